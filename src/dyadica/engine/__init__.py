@@ -1,0 +1,1 @@
+"""The operations that touch the data, and the threads and devices that run them."""

@@ -1,0 +1,62 @@
+"""Numba's compiler, with a disk cache that cannot go stale or stop a run."""
+
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from numba import config, njit
+from numba.core.caching import FunctionCache
+
+from dyadica.messages import note
+
+# No "nnan" or "ninf": kernels compare against infinity.
+FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
+
+
+@cache
+def _shared_source() -> str:
+    """Numba notices edits to a kernel's own file only, not to the code that it inlines."""
+    files = sorted(Path(__file__).parent.glob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+@cache
+def _explain_delay() -> None:
+    note("Compiling kernels for this processor. It takes a few seconds, and later runs reuse them.")
+
+
+class _Cache(FunctionCache):
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        return (*super()._index_key(sig, codegen), _shared_source(), config.BOUNDSCHECK)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            compiled = super().load_overload(sig, target_context)
+        except Exception:  # a damaged file can raise anything while it is unpickled
+            compiled = None
+            with suppress(OSError):
+                self.flush()
+        if compiled is None:
+            _explain_delay()
+        return compiled
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):  # a full disk costs the next run time, nothing more
+            super().save_overload(sig, data)
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a serial function that releases the GIL and checks no bounds."""
+    compiled: Any = njit(nogil=True, fastmath=FAST_MATH, error_model="numpy")(function)
+    with suppress(RuntimeError):  # no folder is writable: compile in every process
+        compiled._cache = _Cache(function)
+    return compiled
+
+
+def helper(function: Callable[..., Any]) -> Any:
+    """Compile a function that only kernels call."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
+    return njit(fastmath=FAST_MATH, error_model="numpy", **options)(function)  # type: ignore

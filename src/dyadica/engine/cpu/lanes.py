@@ -1,0 +1,247 @@
+"""A whole row of float32 factors as one value in vector registers, inside Numba.
+
+A row is an array of 16-lane vectors, which LLVM maps onto what the processor has (AVX-512,
+AVX2, NEON). Rows need no padding: the last vector overlaps the one before it, and a row of
+up to 16 is read under a mask. Overlapping lanes hold equal values, so only `dot` minds them.
+
+Kernels take a `width` from `width_of(k)`. Its type gives the number of vectors, so one
+compiled kernel serves 16 consecutive ranks.
+"""
+
+import operator
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+Width = tuple[int, ...]
+LANES, FAST = 16, ("reassoc", "contract", "nsz")
+F32, I32 = ir.FloatType(), ir.IntType(32)
+VECTOR, INDICES = ir.VectorType(F32, LANES), ir.VectorType(I32, LANES)
+ZERO = VECTOR([0.0] * LANES)
+
+
+@cache
+def width_of(k: int) -> Width:
+    return (k,) * -(-k // LANES)
+
+
+class Row(types.Type):
+    def __init__(self, vectors: int) -> None:
+        self.vectors = vectors
+        super().__init__(f"Row({vectors})")
+
+
+@register_model(Row)
+class _RowModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, row: Row) -> None:
+        super().__init__(manager, row, ir.ArrayType(VECTOR, row.vectors))
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    function = cgutils.get_or_insert_function(builder.module, kind, name)
+    return builder.call(function, arguments, **options)
+
+
+def _broadcast(builder: Any, scalar: Any) -> Any:
+    one = builder.insert_element(ir.VectorType(scalar.type, LANES)(ir.Undefined), scalar, I32(0))
+    return builder.shuffle_vector(one, one, INDICES([0] * LANES))
+
+
+def _vectors(context: Any, builder: Any, value: Any, kind: Any, count: int) -> list[Any]:
+    """The vectors of a row, or of a number that stands for a row."""
+    if isinstance(kind, Row):
+        return [builder.extract_value(value, j) for j in range(count)]
+    return [_broadcast(builder, context.cast(builder, value, kind, types.float32))] * count
+
+
+def _own_lanes(builder: Any, width: Any) -> Any:
+    """Mask of the last vector's lanes that lie in the row and in no other vector."""
+    k = builder.trunc(builder.extract_value(width, 0), I32)
+    lanes, count = INDICES(list(range(LANES))), width.type.count
+    if count == 1:
+        return builder.icmp_signed("<", lanes, _broadcast(builder, k))
+    overlap = builder.sub(I32(count * LANES), k)
+    return builder.icmp_signed(">=", lanes, _broadcast(builder, overlap))
+
+
+def _element(context: Any, builder: Any, kinds: Any, values: Any) -> tuple[Any, Any]:
+    """The address of row values[1] of the matrix values[0], and its row length."""
+    array = context.make_array(kinds[0])(context, builder, values[0])
+    columns = builder.extract_value(array.shape, 1)
+    row = context.cast(builder, values[1], kinds[1], types.intp)
+    return builder.gep(array.data, [builder.mul(row, columns)]), columns
+
+
+def _vector_at(builder: Any, pointer: Any, offset: Any) -> Any:
+    return builder.bitcast(builder.gep(pointer, [offset]), VECTOR.as_pointer())
+
+
+def _addresses(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
+    first, _ = _element(context, builder, signature.args, values)
+    k, count = builder.extract_value(values[-1], 0), signature.args[-1].count
+    last = builder.sub(k, k.type(LANES)) if count > 1 else k.type(0)
+    offsets = [*(k.type(j * LANES) for j in range(count - 1)), last]
+    return [_vector_at(builder, first, offset) for offset in offsets]
+
+
+def _is_matrix(kind: Any) -> bool:
+    return (kind.dtype, kind.ndim, kind.layout) == (types.float32, 2, "C")
+
+
+@intrinsic
+def load(_: Any, matrix: Any, i: Any, width: Any) -> Any:
+    """matrix[i]"""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        addresses = _addresses(context, builder, signature, values)
+        if width.count > 1:
+            return cgutils.pack_array(builder, [builder.load(at, align=4) for at in addresses])
+        arguments = addresses[0], I32(4), _own_lanes(builder, values[-1]), ZERO
+        vector = _call(builder, "llvm.masked.load.v16f32.p0", VECTOR, *arguments)
+        return cgutils.pack_array(builder, [vector])
+
+    return (Row(width.count)(matrix, i, width), emit) if _is_matrix(matrix) else None
+
+
+@intrinsic
+def store(_: Any, matrix: Any, i: Any, row: Any, width: Any) -> Any:
+    """matrix[i] = row"""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        addresses = _addresses(context, builder, signature, values)
+        vectors = _vectors(context, builder, values[2], row, width.count)
+        if width.count == 1:
+            arguments = vectors[0], addresses[0], I32(4), _own_lanes(builder, values[-1])
+            _call(builder, "llvm.masked.store.v16f32.p0", ir.VoidType(), *arguments)
+            return
+        for vector, address in zip(vectors, addresses, strict=True):
+            builder.store(vector, address, align=4)
+
+    return (types.void(matrix, i, row, width), emit) if _is_matrix(matrix) else None
+
+
+@intrinsic
+def prefetch(_: Any, matrix: Any, i: Any, width: Any) -> Any:
+    """Start fetching matrix[i] into the cache."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        for address in _addresses(context, builder, signature, values)[:8]:
+            _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, I32(0), I32(3), I32(1))
+
+    return types.void(matrix, i, width), emit
+
+
+@intrinsic
+def filled(_: Any, value: Any, width: Any) -> Any:
+    """A row that holds one value throughout."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vectors = _vectors(context, builder, values[0], value, width.count)
+        return cgutils.pack_array(builder, vectors)
+
+    return Row(width.count)(value, width), emit
+
+
+@intrinsic
+def dot(_: Any, x: Any, y: Any, width: Any) -> Any:
+    """x @ y. Put first the operand that a loop holds fixed: it takes the mask."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        left = _vectors(context, builder, values[0], x, width.count)
+        right = _vectors(context, builder, values[1], y, width.count)
+        left[-1] = builder.select(_own_lanes(builder, values[2]), left[-1], ZERO)
+        terms = [builder.fmul(a, b, flags=FAST) for a, b in zip(left, right, strict=True)]
+        total = terms[0]
+        for term in terms[1:]:
+            total = builder.fadd(total, term, flags=FAST)
+        return _call(builder, "llvm.vector.reduce.fadd.v16f32", F32, F32(0), total, fastmath=FAST)
+
+    return types.float32(x, y, width), emit
+
+
+@intrinsic
+def reciprocal(_: Any, x: Any) -> Any:
+    """1 / x, and 0 where x is not positive: masked lanes hold zeros and must stay finite."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def invert(vector: Any) -> Any:
+            inverse = builder.fdiv(VECTOR([1.0] * LANES), vector)
+            return builder.select(builder.fcmp_ordered(">", vector, ZERO), inverse, ZERO)
+
+        vectors = _vectors(context, builder, values[0], x, x.vectors)
+        return cgutils.pack_array(builder, [invert(vector) for vector in vectors])
+
+    return x(x), emit
+
+
+@intrinsic
+def exceeds(_: Any, matrix: Any, i: Any, j: Any, bar: Any) -> Any:
+    """Whether any of matrix[i, j : j + 16] is at least the bar."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first, _ = _element(context, builder, signature.args, values)
+        vector = builder.load(_vector_at(builder, first, values[2]), align=4)
+        above = builder.fcmp_ordered(">=", vector, _broadcast(builder, values[3]))
+        bits = ir.IntType(LANES)
+        return builder.icmp_unsigned("!=", builder.bitcast(above, bits), bits(0))
+
+    return types.boolean(matrix, i, types.intp, types.float32), emit
+
+
+@intrinsic
+def transpose_tile(_: Any, source: Any, i: Any, j: Any, target: Any, m: Any, n: Any) -> Any:
+    """target[m : m + 16, n : n + 16] = source[i : i + 16, j : j + 16].T"""
+
+    def rows(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
+        first, columns = _element(context, builder, kinds, values)
+        first = builder.gep(first, [values[2]])
+        steps = (builder.mul(columns, columns.type(row)) for row in range(LANES))
+        return [_vector_at(builder, first, step) for step in steps]
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        kinds, half = signature.args, LANES // 2
+        tile = [builder.load(at, align=4) for at in rows(context, builder, kinds, values)]
+        zips = [INDICES([at + t // 2 + t % 2 * LANES for t in range(LANES)]) for at in (0, half)]
+        for _ in range(4):  # four perfect shuffles transpose 16 x 16
+            pairs = zip(tile[:half], tile[half:], strict=True)
+            tile = [builder.shuffle_vector(a, b, order) for a, b in pairs for order in zips]
+        for vector, at in zip(tile, rows(context, builder, kinds[3:], values[3:]), strict=True):
+            builder.store(vector, at, align=4)
+
+    index = types.intp
+    return types.void(source, index, index, target, index, index), emit
+
+
+def _define(function: Callable[..., Any], combine: Callable[[Any, Any, Any], Any]) -> None:
+    """Make a binary function work lane by lane on two rows, or on a row and a number."""
+
+    @type_callable(function)
+    def _(_: Any) -> Any:
+        return lambda x, y: x if isinstance(x, Row) else y if isinstance(y, Row) else None
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        count = signature.return_type.vectors
+        left = _vectors(context, builder, values[0], signature.args[0], count)
+        right = _vectors(context, builder, values[1], signature.args[1], count)
+        pairs = zip(left, right, strict=True)
+        return cgutils.pack_array(builder, [combine(builder, a, b) for a, b in pairs])
+
+    for kinds in (Row, Row), (Row, types.Number), (types.Number, Row):
+        lower_builtin(function, *kinds)(emit)
+
+
+def maximum(x: Any, y: Any) -> Any:
+    """The larger of each pair of lanes."""
+    raise TypeError("Rows exist only inside kernels.")
+
+
+_define(maximum, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+_define(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=FAST))
+_define(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=FAST))
+_define(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=FAST))

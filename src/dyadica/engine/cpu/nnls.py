@@ -1,0 +1,99 @@
+"""Non-negative least squares by coordinate descent, with one problem in each vector lane."""
+
+import numpy as np
+from numba.core.registry import cpu_target
+from numpy import ndarray
+
+from dyadica.engine.cpu.compiler import helper, kernel
+from dyadica.engine.cpu.lanes import LANES, filled, load, maximum, store, transpose_tile, width_of
+from dyadica.engine.matrix import aligned
+from dyadica.engine.threads import MAX_SPANS, SPAN_WORK, even_spans, parallel_map
+
+# Two rows of sums and one of operands must fit in the registers.
+_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
+TILE = 64 if "+avx512f" in _FEATURES else 32
+ACROSS = width_of(TILE)
+ACTIVE, MOVED, SIZE = 0, 1, 2
+
+
+@helper
+def _transpose(source: ndarray, i: int, target: ndarray, j: int, m: int, n: int) -> None:
+    """target[j : j + n, :m] = source[i : i + m, :n].T"""
+    if m < LANES or n < LANES:
+        for row in range(m):
+            for column in range(n):
+                target[j + column, row] = source[i + row, column]
+        return
+    for a in range(0, m, LANES):
+        for b in range(0, n, LANES):
+            row, column = min(a, m - LANES), min(b, n - LANES)
+            transpose_tile(source, i + row, column, target, j + column, row)
+
+
+@helper
+def _descend(G: ndarray, steps: ndarray, b: ndarray, w: ndarray, lanes: ndarray) -> None:
+    """One pass, two coordinates at a time so that they share their loads of w."""
+    moved = size = filled(0, ACROSS)
+    for t in range(0, len(G), 2):
+        # Minus the gradients: b - G w.
+        first, second = load(b, t, ACROSS), load(b, t + 1, ACROSS)
+        for s in range(len(G)):
+            other = load(w, s, ACROSS)
+            first, second = first - G[t, s] * other, second - G[t + 1, s] * other
+        for u in (t, t + 1):
+            old = load(w, u, ACROSS)
+            new = maximum(old + steps[u] * load(lanes, ACTIVE, ACROSS) * first, 0)
+            store(w, u, new, ACROSS)
+            first = second - G[t + 1, t] * (new - old)
+            moved, size = moved + G[u, u] * (new - old) * (new - old), size + G[u, u] * new * new
+    store(lanes, MOVED, moved, ACROSS)
+    store(lanes, SIZE, size, ACROSS)
+
+
+@kernel
+def _nnls(
+    G: ndarray,
+    steps: ndarray,
+    B: ndarray,
+    W: ndarray,
+    passes: int,
+    tolerance: float,
+    b: ndarray,
+    w: ndarray,
+    lanes: ndarray,
+) -> None:
+    n, k = W.shape
+    for start in range(0, n, TILE):
+        rows = min(TILE, n - start)
+        _transpose(B, start, b, 0, rows, k)
+        _transpose(W, start, w, 0, rows, k)
+        for lane in range(TILE):
+            lanes[ACTIVE, lane] = lane < rows
+        for _ in range(passes):
+            _descend(G, steps, b, w, lanes)
+            # A finished row is frozen, so that its neighbours in the tile cannot affect it.
+            remaining = 0
+            for lane in range(TILE):
+                moving = lanes[MOVED, lane] > np.float32(tolerance) * lanes[SIZE, lane]
+                lanes[ACTIVE, lane] = moving
+                remaining += moving
+            if remaining == 0:
+                break
+        _transpose(w, 0, W, start, k, rows)
+
+
+def nnls(G: ndarray, steps: ndarray, B: ndarray, W: ndarray, passes: int, tolerance: float) -> None:
+    n, k = W.shape
+    even = k + k % 2
+    padded, strides = np.zeros((even, even), np.float32), np.zeros(even, np.float32)
+    padded[:k, :k], strides[:k] = G, steps
+
+    def span(rows: tuple[int, int]) -> None:
+        scratch = aligned((2 * even + 3, TILE))
+        scratch[:] = 0
+        b, w, lanes = scratch[:even], scratch[even:-3], scratch[-3:]
+        part = slice(rows[0] * TILE, rows[1] * TILE)
+        _nnls(padded, strides, B[part], W[part], passes, tolerance**2, b, w, lanes)
+
+    tiles, tile_work = -(-n // TILE), TILE * k * (k * min(passes, 10) + 32)
+    parallel_map(span, even_spans(tiles, max(4 * SPAN_WORK // tile_work, tiles // MAX_SPANS)))

@@ -1,0 +1,65 @@
+"""A weighted least-squares solve for each row, by preconditioned conjugate gradients."""
+
+import numpy as np
+from numpy import ndarray, uint64
+
+from dyadica.engine.cpu.compiler import kernel
+from dyadica.engine.cpu.lanes import Width, dot, load, reciprocal, store
+from dyadica.engine.cpu.sweeps import TINY, Csr, gather, sweep
+from dyadica.engine.matrix import Sparse
+
+SOLVED = np.float32(1e-12)
+
+
+@kernel
+def _ridge(
+    first: int,
+    last: int,
+    X: Csr,
+    width: Width,
+    H: ndarray,
+    terms: ndarray,
+    entry: ndarray,
+    steps: int,
+    W: ndarray,
+) -> float:
+    offsets, columns, values = X
+    diagonal, pull, spread = load(terms, 0, width), load(terms, 1, width), load(terms, 2, width)
+    weight0, weight1, target0, target1 = entry[0], entry[1], entry[2], entry[3]
+    objective = 0.0
+    for i in range(first, last):
+        entries = range(uint64(offsets[i]), uint64(offsets[i + 1]))
+        # The system is A w = b, with A = diagonal + sum(weight h h'), b = pull + sum(target h).
+        w = load(W, i, width)
+        residual = pull - diagonal * w
+        value, mass = -dot(w, pull + residual, width), np.float32(0)
+        for p in entries:
+            h = gather(H, columns, p, width)
+            weight, target = weight0 + weight1 * values[p], target0 + target1 * values[p]
+            score = dot(w, h, width)
+            residual = residual + (target - weight * score) * h
+            value += score * (weight * score - target - target)
+            mass += weight
+        # A's diagonal as it would be if this row's entries were typical ones.
+        inverse = reciprocal(diagonal + max(mass, np.float32(0)) * spread)
+        direction = inverse * residual
+        size = start = dot(residual, direction, width)
+        for _ in range(steps):
+            if size <= SOLVED * start + TINY:
+                break
+            image = diagonal * direction
+            for p in entries:
+                h = load(H, columns[p], width)
+                image = image + (weight0 + weight1 * values[p]) * dot(direction, h, width) * h
+            stride = size / max(dot(direction, image, width), TINY)
+            w, residual = w + stride * direction, residual - stride * image
+            value -= stride * size
+            previous, size = size, dot(residual, inverse * residual, width)
+            direction = inverse * residual + size / previous * direction
+        store(W, i, w, width)
+        objective += value
+    return objective
+
+
+def ridge(X: Sparse, H: ndarray, terms: ndarray, entry: ndarray, steps: int, W: ndarray) -> float:
+    return sum(sweep(X, W.shape[1], _ridge, H, terms, entry, steps, W))

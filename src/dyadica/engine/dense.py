@@ -1,0 +1,187 @@
+"""Dense algebra on tall arrays, on whichever device holds them.
+
+Arrays with a row for each row or column of the data stay on their device. Anything k x k or
+smaller comes back as float64 NumPy, and may be passed in as such.
+"""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from dyadica.engine.matrix import Array, Matrix, Sparse, aligned, values_of
+from dyadica.engine.threads import even_spans, parallel_map
+
+CHUNK_VALUES = 1 << 17  # a chunk of each operand stays in a core's own cache
+RANDOM_ROWS = 4096
+
+
+def is_sparse(X: Matrix) -> bool:
+    return isinstance(X, Sparse)
+
+
+def _stored(like: Matrix) -> Array:
+    return like.data if isinstance(like, Sparse) else like
+
+
+def namespace(like: Matrix) -> Any:
+    """The array API namespace of an array or matrix."""
+    array = _stored(like)
+    if isinstance(array, np.ndarray):
+        return np
+    from array_api_compat import array_namespace
+
+    return array_namespace(array)
+
+
+def empty(shape: tuple[int, int], like: Matrix) -> Array:
+    """An uninitialised array with the device and dtype of another."""
+    like = _stored(like)
+    if isinstance(like, np.ndarray):
+        return aligned(shape, like.dtype)
+    return namespace(like).empty(shape, dtype=like.dtype, device=like.device)
+
+
+def full(shape: tuple[int, int], value: float, like: Matrix) -> Array:
+    out = empty(shape, like)
+    out[...] = value
+    return out
+
+
+def beside(values: Any, like: Matrix) -> Array:
+    """Values as a contiguous array with the device and dtype of another."""
+    like = _stored(like)
+    if isinstance(like, np.ndarray):
+        return np.asarray(values, like.dtype, order="C")
+    return namespace(like).asarray(values, dtype=like.dtype, device=like.device).contiguous()
+
+
+def copy_of(values: Array, like: Matrix) -> Array:
+    out = empty(values.shape, like)
+    out[...] = beside(values, out)
+    return out
+
+
+def to_host(array: Array) -> np.ndarray:
+    return array if isinstance(array, np.ndarray) else array.cpu().numpy()
+
+
+def add_up(left: Any, right: Any) -> Any:
+    """Add two statistics: numbers, arrays, None, or tuples of those."""
+    if isinstance(left, tuple):
+        return tuple(map(add_up, left, right))
+    return None if left is None else left + right
+
+
+def by_rows(function: Callable[..., Any], *arrays: Array, least_rows: int = 1) -> Any:
+    """Call a function on matching row chunks of the arrays, and add up what it returns.
+
+    The chunks depend on the shapes alone, so the sum does not depend on the thread count.
+    """
+    if not isinstance(arrays[0], np.ndarray):
+        return function(*arrays)
+    width = max(array[:1].size for array in arrays)
+    spans = even_spans(len(arrays[0]), max(least_rows, CHUNK_VALUES // max(width, 1)))
+    parts = parallel_map(lambda span: function(*(a[span[0] : span[1]] for a in arrays)), spans)
+    return reduce(add_up, parts)
+
+
+def _small(array: Array) -> np.ndarray:
+    return to_host(array).astype(np.float64)
+
+
+def gram(A: Array, B: Array | None = None) -> np.ndarray:
+    """A'B, or A'A."""
+    B = A if B is None else B
+    return by_rows(lambda a, b: _small(a.T @ b), A, B, least_rows=16 * A.shape[1])
+
+
+def column_sums(A: Array) -> np.ndarray:
+    xp = namespace(A)
+    return by_rows(lambda a: _small(xp.ones(len(a), dtype=a.dtype, device=a.device) @ a), A)
+
+
+def inner(A: Array, B: Array) -> float:
+    """The sum of A * B."""
+    xp = namespace(A)
+    return by_rows(lambda a, b: float(xp.vecdot(a.reshape(-1), b.reshape(-1))), A, B)
+
+
+def total(X: Matrix, of: Callable[[Array], Array] = lambda values: values) -> float:
+    """The float64 sum of a function of the stored values."""
+    xp = namespace(values_of(X))
+    return by_rows(lambda part: float(xp.sum(of(xp.astype(part, xp.float64)))), values_of(X))
+
+
+def multiply(A: Array, B: Array, out: Array | None = None) -> Array:
+    """A @ B for a tall A. `out` may be A itself."""
+    B = beside(B, A)
+    out = empty((len(A), B.shape[1]), A) if out is None else out
+
+    def chunk(a: Array, result: Array) -> None:
+        if isinstance(a, np.ndarray):
+            np.matmul(a, B, out=result)
+        else:
+            result[...] = a @ B
+
+    by_rows(chunk, A, out, least_rows=256)
+    return out
+
+
+def scale_columns(A: Array, factors: Any) -> Array:
+    """Multiply each column by its factor, in place."""
+    factors = beside(factors, A)
+
+    def chunk(a: Array) -> None:
+        a *= factors
+
+    by_rows(chunk, A)
+    return A
+
+
+def orthonormalise(A: Array) -> Array:
+    """Give the first j columns of A an orthonormal basis, for every j, in place.
+
+    Cholesky QR is a few fast products. It squares the condition number, so it is repeated when
+    that is large, and Householder QR takes the columns that depend on each other.
+    """
+    rounding = float(namespace(A).finfo(A.dtype).eps)
+    for _ in range(2):
+        G = gram(A)
+        norms = np.sqrt(np.diag(G))
+        if not (np.isfinite(G).all() and norms.all()):
+            break
+        try:
+            root = np.linalg.cholesky(G / np.outer(norms, norms), upper=True)
+        except np.linalg.LinAlgError:
+            break
+        inverse = np.linalg.inv(root)
+        growth = np.square(inverse).sum(axis=0).max()
+        if growth * rounding > 1e-2:
+            break
+        multiply(A, inverse / norms[:, None], out=A)
+        if growth < 10:
+            return A
+    A[...] = namespace(A).linalg.qr(A)[0]
+    return A
+
+
+def uniform(rows: range, k: int, key: tuple[int, ...], like: Matrix) -> Array:
+    """Numbers in [0, 1) that depend on the key and the row's number alone."""
+    out = aligned((len(rows), k))
+
+    def fill(first: int) -> None:
+        low, high = max(first, rows.start), min(first + RANDOM_ROWS, rows.stop)
+        drawn = np.random.default_rng([*key, first]).random((high - first, k), np.float32)
+        out[low - rows.start : high - rows.start] = drawn[low - first :]
+
+    parallel_map(fill, range(rows.start - rows.start % RANDOM_ROWS, rows.stop, RANDOM_ROWS))
+    return beside(out, like)
+
+
+def in_unit(factors: np.ndarray, unit: float) -> np.ndarray:
+    """Multiply by a unit, in float64 only where float32 could not hold the result."""
+    if unit == 1:
+        return factors
+    return factors * (unit if 1e-25 < unit < 1e25 else np.float64(unit))

@@ -1,0 +1,200 @@
+"""The engine's matrices, and the boundary where the caller's data is checked once."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib import import_module
+from types import ModuleType
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from dyadica.engine.threads import even_spans, parallel_map
+from dyadica.messages import DyadicaError
+
+Array: TypeAlias = Any  # a NumPy array, or a PyTorch tensor on the GPU
+MAX_RANK = 2048
+MAX_INDEX = 2**31 - 1
+CACHE_LINE = 64
+
+
+def device_of(array: Array) -> ModuleType:
+    """The package with the kernels for the device that holds this array."""
+    return import_module(f"dyadica.engine.{'cpu' if isinstance(array, np.ndarray) else 'cuda'}")
+
+
+@dataclass(frozen=True, eq=False)
+class Sparse:
+    """A CSR matrix that kernels may trust: int64 offsets, int32 columns in range, float32 values.
+
+    SciPy is not needed to hold one, which keeps queries quick to start.
+    """
+
+    indptr: Array
+    indices: Array
+    data: Array
+    shape: tuple[int, int]
+
+    def __post_init__(self) -> None:
+        for name, dtype in ("indptr", np.int64), ("indices", np.int32), ("data", np.float32):
+            if isinstance(getattr(self, name), np.ndarray):
+                # Always read-only: Numba would compile again for a writable array.
+                array = np.ascontiguousarray(getattr(self, name), dtype).view()
+                array.flags.writeable = False
+                object.__setattr__(self, name, array)
+
+    @classmethod
+    def from_scipy(cls, matrix: Any) -> "Sparse":
+        return cls(matrix.indptr, matrix.indices, matrix.data, matrix.shape)
+
+    def to_scipy(self) -> Any:
+        """The same values as a read-only `csr_array`."""
+        from scipy.sparse import csr_array
+
+        indptr = self.indptr.astype(np.int32) if self.nnz <= MAX_INDEX else self.indptr
+        return csr_array((self.data, self.indices, indptr), shape=self.shape)
+
+    @property
+    def nnz(self) -> int:
+        return len(self.data)
+
+    @property
+    def row_lengths(self) -> Array:
+        return self.indptr[1:] - self.indptr[:-1]
+
+    @cached_property
+    def T(self) -> "Sparse":
+        return device_of(self.data).transpose(self)
+
+    def with_values(self, values: Array) -> "Sparse":
+        return replace(self, data=values)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Sparse":
+        """A range of rows, without a copy, or the listed rows."""
+        if isinstance(rows, slice):
+            first, last, _ = rows.indices(self.shape[0])
+            indptr = self.indptr[first : last + 1]
+            entries: Any = slice(int(indptr[0]), int(indptr[-1]))
+            indptr = indptr - indptr[0]
+        else:
+            lengths = self.indptr[rows + 1] - self.indptr[rows]
+            indptr = np.concatenate([[0], np.cumsum(lengths)])
+            entries = np.arange(indptr[-1]) + np.repeat(self.indptr[rows] - indptr[:-1], lengths)
+        shape = len(indptr) - 1, self.shape[1]
+        return Sparse(indptr, self.indices[entries], self.data[entries], shape)
+
+
+Matrix: TypeAlias = Any  # a Sparse or an Array
+
+
+def values_of(X: Matrix) -> Array:
+    return X.data if isinstance(X, Sparse) else X.reshape(-1)
+
+
+def aligned(shape: tuple[int, int], dtype: Any = np.float32) -> np.ndarray:
+    """An empty array that starts on a cache line, so that vector loads do not straddle two."""
+    size = shape[0] * shape[1] * np.dtype(dtype).itemsize
+    raw = np.empty(size + CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % CACHE_LINE
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def extremes(values: np.ndarray) -> tuple[float, float]:
+    """The least and greatest of some values, NaN if any is, and zeros if there are none."""
+    if values.size == 0:
+        return 0.0, 0.0
+    parts = [values[first:last] for first, last in even_spans(len(values), 1 << 20)]
+    found = np.array(parallel_map(lambda part: (part.min(), part.max()), parts), np.float64)
+    return float(found.min()), float(found.max())
+
+
+def check_structure(indptr: np.ndarray, indices: np.ndarray, entries: int, shape: Any) -> None:
+    """Refuse CSR arrays that would send a kernel outside its memory."""
+    low, high = extremes(indices)
+    if max(shape) > MAX_INDEX:
+        raise DyadicaError(f"A matrix may have up to {MAX_INDEX:,} rows or columns; got {shape}.")
+    if not (
+        indptr.shape == (shape[0] + 1,)
+        and indices.shape == (entries,)
+        and indptr[0] == 0
+        and indptr[-1] == entries
+        and (indptr[1:] >= indptr[:-1]).all()
+        and (entries == 0 or 0 <= low <= high < shape[1])
+    ):
+        raise DyadicaError("The sparse matrix is damaged: its indices do not fit its shape.")
+
+
+def _canonical(X: Any, absent_is_unknown: bool) -> Any:
+    """CSR with sorted columns and no duplicates. The input is never changed."""
+    if X.format in ("csr", "csc"):
+        shape = X.shape if X.format == "csr" else X.shape[::-1]
+        check_structure(X.indptr, X.indices, len(X.data), shape)
+    if X.dtype.kind != "f" and not (X.format == "csr" and X.has_canonical_format):
+        # Small integers would overflow as duplicates add up; `astype` would merge them too soon.
+        X = X.tocoo()
+        X = type(X)((X.data.astype(np.float64), X.coords), shape=X.shape)
+    entries, X = X.nnz, X.tocsr()
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    if absent_is_unknown and X.nnz != entries:
+        raise DyadicaError("The matrix holds some cell twice. Keep one observation for each.")
+    if not absent_is_unknown and np.count_nonzero(X.data) < X.nnz:
+        X = X.copy()
+        X.eliminate_zeros()
+    return X
+
+
+def _place(X: Any, wrong: np.ndarray) -> str:
+    at = int(np.argmax(wrong))
+    if isinstance(X, np.ndarray):
+        return "row {}, column {}".format(*divmod(at, X.shape[1]))
+    return f"row {np.searchsorted(X.indptr, at, 'right') - 1}, column {X.indices[at]}"
+
+
+def checked(
+    X: Any,
+    *,
+    non_negative: bool = False,
+    keep_float64: bool = False,
+    absent_is_unknown: bool = False,
+    rescale: bool = False,
+) -> tuple[Matrix, float]:
+    """Turn a SciPy or NumPy matrix into the engine's, or say what is wrong with it.
+
+    Returns the matrix and its unit. That is 1, unless `rescale` is set and squares of the values
+    would leave float32's range: then they are divided by it, a power of four, which is exact.
+    """
+    if isinstance(X, Sparse):
+        X = X.to_scipy()
+    if isinstance(X, np.ndarray):
+        values = X.reshape(-1)
+    else:
+        X = _canonical(X, absent_is_unknown)
+        values = X.data
+    low, high = extremes(values)
+    if not (math.isfinite(low) and math.isfinite(high)):
+        kind, wrong = ("NaN", np.isnan(values)) if math.isnan(low) else ("infinity", np.isinf(values))
+        raise DyadicaError(f"The input contains {kind}, first at {_place(X, wrong)}.")
+    if non_negative and low < 0:
+        raise DyadicaError(
+            f"Negative values in data, first at {_place(X, values < 0)}: this model takes none."
+        )
+    peak, unit = max(-low, high), 1.0
+    if rescale and peak and not 2.0**-6 <= peak <= 2.0**16:
+        unit = 4.0 ** math.floor(math.log(peak, 4))
+        values = values / np.float64(unit)
+    elif peak > 1e15:
+        raise DyadicaError(f"The input holds a value of {peak:g}; this model takes up to 1e15.")
+    if not isinstance(X, np.ndarray):
+        return Sparse(X.indptr, X.indices, values, X.shape), unit
+    dtype = np.float64 if keep_float64 and X.dtype != np.float32 else np.float32
+    return np.ascontiguousarray(values.reshape(X.shape), dtype), unit
+
+
+def as_sparse(X: Matrix) -> Sparse:
+    if isinstance(X, Sparse):
+        return X
+    from scipy.sparse import csr_array
+
+    return Sparse.from_scipy(csr_array(X))

@@ -1,0 +1,143 @@
+"""Our thread pool, and the work splits that make results independent of its size."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from functools import cache
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from dyadica.messages import check_integer
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Span = tuple[int, int]
+
+MAX_THREADS = 1024
+MAX_SPANS = 256
+SPAN_WORK = 3_000_000  # multiply-adds: enough to dwarf the hand-over between threads
+
+
+class _Process:
+    """What the threads of one process share; a forked child starts it afresh."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.pool = ThreadPoolExecutor(MAX_THREADS, "dyadica")  # it starts threads on demand
+        self.blas_users = 0
+        self.blas_limit: Any = None
+
+
+_process = _Process()
+_inside = threading.local()
+_chosen: int | None = None
+
+
+def _after_fork() -> None:
+    global _process
+    _process = _Process()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
+def set_threads(count: int | None) -> None:
+    """Set how many threads dyadica uses. None restores the default: DYADICA_THREADS if it is
+    set, or else the cores that this process may use. Results do not depend on the count."""
+    global _chosen
+    if count is not None:
+        check_integer("threads", count, 1, MAX_THREADS)
+    _chosen = count
+
+
+@cache
+def _default_threads() -> int:
+    if given := os.environ.get("DYADICA_THREADS"):
+        check_integer("DYADICA_THREADS", int(given) if given.isdecimal() else given, 1, MAX_THREADS)
+        return int(given)
+    from joblib import cpu_count  # unlike os.cpu_count, it reads container quotas
+
+    return int(cpu_count())
+
+
+def get_threads() -> int:
+    """The number of threads that dyadica uses."""
+    return _chosen or _default_threads()
+
+
+_blas = cache(ThreadpoolController)
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread, as its rounding depends on its thread count.
+
+    The limit is process-wide, so the last user to leave lifts it.
+    """
+    process = _process
+    with process.lock:
+        if process.blas_users == 0:
+            process.blas_limit = _blas().limit(limits=1, user_api="blas")
+        process.blas_users += 1
+    try:
+        yield
+    finally:
+        with process.lock:
+            process.blas_users -= 1
+            if process.blas_users == 0:
+                process.blas_limit.restore_original_limits()
+
+
+def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Apply a function that releases the GIL to each item, keeping their order."""
+    if len(items) < 2 or getattr(_inside, "busy", False):
+        with serial_blas():
+            return [function(item) for item in items]
+    results: list[Any] = [None] * len(items)
+    waiting = list(range(len(items)))[::-1]
+
+    def work() -> None:
+        _inside.busy = True
+        try:
+            while True:
+                try:
+                    index = waiting.pop()
+                except IndexError:
+                    return
+                results[index] = function(items[index])
+        finally:
+            _inside.busy = False
+            waiting.clear()  # after an error or Ctrl-C, the other threads stop too
+
+    with serial_blas():
+        helpers = [_process.pool.submit(work) for _ in range(min(get_threads(), len(items)) - 1)]
+        try:
+            work()
+        finally:
+            wait(helpers)
+    for helper in helpers:
+        helper.result()
+    return results
+
+
+def even_spans(rows: int, most_rows: int) -> list[Span]:
+    """Cut rows into near-equal ranges, an even number of them if more than one."""
+    count = max(1, -(-rows // max(1, most_rows)))
+    count = min(count + count % 2, rows) if count > 1 else 1
+    return list(pairwise(rows * part // count for part in range(count + 1)))
+
+
+def balanced_spans(offsets: np.ndarray, work_per_entry: int) -> list[Span]:
+    """Cut the rows of a ragged array into ranges that hold about equal work."""
+    rows = len(offsets) - 1
+    count = min(MAX_SPANS, int(offsets[-1]) * work_per_entry // SPAN_WORK)
+    if count < 2:
+        return [(0, rows)]
+    cuts = np.searchsorted(offsets, np.arange(count) * int(offsets[-1]) // count)
+    return list(pairwise(sorted({*cuts.tolist(), rows})))

@@ -1,0 +1,1 @@
+"""One file a model: its objective in the docstring, then its solver."""

@@ -1,0 +1,116 @@
+"""Matrix factorisation for implicit feedback (Hu, Koren and Volinsky): W and H that minimise
+
+    sum over all cells of c (p - w'h)^2 + regularization (|W|^2 + |H|^2)
+
+where p is 1 at a stored entry x and 0 elsewhere, and the confidence c is 1 + alpha x.
+Absent entries are zeros, held with the least confidence.
+
+A row's normal equations are (H'H + regularization I + sum(alpha x h h')) w = sum(c h). Rotating
+both factors so that H'H is diagonal leaves the loss as it is, and takes the k x k product out of
+every conjugate-gradient step.
+"""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from dyadica.engine import dense
+from dyadica.engine.blocks import Block, Blocks
+from dyadica.engine.matrix import Array, Matrix, as_sparse
+from dyadica.engine.operations import ridge
+from dyadica.messages import check_number
+from dyadica.models import starts
+from dyadica.models.fitting import Fit, Solver, State
+
+START_SIZE = 0.02
+
+
+@dataclass
+class Sides(State):
+    """H is the side that was solved last, in the basis that it was solved in."""
+
+    gram: np.ndarray
+    lag: np.ndarray  # takes the other side's blocks into that basis
+    confidence: float  # its sum over the stored entries
+    rotated: Array  # room for either side
+
+
+@dataclass(frozen=True, kw_only=True)
+class ALSSolver(Solver):
+    name = "ALS"
+    default_rank = 64
+    window = 1
+    steps: ClassVar[int] = 2
+
+    max_iter: int = 15
+    tol: float = 0.0
+    alpha: float = 10.0
+    regularization: float = 10.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("alpha", self.alpha)
+        check_number("regularization", self.regularization)
+
+    def prepare(self, X: Any) -> tuple["ALSSolver", Matrix]:
+        solver, matrix = super().prepare(X)
+        return solver, as_sparse(matrix)
+
+    def _confidence(self, block: Block) -> float:
+        return block.X.nnz + self.alpha * dense.total(block.X)
+
+    def start(self, data: Blocks, seed: int, given: Fit | None) -> Sides:
+        H = starts.random_start(data, self.k, seed, -START_SIZE, START_SIZE)
+        if given is not None:
+            H = dense.copy_of(given.H, H)
+            if given.W is not None:
+                data.sum(starts.given_rows, given.W)
+        data.T.sum(starts.given_rows, H)
+        rotated = dense.empty((max(data.shape), self.k), H)
+        return Sides(H, dense.gram(H), np.eye(self.k), data.sum(self._confidence), rotated)
+
+    def solve(self, block: Block, H: Array, squares: np.ndarray, steps: int) -> float:
+        """Improve the block's factors against an H whose Gram matrix is diag(squares)."""
+        squares = np.maximum(squares, 0)
+        return ridge(
+            block.X,
+            H,
+            block.W,
+            # Without any penalty, directions that H lacks would be solved from rounding noise.
+            diagonal=squares + max(self.regularization, 1e-6 * squares.max()),
+            spread=squares / len(H),
+            weight=(0, self.alpha),
+            target=(1, self.alpha),
+            steps=steps,
+        )
+
+    def _half_step(
+        self, block: Block, H: Array, squares: np.ndarray, rotation: np.ndarray
+    ) -> tuple[float, np.ndarray]:
+        dense.multiply(block.W, rotation, out=block.W)
+        return self.solve(block, H, squares, self.steps), dense.gram(block.W)
+
+    def iterate(self, data: Blocks, state: Sides) -> float:
+        for side in data, data.T:
+            squares, rotation = np.linalg.eigh(state.gram)
+            fixed = dense.multiply(state.H, rotation, out=state.rotated[: len(state.H)])
+            value, state.gram = side.sum(self._half_step, fixed, squares, state.lag @ rotation)
+            state.H, state.lag = side.row_factors(), rotation
+        return value + state.confidence + self.regularization * squares.sum()
+
+    def finish(self, data: Blocks, state: Sides) -> Fit:
+        # Any rotation fits as well. Fix one: H's principal axes, strongest first, summing above 0.
+        squares, rotation = (part[..., ::-1] for part in np.linalg.eigh(state.gram))
+        rotation = rotation * np.where(dense.column_sums(state.H) @ rotation < 0, -1, 1)
+        state.rotated, W = None, data.row_factors()
+        dense.multiply(W, state.lag @ rotation, out=W)
+        dense.multiply(state.H, rotation, out=state.H)
+        data.T.release()
+        return Fit(dense.to_host(state.H), dense.to_host(W), {"squares": squares.copy()})
+
+    def fold_in(self, block: Block, fit: Fit) -> np.ndarray:
+        H = dense.beside(fit.H, block.X)
+        block.W = dense.full((len(block.rows), self.k), 0, H)
+        self.solve(block, H, fit.learned["squares"], steps=self.k + 10)
+        return dense.to_host(block.W)

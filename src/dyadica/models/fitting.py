@@ -1,0 +1,156 @@
+"""The one fit loop, and what a solver must offer to run in it."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from dyadica.engine.blocks import Block, Blocks
+from dyadica.engine.matrix import MAX_RANK, Array, Matrix, checked
+from dyadica.engine.threads import serial_blas
+from dyadica.messages import DyadicaError, check_integer, check_number, progress
+
+MAX_SEED = 2**32 - 1
+
+
+@dataclass
+class Fit:
+    """A fitted model, X ~ W H', as NumPy arrays."""
+
+    H: np.ndarray  # columns x k
+    W: np.ndarray | None = None  # rows x k, as the fit left them; `transform` does not need them
+    learned: dict[str, np.ndarray] = field(default_factory=dict)  # priors and the like
+    losses: list[float] = field(default_factory=list)  # one for each iteration
+    stop_reason: str = "converged"  # or "max_iter"
+
+
+@dataclass
+class State:
+    """What every block sees. Solvers extend it; nothing in it grows with the number of rows."""
+
+    H: Array
+    iteration: int = field(default=0, kw_only=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Solver(ABC):
+    """A model's settings and its mathematics. It holds no data, so it can be sent anywhere."""
+
+    name: ClassVar[str]
+    accepts: ClassVar[dict[str, bool]] = {"non_negative": True}  # options of `checked`
+    default_rank: ClassVar[int] = 10
+    window: ClassVar[int] = 4  # iterations over which progress is judged
+
+    n_components: int | None = None
+    max_iter: int = 200
+    tol: float = 1e-4
+    n_init: int = 1
+    unit: float = 1.0  # what the data was divided by; the fit loop sets it
+
+    def __post_init__(self) -> None:
+        if self.n_components is not None:
+            check_integer("n_components", self.n_components, 1, MAX_RANK)
+        check_integer("max_iter", self.max_iter)
+        check_integer("n_init", self.n_init)
+        check_number("tol", self.tol)
+
+    @property
+    def k(self) -> int:
+        return int(self.n_components or self.default_rank)
+
+    @property
+    def warm_up(self) -> int:
+        """Iterations that follow a schedule, during which the loss says nothing of convergence."""
+        return 0
+
+    @abstractmethod
+    def start(self, data: Blocks, seed: int, given: Fit | None) -> Any:
+        """Set each block's row factors, and return the first state."""
+
+    def local_step(self, block: Block, state: Any) -> Any:
+        """Update the block's row factors. Return statistics that add up across blocks."""
+        raise NotImplementedError
+
+    def global_step(self, statistics: Any, state: Any) -> float:
+        """Update the state from the summed statistics. Return the loss."""
+        raise NotImplementedError
+
+    def iterate(self, data: Blocks, state: Any) -> float:
+        return self.global_step(data.sum(self.local_step, state), state)
+
+    @abstractmethod
+    def finish(self, data: Blocks, state: Any) -> Fit:
+        """The factors, on the host and in the data's own units."""
+
+    @abstractmethod
+    def fold_in(self, block: Block, fit: Fit) -> np.ndarray:
+        """Row factors for new rows. Each depends on the model and on that row alone."""
+
+    def prepare(self, X: Any) -> tuple[Self, Matrix]:
+        matrix, unit = checked(X, **self.accepts)
+        return replace(self, unit=unit), matrix
+
+    def fit(
+        self,
+        X: Any,
+        seed: int = 0,
+        *,
+        given: Fit | None = None,
+        blocks: int = 1,
+        verbose: bool = False,
+    ) -> Fit:
+        """Fit from `n_init` starts, or from the given factors, and keep the lowest loss."""
+        check_integer("The seed", seed, 0, MAX_SEED)
+        solver, matrix = self.prepare(X)
+        if 0 in matrix.shape:
+            raise DyadicaError(f"There is nothing to fit: the matrix has shape {matrix.shape}.")
+        if self.n_components is None:
+            k = min(self.default_rank, *matrix.shape) if given is None else given.H.shape[1]
+            solver = replace(solver, n_components=k)
+        if given is not None:
+            _check_start(given, matrix.shape, solver.k)
+        data = Blocks(matrix, blocks)
+        seeds = np.random.SeedSequence(seed).generate_state(self.n_init if given is None else 1)
+        with serial_blas():
+            runs = (solver._run(data, int(start), given, verbose) for start in seeds)
+            return min(runs, key=lambda run: run.losses[-1])
+
+    def transform(self, X: Any, fit: Fit) -> np.ndarray:
+        solver, matrix = replace(self, n_components=fit.H.shape[1]).prepare(X)
+        if matrix.shape[1] != len(fit.H):
+            raise DyadicaError(f"The model has {len(fit.H)} columns; got {matrix.shape[1]}.")
+        with serial_blas():
+            return solver.fold_in(Block(matrix, range(matrix.shape[0])), fit)
+
+    def _run(self, data: Blocks, seed: int, given: Fit | None, verbose: bool) -> Fit:
+        state = self.start(data, seed, given)
+        losses: list[float] = []
+        with progress(self.name, self.max_iter, verbose) as advance:
+            while len(losses) < self.max_iter and not self._converged(losses):
+                losses.append(float(self.iterate(data, state)))
+                if not np.isfinite(losses[-1]):
+                    raise DyadicaError(
+                        f"The {self.name} fit overflowed. Scale the data or the settings down."
+                    )
+                state.iteration += 1
+                advance(f"loss {losses[-1]:.6g}")
+        fit = self.finish(data, state)
+        data.release()
+        fit.losses, fit.stop_reason = losses, "converged" if self._converged(losses) else "max_iter"
+        return fit
+
+    def _converged(self, losses: list[float]) -> bool:
+        """Whether the loss has lately fallen by less than `tol` of itself an iteration."""
+        if self.tol == 0 or len(losses) <= self.warm_up + self.window:
+            return False
+        return losses[-1 - self.window] - losses[-1] <= self.tol * self.window * abs(losses[-1])
+
+
+def _check_start(given: Fit, shape: tuple[int, int], k: int) -> None:
+    for name, factors, rows in ("row", given.W, shape[0]), ("column", given.H, shape[1]):
+        if factors is not None and factors.shape != (rows, k):
+            raise DyadicaError(
+                f"The starting {name} factors must hold {k} values for each of {rows} {name}s; "
+                f"got {factors.shape[1]} for each of {factors.shape[0]}."
+            )

@@ -1,0 +1,296 @@
+"""Non-negative matrix factorisation: W, H >= 0 that minimise
+
+    D(X, W H') + l1_W sum(W) + l1_H sum(H) + l2_W |W|^2 / 2 + l2_H |H|^2 / 2
+
+where D is half the squared error ("frobenius") or the generalised Kullback-Leibler divergence.
+Absent entries are zeros. As in scikit-learn, l1_W = columns * alpha_W * l1_ratio and
+l2_W = columns * alpha_W * (1 - l1_ratio), and likewise for H with the number of rows.
+"""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from dyadica.engine import dense
+from dyadica.engine.blocks import Block, Blocks
+from dyadica.engine.matrix import Array, checked
+from dyadica.engine.operations import FLOOR, TINY, nnls, product, ratio
+from dyadica.messages import DyadicaError, check_choice, check_number
+from dyadica.models import starts
+from dyadica.models.fitting import Fit, Solver, State
+from dyadica.models.svd import squared_norm
+
+INITS = (None, "nndsvd", "nndsvda", "random", "custom")
+
+
+class Penalty(NamedTuple):
+    l1: float
+    l2: float
+
+    def of(self, factors: Array) -> float:
+        if not any(self):
+            return 0.0
+        return self.l1 * dense.total(factors) + self.l2 / 2 * dense.inner(factors, factors)
+
+
+@dataclass
+class Factors(State):
+    shape: tuple[int, int]
+    row_penalty: Penalty
+    column_penalty: Penalty
+    constant: float = 0.0  # the part of the loss that the data alone fixes
+    mass: float = 0.0  # the sum of X
+    summary: Any = None  # of H: its Gram matrix, or its column sums
+    polishing: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class NMFSolver(Solver):
+    """What the two losses share: penalties, starts and units."""
+
+    name = "NMF"
+    accepts: ClassVar = {"non_negative": True, "rescale": True}
+    degree: ClassVar[int]  # scaling X by c scales the loss by c ** degree
+    solvers: ClassVar[tuple[str, ...]]
+
+    solver: str = "auto"
+    init: str | None = None
+    alpha_W: float = 0.0
+    alpha_H: float | str = "same"
+    l1_ratio: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("For this loss, solver", self.solver, self.solvers)
+        check_choice("init", self.init, INITS)
+        check_number("alpha_W", self.alpha_W)
+        check_number("alpha_H", 0 if self.alpha_H == "same" else self.alpha_H)
+        check_number("l1_ratio", self.l1_ratio, 0, 1)
+
+    @abstractmethod
+    def _summarise(self, factors: Array) -> np.ndarray:
+        """What the other side's update needs to know of these factors, beside their product."""
+
+    @abstractmethod
+    def _constant(self, block: Block) -> float: ...
+
+    @abstractmethod
+    def _solve_rows(self, block: Block, state: Factors) -> None:
+        """Set the block's W to the best for a fixed H."""
+
+    @abstractmethod
+    def _divergence(self, block: Block, state: Factors) -> float:
+        """D(X, W H') for the block."""
+
+    def _penalty(self, alpha: Any, other_side: int, factor_unit: float) -> Penalty:
+        weight = other_side * alpha * factor_unit / self.unit / self.unit ** (self.degree - 1)
+        return Penalty(weight * self.l1_ratio, weight * (1 - self.l1_ratio) * factor_unit)
+
+    def start(self, data: Blocks, seed: int, given: Fit | None) -> Factors:
+        (rows, columns), root = data.shape, math.sqrt(self.unit)
+        alpha_H = self.alpha_W if self.alpha_H == "same" else self.alpha_H
+        penalties = self._penalty(self.alpha_W, columns, root), self._penalty(alpha_H, rows, root)
+        mass = data.sum(starts.data_total)
+        H = self._first_factors(data, seed, given, math.sqrt(mass / (rows * columns * self.k)))
+        state = Factors(H, data.shape, *penalties, data.sum(self._constant), mass, self._summarise(H))
+        if given is not None and given.W is None:
+            data.sum(self._solve_rows, state)
+        return state
+
+    def _first_factors(self, data: Blocks, seed: int, given: Fit | None, typical: float) -> Array:
+        if given is not None:
+            root = math.sqrt(self.unit)
+            if given.W is not None:
+                data.sum(starts.given_rows, checked(given.W / root, non_negative=True)[0])
+            return dense.copy_of(checked(given.H / root, non_negative=True)[0], data.X)
+        if self.init == "custom":
+            raise DyadicaError('init="custom" needs the starting factors, H and optionally W.')
+        if self.init == "random" or (self.init is None and self.k > min(data.shape)):
+            return starts.random_start(data, self.k, seed, typical / 10, 1.9 * typical)
+        # Multiplicative steps cannot leave zero.
+        sparse = self.init == "nndsvd" or (self.init is None and self._by_coordinates)
+        return starts.nndsvd_start(data, self.k, seed, 0 if sparse else typical / 10)
+
+    @property
+    def _by_coordinates(self) -> bool:
+        return "cd" in self.solvers and self.solver != "mu"
+
+    def finish(self, data: Blocks, state: Factors) -> Fit:
+        error = math.sqrt(2 * max(data.sum(self._divergence, state), 0))
+        root = math.sqrt(self.unit)
+        W, H = (dense.in_unit(dense.to_host(A), root) for A in (data.row_factors(), state.H))
+        return Fit(H, W, {"error": np.array(error * root**self.degree)})
+
+    def fold_in(self, block: Block, fit: Fit) -> np.ndarray:
+        H, column_unit = checked(fit.H, non_negative=True, rescale=True)
+        H, row_unit = dense.beside(H, block.X), self.unit / column_unit
+        penalty = self._penalty(self.alpha_W, len(H), row_unit)
+        self._solve_rows(block, Factors(H, block.X.shape, penalty, penalty, summary=self._summarise(H)))
+        return dense.in_unit(dense.to_host(block.W), row_unit)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FrobeniusSolver(NMFSolver):
+    """Over-relaxed coordinate descent, or Lee and Seung's multiplicative updates ("mu").
+
+    Lengthening each coordinate step speeds the alternation up as much as extrapolation does, but
+    costs no memory and never raises the loss.
+    """
+
+    degree = 2
+    solvers = ("auto", "cd", "mu")
+    relaxation: ClassVar[float] = 1.8
+
+    max_iter: int = 500
+    tol: float = 5e-6
+
+    def _summarise(self, factors: Array) -> np.ndarray:
+        return dense.gram(factors)
+
+    def _constant(self, block: Block) -> float:
+        return squared_norm(block) / 2
+
+    def _improve(self, A: Array, G: np.ndarray, B: Array, penalty: Penalty, state: Factors) -> None:
+        """Lower the loss in one factor, from the other's Gram matrix G and product with X, B."""
+        G = G + penalty.l2 * np.eye(self.k)
+        if self._by_coordinates:
+            relaxation = 1 if state.iteration == 0 or state.polishing else self.relaxation
+            nnls(G, B - penalty.l1 if penalty.l1 else B, A, passes=1, relaxation=relaxation)
+            return
+        G, xp = dense.beside(G, A), dense.namespace(A)
+
+        def chunk(a: Array, b: Array) -> None:
+            a[...] = xp.clip(a * b / (a @ G + (penalty.l1 + TINY)), FLOOR, None)
+
+        dense.by_rows(chunk, A, B)
+
+    def local_step(self, block: Block, state: Factors) -> tuple[Array, np.ndarray, float]:
+        XH = product(block.X, state.H, block.scratch("rows", *block.W.shape))
+        self._improve(block.W, state.summary, XH, state.row_penalty, state)
+        XtW = product(block.X.T, block.W, block.scratch("columns", *state.H.shape))
+        return XtW, dense.gram(block.W), state.row_penalty.of(block.W)
+
+    def global_step(self, statistics: tuple[Array, np.ndarray, float], state: Factors) -> float:
+        XtW, WtW, penalty = statistics
+        self._improve(state.H, WtW, XtW, state.column_penalty, state)
+        state.summary = dense.gram(state.H)
+        # |X - W H'|^2 / 2 = |X|^2 / 2 - <X'W, H> + <W'W, H'H> / 2
+        error = state.constant - dense.inner(XtW, state.H) + np.vdot(WtW, state.summary) / 2
+        return (max(error, 0) + penalty + state.column_penalty.of(state.H)) * self.unit**2
+
+    def finish(self, data: Blocks, state: Factors) -> Fit:
+        if self._by_coordinates and state.iteration > 1:
+            # Long steps end beyond the minimum; a plain one settles on it.
+            self.iterate(data, state := replace(state, polishing=True))
+        return super().finish(data, state)
+
+    def _divergence(self, block: Block, state: Factors) -> float:
+        if not dense.is_sparse(block.X):  # directly, which stays accurate for a near-exact fit
+            return dense.by_rows(lambda x, w: dense.inner(*[x - w @ state.H.T] * 2), block.X, block.W) / 2
+        XH = product(block.X, state.H, block.scratch("rows", *block.W.shape))
+        overlap = np.vdot(dense.gram(block.W), state.summary) / 2
+        return self._constant(block) - dense.inner(XH, block.W) + overlap
+
+    def _solve_rows(self, block: Block, state: Factors) -> None:
+        XH = product(block.X, state.H)
+        XH -= state.row_penalty.l1
+        block.W = dense.full(XH.shape, 0, XH)
+        G = state.summary + state.row_penalty.l2 * np.eye(self.k)
+        nnls(G, XH, block.W, passes=1000, tolerance=1e-5)
+
+
+@dataclass(frozen=True, kw_only=True)
+class KLSolver(NMFSolver):
+    """Lee and Seung's multiplicative updates: plain ("mu"), or with two speed-ups ("auto").
+
+    Each step overshoots, and a fading pseudo-count keeps entries from being driven to zero
+    early, from where they would take hundreds of steps to return.
+    """
+
+    degree = 1
+    solvers = ("auto", "mu")
+    overshoot: ClassVar[float] = 0.8
+    fading: ClassVar[float] = 0.85
+    fold_in_steps: ClassVar[int] = 40
+
+    max_iter: int = 500
+    tol: float = 1e-4
+
+    @property
+    def warm_up(self) -> int:
+        return min(30, self.max_iter // 2) if self.solver == "auto" else 0
+
+    def _summarise(self, factors: Array) -> np.ndarray:
+        return dense.column_sums(factors)
+
+    def _constant(self, block: Block) -> float:
+        xp = dense.namespace(block.X)
+        return dense.total(block.X, lambda x: x * xp.log(x + TINY) - x)
+
+    def _improve(
+        self, A: Array, shares: Array, sums: np.ndarray, penalty: Penalty, step: int, lift: float
+    ) -> np.ndarray:
+        """Update one factor from its shares of X and the other's column sums; return its own."""
+        fast, xp = self.solver == "auto", dense.namespace(A)
+        cost = dense.beside(np.maximum(sums + penalty.l1, FLOOR), A)
+        pseudo_count = lift * self.fading**step if fast and step < 2 * self.warm_up else 0
+
+        def chunk(a: Array, new: Array) -> np.ndarray:
+            if pseudo_count:
+                new += pseudo_count
+            new /= cost + penalty.l2 * a if penalty.l2 else cost
+            if fast and step > 1:
+                # new * (1 + overshoot * (min(new / a, 2) - 1)), in few passes over memory
+                xp.divide(new, a, out=a)
+                xp.clip(a, 0, 2, out=a)
+                a *= self.overshoot
+                a += 1 - self.overshoot
+                a *= new
+            else:
+                a[...] = new
+            return dense.column_sums(a)
+
+        return dense.by_rows(chunk, A, shares)
+
+    def _improve_rows(self, block: Block, state: Factors, step: int, lift: float) -> np.ndarray:
+        shares = block.scratch("rows", *block.W.shape)
+        ratio(block.X, block.W, state.H, shares)
+        return self._improve(block.W, shares, state.summary, state.row_penalty, step, lift)
+
+    def local_step(self, block: Block, state: Factors) -> tuple[Array, np.ndarray, float]:
+        lift = state.mass / (state.shape[0] * self.k) / 5
+        sums = self._improve_rows(block, state, state.iteration, lift)
+        shares = block.scratch("columns", *state.H.shape)
+        likelihood = ratio(block.X.T, state.H, block.W, shares, score=True)
+        return shares, sums, state.row_penalty.of(block.W) - likelihood
+
+    def global_step(self, statistics: tuple[Array, np.ndarray, float], state: Factors) -> float:
+        shares, sums, loss = statistics
+        # The loss between the two half-steps, where the sweep has just measured it.
+        loss += state.constant + sums @ state.summary + state.column_penalty.of(state.H)
+        lift = state.mass / (state.shape[1] * self.k) / 10
+        state.summary = self._improve(
+            state.H, shares, sums, state.column_penalty, state.iteration, lift
+        )
+        return max(loss, 0) * self.unit
+
+    def _divergence(self, block: Block, state: Factors) -> float:
+        shares = block.scratch("rows", *block.W.shape)
+        likelihood = ratio(block.X, block.W, state.H, shares, score=True)
+        return self._constant(block) - likelihood + dense.column_sums(block.W) @ state.summary
+
+    def _solve_rows(self, block: Block, state: Factors) -> None:
+        block.W = dense.full((len(block.rows), self.k), 1, state.H)
+        for step in range(self.fold_in_steps):
+            last = step >= self.fold_in_steps - 2
+            replace(self, solver="auto")._improve_rows(block, state, 0 if last else step, 0)
+
+
+def nmf_solver(beta_loss: str | float = "frobenius", **settings: Any) -> NMFSolver:
+    """The solver for a loss, given by name or as scikit-learn's beta."""
+    names = {"frobenius": 2, "kullback-leibler": 1}
+    check_choice("beta_loss", beta_loss, [*names, *names.values()])
+    return (FrobeniusSolver if beta_loss in ("frobenius", 2) else KLSolver)(**settings)
