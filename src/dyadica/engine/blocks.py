@@ -47,6 +47,10 @@ class Blocks:
         """Run `local_step(block, *arguments)` on every block, and add up the statistics."""
         return reduce(add_up, (local_step(block, *arguments) for block in self._blocks))
 
+    def derive(self, make: Callable[..., Matrix], *arguments: Any) -> "Blocks":
+        """Blocks of the matrix whose parts are `make(block, *arguments)`, in the same shape."""
+        return Blocks(make(Block(self.X, range(self.shape[0])), *arguments), len(self._blocks))
+
     def row_factors(self) -> Array:
         """The blocks' row factors as one array, which may share their memory."""
         parts = [block.W for block in self._blocks]

@@ -143,25 +143,21 @@ def scale_columns(A: Array, factors: Any) -> Array:
 def orthonormalise(A: Array) -> Array:
     """Give the first j columns of A an orthonormal basis, for every j, in place.
 
-    Cholesky QR is a few fast products. It squares the condition number, so it is repeated when
-    that is large, and Householder QR takes the columns that depend on each other.
+    Cholesky QR is a few fast products. It squares the condition number, so it is shifted and
+    repeated while that is large. Householder QR takes columns that depend on each other.
     """
     rounding = float(namespace(A).finfo(A.dtype).eps)
-    for _ in range(2):
+    for _ in range(6):
         G = gram(A)
         norms = np.sqrt(np.diag(G))
         if not (np.isfinite(G).all() and norms.all()):
             break
-        try:
-            root = np.linalg.cholesky(G / np.outer(norms, norms), upper=True)
-        except np.linalg.LinAlgError:
-            break
-        inverse = np.linalg.inv(root)
-        growth = np.square(inverse).sum(axis=0).max()
-        if growth * rounding > 1e-2:
-            break
-        multiply(A, inverse / norms[:, None], out=A)
-        if growth < 10:
+        G /= np.outer(norms, norms)
+        least = np.linalg.eigvalsh(G)[0]
+        shift = max(0, 100 * rounding - 2 * least)
+        root = np.linalg.cholesky(G + shift * np.eye(len(G)), upper=True)
+        multiply(A, np.linalg.inv(root) / norms[:, None], out=A)
+        if least > 0.02:
             return A
     A[...] = namespace(A).linalg.qr(A)[0]
     return A

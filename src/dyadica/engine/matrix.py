@@ -69,6 +69,12 @@ class Sparse:
     def with_values(self, values: Array) -> "Sparse":
         return replace(self, data=values)
 
+    def by_entry(self, row_values: Array) -> Array:
+        """Each row's value, repeated for each of its entries."""
+        if isinstance(row_values, np.ndarray):
+            return np.repeat(row_values, self.row_lengths)
+        return row_values.repeat_interleave(self.row_lengths, output_size=self.nnz)
+
     def __getitem__(self, rows: slice | np.ndarray) -> "Sparse":
         """A range of rows, without a copy, or the listed rows."""
         if isinstance(rows, slice):

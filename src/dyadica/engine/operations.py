@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from dyadica.engine.dense import beside, by_rows, empty, multiply, namespace
+from dyadica.engine.devices import send
 from dyadica.engine.matrix import Array, Matrix, Sparse, as_sparse, device_of
 from dyadica.engine.threads import serial_blas
 
@@ -55,27 +56,46 @@ def ratio(
     out: Array,
     *,
     scale: Any = 1.0,
-    prior: Any = 0.0,
+    leave_out: tuple[Any, Any] | None = None,
     score: bool = False,
 ) -> float:
     """Share each entry of X among the factors, in proportion to W * scale * H, and sum by row.
 
-    With V = W * scale: out = max(V * ((X / V H') H), FLOOR) + prior. `out` may be W.
-    With `score`, returns the sum of X * log(V H').
+    With V = W * scale, out = V * ((X / V H') H). With `score`, returns sum(X * log(V H')).
+
+    With `leave_out`, W and H are counts plus priors, and the pair holds those priors. One token's
+    share of each entry is taken out of both counts before the entry is shared (Asuncion et al.).
     """
     _conform(X, W, H, out)
-    terms = _terms(W, scale, prior)
+    scales = _terms(W, scale)
+    if leave_out is not None:
+        floors = _terms(W, leave_out[0] * scale, leave_out[1])
+        return device_of(H).ratio(as_sparse(X), W, H, scales, floors, out, score)
     if isinstance(X, Sparse):
-        return device_of(H).ratio(X, W, H, terms, out, score)
+        return device_of(H).ratio(X, W, H, scales, None, out, score)
     xp = namespace(W)
 
     def chunk(x: Array, w: Array, result: Array) -> float:
-        w = w * terms[0]
+        w = w * scales
         fitted = w @ H.T + TINY
-        result[...] = xp.clip(w * ((x / fitted) @ H), FLOOR, None) + terms[1]
+        result[...] = w * ((x / fitted) @ H)
         return float(xp.sum(x * xp.log(fitted), dtype=xp.float64)) if score else 0.0
 
     return by_rows(chunk, X, W, out, least_rows=64)
+
+
+def advance(
+    A: Array, shares: Array, *, prior: Any = 0.0, gain: Any = 1.0, overshoot: float = 0.0
+) -> np.ndarray:
+    """Finish a multiplicative step: A = (shares + prior) * gain, in place. Returns column sums.
+
+    With `overshoot`, an entry that grows by a factor g (at most 2) grows by 1 + overshoot (g - 1)
+    more. No entry falls below prior * gain, nor below FLOOR: denormal numbers are slow.
+    """
+    if A.shape != shares.shape:
+        raise ValueError(f"Shapes {A.shape} and {shares.shape} differ.")
+    terms = _terms(A, prior, gain, np.maximum(prior * gain, FLOOR), overshoot)
+    return device_of(A).advance(A, shares, terms)
 
 
 def nnls(
@@ -128,7 +148,7 @@ def best_of(scores: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def top_n(
-    W: Array, H: Array, n: int, exclude: Sparse | None = None
+    W: Array, H: Array, n: int, exclude: Sparse | None = None, device: str = "cpu"
 ) -> tuple[np.ndarray, np.ndarray]:
     """The n highest scores in each row of W H', outside the stored entries of `exclude`.
 
@@ -139,6 +159,7 @@ def top_n(
         exclude = Sparse(np.zeros(len(W) + 1), np.zeros(0), np.zeros(0), (len(W), len(H)))
     _conform(exclude, W, H)
     n = min(n, len(H))
+    W, H, exclude = (send(part, device) for part in (W, H, exclude))
     if len(W) <= FEW_ROWS and isinstance(W, np.ndarray):  # not worth loading a kernel
         with serial_blas():
             scores = W @ H.T

@@ -1,0 +1,1 @@
+"""Files in, labelled sparse matrices out; and the model file."""

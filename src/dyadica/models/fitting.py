@@ -7,6 +7,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from dyadica.engine.blocks import Block, Blocks
+from dyadica.engine.dense import add_up
+from dyadica.engine.devices import check_device, send
 from dyadica.engine.matrix import MAX_RANK, Array, Matrix, checked
 from dyadica.engine.threads import serial_blas
 from dyadica.messages import DyadicaError, check_integer, check_number, progress
@@ -31,6 +33,8 @@ class State:
 
     H: Array
     iteration: int = field(default=0, kw_only=True)
+    steady_from: int = field(default=0, kw_only=True)  # earlier losses follow a schedule
+    memory: Any = field(default=None, kw_only=True)  # statistics that stand for earlier data
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +43,7 @@ class Solver(ABC):
 
     name: ClassVar[str]
     accepts: ClassVar[dict[str, bool]] = {"non_negative": True}  # options of `checked`
+    portable: ClassVar[bool] = True  # whether it can run away from this process's memory
     default_rank: ClassVar[int] = 10
     window: ClassVar[int] = 4  # iterations over which progress is judged
 
@@ -46,6 +51,7 @@ class Solver(ABC):
     max_iter: int = 200
     tol: float = 1e-4
     n_init: int = 1
+    device: str = "cpu"
     unit: float = 1.0  # what the data was divided by; the fit loop sets it
 
     def __post_init__(self) -> None:
@@ -54,15 +60,13 @@ class Solver(ABC):
         check_integer("max_iter", self.max_iter)
         check_integer("n_init", self.n_init)
         check_number("tol", self.tol)
+        check_device(self.device)
+        if self.device != "cpu" and not self.portable:
+            raise DyadicaError(f"{self.name} runs on the CPU only; got device={self.device!r}.")
 
     @property
     def k(self) -> int:
         return int(self.n_components or self.default_rank)
-
-    @property
-    def warm_up(self) -> int:
-        """Iterations that follow a schedule, during which the loss says nothing of convergence."""
-        return 0
 
     @abstractmethod
     def start(self, data: Blocks, seed: int, given: Fit | None) -> Any:
@@ -77,7 +81,17 @@ class Solver(ABC):
         raise NotImplementedError
 
     def iterate(self, data: Blocks, state: Any) -> float:
-        return self.global_step(data.sum(self.local_step, state), state)
+        statistics = data.sum(self.local_step, state)
+        if state.memory is not None:
+            statistics = add_up(statistics, self.recall(state))
+        return self.global_step(statistics, state)
+
+    def remember(self, fit: Fit, state: Any) -> Any:
+        """Statistics that stand for the data behind a fit, so that an update need not see it."""
+        raise DyadicaError(f"{self.name} cannot be updated without its earlier data.")
+
+    def recall(self, state: Any) -> Any:
+        return state.memory
 
     @abstractmethod
     def finish(self, data: Blocks, state: Any) -> Fit:
@@ -99,21 +113,28 @@ class Solver(ABC):
         given: Fit | None = None,
         blocks: int = 1,
         verbose: bool = False,
+        earlier: Fit | None = None,
     ) -> Fit:
-        """Fit from `n_init` starts, or from the given factors, and keep the lowest loss."""
+        """Fit from `n_init` starts, or from the given factors, and keep the lowest loss.
+
+        With `earlier`, X holds further rows for that model, and perhaps further columns after the
+        old ones. The factors keep their order.
+        """
         check_integer("The seed", seed, 0, MAX_SEED)
         solver, matrix = self.prepare(X)
         if 0 in matrix.shape:
             raise DyadicaError(f"There is nothing to fit: the matrix has shape {matrix.shape}.")
-        if self.n_components is None:
+        if earlier is not None:
+            given = self._widened(earlier, matrix.shape[1])
+        if self.n_components is None or earlier is not None:
             k = min(self.default_rank, *matrix.shape) if given is None else given.H.shape[1]
             solver = replace(solver, n_components=k)
         if given is not None:
             _check_start(given, matrix.shape, solver.k)
-        data = Blocks(matrix, blocks)
+        data = Blocks(send(matrix, self.device), blocks)
         seeds = np.random.SeedSequence(seed).generate_state(self.n_init if given is None else 1)
         with serial_blas():
-            runs = (solver._run(data, int(start), given, verbose) for start in seeds)
+            runs = (solver._run(data, int(start), given, earlier, verbose) for start in seeds)
             return min(runs, key=lambda run: run.losses[-1])
 
     def transform(self, X: Any, fit: Fit) -> np.ndarray:
@@ -121,28 +142,42 @@ class Solver(ABC):
         if matrix.shape[1] != len(fit.H):
             raise DyadicaError(f"The model has {len(fit.H)} columns; got {matrix.shape[1]}.")
         with serial_blas():
-            return solver.fold_in(Block(matrix, range(matrix.shape[0])), fit)
+            return solver.fold_in(Block(send(matrix, self.device), range(matrix.shape[0])), fit)
 
-    def _run(self, data: Blocks, seed: int, given: Fit | None, verbose: bool) -> Fit:
+    def _widened(self, earlier: Fit, columns: int) -> Fit:
+        """An earlier model as a start, with faint factors for the columns that it lacks."""
+        extra = columns - len(earlier.H)
+        if extra < 0:
+            raise DyadicaError(f"The model has {len(earlier.H)} columns; got {columns}.")
+        faint = np.tile(earlier.H.mean(axis=0) * 1e-4, (extra, 1))
+        return Fit(np.concatenate([earlier.H, faint]), learned=earlier.learned)
+
+    def _run(
+        self, data: Blocks, seed: int, given: Fit | None, earlier: Fit | None, verbose: bool
+    ) -> Fit:
         state = self.start(data, seed, given)
+        if earlier is not None:
+            state.memory = self.remember(earlier, state)
         losses: list[float] = []
+        converged = False
         with progress(self.name, self.max_iter, verbose) as advance:
-            while len(losses) < self.max_iter and not self._converged(losses):
+            while len(losses) < self.max_iter and not converged:
                 losses.append(float(self.iterate(data, state)))
                 if not np.isfinite(losses[-1]):
                     raise DyadicaError(
                         f"The {self.name} fit overflowed. Scale the data or the settings down."
                     )
                 state.iteration += 1
+                converged = self._converged(losses[state.steady_from :])
                 advance(f"loss {losses[-1]:.6g}")
         fit = self.finish(data, state)
         data.release()
-        fit.losses, fit.stop_reason = losses, "converged" if self._converged(losses) else "max_iter"
+        fit.losses, fit.stop_reason = losses, "converged" if converged else "max_iter"
         return fit
 
     def _converged(self, losses: list[float]) -> bool:
         """Whether the loss has lately fallen by less than `tol` of itself an iteration."""
-        if self.tol == 0 or len(losses) <= self.warm_up + self.window:
+        if self.tol == 0 or len(losses) <= self.window:
             return False
         return losses[-1 - self.window] - losses[-1] <= self.tol * self.window * abs(losses[-1])
 

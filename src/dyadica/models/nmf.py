@@ -17,13 +17,14 @@ import numpy as np
 from dyadica.engine import dense
 from dyadica.engine.blocks import Block, Blocks
 from dyadica.engine.matrix import Array, checked
-from dyadica.engine.operations import FLOOR, TINY, nnls, product, ratio
+from dyadica.engine.operations import FLOOR, TINY, advance, nnls, product, ratio
 from dyadica.messages import DyadicaError, check_choice, check_number
 from dyadica.models import starts
 from dyadica.models.fitting import Fit, Solver, State
 from dyadica.models.svd import squared_norm
 
 INITS = (None, "nndsvd", "nndsvda", "random", "custom")
+OVERSHOOT, FADING = 0.8, 0.88
 
 
 class Penalty(NamedTuple):
@@ -44,6 +45,7 @@ class Factors(State):
     constant: float = 0.0  # the part of the loss that the data alone fixes
     mass: float = 0.0  # the sum of X
     summary: Any = None  # of H: its Gram matrix, or its column sums
+    seen: Any = None  # the same of W, earlier data included
     polishing: bool = False
 
 
@@ -122,7 +124,8 @@ class NMFSolver(Solver):
         error = math.sqrt(2 * max(data.sum(self._divergence, state), 0))
         root = math.sqrt(self.unit)
         W, H = (dense.in_unit(dense.to_host(A), root) for A in (data.row_factors(), state.H))
-        return Fit(H, W, {"error": np.array(error * root**self.degree)})
+        seen = state.seen * root**self.degree
+        return Fit(H, W, {"error": np.array(error * root**self.degree), "row_summary": seen})
 
     def fold_in(self, block: Block, fit: Fit) -> np.ndarray:
         H, column_unit = checked(fit.H, non_negative=True, rescale=True)
@@ -175,11 +178,17 @@ class FrobeniusSolver(NMFSolver):
 
     def global_step(self, statistics: tuple[Array, np.ndarray, float], state: Factors) -> float:
         XtW, WtW, penalty = statistics
+        state.seen = WtW
         self._improve(state.H, WtW, XtW, state.column_penalty, state)
         state.summary = dense.gram(state.H)
         # |X - W H'|^2 / 2 = |X|^2 / 2 - <X'W, H> + <W'W, H'H> / 2
         error = state.constant - dense.inner(XtW, state.H) + np.vdot(WtW, state.summary) / 2
         return (max(error, 0) + penalty + state.column_penalty.of(state.H)) * self.unit**2
+
+    def remember(self, fit: Fit, state: Factors) -> tuple[Array, np.ndarray, float]:
+        WtW = fit.learned["row_summary"] / self.unit
+        state.constant += np.vdot(WtW, state.summary) / 2
+        return dense.multiply(state.H, WtW), WtW, 0.0
 
     def finish(self, data: Blocks, state: Factors) -> Fit:
         if self._by_coordinates and state.iteration > 1:
@@ -212,16 +221,16 @@ class KLSolver(NMFSolver):
 
     degree = 1
     solvers = ("auto", "mu")
-    overshoot: ClassVar[float] = 0.8
-    fading: ClassVar[float] = 0.85
     fold_in_steps: ClassVar[int] = 40
 
     max_iter: int = 500
     tol: float = 1e-4
 
-    @property
-    def warm_up(self) -> int:
-        return min(30, self.max_iter // 2) if self.solver == "auto" else 0
+    def start(self, data: Blocks, seed: int, given: Fit | None) -> Factors:
+        state = super().start(data, seed, given)
+        if self.solver == "auto" and given is None:
+            state.steady_from = min(45, self.max_iter // 2)
+        return state
 
     def _summarise(self, factors: Array) -> np.ndarray:
         return dense.column_sums(factors)
@@ -234,26 +243,21 @@ class KLSolver(NMFSolver):
         self, A: Array, shares: Array, sums: np.ndarray, penalty: Penalty, step: int, lift: float
     ) -> np.ndarray:
         """Update one factor from its shares of X and the other's column sums; return its own."""
-        fast, xp = self.solver == "auto", dense.namespace(A)
-        cost = dense.beside(np.maximum(sums + penalty.l1, FLOOR), A)
-        pseudo_count = lift * self.fading**step if fast and step < 2 * self.warm_up else 0
+        fast, cost = self.solver == "auto", np.maximum(sums + penalty.l1, FLOOR)
+        if penalty.l2:
+            shares /= 1 + A * dense.beside(penalty.l2 / cost, A)
+        return advance(
+            A,
+            shares,
+            prior=lift,
+            gain=1 / cost,
+            overshoot=OVERSHOOT if fast and step > 1 else 0,
+        )
 
-        def chunk(a: Array, new: Array) -> np.ndarray:
-            if pseudo_count:
-                new += pseudo_count
-            new /= cost + penalty.l2 * a if penalty.l2 else cost
-            if fast and step > 1:
-                # new * (1 + overshoot * (min(new / a, 2) - 1)), in few passes over memory
-                xp.divide(new, a, out=a)
-                xp.clip(a, 0, 2, out=a)
-                a *= self.overshoot
-                a += 1 - self.overshoot
-                a *= new
-            else:
-                a[...] = new
-            return dense.column_sums(a)
-
-        return dense.by_rows(chunk, A, shares)
+    def _lift(self, state: Factors) -> float:
+        """The fading pseudo-count, summed over one factor's column."""
+        fading = state.iteration < 1.5 * state.steady_from
+        return state.mass / self.k * FADING**state.iteration if fading else 0
 
     def _improve_rows(self, block: Block, state: Factors, step: int, lift: float) -> np.ndarray:
         shares = block.scratch("rows", *block.W.shape)
@@ -261,7 +265,7 @@ class KLSolver(NMFSolver):
         return self._improve(block.W, shares, state.summary, state.row_penalty, step, lift)
 
     def local_step(self, block: Block, state: Factors) -> tuple[Array, np.ndarray, float]:
-        lift = state.mass / (state.shape[0] * self.k) / 5
+        lift = self._lift(state) / (3 * state.shape[0])
         sums = self._improve_rows(block, state, state.iteration, lift)
         shares = block.scratch("columns", *state.H.shape)
         likelihood = ratio(block.X.T, state.H, block.W, shares, score=True)
@@ -269,13 +273,19 @@ class KLSolver(NMFSolver):
 
     def global_step(self, statistics: tuple[Array, np.ndarray, float], state: Factors) -> float:
         shares, sums, loss = statistics
+        state.seen = sums
         # The loss between the two half-steps, where the sweep has just measured it.
         loss += state.constant + sums @ state.summary + state.column_penalty.of(state.H)
-        lift = state.mass / (state.shape[1] * self.k) / 10
+        lift = self._lift(state) / (5 * state.shape[1])
         state.summary = self._improve(
             state.H, shares, sums, state.column_penalty, state.iteration, lift
         )
         return max(loss, 0) * self.unit
+
+    def remember(self, fit: Fit, state: Factors) -> tuple[Array, np.ndarray, float]:
+        sums = fit.learned["row_summary"] / math.sqrt(self.unit)
+        state.constant -= sums @ state.summary
+        return state.H * dense.beside(sums, state.H), sums, 0.0
 
     def _divergence(self, block: Block, state: Factors) -> float:
         shares = block.scratch("rows", *block.W.shape)
@@ -289,8 +299,9 @@ class KLSolver(NMFSolver):
             replace(self, solver="auto")._improve_rows(block, state, 0 if last else step, 0)
 
 
-def nmf_solver(beta_loss: str | float = "frobenius", **settings: Any) -> NMFSolver:
+def nmf_solver(beta_loss: str | float = "frobenius", tol: float | None = None, **settings: Any) -> NMFSolver:
     """The solver for a loss, given by name or as scikit-learn's beta."""
     names = {"frobenius": 2, "kullback-leibler": 1}
     check_choice("beta_loss", beta_loss, [*names, *names.values()])
+    settings |= {} if tol is None else {"tol": tol}
     return (FrobeniusSolver if beta_loss in ("frobenius", 2) else KLSolver)(**settings)

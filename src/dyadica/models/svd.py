@@ -12,7 +12,8 @@ import numpy as np
 from dyadica.engine import dense
 from dyadica.engine.blocks import Block, Blocks
 from dyadica.engine.matrix import Array
-from dyadica.engine.operations import product
+from dyadica.engine.operations import TINY, product
+from dyadica.engine.weighting import column_sums
 from dyadica.messages import DyadicaError, check_integer
 from dyadica.models.fitting import Fit, Solver, State
 
@@ -21,10 +22,15 @@ from dyadica.models.fitting import Fit, Solver, State
 class Subspace(State):
     energy: float  # the squared norm of X
     shift: float = 0.0
+    earlier: dict[str, np.ndarray] | None = None  # what the fit before this update learned
 
 
 def squared_norm(block: Block) -> float:
     return dense.total(block.X, lambda values: values * values)
+
+
+def column_totals(block: Block) -> np.ndarray:
+    return column_sums(block.X)
 
 
 def _project(block: Block, Q: Array) -> Array:
@@ -60,7 +66,7 @@ class SVDSolver(Solver):
         check_integer("n_oversamples", self.n_oversamples, 0)
 
     def start(self, data: Blocks, seed: int, given: Fit | None) -> Subspace:
-        if self.k > min(data.shape):
+        if self.k > min(data.shape) and given is None:
             raise DyadicaError(
                 f"A matrix of {data.shape[0]} rows and {data.shape[1]} columns has at most "
                 f"{min(data.shape)} singular vectors; got k={self.k}."
@@ -75,6 +81,16 @@ class SVDSolver(Solver):
     def local_step(self, block: Block, state: Subspace) -> Array:
         return product(block.X.T, _project(block, state.H))
 
+    def remember(self, fit: Fit, state: Subspace) -> tuple[Array, np.ndarray]:
+        squares = (fit.learned["singular_values"] / self.unit) ** 2
+        state.energy += fit.learned["energy"] / self.unit**2
+        state.earlier = fit.learned
+        return dense.copy_of(state.H[:, : self.k], state.H), squares
+
+    def recall(self, state: Subspace) -> Array:
+        V, squares = state.memory  # the earlier X'X was about V diag(squares) V'
+        return dense.multiply(V, squares[:, None] * dense.gram(V, state.H))
+
     def global_step(self, statistics: Array, state: Subspace) -> float:
         captured = 0.0
         if state.iteration:  # the random start is not orthonormal
@@ -88,7 +104,10 @@ class SVDSolver(Solver):
 
     def spectrum(self, data: Blocks, state: Subspace) -> tuple[np.ndarray, Array]:
         """The best singular values and vectors within the subspace (Rayleigh-Ritz)."""
-        squares, rotation = np.linalg.eigh(data.sum(_projected_gram, state.H))
+        G = data.sum(_projected_gram, state.H)
+        if state.memory is not None:
+            G += dense.gram(state.H, self.recall(state))
+        squares, rotation = np.linalg.eigh(G)
         data.release()
         values = np.sqrt(np.maximum(squares[::-1][: self.k], 0))
         return values, dense.multiply(state.H, rotation[:, ::-1][:, : self.k])
@@ -98,7 +117,21 @@ class SVDSolver(Solver):
         V = dense.to_host(V)
         # Signs are arbitrary: make each vector's largest entry positive.
         dense.scale_columns(V, np.where(V.max(axis=0) >= -V.min(axis=0), 1, -1))
-        return Fit(V, learned={"singular_values": values * self.unit})
+        rows, means = data.shape[0], data.sum(column_totals) / data.shape[0]
+        if state.earlier:
+            old, old_rows = state.earlier["means"] / self.unit, state.earlier["rows"]
+            means = (means * rows + np.pad(old, (0, len(V) - len(old))) * old_rows) / (rows + old_rows)
+            rows += old_rows
+        variances = np.maximum(values**2 / rows - (means @ V) ** 2, 0)
+        learned = {
+            "singular_values": values * self.unit,
+            "variances": variances * self.unit**2,
+            "variance_shares": variances / max(state.energy / rows - means @ means, variances.sum(), TINY),
+            "energy": np.array(state.energy * self.unit**2),
+            "rows": np.array(rows),
+            "means": means * self.unit,
+        }
+        return Fit(V, learned=learned)
 
     def fold_in(self, block: Block, fit: Fit) -> np.ndarray:
         W = product(block.X, dense.beside(fit.H, block.X))

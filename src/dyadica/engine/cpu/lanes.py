@@ -237,11 +237,15 @@ def _define(function: Callable[..., Any], combine: Callable[[Any, Any, Any], Any
 
 
 def maximum(x: Any, y: Any) -> Any:
-    """The larger of each pair of lanes."""
+    raise TypeError("Rows exist only inside kernels.")
+
+
+def minimum(x: Any, y: Any) -> Any:
     raise TypeError("Rows exist only inside kernels.")
 
 
 _define(maximum, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+_define(minimum, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 _define(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=FAST))
 _define(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=FAST))
 _define(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=FAST))

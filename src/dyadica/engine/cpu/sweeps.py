@@ -7,13 +7,13 @@ import numpy as np
 from numpy import ndarray, uint64
 
 from dyadica.engine.cpu.compiler import helper, kernel
-from dyadica.engine.cpu.lanes import Width, dot, filled, load, maximum, prefetch, store, width_of
+from dyadica.engine.cpu.lanes import Width, dot, filled, load, maximum, minimum, prefetch, reciprocal, store, width_of
+from dyadica.engine.dense import by_rows
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.threads import balanced_spans, parallel_map
 
 Csr = tuple[ndarray, ndarray, ndarray]
 TINY, ONE = np.float32(1e-30), np.float32(1)
-FLOOR = np.float32(1e-12)  # keeps multiplicative steps clear of slow denormal numbers
 AHEAD = uint64(12)
 
 
@@ -70,24 +70,46 @@ def _ratio(
     width: Width,
     W: ndarray,
     H: ndarray,
-    terms: ndarray,
+    scales: ndarray,
+    floors: ndarray | None,
     out: ndarray,
     fitted: ndarray,
 ) -> None:
+    """Numba compiles this apart for `floors=None`, without the branch that needs them."""
     offsets, columns, values = X
-    scale, prior = load(terms, 0, width), load(terms, 1, width)
-    start = uint64(offsets[first])
+    scale, start = load(scales, 0, width), uint64(offsets[first])
     for i in range(first, last):
         w, total = load(W, i, width) * scale, filled(0, width)
-        for p in range(uint64(offsets[i]), uint64(offsets[i + 1])):
+        entries = range(uint64(offsets[i]), uint64(offsets[i + 1]))
+        for p in entries:
             h = gather(H, columns, p, width)
-            estimate = dot(w, h, width) + TINY
-            total = total + values[p] / estimate * h
-            fitted[p - start] = estimate
-        store(out, i, maximum(w * total, FLOOR) + prior, width)
+            fitted[p - start] = estimate = dot(w, h, width) + TINY
+            if floors is None:
+                total = total + values[p] / estimate * h
+        if floors is None:
+            store(out, i, w * total, width)
+            continue
+        # A loop of its own: one long chain of dependent steps would leave the processor waiting.
+        for p in entries:
+            # Nothing is stored for an entry: its own share is worked out afresh.
+            h = load(H, columns[p], width)
+            own = w * h * (min(values[p], ONE) / fitted[p - start])
+            share = maximum(w - own * scale, load(floors, 0, width))
+            share = share * maximum(h - own, load(floors, 1, width))
+            fitted[p - start] = estimate = dot(filled(1, width), share, width) + TINY
+            total = total + values[p] / estimate * share
+        store(out, i, total, width)
 
 
-def ratio(X: Sparse, W: ndarray, H: ndarray, terms: ndarray, out: ndarray, score: bool) -> float:
+def ratio(
+    X: Sparse,
+    W: ndarray,
+    H: ndarray,
+    scales: ndarray,
+    floors: ndarray | None,
+    out: ndarray,
+    score: bool,
+) -> float:
     def span(first: int, last: int, *arguments: Any) -> float:
         values = X.data[X.indptr[first] : X.indptr[last]]
         fitted = np.empty_like(values)
@@ -95,7 +117,29 @@ def ratio(X: Sparse, W: ndarray, H: ndarray, terms: ndarray, out: ndarray, score
         # NumPy's logarithm is vectorised; one inside the kernel would double its time.
         return float(values @ np.log(fitted, out=fitted)) if score else 0.0
 
-    return sum(sweep(X, W.shape[1], span, W, H, terms, out))
+    return sum(sweep(X, W.shape[1], span, W, H, scales, floors, out))
+
+
+@kernel
+def _advance(A: ndarray, shares: ndarray, width: Width, terms: ndarray, sums: ndarray) -> None:
+    prior, gain = load(terms, 0, width), load(terms, 1, width)
+    floor, overshoot, total = load(terms, 2, width), terms[3, 0], filled(0, width)
+    for i in range(len(A)):
+        new = (load(shares, i, width) + prior) * gain
+        growth = minimum(new * reciprocal(load(A, i, width)), 2)
+        new = maximum(new * (ONE - overshoot + overshoot * growth), floor)
+        store(A, i, new, width)
+        total = total + new
+    store(sums, 0, total, width)
+
+
+def advance(A: ndarray, shares: ndarray, terms: ndarray) -> ndarray:
+    def chunk(a: ndarray, share: ndarray) -> ndarray:
+        sums = np.empty((1, A.shape[1]), np.float32)
+        _advance(a, share, width_of(A.shape[1]), terms, sums)
+        return sums[0].astype(np.float64)
+
+    return by_rows(chunk, A, shares)
 
 
 def transpose(X: Sparse) -> Sparse:

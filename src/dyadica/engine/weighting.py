@@ -1,0 +1,52 @@
+"""Sums and reweightings of a sparse matrix's values, on whichever device holds it."""
+
+import numpy as np
+
+from dyadica.engine import dense
+from dyadica.engine.matrix import Array, Matrix, Sparse
+from dyadica.engine.operations import product
+
+
+def row_sums(X: Sparse) -> Array:
+    if not isinstance(X.data, np.ndarray):
+        return product(X, dense.full((X.shape[1], 1), 1, X))[:, 0]
+    sums, filled = np.zeros(X.shape[0], np.float32), X.row_lengths > 0
+    sums[filled] = np.add.reduceat(X.data, X.indptr[:-1][filled])
+    return sums
+
+
+def column_sums(X: Matrix) -> np.ndarray:
+    if not isinstance(X, Sparse):
+        return dense.column_sums(X)
+    return dense.to_host(row_sums(X.T)).astype(np.float64)
+
+
+def column_counts(X: Sparse) -> np.ndarray:
+    """How many rows have an entry in each column."""
+    if not isinstance(X.data, np.ndarray):
+        return dense.to_host(X.indices.bincount(minlength=X.shape[1]))
+    counts, step = np.zeros(X.shape[1], np.int64), max(1 << 18, 4 * X.shape[1])
+    for first in range(0, X.nnz, step):  # in parts, as bincount widens its input to 64 bits
+        counts += np.bincount(X.indices[first : first + step], minlength=X.shape[1])
+    return counts
+
+
+def idf(rows_with_column: np.ndarray, rows: int) -> np.ndarray:
+    """Smoothed inverse document frequencies, as scikit-learn's."""
+    return (np.log((1 + rows) / (1 + rows_with_column)) + 1).astype(np.float32)
+
+
+def weighted(X: Sparse, column_weights: np.ndarray, *, damp: bool, unit_rows: bool = True) -> Sparse:
+    """Values times their column's weight, in rows of length 1. `damp` turns x > 1 to 1 + log x."""
+    xp, weights = dense.namespace(X), dense.beside(column_weights, X)
+    values = xp.empty_like(X.data)
+
+    def weigh(out: Array, x: Array, columns: Array) -> None:
+        out[...] = xp.clip(x, None, 1) + xp.log(xp.clip(x, 1, None)) if damp else x
+        out *= weights[columns]
+
+    dense.by_rows(weigh, values, X.data, X.indices)
+    if unit_rows:
+        lengths = xp.sqrt(row_sums(X.with_values(values * values)))
+        values *= X.by_entry(1 / xp.clip(lengths, 1e-30, None))
+    return X.with_values(values)

@@ -1,0 +1,112 @@
+"""What every estimator shares: its settings become a solver's, and its fit becomes attributes."""
+
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags, check_array, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from dyadica.models.fitting import MAX_SEED, Fit, Solver
+
+Seed = int | np.random.RandomState | np.random.Generator | None
+
+
+def seed_of(random_state: Seed) -> int:
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(MAX_SEED))
+    return int(check_random_state(random_state).randint(MAX_SEED, dtype=np.int64))
+
+
+class Estimator(BaseEstimator):
+    """Subclasses are dataclasses whose fields are their solver's, with `random_state` and `verbose`.
+
+    Attributes
+    ----------
+    components_ : (k, columns) array
+    n_components_, n_iter_ : int
+    loss_history_ : the loss at each iteration
+    stop_reason_ : "converged" or "max_iter"
+    """
+
+    _make_solver: ClassVar[Callable[..., Solver]]
+    _learned_names: ClassVar[dict[str, str]] = {}  # attribute: key in `Fit.learned`
+    _accepts: ClassVar[dict[str, bool]] = Solver.accepts
+    random_state: Seed
+    verbose: bool
+
+    def _solver(self) -> Any:
+        settings = self.get_params(deep=False)
+        del settings["random_state"], settings["verbose"]
+        return type(self)._make_solver(**settings)
+
+    def _validate(self, X: Any, reset: bool) -> Any:
+        # Values are checked by the engine, which says where the first bad one is.
+        return validate_data(self, X, reset=reset, accept_sparse=True, ensure_all_finite=False)
+
+    def fit(self, X: Any, y: Any = None, W: Any = None, H: Any = None) -> Self:
+        """Fit to X (rows, columns), from H (k, columns) and W (rows, k) if they are given."""
+        solver, X, given = self._solver(), self._validate(X, reset=True), None
+        if W is not None and H is None:
+            raise ValueError("A starting W needs a starting H.")
+        if H is not None:
+            given = Fit(check_array(H, input_name="H").T, None if W is None else check_array(W, input_name="W"))
+        return self._keep(solver.fit(X, seed_of(self.random_state), given=given, verbose=self.verbose))
+
+    def _keep(self, fit: Fit) -> Self:
+        self.components_, self.n_components_ = fit.H.T, fit.H.shape[1]
+        self.loss_history_, self.n_iter_ = np.array(fit.losses), len(fit.losses)
+        self.stop_reason_, self._learned = fit.stop_reason, fit.learned
+        for attribute, key in self._learned_names.items():
+            setattr(self, attribute, fit.learned[key][()])
+        return self
+
+    def _fitted(self) -> Fit:
+        check_is_fitted(self, "components_")
+        return Fit(np.ascontiguousarray(self.components_.T), learned=self._learned)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.positive_only = self._accepts.get("non_negative", False)
+        return tags
+
+
+class Factorisation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+    def transform(self, X: Any) -> np.ndarray:
+        """Row factors (rows, k). Each row's depend on the model and that row alone."""
+        fit = self._fitted()
+        return self._solver().transform(self._validate(X, reset=False), fit)
+
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        """The matrix that row factors stand for."""
+        return check_array(X) @ self._fitted().H.T
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        keeps_float64 = self._accepts.get("keep_float64", False)
+        tags.transformer_tags.preserves_dtype = ["float64"] * keeps_float64 + ["float32"]
+        return tags
+
+
+class Updatable(Factorisation):
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from further rows, keeping the factors' order.
+
+        X may have new columns after the old ones, as `Vectorizer.partial_fit` makes them. As in
+        any scikit-learn estimator, `transform` then takes the new number of columns.
+        """
+        if not hasattr(self, "components_"):
+            return self.fit(X)
+        earlier = self._fitted()
+        X = self._validate(X, reset=np.shape(X)[-1] > self.n_features_in_ if hasattr(X, "shape") else False)
+        seed = seed_of(self.random_state)
+        return self._keep(self._solver().fit(X, seed, earlier=earlier, verbose=self.verbose))

@@ -1,0 +1,141 @@
+"""Estimators that factor a matrix in which an absent entry means zero."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from dyadica.engine.matrix import as_sparse, checked
+from dyadica.engine.operations import top_n
+from dyadica.estimators.base import Factorisation, Seed, Updatable
+from dyadica.messages import check_integer
+from dyadica.models.als import ALSSolver
+from dyadica.models.fitting import Fit
+from dyadica.models.nmf import nmf_solver
+from dyadica.models.svd import SVDSolver
+
+
+@dataclass(repr=False, eq=False)
+class NMF(Updatable):
+    """Non-negative matrix factorisation, X ~ W @ components_. Absent entries are zeros.
+
+    Parameters
+    ----------
+    n_components : the number of factors; by default 10, or fewer if X is smaller.
+    init : "nndsvd", "nndsvda" (with its zeros raised), "random", or "custom" (pass `H`, and
+        optionally `W`, to `fit`). By default NNDSVD, or random if there are too many factors.
+    solver : "cd" is coordinate descent (Frobenius loss only), and "mu" is Lee and Seung's
+        multiplicative updates. "auto" is "cd", or accelerated "mu" for the KL loss.
+    beta_loss : "frobenius" or "kullback-leibler".
+    tol : stop when the loss falls by less than this share of itself an iteration; by default 5e-6,
+        or 1e-4 for the KL loss. With 0, run all `max_iter` iterations.
+    n_init : the number of starts; the one that ends lowest is kept.
+    alpha_W, alpha_H, l1_ratio : L1 and L2 penalties, scaled as in scikit-learn.
+
+    Attributes
+    ----------
+    reconstruction_err_ : the square root of twice the loss, penalties aside.
+    """
+
+    n_components: int | None = None
+    _: KW_ONLY
+    init: str | None = None
+    solver: str = "auto"
+    beta_loss: str | float = "frobenius"
+    tol: float | None = None
+    max_iter: int = 500
+    n_init: int = 1
+    alpha_W: float = 0.0
+    alpha_H: float | str = "same"
+    l1_ratio: float = 0.0
+    device: str = "cpu"
+    random_state: Seed = None
+    verbose: bool = False
+
+    _make_solver = nmf_solver
+    _learned_names: ClassVar = {"reconstruction_err_": "error"}
+
+
+@dataclass(repr=False, eq=False)
+class TruncatedSVD(Updatable):
+    """The leading singular vectors, by randomised iteration. Absent entries are zeros.
+
+    Dense float64 input is computed in float64, and everything else in float32.
+
+    Parameters
+    ----------
+    n_iter : passes over the data. More make the last singular values more accurate.
+    n_oversamples : spare vectors that are carried along, to the same end.
+
+    Attributes
+    ----------
+    singular_values_, explained_variance_, explained_variance_ratio_ : (k,) arrays
+    """
+
+    n_components: int | None = None
+    _: KW_ONLY
+    n_iter: int = SVDSolver.max_iter
+    n_oversamples: int = SVDSolver.n_oversamples
+    device: str = "cpu"
+    random_state: Seed = None
+    verbose: bool = False
+
+    _accepts = SVDSolver.accepts
+    _learned_names: ClassVar = {
+        "singular_values_": "singular_values",
+        "explained_variance_": "variances",
+        "explained_variance_ratio_": "variance_shares",
+    }
+
+    @staticmethod
+    def _make_solver(n_iter: int, **settings: Any) -> SVDSolver:
+        check_integer("n_iter", n_iter)
+        return SVDSolver(max_iter=n_iter, **settings)
+
+
+@dataclass(repr=False, eq=False)
+class ImplicitALS(Factorisation):
+    """Tastes from users x items counts. An absent entry is a zero, held with low confidence.
+
+    Parameters
+    ----------
+    n_components : the number of factors; by default 64, or fewer if X is smaller.
+    alpha : a count x has confidence 1 + alpha * x.
+    regularization : the weight of the factors' squared norms in the loss.
+
+    Attributes
+    ----------
+    row_factors_ : (users, k) array. Scores are `row_factors_ @ components_`.
+    """
+
+    n_components: int | None = None
+    _: KW_ONLY
+    alpha: float = ALSSolver.alpha
+    regularization: float = ALSSolver.regularization
+    max_iter: int = ALSSolver.max_iter
+    tol: float = ALSSolver.tol
+    n_init: int = 1
+    device: str = "cpu"
+    random_state: Seed = None
+    verbose: bool = False
+
+    _make_solver = ALSSolver
+
+    def _keep(self, fit: Fit) -> Self:
+        self.row_factors_ = fit.W
+        return super()._keep(fit)
+
+    def recommend(
+        self, X: Any, n: int = 10, *, users: Any = None, exclude_seen: bool = True
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The best n items for each row of X, and their scores, best first.
+
+        X holds what the users have. With `users`, their row numbers in the fit or `slice(None)`
+        for all, the fitted factors are used; otherwise they are worked out from X. A user with
+        fewer than n items left has item -1 in the remaining places.
+        """
+        check_integer("n", n)
+        H, X = self._fitted().H, self._validate(X, reset=False)
+        W = self._solver().transform(X, self._fitted()) if users is None else self.row_factors_[users]
+        seen = as_sparse(checked(X)[0]) if exclude_seen else None
+        return top_n(np.ascontiguousarray(W), H, n, seen, device=self.device)

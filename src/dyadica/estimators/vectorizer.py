@@ -1,0 +1,112 @@
+"""Documents to a documents x terms matrix."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from dyadica.engine.matrix import Sparse
+from dyadica.engine.weighting import column_counts, idf, weighted
+from dyadica.io.text import counting
+from dyadica.io.text.vocabulary import TextSettings, Vocabulary
+from dyadica.messages import DyadicaError, check_choice
+
+
+def _listed(documents: Any) -> list[Any]:
+    if isinstance(documents, str | bytes) or not isinstance(documents, Iterable):
+        raise DyadicaError(f"Expected a list of documents; got one {type(documents).__name__}.")
+    if hasattr(documents, "columns"):
+        raise DyadicaError("Expected a list of documents; got a frame. Pass its text column.")
+    return documents.to_list() if hasattr(documents, "to_list") else list(documents)
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class Vectorizer(TransformerMixin, BaseEstimator):
+    """Turn strings, or lists of ready-made tokens, into a float32 CSR array.
+
+    A word is a run of two or more letters in any script, in lower case. Scripts that are written
+    without spaces give pairs of characters.
+
+    Parameters
+    ----------
+    weighting : "count", "binary" or "tfidf" (scikit-learn's formula, in rows of length 1).
+    sublinear_tf : for tf-idf, replace a count x by 1 + log(x).
+    language : a name or ISO code, several with commas between, or "auto" to tell from the text.
+    stop_words : "auto" for those of the language, a language's name, a list, or None.
+    drop_words, keep_words : words to leave out as well, and words to keep whatever else is said.
+    min_df, max_df : the fewest and most documents that a term may occur in, as a number or a
+        share. "auto" keeps everything below 20 documents. Above that it asks for 2 documents (3
+        from 1,000 and 5 from 5,000) and at most 90%.
+    max_features : keep at most this many terms, the commonest.
+    stem : merge words that share a stem, under their commonest spelling.
+    phrases : count strongly associated pairs, such as "interest rate", as one term.
+    clean : leave out links, addresses, encoded data, and headers and footers that many documents
+        share, and let copies of a document count once towards `min_df` and `max_df`.
+
+    Attributes
+    ----------
+    vocabulary_ : dict from term to column
+    idf_ : (terms,) array
+    """
+
+    weighting: str = "count"
+    sublinear_tf: bool = False
+    language: str = "auto"
+    stop_words: Any = "auto"
+    drop_words: Iterable[str] = ()
+    keep_words: Iterable[str] = ()
+    min_df: float | str = "auto"
+    max_df: float | str = "auto"
+    max_features: int | None = TextSettings.max_features
+    stem: bool = False
+    phrases: bool = False
+    clean: bool = False
+
+    def _learn(self, documents: Any, earlier: Vocabulary | None) -> Sparse:
+        check_choice("weighting", self.weighting, ("count", "binary", "tfidf"))
+        settings = TextSettings(**{name: getattr(self, name) for name in TextSettings.__dataclass_fields__})
+        self._vocabulary, counts = counting.learn(_listed(documents), settings, earlier)
+        frequency, rows = column_counts(counts), counts.shape[0]
+        if earlier is not None:
+            frequency[: len(earlier.terms)] += self._frequency
+            rows += self._rows
+        self._frequency, self._rows = frequency, rows
+        self.vocabulary_ = {term: column for column, term in enumerate(self._vocabulary.terms)}
+        self.idf_ = idf(frequency, rows)
+        return counts
+
+    def _weigh(self, counts: Sparse) -> Any:
+        if self.weighting == "binary":
+            counts = counts.with_values(np.ones(counts.nnz))
+        elif self.weighting == "tfidf":
+            counts = weighted(counts, self.idf_, damp=self.sublinear_tf)
+        return counts.to_scipy().copy()
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self._learn(X, None)
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Add these documents' new terms after the old ones, whose columns stay."""
+        self._learn(X, getattr(self, "_vocabulary", None))
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        return self._weigh(self._learn(X, None))
+
+    def transform(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return self._weigh(counting.count(_listed(X), self._vocabulary)[0])
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        check_is_fitted(self)
+        return np.array(self._vocabulary.terms, object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        return tags

@@ -1,0 +1,165 @@
+"""Which column of a table plays which role."""
+
+import re
+from collections.abc import Iterable
+
+import polars as pl
+
+from dyadica.messages import DyadicaError
+
+_PEOPLE = "user customer client member buyer shopper visitor account reader viewer listener person"
+_PEOPLE += " reviewer rater subscriber"
+_THINGS = "item product movie film book article song track artist video place venue game app recipe"
+_THINGS += " business course"
+
+
+def _identifiers(nouns: str) -> list[str]:
+    """Tiers of names for a thing: its id, then the bare noun, then its name."""
+    endings = "id key no nr number code", "", "name title"
+    return [" ".join(n + e for n in nouns.split() for e in tier.split(" ")) for tier in endings]
+
+
+# For each role, tiers of names without case or punctuation. An earlier tier wins.
+NAMES = {
+    "user": [*_identifiers(_PEOPLE), "uid cid email"],
+    "item": [
+        _identifiers(_THINGS)[0] + " sku isbn asin stockcode",
+        *_identifiers(_THINGS)[1:],
+        "iid pid itemdescription title description",
+    ],
+    "rating": ["rating ratings stars starrating bookrating userrating", "score grade overall vote"],
+    "count": ["quantity qty units count plays playcount purchases clicks views", "weight times"],
+    "order": _identifiers("order basket invoice transaction receipt cart session")[:2],
+    "date": [
+        "date datetime timestamp",
+        "time created createdat published publishedat publishdate orderdate invoicedate "
+        "purchasedate reviewdate eventtime unixreviewtime",
+        "day month year",
+    ],
+    "id": ["id docid documentid", "uuid key filename file path", "index"],
+    "text": [
+        "text body content contents fulltext tokens",
+        "document doc review reviewtext comment comments message abstract tweet feedback",
+        "description summary",
+    ],
+    "title": ["title headline subject", "name " + _identifiers(_THINGS)[2]],
+    "label": ["label", "category class group topic newsgroup", "labels topics categories tags"],
+    "source": ["source from src"],
+    "target": ["target to dst"],
+}
+_TIERS = {role: [set(tier.split()) for tier in tiers] for role, tiers in NAMES.items()}
+_KNOWN = set().union(*(tier for tiers in _TIERS.values() for tier in tiers))
+NONE = "none"
+MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?", "\\n"]
+
+
+def plain(name: object) -> str:
+    """A column's name without case, punctuation, a unit in brackets or a type after a colon."""
+    return re.sub(r"\(.*\)\s*$|:\w+$|[\W_]", "", str(name).casefold())
+
+
+def known_names(cells: Iterable[object], given: Iterable[str] = ()) -> int:
+    """How many of these cells read as column names."""
+    names = _KNOWN | {plain(name) for name in given if not name.isdigit()}
+    return sum(cell is not None and plain(cell) in names for cell in cells)
+
+
+def choose_with(role: str) -> str:
+    return f"--{role}-col ({role}_col= in Python)"
+
+
+def listing(names: Iterable[str]) -> str:
+    names = list(names)
+    return ", ".join(map(repr, names[:30])) + (", ..." if len(names) > 30 else "")
+
+
+def find(table: pl.DataFrame, role: str, given: str | None, taken: Iterable[str | None] = ()) -> str | None:
+    """The column for a role: the one given, by name or place, or else one with a telling name."""
+    names = table.columns
+    if given is not None:
+        given = str(given)
+        matches = [n for n in names if n == given] or [n for n in names if plain(n) == plain(given)]
+        if len(matches) == 1:
+            return matches[0]
+        if given.lower() == NONE:
+            return None
+        if given.isdecimal() and 1 <= int(given) <= len(names):
+            return names[int(given) - 1]
+        raise DyadicaError(f"There is no {role} column {given!r}. The columns are {listing(names)}.")
+    free = [name for name in names if name not in set(taken)]
+    for tier in _TIERS[role]:
+        matches = [name for name in free if plain(name) in tier]
+        if len(matches) == 1:
+            return matches[0]
+        if matches and role in ("title", "label", "date"):
+            return matches[0]  # these only describe rows, and the choice is printed
+        if matches:
+            raise DyadicaError(
+                f"The {role} column could be any of {listing(matches)}. "
+                f"Choose with {choose_with(role)}."
+            )
+    return None
+
+
+def find_all(table: pl.DataFrame, given: dict[str, str | None]) -> dict[str, str | None]:
+    """A column, or None, for each role. Those that the user gave are settled first."""
+    found = {role: find(table, role, name) for role, name in given.items() if name is not None}
+    for role in given:
+        if role not in found:
+            found[role] = find(table, role, None, found.values())
+    return {role: found[role] for role in given}
+
+
+def describe(found: dict[str, str | None]) -> str:
+    return ", ".join(f"{role} = {name}" for role, name in found.items() if name is not None)
+
+
+def as_ids(column: pl.Series, keep_type: bool) -> pl.Series:
+    """Ids as text without surrounding spaces, blank ones null. A frame's own stay as they are."""
+    if column.dtype.is_nested() or column.dtype == pl.Object:
+        raise DyadicaError(f"Column {column.name!r} holds {column.dtype} values, which are no ids.")
+    if column.dtype.is_float():  # whole numbers, once a blank has made their column float
+        column = column.fill_nan(None)
+        if ((column == column.floor()) & (column.abs() <= 2**53)).all():
+            column = column.cast(pl.Int64)
+    if keep_type and column.dtype.is_numeric():
+        return column
+    text = column.cast(pl.String)
+    return (text if keep_type else text.str.strip_chars()).replace("", None)
+
+
+def parse_numbers(column: pl.Series) -> pl.Series:
+    """Float64, with null for what is no number. A decimal comma is read as a point."""
+    if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
+        return column.cast(pl.Float64).fill_nan(None)
+    if column.dtype.is_nested():
+        return pl.Series(column.name, [None] * len(column), pl.Float64)
+    text = column.cast(pl.String)
+    numbers = text.cast(pl.Float64, strict=False)
+    if numbers.null_count() > text.null_count():
+        text = text.str.replace_all(r"[\s']", "").str.replace("−", "-")
+        text = text.str.replace(r"^\((.*)\)$|^(.*\d)-$", "-$1$2")  # as accountants write a minus
+        if text.str.contains(r",\d{3}[,.]").any():
+            text = text.str.replace_all(",", "")
+        elif text.str.contains(r",(\d{1,2}|\d{4,})$").any():
+            text = text.str.replace_all(r"\.(\d{3},)", "$1").str.replace(",", ".")
+        numbers = text.cast(pl.Float64, strict=False)
+    return numbers.fill_nan(None)
+
+
+def as_numbers(column: pl.Series) -> pl.Series:
+    """Float64 with null for a blank. Anything else that is no finite number is an error."""
+    numbers = parse_numbers(column)
+    wrong = ~numbers.is_finite().fill_null(True)
+    if numbers.null_count() > column.null_count():
+        if column.dtype.is_nested():
+            raise DyadicaError(f"Column {column.name!r} holds {column.dtype} values, not numbers.")
+        blank = column.cast(pl.String).str.strip_chars().str.to_lowercase().is_in(MISSING)
+        wrong |= numbers.is_null() & ~blank.fill_null(True)
+    if wrong.any():
+        row = wrong.arg_true()[0]
+        value = column[row]
+        ambiguous = re.fullmatch(r"\s*-?\d{1,3},\d{3}\s*", str(value))
+        cause = "whose comma may mark thousands or decimals" if ambiguous else "which is no finite number"
+        raise DyadicaError(f"Row {row + 1} of column {column.name!r} holds {value!r}, {cause}.")
+    return numbers

@@ -1,0 +1,132 @@
+"""Finding input files, reading their bytes, and writing output without risking what is there."""
+
+import bz2
+import glob
+import gzip
+import lzma
+import os
+import secrets
+import shutil
+import sys
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from dyadica.messages import DyadicaError
+
+PathLike = str | os.PathLike[str]
+STANDARD_INPUT = Path("-")
+DECOMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+MOST_DECOMPRESSED = 8 << 30
+MOST_NESTING = 64
+
+
+def expand(source: PathLike) -> list[Path]:
+    """The files or folders that a path or a glob pattern names."""
+    path = Path(source).expanduser()
+    if path == STANDARD_INPUT or (os.fspath(source) and os.path.exists(path)):  # noqa: PTH110
+        return [path]
+    if matches := sorted(glob.glob(str(path), recursive=True)) if os.fspath(source) else []:  # noqa: PTH207
+        return [Path(match) for match in matches]
+    raise DyadicaError(f"There is no file or folder named {os.fspath(source)[:200]!r}.")
+
+
+def walk(folder: Path) -> Iterator[Path]:
+    """Every file below a folder, in a fixed order, each once. Hidden folders come as themselves."""
+    visited = set()
+
+    def visit(here: Path, depth: int) -> Iterator[Path]:
+        if depth > MOST_NESTING:
+            raise DyadicaError(f"{folder} has folders nested over {MOST_NESTING} deep.")
+        visited.add(here.resolve())
+        for path in sorted(here.iterdir()):
+            if not path.is_dir() or path.name.startswith("."):
+                yield path
+            elif path.resolve() not in visited:
+                yield from visit(path, depth + 1)
+
+    return visit(folder, 0)
+
+
+def suffix_of(path: Path) -> str:
+    """The ending that tells a file's format, whether or not it is compressed."""
+    name = Path(path.name.lower())
+    return name.with_suffix("").suffix if name.suffix in DECOMPRESSORS else name.suffix
+
+
+def read_bytes(path: Path) -> bytes:
+    if path == STANDARD_INPUT:
+        return sys.stdin.buffer.read()
+    try:
+        if path.suffix.lower() not in DECOMPRESSORS:
+            return path.read_bytes()
+        with DECOMPRESSORS[path.suffix.lower()](path) as file:
+            parts: list[bytes] = []
+            while part := file.read(1 << 26):
+                parts.append(part)
+                if len(parts) << 26 > MOST_DECOMPRESSED:
+                    raise DyadicaError(
+                        f"{path} expands to over {MOST_DECOMPRESSED >> 30} GiB. "
+                        "Decompress or split it first."
+                    )
+            return b"".join(parts)
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        raise DyadicaError(f"Cannot read {path}: {getattr(error, 'strerror', '') or error}") from None
+
+
+def read_text(path: Path, encoding: str) -> str:
+    try:
+        text = read_bytes(path).decode(encoding)
+        if "\0" in text[:100]:  # UTF-16 without its mark passes for UTF-8
+            raise UnicodeError
+    except LookupError:
+        raise DyadicaError(f"There is no encoding named {encoding!r}.") from None
+    except UnicodeError:
+        raise DyadicaError(
+            f"{path} is not {encoding} text. Name its encoding with --encoding (encoding= in "
+            "Python), such as cp1252 or utf-16."
+        ) from None
+    return text.removeprefix("\ufeff")
+
+
+def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+    """Refuse, before any work is done, an output that cannot be written or is also an input."""
+    target = Path(path).expanduser().resolve()
+    if target.is_dir():
+        raise DyadicaError(f"Cannot write {path}: it is a folder.")
+    if not target.parent.is_dir():
+        raise DyadicaError(f"Cannot write {path}: there is no folder {Path(path).parent}.")
+    if not os.access(target.parent, os.W_OK) or (target.exists() and not os.access(target, os.W_OK)):
+        raise DyadicaError(f"Cannot write {path}: permission denied.")
+    if not target.exists():
+        return
+    if not target.is_file():
+        raise DyadicaError(f"Cannot write {path}: it is not an ordinary file.")
+    for source in (found for pattern in inputs for found in expand(pattern)):
+        inside = source.is_dir() and target.is_relative_to(source.resolve()) and target.suffix != ".dy"
+        if inside or (source.exists() and target.samefile(source)):
+            raise DyadicaError(f"Cannot write {path}: it is one of the inputs.")
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a file to write. It takes the target's place, whole, only if all goes well."""
+    check_output(path)
+    target = Path(path).expanduser().resolve()
+    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
+    try:
+        draft.touch(exist_ok=False)
+        if target.exists():
+            shutil.copymode(target, draft)
+        mode = draft.stat().st_mode
+        yield draft
+        draft.chmod(mode)  # a library may have made the file anew
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise DyadicaError(f"Cannot write {path}: {error.strerror or error}") from None
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,213 @@
+"""Tables from files and frames, all as Polars frames."""
+
+import io
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from dyadica.io import delimited, files
+from dyadica.io.columns import listing, parse_numbers, plain
+from dyadica.messages import DyadicaError, counted, note, warn
+
+JSON, SHEETS = {".json", ".jsonl", ".ndjson"}, {".xlsx", ".xlsm", ".xls", ".ods"}
+TABLE_SUFFIXES = {".csv", ".tsv", ".tab", ".dat", ".parquet", ".pq", *JSON, *SHEETS}
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    encoding: str = "utf-8"
+    header: bool | None = None  # None: tell from the first row
+    names: Sequence[str] = ()  # columns that the user asked for, which mark a header
+    spaces: bool = False  # whether a space may be the separator
+
+
+def as_paths(source: Any) -> list[Path] | None:
+    """The files and folders that a source names, or None if it holds data itself."""
+    if isinstance(source, str | os.PathLike):
+        return files.expand(source)
+    if not isinstance(source, list | tuple) or not source:
+        return None
+    if all(isinstance(part, os.PathLike) or _names_file(part) for part in source):
+        return list(dict.fromkeys(path for part in source for path in files.expand(part)))
+    return None
+
+
+def _names_file(text: object) -> bool:
+    """Whether a string in a list is a file's name rather than a document."""
+    if not isinstance(text, str) or not re.fullmatch(r"[^\n]{1,500}\.\w{2,7}", text):
+        return False
+    return os.path.isfile(text) or (" " not in text and files.suffix_of(Path(text)) in TABLE_SUFFIXES)  # noqa: PTH113
+
+
+def as_frame(source: Any) -> pl.DataFrame | None:
+    """A Polars frame from a Polars or pandas one, or a dict of columns; otherwise None."""
+    if isinstance(source, pl.LazyFrame):
+        return source.collect()
+    if isinstance(source, pl.DataFrame | dict):
+        return pl.DataFrame(source, strict=False)
+    if not hasattr(source, "reset_index") or not hasattr(source, "columns"):
+        return None
+    if "index" not in source.columns and not set(source.index.names) & set(source.columns):
+        source = source.reset_index()
+    return pl.DataFrame([_from_pandas(str(name), column) for name, column in source.items()])
+
+
+def _from_pandas(name: str, column: Any) -> pl.Series:
+    """By hand, since Polars's own conversion needs PyArrow."""
+    if column.dtype.kind in "iufbM" and type(column.dtype).__module__.startswith("numpy"):
+        return pl.Series(name, column.to_numpy())
+    return pl.Series(name, column.astype(object).where(column.notna(), None).tolist(), strict=False)
+
+
+def _pattern(cell: str) -> str:
+    return re.sub(r"\d+", "0", re.sub(r"[^\W\d]+", "a", cell))
+
+
+def _has_header(cells: pl.DataFrame, path: Path) -> bool:
+    """Judge a first row without known names by whether it resembles the rows below."""
+    votes = 0
+    for column in cells.head(5000):
+        first, rest = (column[0] or "").strip(), column.slice(1).drop_nulls()
+        if not first or rest.is_empty():
+            votes += bool(len(rest)) * column.null_count() == 1  # a frame's unnamed index
+        elif rest.str.contains(r"\d").all() and not re.search(r"\d", first):
+            return True
+        elif (rest == first).any() or len(first.split()) > 4:
+            votes -= 2
+        elif re.search(r"\d", first) and _pattern(first) in set(map(_pattern, rest.head(100))):
+            votes -= 1
+        elif rest.n_unique() < len(rest) / 3 or (rest.str.count_matches(" ") > 3).mean() == 1:
+            votes += 1
+    if votes == 0 and cells.height > 1:
+        raise DyadicaError(
+            f"{path}: cannot tell whether the first row ({listing(map(str, cells.row(0)))}) is a "
+            "header. Say which with --header or --no-header (header= in Python)."
+        )
+    return votes > 0
+
+
+def _name_columns(cells: pl.DataFrame, path: Path, options: TableOptions) -> pl.DataFrame:
+    """Drop blank rows and any title, and take the header. Without one, columns are 1, 2, ..."""
+    cells = cells.filter(pl.any_horizontal(pl.all().str.strip_chars() != ""))
+    cells = cells.select(column for column in cells if column.null_count() < len(column))
+    if cells.is_empty():
+        raise DyadicaError(f"{path} is empty.")
+    start, named = delimited.first_table_row(cells.head(100).rows(), options.names)
+    if options.header is False:
+        start = 0
+    if start:
+        note(f"{path}: passed over {counted(start, 'row')} above the table.")
+        cells = cells.slice(start)
+    if not (named or _has_header(cells, path) if options.header is None else options.header):
+        return cells.rename({old: str(place + 1) for place, old in enumerate(cells.columns)})
+    header, names = cells.row(0), []
+    for place, cell in enumerate(header):
+        name = (cell or "").strip() or f"column {place + 1}"
+        names.append(name if name not in names else f"{name} ({place + 1})")
+    body = cells.slice(1).filter(
+        pl.any_horizontal(pl.col(c).ne_missing(cell) for c, cell in zip(cells.columns, header, strict=True))
+    )
+    if repeats := cells.height - 1 - body.height:
+        note(f"{path}: passed over {counted(repeats, 'repeat')} of the header.")
+    return body.rename(dict(zip(cells.columns, names, strict=True)))
+
+
+def _read_json(text: str) -> pl.DataFrame:
+    data = io.BytesIO(text.strip().encode(errors="replace"))
+    first_line = text.lstrip()[: 1 << 28].split("\n", 1)[0].rstrip()
+    if first_line.startswith("{") and first_line.endswith("}"):
+        table = pl.read_ndjson(data, infer_schema_length=None)
+    else:
+        table = pl.read_json(data, infer_schema_length=None)
+    records = [name for name, kind in table.schema.items() if kind == pl.List(pl.Struct)]
+    if table.height == 1 and len(records) == 1:  # {"data": [...]}
+        return table[records[0]][0].struct.unnest()
+    return table
+
+
+def _read_sheet(data: bytes, path: Path, options: TableOptions) -> pl.DataFrame:
+    import fastexcel
+
+    book = fastexcel.read_excel(data)
+    sheets = {
+        name: book.load_sheet(name, header_row=None, dtypes="string").to_polars()
+        for name in book.sheet_names
+    }
+    name = max(sheets, key=lambda name: sheets[name].height)
+    if sum(not sheet.is_empty() for sheet in sheets.values()) > 1:
+        warn(f"{path}: read only its longest sheet, {name!r}.")
+    return _name_columns(sheets[name], path, options)
+
+
+def table_from_text(text: str, path: Path, options: TableOptions, shape: delimited.Shape | None = None) -> pl.DataFrame:
+    if not text or text.isspace():
+        raise DyadicaError(f"{path} is empty.")
+    if shape is None:
+        text = delimited.prepare(text)
+        shape = delimited.sniff(text, options.names, options.spaces)
+    if options.header is False:
+        shape = shape._replace(skipped_lines=0)
+    return _name_columns(delimited.read_cells(text, shape, path), path, options)
+
+
+def holds_json(text: str, path: Path) -> bool:
+    return files.suffix_of(path) in JSON or bool(re.match(r'\s*\[?\s*\{\s*"', text[:1000]))
+
+
+def is_binary_table(path: Path) -> bool:
+    return files.suffix_of(path) in {".parquet", ".pq", *SHEETS}
+
+
+def read_table(path: Path, options: TableOptions, text: str | None = None) -> pl.DataFrame:
+    """One file of any tabular format. Cells of CSV and spreadsheets are all text."""
+    suffix = files.suffix_of(path)
+    try:
+        if suffix in SHEETS:
+            return _read_sheet(files.read_bytes(path), path, options)
+        if is_binary_table(path):
+            return pl.read_parquet(files.read_bytes(path))
+        text = files.read_text(path, options.encoding) if text is None else text
+        if holds_json(text, path) and text.strip():
+            return _read_json(text)
+        return table_from_text(text, path, options)
+    except DyadicaError:
+        raise
+    except (Exception, pl.exceptions.PanicException) as error:  # parsers raise kinds of their own
+        cause = (str(error) or type(error).__name__).splitlines()[0][:200]
+        raise DyadicaError(f"{path} is not a readable {suffix[1:] or 'table'} file: {cause}") from None
+
+
+def concatenate(tables: dict[Path, pl.DataFrame]) -> pl.DataFrame:
+    """One table of several, whose names may differ in case and order."""
+    spelling: dict[str, str] = {}
+    renamed = []
+    for table in tables.values():
+        own = {name: spelling.get(plain(name), name) for name in table.columns}
+        renamed.append(table.rename(own) if len(set(own.values())) == len(own) else table)
+        spelling = {plain(name): name for name in table.columns} | spelling
+    try:
+        return pl.concat(renamed, how="diagonal_relaxed")
+    except pl.exceptions.PolarsError:
+        raise DyadicaError("These files hold different kinds of value under one name.") from None
+
+
+def check_shared(tables: dict[Path, pl.DataFrame], names: Sequence[str | None]) -> None:
+    """Refuse files that lack a column which the others supply."""
+    for path, table in tables.items():
+        own = set(map(plain, table.columns))
+        for name in names:
+            if name is not None and plain(name) not in own:
+                raise DyadicaError(
+                    f"{path} has no column {name!r}, unlike the other files. "
+                    "Name only files that hold the same kind of table."
+                )
+
+
+def is_numeric(column: pl.Series) -> bool:
+    sample = column.drop_nulls().head(1000)
+    return len(sample) > 0 and parse_numbers(sample).null_count() <= len(sample) / 10

@@ -1,0 +1,1 @@
+"""Text to counts. Nothing here needs Polars."""
