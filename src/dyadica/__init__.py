@@ -18,6 +18,7 @@ _MODULES = {
     "io.interactions": "Interactions read_interactions",
     "estimators.factorisations": "NMF TruncatedSVD ImplicitALS",
     "estimators.topic_models": "LDA PLSA PoissonFactors",
+    "estimators.ratings": "PMF BayesianPMF GaussianPLSA RBM",
     "estimators.vectorizer": "Vectorizer",
     "tasks.loading": "load",
     "tasks.topics": "Topics",

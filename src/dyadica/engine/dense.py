@@ -163,13 +163,13 @@ def orthonormalise(A: Array) -> Array:
     return A
 
 
-def uniform(rows: range, k: int, key: tuple[int, ...], like: Matrix) -> Array:
-    """Numbers in [0, 1) that depend on the key and the row's number alone."""
+def uniform(rows: range, k: int, key: tuple[int, ...], like: Matrix, draw: str = "random") -> Array:
+    """Numbers in [0, 1), or another `draw`, that depend on the key and the row's number alone."""
     out = aligned((len(rows), k))
 
     def fill(first: int) -> None:
         low, high = max(first, rows.start), min(first + RANDOM_ROWS, rows.stop)
-        drawn = np.random.default_rng([*key, first]).random((high - first, k), np.float32)
+        drawn = getattr(np.random.default_rng([*key, first]), draw)((high - first, k), np.float32)
         out[low - rows.start : high - rows.start] = drawn[low - first :]
 
     parallel_map(fill, range(rows.start - rows.start % RANDOM_ROWS, rows.stop, RANDOM_ROWS))
@@ -181,3 +181,7 @@ def in_unit(factors: np.ndarray, unit: float) -> np.ndarray:
     if unit == 1:
         return factors
     return factors * (unit if 1e-25 < unit < 1e25 else np.float64(unit))
+
+
+def normal(rows: int, k: int, key: tuple[int, ...], like: Matrix) -> Array:
+    return uniform(range(rows), k, key, like, "standard_normal")

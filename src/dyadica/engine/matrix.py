@@ -47,6 +47,31 @@ class Sparse:
     def from_scipy(cls, matrix: Any) -> "Sparse":
         return cls(matrix.indptr, matrix.indices, matrix.data, matrix.shape)
 
+    @classmethod
+    def from_ranked(cls, columns: np.ndarray, scores: np.ndarray, width: int) -> "Sparse":
+        """What `top_n` returned, with each row best first."""
+        found = columns >= 0
+        indptr = np.concatenate([[0], np.cumsum(found.sum(axis=1))])
+        return cls(indptr, columns[found], scores[found], (len(columns), width))
+
+    @classmethod
+    def from_pairs(cls, rows: np.ndarray, columns: np.ndarray, values: Any, shape: tuple[int, int]) -> "Sparse":
+        """Entries that are already sorted by row."""
+        values = np.broadcast_to(values, rows.shape)
+        return cls(np.searchsorted(rows, np.arange(shape[0] + 1)), columns, values, shape)
+
+    @classmethod
+    def stacked(cls, parts: "list[Sparse]") -> "Sparse":
+        """Rows below rows, as wide as the widest part."""
+        lengths = np.concatenate([[0], *(part.row_lengths for part in parts)])
+        indices, data = (np.concatenate([getattr(p, name) for p in parts]) for name in ("indices", "data"))
+        return cls(np.cumsum(lengths), indices, data, (len(lengths) - 1, max(p.shape[1] for p in parts)))
+
+    def where(self, kept: np.ndarray) -> "Sparse":
+        """Only the marked entries."""
+        indptr = np.concatenate([[0], np.cumsum(kept)])[self.indptr]
+        return Sparse(indptr, self.indices[kept], self.data[kept], self.shape)
+
     def to_scipy(self) -> Any:
         """The same values as a read-only `csr_array`."""
         from scipy.sparse import csr_array
@@ -76,14 +101,14 @@ class Sparse:
         return row_values.repeat_interleave(self.row_lengths, output_size=self.nnz)
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Sparse":
-        """A range of rows, without a copy, or the listed rows."""
+        """A range of rows, without a copy, or the listed rows. Row -1 is an empty one."""
         if isinstance(rows, slice):
             first, last, _ = rows.indices(self.shape[0])
             indptr = self.indptr[first : last + 1]
             entries: Any = slice(int(indptr[0]), int(indptr[-1]))
             indptr = indptr - indptr[0]
         else:
-            lengths = self.indptr[rows + 1] - self.indptr[rows]
+            lengths = (self.indptr[rows + 1] - self.indptr[rows]).clip(0)
             indptr = np.concatenate([[0], np.cumsum(lengths)])
             entries = np.arange(indptr[-1]) + np.repeat(self.indptr[rows] - indptr[:-1], lengths)
         shape = len(indptr) - 1, self.shape[1]
@@ -173,6 +198,10 @@ def checked(
     """
     if isinstance(X, Sparse):
         X = X.to_scipy()
+    if isinstance(X, np.ndarray) and absent_is_unknown:
+        rows, columns = np.nonzero(~np.isnan(X))
+        known = Sparse.from_pairs(rows, columns, 0, X.shape).to_scipy()
+        X = type(known)((X[rows, columns].astype(np.float64), known.indices, known.indptr), X.shape)
     if isinstance(X, np.ndarray):
         values = X.reshape(-1)
     else:

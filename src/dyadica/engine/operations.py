@@ -11,11 +11,12 @@ import numpy as np
 from dyadica.engine.dense import beside, by_rows, empty, multiply, namespace
 from dyadica.engine.devices import send
 from dyadica.engine.matrix import Array, Matrix, Sparse, as_sparse, device_of
-from dyadica.engine.threads import serial_blas
 
 TINY = 1e-30
 FLOOR = 1e-12
 FEW_ROWS = 8
+Ranked = tuple[np.ndarray, np.ndarray]
+Terms = tuple[Sparse, Sparse]
 
 
 def _conform(X: Matrix, W: Array, H: Array, *like_w: Array) -> None:
@@ -47,6 +48,15 @@ def sampled(X: Matrix, W: Array, H: Array) -> Array:
     if not isinstance(X, Sparse):
         return multiply(W, H.T).reshape(-1)
     return device_of(H).sampled(X, W, H)
+
+
+def lookup(X: Sparse, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """X at the given cells. Its rows must be sorted."""
+    if len(rows) != len(columns) or (len(rows) and not 0 <= rows.min() <= rows.max() < X.shape[0]):
+        raise ValueError(f"Those cells are not all in a matrix of {X.shape}.")
+    out, cells = np.empty(len(rows), np.float32), (np.array(at, np.int32) for at in (rows, columns))
+    device_of(out).lookup((X.indptr, X.indices, X.data), *cells, out)
+    return out
 
 
 def ratio(
@@ -123,21 +133,29 @@ def ridge(
     target: tuple[float, float],
     steps: int,
     pull: Any = 0.0,
+    per_entry: Any = 0.0,
     spread: Any = 0.0,
 ) -> float:
     """Lower w'Aw - 2 b'w for each row of W, in place, and return the sum of the values reached.
 
-    Over a row's stored entries x, with their rows h of H, A = diag(diagonal) + sum(weight h h')
-    and b = pull + sum(target h). `weight` and `target` are pairs (c, d) that stand for c + d x.
-    It takes `steps` of conjugate gradients; `spread`, a typical h * h, makes them go further.
+    Over a row's stored entries x, with their rows h of H:
+
+        A = diag(diagonal) + sum(weight h h' + diag(per_entry)),   b = pull + sum(target h)
+
+    `weight` and `target` are pairs (c, d) that stand for c + d x, and `pull` may have a row for
+    each row. It takes `steps` of conjugate gradients, which go further given `spread`, a typical
+    h * h. A coordinate whose `diagonal`, `per_entry` and `spread` are all zero is held fixed.
+    With noise of the right size added to x and `pull`, the solution is a posterior draw.
     """
-    _conform(X, W, H)
-    terms, entry = _terms(W, diagonal, pull, spread), np.array([*weight, *target], np.float32)
-    return device_of(W).ridge(as_sparse(X), H, terms, entry, steps, W)
+    pulls = pull if np.ndim(pull) == 2 else _terms(W, pull)
+    _conform(X, W, H, *([pulls] if len(pulls) > 1 else []))
+    terms, entry = _terms(W, diagonal, per_entry, spread), np.array([*weight, *target], np.float32)
+    return device_of(W).ridge(as_sparse(X), H, terms, pulls, entry, steps, W)
 
 
-def best_of(scores: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
+def best_of(scores: np.ndarray, n: int) -> Ranked:
     """The n best columns of each row of scores, as `top_n` gives them. -inf excludes a column."""
+    n = min(n, scores.shape[1])
     columns = np.empty((len(scores), n), np.int32)
     for row, out in zip(scores, columns, strict=True):
         bar = np.partition(row, -n)[-n]
@@ -147,24 +165,57 @@ def best_of(scores: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
     return np.where(best > -np.inf, columns, -1), best
 
 
+def all_scores(W: np.ndarray | None, H: np.ndarray | None, plus: Terms | None) -> np.ndarray:
+    """W H' + A B in full, for a few rows. It loads no kernel, so a single query starts quickly."""
+    if W is not None and H is not None:
+        scores = np.empty((len(H), len(W)), np.float32)
+        by_rows(lambda h, out: np.matmul(h, W.T, out=out) is None, H, scores, least_rows=1 << 14)
+        scores = scores.T
+    else:
+        assert plus is not None
+        scores = np.zeros((plus[0].shape[0], plus[1].shape[1]), np.float32)
+    for row, out in enumerate(scores if plus else ()):
+        assert plus is not None
+        a = plus[0][row : row + 1]
+        reached = plus[1][a.indices]
+        out += np.bincount(reached.indices, reached.data * reached.by_entry(a.data), len(out))
+    return scores
+
+
 def top_n(
-    W: Array, H: Array, n: int, exclude: Sparse | None = None, device: str = "cpu"
-) -> tuple[np.ndarray, np.ndarray]:
-    """The n highest scores in each row of W H', outside the stored entries of `exclude`.
+    W: Array | None,
+    H: Array | None,
+    n: int,
+    exclude: Sparse | None = None,
+    *,
+    plus: Terms | None = None,
+    allowed: np.ndarray | None = None,
+    device: str = "cpu",
+) -> Ranked:
+    """The n highest scores in each row of W H' + A B, where `plus` holds sparse A and B.
+
+    Either term may be left out; without W and H, only positive scores count. The stored entries
+    of `exclude`, whose rows are sorted, are passed over, and so are columns that are not `allowed`.
 
     Returns columns and scores, best first, with ties to the lower column. Where a row has fewer
     than n to offer, its columns end in -1.
     """
-    if exclude is None:
-        exclude = Sparse(np.zeros(len(W) + 1), np.zeros(0), np.zeros(0), (len(W), len(H)))
-    _conform(exclude, W, H)
-    n = min(n, len(H))
-    W, H, exclude = (send(part, device) for part in (W, H, exclude))
-    if len(W) <= FEW_ROWS and isinstance(W, np.ndarray):  # not worth loading a kernel
-        with serial_blas():
-            scores = W @ H.T
-        scores[np.repeat(np.arange(len(W)), exclude.row_lengths), exclude.indices] = -np.inf
+    shape = (len(W), len(H)) if plus is None else (plus[0].shape[0], plus[1].shape[1])  # type: ignore[arg-type]
+    exclude = exclude or Sparse(np.zeros(shape[0] + 1), np.zeros(0), np.zeros(0), shape)
+    allowed = np.ones(shape[1], np.bool_) if allowed is None else allowed
+    if W is not None:
+        _conform(exclude, W, H)
+    if (exclude.shape, allowed.shape) != (shape, shape[1:]) or (plus and plus[0].shape[1] != plus[1].shape[0]):
+        raise ValueError(f"The terms of a {shape} matrix of scores do not fit each other.")
+    n = min(n, shape[1])
+    if shape[0] <= FEW_ROWS:
+        scores = all_scores(W, H, plus)
+        scores[exclude.by_entry(np.arange(shape[0])), exclude.indices] = -np.inf
+        scores[(scores <= 0) | ~allowed if W is None else (..., ~allowed)] = -np.inf
         return best_of(scores, n)
-    columns, scores = device_of(W).top_n(W, H, n, exclude)
-    order = np.lexsort((columns, -scores))
-    return np.take_along_axis(columns, order, axis=1), np.take_along_axis(scores, order, axis=1)
+    if plus is not None:  # gathering by chance is no work for a GPU
+        columns, scores = device_of(allowed).top_n_sparse(W, H, *plus, n, exclude, allowed)
+    else:
+        W, H, exclude = (send(part, device) for part in (W, H, exclude))
+        columns, scores = device_of(W).top_n(W, H, n, exclude, allowed)
+    return columns, scores

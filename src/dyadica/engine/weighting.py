@@ -36,14 +36,16 @@ def idf(rows_with_column: np.ndarray, rows: int) -> np.ndarray:
     return (np.log((1 + rows) / (1 + rows_with_column)) + 1).astype(np.float32)
 
 
-def weighted(X: Sparse, column_weights: np.ndarray, *, damp: bool, unit_rows: bool = True) -> Sparse:
+def weighted(X: Sparse, column_weights: np.ndarray | None, *, damp: bool, unit_rows: bool = True) -> Sparse:
     """Values times their column's weight, in rows of length 1. `damp` turns x > 1 to 1 + log x."""
-    xp, weights = dense.namespace(X), dense.beside(column_weights, X)
+    xp = dense.namespace(X)
+    weights = None if column_weights is None else dense.beside(column_weights, X)
     values = xp.empty_like(X.data)
 
     def weigh(out: Array, x: Array, columns: Array) -> None:
         out[...] = xp.clip(x, None, 1) + xp.log(xp.clip(x, 1, None)) if damp else x
-        out *= weights[columns]
+        if weights is not None:
+            out *= weights[columns]
 
     dense.by_rows(weigh, values, X.data, X.indices)
     if unit_rows:

@@ -101,7 +101,8 @@ class ImplicitALS(Factorisation):
     ----------
     n_components : the number of factors; by default 64, or fewer if X is smaller.
     alpha : a count x has confidence 1 + alpha * x.
-    regularization : the weight of the factors' squared norms in the loss.
+    regularization : the weight of the factors' squared norms in the loss. By default it grows
+        with the square root of a typical row's confidence; the value is `regularization_`.
 
     Attributes
     ----------
@@ -111,7 +112,7 @@ class ImplicitALS(Factorisation):
     n_components: int | None = None
     _: KW_ONLY
     alpha: float = ALSSolver.alpha
-    regularization: float = ALSSolver.regularization
+    regularization: float | None = None
     max_iter: int = ALSSolver.max_iter
     tol: float = ALSSolver.tol
     n_init: int = 1
@@ -120,6 +121,7 @@ class ImplicitALS(Factorisation):
     verbose: bool = False
 
     _make_solver = ALSSolver
+    _learned_names: ClassVar = {"regularization_": "penalty"}
 
     def _keep(self, fit: Fit) -> Self:
         self.row_factors_ = fit.W

@@ -147,6 +147,11 @@ def parse_numbers(column: pl.Series) -> pl.Series:
     return numbers.fill_nan(None)
 
 
+def is_blank(column: pl.Series) -> pl.Series:
+    """Whether each cell is empty, or says that it is."""
+    return column.cast(pl.String).str.strip_chars().str.to_lowercase().is_in(MISSING).fill_null(True)
+
+
 def as_numbers(column: pl.Series) -> pl.Series:
     """Float64 with null for a blank. Anything else that is no finite number is an error."""
     numbers = parse_numbers(column)
@@ -154,8 +159,7 @@ def as_numbers(column: pl.Series) -> pl.Series:
     if numbers.null_count() > column.null_count():
         if column.dtype.is_nested():
             raise DyadicaError(f"Column {column.name!r} holds {column.dtype} values, not numbers.")
-        blank = column.cast(pl.String).str.strip_chars().str.to_lowercase().is_in(MISSING)
-        wrong |= numbers.is_null() & ~blank.fill_null(True)
+        wrong |= numbers.is_null() & ~is_blank(column)
     if wrong.any():
         row = wrong.arg_true()[0]
         value = column[row]

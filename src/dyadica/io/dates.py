@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from dyadica.io.columns import MISSING, parse_numbers
+from dyadica.io.columns import is_blank, parse_numbers
 from dyadica.messages import DyadicaError
 
 MOMENT = pl.Datetime("us")
@@ -61,7 +61,7 @@ def parse_dates(column: pl.Series, form: str | None = None) -> pl.Series:
     if column.dtype.is_temporal():
         return column.cast(MOMENT)
     text = column.cast(pl.String).str.strip_chars()
-    text = text.set(text.str.to_lowercase().is_in(MISSING).fill_null(True), None)  # type: ignore[arg-type]
+    text = text.set(is_blank(text), None)  # type: ignore[arg-type]
     numbers = text.cast(pl.Float64, strict=False)
     if text.is_null().all():
         return text.cast(MOMENT)

@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from dyadica.io import delimited, files
-from dyadica.io.columns import listing, parse_numbers, plain
+from dyadica.io.columns import is_blank, listing, parse_numbers, plain
 from dyadica.messages import DyadicaError, counted, note, warn
 
 JSON, SHEETS = {".json", ".jsonl", ".ndjson"}, {".xlsx", ".xlsm", ".xls", ".ods"}
@@ -144,12 +144,11 @@ def _read_sheet(data: bytes, path: Path, options: TableOptions) -> pl.DataFrame:
     return _name_columns(sheets[name], path, options)
 
 
-def table_from_text(text: str, path: Path, options: TableOptions, shape: delimited.Shape | None = None) -> pl.DataFrame:
+def table_from_text(text: str, path: Path, options: TableOptions, ) -> pl.DataFrame:
     if not text or text.isspace():
         raise DyadicaError(f"{path} is empty.")
-    if shape is None:
-        text = delimited.prepare(text)
-        shape = delimited.sniff(text, options.names, options.spaces)
+    text = delimited.prepare(text)
+    shape = delimited.sniff(text, options.names, options.spaces)
     if options.header is False:
         shape = shape._replace(skipped_lines=0)
     return _name_columns(delimited.read_cells(text, shape, path), path, options)
@@ -209,5 +208,6 @@ def check_shared(tables: dict[Path, pl.DataFrame], names: Sequence[str | None]) 
 
 
 def is_numeric(column: pl.Series) -> bool:
-    sample = column.drop_nulls().head(1000)
+    sample = column.head(0) if column.dtype.is_nested() else column.drop_nulls().head(1000)
+    sample = sample if sample.is_empty() else sample.filter(~is_blank(sample))
     return len(sample) > 0 and parse_numbers(sample).null_count() <= len(sample) / 10

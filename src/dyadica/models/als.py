@@ -10,6 +10,7 @@ both factors so that H'H is diagonal leaves the loss as it is, and takes the k x
 every conjugate-gradient step.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -33,6 +34,7 @@ class Sides(State):
     gram: np.ndarray
     lag: np.ndarray  # takes the other side's blocks into that basis
     confidence: float  # its sum over the stored entries
+    penalty: float
     rotated: Array  # room for either side
 
 
@@ -46,12 +48,12 @@ class ALSSolver(Solver):
     max_iter: int = 15
     tol: float = 0.0
     alpha: float = 10.0
-    regularization: float = 10.0
+    regularization: float | None = None  # None: grow with the confidence in a typical row
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_number("alpha", self.alpha)
-        check_number("regularization", self.regularization)
+        check_number("regularization", self.regularization or 0)
 
     def prepare(self, X: Any) -> tuple["ALSSolver", Matrix]:
         solver, matrix = super().prepare(X)
@@ -68,36 +70,45 @@ class ALSSolver(Solver):
                 data.sum(starts.given_rows, given.W)
         data.T.sum(starts.given_rows, H)
         rotated = dense.empty((max(data.shape), self.k), H)
-        return Sides(H, dense.gram(H), np.eye(self.k), data.sum(self._confidence), rotated)
+        confidence, penalty = data.sum(self._confidence), self.regularization
+        if penalty is None:
+            typical = 2 * confidence / sum(data.shape)
+            penalty = min(2 * np.sqrt(typical), typical / 4)
+        return Sides(H, dense.gram(H), np.eye(self.k), confidence, penalty, rotated)
 
-    def solve(self, block: Block, H: Array, squares: np.ndarray, steps: int) -> float:
-        """Improve the block's factors against an H whose Gram matrix is diag(squares)."""
-        squares = np.maximum(squares, 0)
+    def solve(self, block: Block, H: Array, learned: Mapping[str, Any], steps: int, instead: Array = None) -> float:
+        """Improve the block's factors against an H whose Gram matrix is diag(learned["squares"]).
+
+        `instead` holds other right-hand sides for the rows' equations.
+        """
+        squares = np.maximum(learned["squares"], 0)
         return ridge(
             block.X,
             H,
             block.W,
             # Without any penalty, directions that H lacks would be solved from rounding noise.
-            diagonal=squares + max(self.regularization, 1e-6 * squares.max()),
+            diagonal=squares + max(learned["penalty"], 1e-6 * squares.max()),
             spread=squares / len(H),
             weight=(0, self.alpha),
-            target=(1, self.alpha),
+            target=(1, self.alpha) if instead is None else (0, 0),
+            pull=0.0 if instead is None else instead,
             steps=steps,
         )
 
     def _half_step(
-        self, block: Block, H: Array, squares: np.ndarray, rotation: np.ndarray
+        self, block: Block, H: Array, learned: Mapping[str, Any], rotation: np.ndarray
     ) -> tuple[float, np.ndarray]:
         dense.multiply(block.W, rotation, out=block.W)
-        return self.solve(block, H, squares, self.steps), dense.gram(block.W)
+        return self.solve(block, H, learned, self.steps), dense.gram(block.W)
 
     def iterate(self, data: Blocks, state: Sides) -> float:
         for side in data, data.T:
             squares, rotation = np.linalg.eigh(state.gram)
             fixed = dense.multiply(state.H, rotation, out=state.rotated[: len(state.H)])
-            value, state.gram = side.sum(self._half_step, fixed, squares, state.lag @ rotation)
+            learned = {"squares": squares, "penalty": state.penalty}
+            value, state.gram = side.sum(self._half_step, fixed, learned, state.lag @ rotation)
             state.H, state.lag = side.row_factors(), rotation
-        return value + state.confidence + self.regularization * squares.sum()
+        return value + state.confidence + state.penalty * squares.sum()
 
     def finish(self, data: Blocks, state: Sides) -> Fit:
         # Any rotation fits as well. Fix one: H's principal axes, strongest first, summing above 0.
@@ -107,10 +118,10 @@ class ALSSolver(Solver):
         dense.multiply(W, state.lag @ rotation, out=W)
         dense.multiply(state.H, rotation, out=state.H)
         data.T.release()
-        return Fit(dense.to_host(state.H), dense.to_host(W), {"squares": squares.copy()})
+        return Fit(dense.to_host(state.H), dense.to_host(W), {"squares": squares.copy(), "penalty": np.array(state.penalty)})
 
     def fold_in(self, block: Block, fit: Fit) -> np.ndarray:
         H = dense.beside(fit.H, block.X)
         block.W = dense.full((len(block.rows), self.k), 0, H)
-        self.solve(block, H, fit.learned["squares"], steps=self.k + 10)
+        self.solve(block, H, fit.learned, steps=self.k + 10)
         return dense.to_host(block.W)

@@ -138,7 +138,7 @@ class Solver(ABC):
             return min(runs, key=lambda run: run.losses[-1])
 
     def transform(self, X: Any, fit: Fit) -> np.ndarray:
-        solver, matrix = replace(self, n_components=fit.H.shape[1]).prepare(X)
+        solver, matrix = replace(self, n_components=min(fit.H.shape[1], MAX_RANK)).prepare(X)
         if matrix.shape[1] != len(fit.H):
             raise DyadicaError(f"The model has {len(fit.H)} columns; got {matrix.shape[1]}.")
         with serial_blas():
@@ -180,6 +180,11 @@ class Solver(ABC):
         if self.tol == 0 or len(losses) <= self.window:
             return False
         return losses[-1 - self.window] - losses[-1] <= self.tol * self.window * abs(losses[-1])
+
+    def _settled(self, losses: list[float]) -> bool:
+        """The same for a loss that may rise as well as fall."""
+        recent = losses[-1 - self.window :]
+        return len(recent) > self.window and bool(np.ptp(recent) < self.tol * self.window * abs(losses[-1]))
 
 
 def _check_start(given: Fit, shape: tuple[int, int], k: int) -> None:

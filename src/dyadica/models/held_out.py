@@ -12,18 +12,12 @@ WORTH_A_TOPIC = 0.003  # a topic must lower held-out perplexity by this share
 COMPLETION_STEPS, COMPLETION_PRIOR = 50, 0.1
 
 
-def _without_zeros(X: Sparse, values: np.ndarray) -> Sparse:
-    kept = values > 0
-    indptr = np.concatenate([[0], np.cumsum(kept)])[X.indptr]
-    return Sparse(indptr, X.indices[kept], values[kept], X.shape)
-
-
 def split_tokens(X: Sparse, share: float, seed: int) -> tuple[Sparse, Sparse]:
     """Move each token to a second matrix with this chance. A fractional rest moves as one token."""
     random, whole = np.random.default_rng(seed), np.floor(X.data)
     moved = random.binomial(whole.astype(np.int64), share).astype(np.float32)
     moved += (X.data - whole) * (random.random(X.nnz) < share)
-    return _without_zeros(X, X.data - moved), _without_zeros(X, moved)
+    return X.with_values(X.data - moved).where(X.data > moved), X.with_values(moved).where(moved > 0)
 
 
 def distributions(H: np.ndarray) -> np.ndarray:

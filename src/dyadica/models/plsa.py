@@ -47,10 +47,7 @@ class PLSASolver(CountSolver):
         return shares._replace(likelihood=likelihood - self._normaliser(block, state))
 
     def _converged(self, losses: list[float]) -> bool:
-        if self.beta == 1 or len(losses) <= self.window:
-            return super()._converged(losses)
-        # Tempered steps need not lower the loss: wait for it to settle.
-        return bool(np.ptp(losses[-1 - self.window :]) < self.tol * self.window * abs(losses[-1]))
+        return super()._converged(losses) if self.beta == 1 else self._settled(losses)
 
     def fit(self, X: Any, seed: int = 0, **options: Any) -> Fit:
         beta = self.beta

@@ -16,20 +16,20 @@ def data_total(block: Block) -> float:
     return dense.total(block.X)
 
 
-def _spread(rows: range, k: int, key: tuple[int, int], low: float, high: float, like: Array) -> Array:
+def spread(rows: range, k: int, key: tuple[int, int], low: float, high: float, like: Array) -> Array:
     factors = dense.scale_columns(dense.uniform(rows, k, key, like), high - low)
     factors += low
     return factors
 
 
 def _random_rows(block: Block, k: int, seed: int, low: float, high: float) -> None:
-    block.W = _spread(block.rows, k, (seed, ROW_STREAM), low, high, block.X)
+    block.W = spread(block.rows, k, (seed, ROW_STREAM), low, high, block.X)
 
 
 def random_start(data: Blocks, k: int, seed: int, low: float, high: float) -> Array:
     """Both factors uniform between two bounds."""
     data.sum(_random_rows, k, seed, low, high)
-    return _spread(range(data.shape[1]), k, (seed, COLUMN_STREAM), low, high, data.X)
+    return spread(range(data.shape[1]), k, (seed, COLUMN_STREAM), low, high, data.X)
 
 
 def given_rows(block: Block, W: np.ndarray) -> None:

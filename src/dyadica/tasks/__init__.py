@@ -1,0 +1,1 @@
+"""The jobs that people do, in their own ids: defaults, explanations and evaluation."""

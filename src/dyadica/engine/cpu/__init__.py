@@ -2,7 +2,7 @@
 
 from dyadica.engine.cpu.nnls import nnls
 from dyadica.engine.cpu.ridge import ridge
-from dyadica.engine.cpu.sweeps import advance, product, ratio, sampled, transpose
-from dyadica.engine.cpu.top_n import top_n
+from dyadica.engine.cpu.sweeps import advance, lookup, product, ratio, sampled, transpose
+from dyadica.engine.cpu.top_n import top_n, top_n_sparse
 
-__all__ = ["advance", "nnls", "product", "ratio", "ridge", "sampled", "top_n", "transpose"]
+__all__ = ["advance", "lookup", "nnls", "product", "ratio", "ridge", "sampled", "top_n", "top_n_sparse", "transpose"]

@@ -19,18 +19,19 @@ def _ridge(
     width: Width,
     H: ndarray,
     terms: ndarray,
+    pulls: ndarray,
     entry: ndarray,
     steps: int,
     W: ndarray,
 ) -> float:
     offsets, columns, values = X
-    diagonal, pull, spread = load(terms, 0, width), load(terms, 1, width), load(terms, 2, width)
     weight0, weight1, target0, target1 = entry[0], entry[1], entry[2], entry[3]
     objective = 0.0
     for i in range(first, last):
         entries = range(uint64(offsets[i]), uint64(offsets[i + 1]))
         # The system is A w = b, with A = diagonal + sum(weight h h'), b = pull + sum(target h).
-        w = load(W, i, width)
+        diagonal = load(terms, 0, width) + (offsets[i + 1] - offsets[i]) * load(terms, 1, width)
+        w, pull = load(W, i, width), load(pulls, i if len(pulls) > 1 else 0, width)
         residual = pull - diagonal * w
         value, mass = -dot(w, pull + residual, width), np.float32(0)
         for p in entries:
@@ -41,7 +42,7 @@ def _ridge(
             value += score * (weight * score - target - target)
             mass += weight
         # A's diagonal as it would be if this row's entries were typical ones.
-        inverse = reciprocal(diagonal + max(mass, np.float32(0)) * spread)
+        inverse = reciprocal(diagonal + mass * load(terms, 2, width))
         direction = inverse * residual
         size = start = dot(residual, direction, width)
         for _ in range(steps):
@@ -61,5 +62,7 @@ def _ridge(
     return objective
 
 
-def ridge(X: Sparse, H: ndarray, terms: ndarray, entry: ndarray, steps: int, W: ndarray) -> float:
-    return sum(sweep(X, W.shape[1], _ridge, H, terms, entry, steps, W))
+def ridge(
+    X: Sparse, H: ndarray, terms: ndarray, pulls: ndarray, entry: ndarray, steps: int, W: ndarray
+) -> float:
+    return sum(sweep(X, W.shape[1], _ridge, H, terms, pulls, entry, steps, W))

@@ -142,5 +142,23 @@ def advance(A: ndarray, shares: ndarray, terms: ndarray) -> ndarray:
     return by_rows(chunk, A, shares)
 
 
+@kernel
+def lookup(X: Csr, rows: ndarray, wanted: ndarray, out: ndarray) -> None:
+    for p in range(len(rows)):
+        at = find(X[0], X[1], rows[p], wanted[p])
+        out[p] = X[2][at] if at >= 0 else 0
+
+
+@helper
+def find(offsets: ndarray, columns: ndarray, row: int, column: int) -> int:
+    """Where a sorted row holds a column, or -1."""
+    low, high = offsets[row], offsets[row + 1]
+    while low < high:
+        middle = (low + high) // 2
+        below = columns[uint64(middle)] < column
+        low, high = (middle + 1 if below else low), (high if below else middle)
+    return low if low < offsets[row + 1] and columns[low] == column else -1
+
+
 def transpose(X: Sparse) -> Sparse:
     return Sparse.from_scipy(X.to_scipy().T.tocsr())

@@ -181,4 +181,23 @@ def count(documents: Documents, vocabulary: Vocabulary) -> tuple[Sparse, int]:
 def keys_of(terms: Sequence[str], vocabulary: Vocabulary) -> list[str]:
     """What words or phrases, as a user types them, are looked up by."""
     stem = languages.stemmer(vocabulary.languages[0]) if vocabulary.settings.stem else list
-    return [" ".join(stem(normalise(term).split())) for term in terms]
+    known = set() if vocabulary.settings.stem else vocabulary.columns  # ready-made tokens keep their case
+    return [term if term in known else " ".join(stem(normalise(term).split())) for term in terms]
+
+
+def recount(terms: list[str], X: Sparse, vocabulary: Vocabulary) -> tuple[Sparse, int]:
+    """Counts of other terms in a vocabulary's columns, and how many tokens have none."""
+    columns = np.array([vocabulary.columns.get(key, -1) for key in keys_of(terms, vocabulary)])
+    known = X.where(columns[X.indices] >= 0)
+    shape = X.shape[0], len(vocabulary.keys)
+    moved = Sparse(known.indptr, columns[known.indices], known.data, shape).to_scipy().copy()
+    moved.sum_duplicates()
+    return Sparse.from_scipy(moved), int(X.data.sum(dtype=float) - known.data.sum(dtype=float))
+
+
+def extend(vocabulary: Vocabulary, terms: list[str], X: Sparse) -> tuple[Vocabulary, Sparse]:
+    """Add other terms at a vocabulary's end, and move their counts to its columns."""
+    shown = dict(zip(keys_of(terms, vocabulary), terms, strict=True))
+    new = [key for key in shown if key not in vocabulary.columns]
+    wider = replace(vocabulary, terms=[*vocabulary.terms, *map(shown.__getitem__, new)], keys=[*vocabulary.keys, *new])
+    return wider, recount(terms, X, wider)[0]

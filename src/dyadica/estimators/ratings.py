@@ -1,0 +1,203 @@
+"""Estimators for users x items ratings.
+
+An absent entry of a sparse matrix is unknown, and a stored zero is a rating. In a dense array,
+NaN is unknown.
+"""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils import Tags
+
+from dyadica.estimators.base import Factorisation, Seed
+from dyadica.messages import DyadicaError
+from dyadica.models.fitting import Fit
+from dyadica.models.ratings.base import RatingSolver
+from dyadica.models.ratings.bayesian_pmf import BayesianPMFSolver
+from dyadica.models.ratings.gaussian_plsa import GaussianPLSASolver
+from dyadica.models.ratings.pmf import pmf_solver
+from dyadica.models.ratings.rbm import RBMSolver
+
+
+class RatingModel(Factorisation):
+    """Attributes: `row_factors_` (rows, k) for the fitted rows, and those of every estimator."""
+
+    _accepts = RatingSolver.accepts
+
+    def _keep(self, fit: Fit) -> Self:
+        super()._keep(fit)
+        self._fit, solver = fit, self._solver()
+        self.row_factors_, self.components_ = solver.factors(fit.W, fit), solver.factors(fit.H, fit, columns=True).T
+        self.n_components_ = self.row_factors_.shape[1]
+        return self
+
+    def _fitted(self) -> Fit:
+        super()._fitted()
+        return self._fit
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_components_
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Row factors (rows, k) from the ratings in X."""
+        return self._solver().factors(super().transform(X), self._fit)
+
+    def complete(self, X: Any) -> np.ndarray:
+        """Every rating, as a dense array, for users whose known ratings are the rows of X."""
+        W = super().transform(X)
+        rows, columns = np.divmod(np.arange(len(W) * self.n_features_in_), self.n_features_in_)
+        return self._solver().predict(self._fit, W, rows, columns).reshape(len(W), -1)
+
+    def _cells(self, rows: Any, columns: Any) -> list[np.ndarray]:
+        fit, cells = self._fitted(), [np.ravel(at) for at in np.broadcast_arrays(rows, columns)]
+        for name, at, factors in zip(("Rows", "Columns"), cells, (fit.W, fit.H), strict=True):
+            if len(at) and (at.dtype.kind not in "iu" or not 0 <= at.min() <= at.max() < len(factors)):  # type: ignore[arg-type]
+                raise DyadicaError(f"{name} must be whole numbers from 0 to {len(factors) - 1}.")  # type: ignore[arg-type]
+        return [at.astype(np.intp) for at in cells]
+
+    def predict_pairs(self, rows: Any, columns: Any) -> np.ndarray:
+        """Ratings at these cells of the fitted matrix."""
+        cells = self._cells(rows, columns)
+        return self._solver().predict(self._fit, self._fit.W, *cells)
+
+    @property
+    def inverse_transform(self) -> Any:
+        raise AttributeError("Row factors alone do not give ratings: use complete.")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+@dataclass(repr=False, eq=False)
+class PMF(RatingModel):
+    """Probabilistic matrix factorisation. An absent entry, or a dense NaN, is unknown.
+
+    A rating is `mean_ + row_biases_ + column_biases_ + row_factors_ @ components_`.
+
+    Parameters
+    ----------
+    n_components : the number of factors; by default 30, or fewer if X is smaller.
+    regularization : the weight of the factors' squared norms against the sum of squared errors.
+        By default the priors are learned, and factors that are not needed shrink away.
+    biases : whether to fit a mean and biases. Without them, those three attributes are zero.
+    solver : "als" for alternating least squares, or "gd" for gradient descent.
+    learning_rate : the step of "gd"; by default the largest that is safe, row by row.
+    max_iter, tol : by default 100 and 1e-3, or 2,000 and 1e-5 for "gd".
+    """
+
+    n_components: int | None = None
+    _: KW_ONLY
+    regularization: float | None = None
+    biases: bool = True
+    solver: str = "als"
+    learning_rate: float | None = None
+    max_iter: int | None = None
+    tol: float | None = None
+    n_init: int = 1
+    device: str = "cpu"
+    random_state: Seed = None
+    verbose: bool = False
+
+    _make_solver = pmf_solver
+
+    def _keep(self, fit: Fit) -> Self:
+        assert fit.W is not None
+        self.mean_, unit = fit.learned["scale"]
+        self.row_biases_, self.column_biases_ = (b * (unit * self.biases) for b in (fit.W[:, -1 - self.biases], fit.H[:, -1]))
+        return super()._keep(fit)
+
+
+@dataclass(repr=False, eq=False)
+class BayesianPMF(RatingModel):
+    """PMF averaged over its posterior by Gibbs sampling. An absent entry, or a dense NaN, is unknown.
+
+    It has nothing to tune. `row_factors_` and `components_` are one late state of the chain;
+    `predict_pairs` averages over all of it.
+
+    Parameters
+    ----------
+    n_components : the number of factors; by default 14, or fewer if X is smaller.
+    max_iter : the number of sweeps, of which the first sixth are thrown away.
+    implicit : whether who rated what informs the priors.
+
+    Attributes
+    ----------
+    noise_ : the standard deviation of a rating about its true value
+    """
+
+    n_components: int | None = None
+    _: KW_ONLY
+    max_iter: int = BayesianPMFSolver.max_iter
+    implicit: bool = True
+    device: str = "cpu"
+    random_state: Seed = None
+    verbose: bool = False
+
+    _make_solver = BayesianPMFSolver
+    _learned_names: ClassVar = {"noise_": "noise"}
+
+    def predict_interval(self, rows: Any, columns: Any, coverage: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
+        """Lower and upper bounds that hold a new rating with this probability."""
+        middle = self.predict_pairs(rows, columns)
+        reach = self._solver().half_widths(self._fit, *self._cells(rows, columns), coverage)
+        return middle - reach, middle + reach
+
+
+@dataclass(repr=False, eq=False)
+class GaussianPLSA(RatingModel):
+    """Users as mixtures of communities, each with a Gaussian rating for every item.
+
+    An absent entry, or a dense NaN, is unknown. `transform` gives P(community | user), and
+    `components_` holds the communities' mean ratings, standardised by user.
+
+    Parameters
+    ----------
+    beta : below 1, the E step is tempered.
+    shrinkage : how many ratings' worth of pull there is towards each item's mean.
+    smoothing : a pseudo-count for each of a user's communities.
+    """
+
+    n_components: int | None = None
+    _: KW_ONLY
+    beta: float = GaussianPLSASolver.beta
+    shrinkage: float = GaussianPLSASolver.shrinkage
+    smoothing: float = GaussianPLSASolver.smoothing
+    max_iter: int = GaussianPLSASolver.max_iter
+    tol: float = GaussianPLSASolver.tol
+    n_init: int = 1
+    device: str = "cpu"
+    random_state: Seed = None
+    verbose: bool = False
+
+    _make_solver = GaussianPLSASolver
+
+
+@dataclass(repr=False, eq=False)
+class RBM(RatingModel):
+    """A restricted Boltzmann machine for ratings. An absent entry, or a dense NaN, is unknown.
+
+    `transform` gives the hidden units' probabilities, and `components_` how far each unit tilts
+    each item towards higher ratings.
+
+    Parameters
+    ----------
+    n_components : the number of hidden units; by default 47, or fewer if X is smaller.
+    regularization : the precision of a Gaussian prior on the weights.
+    user_biases : whether each user's own use of the scale shifts their predictions.
+    """
+
+    n_components: int | None = None
+    _: KW_ONLY
+    learning_rate: float = RBMSolver.learning_rate
+    regularization: float = RBMSolver.regularization
+    user_biases: bool = True
+    max_iter: int = RBMSolver.max_iter
+    device: str = "cpu"
+    random_state: Seed = None
+    verbose: bool = False
+
+    _make_solver = RBMSolver

@@ -1,0 +1,194 @@
+"""Who took, or rated, what."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from dyadica.engine.matrix import Sparse
+from dyadica.io.dates import MOMENT, parse_dates
+from dyadica.io.events import EventOptions, read_events
+from dyadica.messages import DyadicaError, counted, note, warn
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Interactions:
+    """Users x items, with ratings or counts. Ids are sorted, and repeated pairs merged."""
+
+    user_ids: pl.Series
+    item_ids: pl.Series
+    values: Sparse
+    rated: bool  # whether the values are ratings, so that an absent one is unknown
+    times: pl.Series | None = None  # of the entries, as the source wrote them
+    baskets: Sparse | None = None  # orders x items, where the source names orders
+    titles: pl.Series | None = None  # of the items
+    date_format: str | None = None
+
+    @property
+    def users(self) -> list[Any]:
+        return self.user_ids.to_list()
+
+    @property
+    def items(self) -> list[Any]:
+        return self.item_ids.to_list()
+
+    @property
+    def matrix(self) -> Any:
+        """A SciPy CSR array of float32. A rating of 0 is a stored entry."""
+        return self.values.to_scipy().copy()
+
+    @cached_property
+    def moments(self) -> pl.Series | None:
+        return None if self.times is None else parse_dates(self.times, self.date_format)
+
+    def events(self) -> pl.DataFrame:
+        """A row for each pair: `user`, `item`, `rating` or `count`, and `date` if there is one."""
+        rows = self.values.by_entry(np.arange(self.values.shape[0]))
+        frame = {"user": self.user_ids.gather(rows), "item": self.item_ids.gather(self.values.indices)}
+        frame["rating" if self.rated else "count"] = pl.Series(self.values.data, dtype=pl.Float64)
+        return pl.DataFrame(frame | ({} if self.times is None else {"date": self.times}))
+
+    def __len__(self) -> int:
+        return self.values.nnz
+
+    def __repr__(self) -> str:
+        return f"Interactions({self.summary()})"
+
+    def summary(self) -> str:
+        users, items = self.values.shape
+        what = counted(len(self), "rating" if self.rated else "pair")
+        return f"{what} of {counted(users, 'user')} and {counted(items, 'item')}"
+
+
+def numbered(column: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    """The distinct ids, with 9 before 10, and each row's place among them."""
+    ids = column.unique().to_frame("id")
+    if column.dtype == pl.String:
+        digits = pl.col("id").str.contains("^[0-9]+$")
+        ids = ids.sort(pl.when(digits).then(pl.col("id").str.len_bytes()), "id", nulls_last=True)
+        return ids["id"], column.cast(pl.Enum(ids["id"])).to_physical().to_numpy().astype(np.int64)
+    ordered = ids["id"].sort()
+    return ordered, places(ordered, column).to_numpy()
+
+
+def places(ids: pl.Series, wanted: pl.Series) -> pl.Series:
+    """Where each wanted id stands among the ids, or -1. The number 42 and the text "42" match."""
+    if ids.dtype != wanted.dtype:
+        ids, wanted = ids.cast(pl.String), wanted.cast(pl.String)
+    return wanted.replace_strict(ids, pl.int_range(len(ids), eager=True), default=-1, return_dtype=pl.Int64)
+
+
+def _matrix(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> Sparse:
+    cells = np.unique(rows * shape[1] + columns)
+    return Sparse.from_pairs(*np.divmod(cells, shape[1]), 1, shape)
+
+
+def _sorting(*keys: Any) -> np.ndarray:
+    frame = pl.DataFrame({str(place): key for place, key in enumerate(keys)})
+    order = pl.arg_sort_by(frame.columns, nulls_last=True, maintain_order=True)
+    return frame.select(order).to_series().to_numpy()
+
+
+def merge(events: pl.DataFrame, date_format: str | None = None) -> Interactions:
+    """One entry for each pair: the latest rating, or the sum of the counts."""
+    rated = "rating" in events
+    (users, rows), (items, columns) = numbered(events["user"]), numbered(events["item"])
+    values = events["rating" if rated else "count"].to_numpy()
+    cells, times = rows * len(items) + columns, events.get_column("date", default=None)
+    order = _sorting(cells)
+    starts = np.flatnonzero(np.diff(cells[order], prepend=-1))
+    if repeats := len(cells) - len(starts):
+        rule = "the latest rating counts" if rated else "their counts add up"
+        note(f"{counted(repeats, 'row')} repeated a user and item: {rule}.")
+        if times is not None and (rated or _readable(times, date_format)):
+            # A rating without a date is taken for the newer, and then the later row.
+            times = parse_dates(times, date_format).cast(MOMENT)
+            order = _sorting(cells, times)
+    # A rating dates from its last entry, a purchase from its first.
+    kept = order[np.append(starts[1:], len(cells)) - 1] if rated else order[starts]
+    totals = values[kept] if rated else np.add.reduceat(values[order], starts)
+    if not rated and (cancelled := int((totals <= 1e-9).sum())):
+        warn(f"Left out {counted(cancelled, 'pair')} whose counts come to zero or less.")
+        kept, totals = kept[totals > 1e-9], totals[totals > 1e-9]
+    if len(kept) == 0:
+        raise DyadicaError("No purchases remain: every count comes to zero or less.")
+    if np.abs(totals).max() > 1e15:
+        raise DyadicaError(f"A rating or count of {np.abs(totals).max():g} is beyond the limit of 1e15.")
+
+    baskets = titles = None
+    if "order" in events:
+        # An order's number may be its customer's own count of orders.
+        placed = events.select("user", "order", amount=1 if rated else pl.col("count"), item=columns).drop_nulls()
+        placed = placed.group_by("user", "order", "item").agg(pl.sum("amount")).filter(pl.col("amount") > 0)
+        orders = placed.select(pl.struct("user", "order").rank("dense")).to_series().to_numpy().astype(np.int64) - 1
+        shape = int(orders.max(initial=-1)) + 1, len(items)
+        baskets = _matrix(orders, placed["item"].to_numpy(), shape)
+    if "title" in events:
+        named = events.select("item", "title").drop_nulls().unique("item", keep="last")
+        titles = titles_for(items, named["item"], named["title"])
+    matrix = Sparse.from_pairs(rows[kept], columns[kept], totals, (len(users), len(items)))
+    times = None if times is None else times.gather(kept)
+    return Interactions(users.alias("user"), items.alias("item"), matrix, rated, times, baskets, titles, date_format)
+
+
+def extended(old: Interactions, events: pl.DataFrame, source: Interactions | None, date_format: str | None) -> Interactions:
+    """Earlier interactions with further events, which may come from a `source` that was read."""
+    if old.rated != ("rating" in events):
+        raise DyadicaError(f"The model was fitted {'to' if old.rated else 'without'} ratings, and the new data must be of the same kind.")
+    before, date_format = old.events(), date_format or old.date_format
+    dated = "date" in before and "date" in events
+    if dated and _readable(before["date"], old.date_format) and _readable(events["date"], date_format):
+        before = before.with_columns(parse_dates(before["date"], old.date_format))
+        events = events.with_columns(parse_dates(events["date"], date_format))
+    for role in "user", "item":  # a file's "42" is the frame's 42
+        typed = events[role].cast(before[role].dtype, strict=False)
+        if typed.cast(pl.String).equals(events[role].cast(pl.String)):
+            events = events.with_columns(typed)
+    data = merge(pl.concat([before, events], how="diagonal_relaxed"), date_format)
+    baskets, titles = [] if data.baskets is None else [data.baskets], data.titles
+    for part in filter(None, (source, old)):
+        if part.baskets is not None:
+            moved = places(data.item_ids, part.item_ids).to_numpy()[part.baskets.indices]
+            rows = part.baskets.by_entry(np.arange(part.baskets.shape[0]))
+            baskets.append(_matrix(rows, moved, (part.baskets.shape[0], len(data.item_ids))))
+        if part.titles is not None:
+            own = titles_for(data.item_ids, part.item_ids, part.titles)
+            titles = own if titles is None else titles.fill_null(own)
+    return replace(data, baskets=Sparse.stacked(baskets) if baskets else None, titles=titles)
+
+
+def _readable(times: pl.Series, date_format: str | None) -> bool:
+    """Purchases need their dates only for a split by time, which will then say what is wrong."""
+    try:
+        parse_dates(times, date_format)
+    except DyadicaError:
+        return False
+    return True
+
+
+def titles_for(items: pl.Series, ids: pl.Series, titles: pl.Series) -> pl.Series:
+    return titles.cast(pl.String).gather(places(ids, items).replace(-1, None)).alias("title")
+
+
+def read_interactions(source: Any, *, date_format: str | None = None, **options: Any) -> Interactions:
+    """Read ratings, purchases or baskets.
+
+    Parameters
+    ----------
+    source : a path, glob or folder (or a list of paths), a frame, a list of (user, item) or
+        (user, item, rating) tuples, or a SciPy matrix of counts.
+    user_col, item_col, rating_col, count_col, order_col, date_col, title_col : a column's name or
+        its place from 1, or "none". By default they are found by name.
+    layout : "table" has a row an event; "lists" a user and their items a line; "baskets" a basket
+        a line; "grid" a row a user and a column an item, blank where unknown. By default, judged
+        from the file.
+    encoding, header : as for `read_corpus`.
+    date_format : a strftime pattern, for dates that do not settle whether day or month is first.
+    """
+    if isinstance(source, Interactions):
+        return source
+    interactions = merge(read_events(source, EventOptions(**options)), date_format)
+    note(f"Read {interactions.summary()}.")
+    return interactions

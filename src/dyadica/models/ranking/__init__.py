@@ -1,0 +1,1 @@
+"""Models that rank items for a history. An absent entry means zero."""

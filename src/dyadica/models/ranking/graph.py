@@ -1,0 +1,140 @@
+"""Ranking by filters on the graph of users and items. With degrees d for items and e for users:
+
+    neighbours   S = d^-a X' e^-u X d^-b, with the largest entries of each row kept
+    low rank     F = d^-c V V' d^c, where V spans the leading singular vectors of e^-c X d^-c
+
+`SVD` scores a history x as x F; with c = 0 it is PureSVD. `Neighbours` blends the two, as GF-CF
+does (Shen et al.), but works F out only where S has entries. The model is then one sparse matrix,
+and the rank can be in the hundreds, where the filter is best, at no cost to a query.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dyadica.engine import dense
+from dyadica.engine.matrix import MAX_RANK, Sparse
+from dyadica.engine.operations import TINY, product, sampled, top_n
+from dyadica.engine.weighting import column_sums, row_sums
+from dyadica.messages import check_integer, check_number
+from dyadica.models.ranking.base import Learned, Popular, Ranker, popularity, strengths
+from dyadica.models.svd import SVDSolver
+
+MOST_RANK, TRACE = 1000, 1e-4
+
+
+def _cached(shared: dict[Any, Any], kind: str, key: Any, make: Callable[[], Any]) -> Any:
+    """The last result of each kind is kept: they are large."""
+    if shared.get(kind, [None])[0] != key:
+        shared.pop(kind, None)
+        shared[kind] = key, make()
+    return shared[kind][1]
+
+
+def inverse_power(degrees: np.ndarray, exponent: float) -> np.ndarray:
+    return (np.where(degrees > 0, degrees, 1) ** -exponent).astype(np.float32)
+
+
+def normalised(X: Sparse, row_exponent: float, column_exponent: float) -> Sparse:
+    by_row = X.by_entry(inverse_power(row_sums(X), row_exponent))
+    return X.with_values(X.data * by_row * inverse_power(column_sums(X), column_exponent)[X.indices])
+
+
+def item_subspace(X: Sparse, rank: int, exponent: float, seed: int) -> np.ndarray:
+    solver = SVDSolver(n_components=min(rank, *X.shape), max_iter=4)
+    return solver.fit(normalised(X, exponent, exponent), seed).H
+
+
+def highest_rank(X: Sparse) -> int:
+    """As high as the filter gains from, while its vectors fit in a quarter of a gigabyte."""
+    return max(1, min(MOST_RANK, min(X.shape) // 8, (1 << 26) // X.shape[1]))
+
+
+def diagonal(size: int) -> Sparse:
+    return Sparse(np.arange(size + 1), np.arange(size), np.ones(size), (size, size))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Filtered(Ranker):
+    n_components: int | None = None
+    normalisation: float = 0.35  # c
+
+    def __post_init__(self) -> None:
+        check_number("normalisation", self.normalisation, 0, 1)
+        if self.n_components is not None:
+            check_integer("n_components", self.n_components, 1, MAX_RANK)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SVD(Filtered):
+    """H = d^c V. The history's side, d^-c V, is H times `inward`."""
+
+    name = "svd"
+
+    def fit(self, counts: Sparse, seed: int, shared: dict[Any, Any]) -> dict[str, Any]:
+        X, rank = strengths(counts), self.n_components or max(2, min(128, min(counts.shape) // 32))
+        inward = inverse_power(column_sums(X), self.normalisation)
+        return {"H": item_subspace(X, rank, self.normalisation, seed) / inward[:, None], "inward": inward**2}
+
+    def _inward(self, histories: Sparse, learned: Learned) -> Sparse:
+        return histories.with_values(histories.data * learned["inward"][histories.indices])
+
+    def embed(self, histories: Sparse, learned: Learned) -> np.ndarray:
+        return product(self._inward(histories, learned), learned["H"])
+
+    def _factor_terms(self, histories: Sparse, W: np.ndarray, h: np.ndarray, learned: Learned) -> np.ndarray:
+        return sampled(histories, h, learned["H"]) * self._inward(histories, learned).data
+
+
+@dataclass(frozen=True, kw_only=True)
+class Neighbours(Filtered, Popular):
+    """H is a trace of popularity, which orders the items that the history does not reach."""
+
+    name = "neighbours"
+
+    history_exponent: float = 0.6  # a
+    item_exponent: float = 0.35  # b
+    user_exponent: float = 0.7  # u
+    n_neighbours: int = 300
+    blend: float = 0.5  # the filter's share
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_integer("n_neighbours", self.n_neighbours)
+        for name in "history_exponent", "item_exponent", "user_exponent":
+            check_number(name, getattr(self, name), 0, 2)
+        check_number("blend", self.blend, 0, 1)
+
+    def _neighbours(self, X: Sparse) -> Sparse:
+        into = normalised(X.T, self.history_exponent, self.user_exponent)
+        terms, items = (into, normalised(X, 0, self.item_exponent)), X.shape[1]
+        columns, scores = top_n(None, None, self.n_neighbours, diagonal(items), plus=terms)
+        order = np.argsort(columns, axis=1)  # sorted rows, for `lookup`
+        return Sparse.from_ranked(*(np.take_along_axis(a, order, 1) for a in (columns, scores)), items)
+
+    def _filter(self, X: Sparse, S: Sparse, rank: int, seed: int, shared: dict[Any, Any]) -> np.ndarray:
+        """F at the entries of S. The leading vectors of a higher rank serve a lower one."""
+        V = shared.get(("subspace", self.normalisation))
+        if V is None or V.shape[1] < rank:
+            V = shared["subspace", self.normalisation] = item_subspace(X, rank, self.normalisation, seed)
+        V, inward = dense.beside(V[:, :rank], X), inverse_power(column_sums(X), self.normalisation)
+        return sampled(S, V, V) * S.by_entry(inward) / inward[S.indices]
+
+    def fit(self, counts: Sparse, seed: int, shared: dict[Any, Any]) -> dict[str, Any]:
+        X = strengths(counts)
+        key = self.history_exponent, self.item_exponent, self.user_exponent, self.n_neighbours
+        S = _cached(shared, "neighbours", key, lambda: self._neighbours(X))
+        # Each term is scaled so that a typical history's item passes on weights of length 1.
+        use = S.by_entry(popularity(X))
+
+        def length(values: np.ndarray) -> np.float32:
+            return np.float32(np.sqrt(dense.inner(values * use, values)) + TINY)
+
+        values = S.data * ((1 - self.blend) / length(S.data))
+        if self.blend:
+            rank = self.n_components or max(2, highest_rank(X) // 3)
+            F = _cached(shared, "filter", (*key, rank, self.normalisation), lambda: self._filter(X, S, rank, seed, shared))
+            values += F * (self.blend / length(F))
+        return {"H": TRACE * popularity(counts)[:, None], "S": S.with_values(values)}

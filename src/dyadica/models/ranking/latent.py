@@ -1,0 +1,120 @@
+"""Ranking by a factorisation's reconstruction: ALS, pLSA and NMF."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dyadica.engine import dense
+from dyadica.engine.blocks import Block
+from dyadica.engine.matrix import Sparse
+from dyadica.engine.operations import TINY, nnls, product, sampled
+from dyadica.models.als import ALSSolver
+from dyadica.models.fitting import Fit, Solver
+from dyadica.models.nmf import FrobeniusSolver
+from dyadica.models.plsa import PLSASolver
+from dyadica.models.ranking.base import Learned, Ranker, strengths
+
+EXPLAINING_STEPS = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Latent(Ranker):
+    n_components: int | None = None
+    device: str = "cpu"
+
+    @abstractmethod
+    def _solver(self, k: int | None) -> Solver: ...
+
+    def _fit(self, counts: Sparse, seed: int, shared: dict[Any, Any], default: int) -> Fit:
+        # A default rank near the matrix's own would only learn each history by heart.
+        k = self.n_components or max(min(default, min(counts.shape) // 6), min(2, *counts.shape))
+        given = Fit(shared["start"]) if "start" in shared else None
+        solver = self._solver(k if given is None else None)
+        return solver.fit(strengths(counts), seed, given=given, verbose=shared.get("verbose", False))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ALS(Latent):
+    name = "als"
+
+    alpha: float = ALSSolver.alpha
+    regularization: float | None = ALSSolver.regularization
+    max_iter: int = ALSSolver.max_iter
+
+    def _solver(self, k: int | None) -> ALSSolver:
+        return ALSSolver(n_components=k, alpha=self.alpha, regularization=self.regularization, max_iter=self.max_iter, device=self.device)
+
+    def fit(self, counts: Sparse, seed: int, shared: dict[Any, Any]) -> dict[str, Any]:
+        fit = self._fit(counts, seed, shared, default=64)
+        return {"H": fit.H, **fit.learned}
+
+    def embed(self, histories: Sparse, learned: Learned) -> np.ndarray:
+        block = Block(histories, range(histories.shape[0]))
+        return self._solver(learned["H"].shape[1]).fold_in(block, Fit(learned["H"], learned={name: learned[name] for name in ("squares", "penalty")}))
+
+    def _factor_terms(self, histories: Sparse, W: np.ndarray, h: np.ndarray, learned: Learned) -> np.ndarray:
+        # w = inverse(A) sum(c h_j), so item j adds c h_j' inverse(A) h (Hu, Koren and Volinsky).
+        block = Block(histories, range(len(h)), dense.full(h.shape, 0, h))
+        self._solver(None).solve(block, learned["H"], learned, EXPLAINING_STEPS, instead=h)
+        return sampled(histories, block.W, learned["H"]) * (1 + np.float32(self.alpha) * histories.data)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PLSA(Latent):
+    """H holds P(item | taste), and w is P(taste | user)."""
+
+    name = "plsa"
+
+    max_iter: int = 40
+
+    def _solver(self, k: int | None) -> PLSASolver:
+        return PLSASolver(n_components=k, max_iter=self.max_iter, device=self.device)
+
+    def fit(self, counts: Sparse, seed: int, shared: dict[Any, Any]) -> dict[str, Any]:
+        fit = self._fit(counts, seed, shared, default=32)
+        return {**fit.learned, "H": dense.scale_columns(fit.H, 1 / dense.column_sums(fit.H))}
+
+    def embed(self, histories: Sparse, learned: Learned) -> np.ndarray:
+        rest = {name: learned[name] for name in ("beta", "row_prior", "rates")}
+        return self._solver(None).fold_in(Block(histories, range(histories.shape[0])), Fit(learned["H"], learned=rest))
+
+    def _factor_terms(self, histories: Sparse, W: np.ndarray, h: np.ndarray, learned: Learned) -> np.ndarray:
+        # w is the mean over the history of P(taste | user, item j).
+        shares = sampled(histories, W * h, learned["H"]) / (sampled(histories, W, learned["H"]) + TINY)
+        lengths = product(histories, np.ones((histories.shape[1], 1), np.float32))[:, 0]
+        return shares * histories.data / histories.by_entry(lengths)
+
+
+@dataclass(frozen=True, kw_only=True)
+class NMF(Latent):
+    """Columns of H sum to 1, so that w says how much of a history each taste accounts for."""
+
+    name = "nmf"
+
+    max_iter: int = 100
+
+    def _solver(self, k: int | None) -> FrobeniusSolver:
+        return FrobeniusSolver(n_components=k, max_iter=self.max_iter, tol=5e-5, device=self.device)
+
+    def fit(self, counts: Sparse, seed: int, shared: dict[Any, Any]) -> dict[str, Any]:
+        H = self._fit(counts, seed, shared, default=32).H
+        dense.scale_columns(H, 1 / (dense.column_sums(H) + TINY))
+        return {"H": H, "gram": dense.gram(H)}
+
+    def embed(self, histories: Sparse, learned: Learned) -> np.ndarray:
+        B = product(histories, learned["H"])
+        W = dense.full(B.shape, 0, B)
+        nnls(learned["gram"], B, W, passes=1000, tolerance=1e-5)
+        return W
+
+    def _factor_terms(self, histories: Sparse, W: np.ndarray, h: np.ndarray, learned: Learned) -> np.ndarray:
+        # Among the tastes that a user has, w = inverse(G) sum(x h_j). Rows of one user share G.
+        first = np.append(True, (W[1:] != W[:-1]).any(axis=1))
+        has, G = W[first] > 0, learned["gram"]
+        systems = G * (has[:, :, None] & has[:, None, :]) + np.eye(len(G)) * (~has + 1e-9 * G.max())[:, None]
+        inverses, q = np.linalg.inv(systems), h * (W > 0)
+        for user, rows in enumerate(np.split(q, np.flatnonzero(first)[1:])):
+            rows[:] = rows @ inverses[user]
+        return sampled(histories, q, learned["H"]) * histories.data

@@ -1,0 +1,1 @@
+"""Models of ratings, where an absent entry is unknown."""

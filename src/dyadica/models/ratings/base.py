@@ -1,0 +1,80 @@
+"""What the models of ratings share. They work on standardised values, so any scale suits them."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from dyadica.engine import dense
+from dyadica.engine.blocks import Block, Blocks
+from dyadica.engine.matrix import Matrix, Sparse, checked
+from dyadica.engine.operations import TINY
+from dyadica.engine.threads import serial_blas
+from dyadica.messages import DyadicaError
+from dyadica.models.fitting import Fit, Solver
+
+
+@dataclass(frozen=True, kw_only=True)
+class RatingSolver(Solver):
+    """A rating is `centre + unit * value`, and solvers see the values."""
+
+    accepts: ClassVar = {"absent_is_unknown": True, "rescale": True}
+    portable: ClassVar[bool] = False
+
+    centre: float | None = None  # None until a fit has measured it
+
+    @property
+    def centred(self) -> bool:
+        return True
+
+    def prepare(self, X: Any) -> tuple[Self, Matrix]:
+        if hasattr(X, "nnz") and not isinstance(X, Sparse) and X.format == "dia":
+            X = X.tocsr()
+        matrix, power = checked(X, **self.accepts)
+        centre, unit = self.centre, self.unit
+        if centre is None:
+            if matrix.nnz == 0:
+                raise DyadicaError("There is nothing to fit: no entry is known.")
+            mean = dense.total(matrix) / matrix.nnz if self.centred else 0.0
+            spread = np.sqrt(dense.total(matrix, lambda x: (x - mean) ** 2) / matrix.nnz)
+            centre, unit = mean * power, float(spread or 1) * power
+        values = (matrix.data - np.float32(centre / power)) * np.float32(power / unit)
+        return replace(self, centre=centre, unit=unit), matrix.with_values(values)
+
+    def _run(self, data: Blocks, *arguments: Any, **options: Any) -> Fit:
+        fit = super()._run(data, *arguments, **options)
+        fit.learned["scale"] = np.array([self.centre, self.unit])
+        return fit
+
+    def transform(self, X: Any, fit: Fit) -> np.ndarray:
+        centre, unit = map(float, fit.learned["scale"])
+        return super(RatingSolver, replace(self, centre=centre, unit=unit)).transform(X, fit)
+
+    @abstractmethod
+    def values(self, w: np.ndarray, h: np.ndarray, fit: Fit) -> np.ndarray:
+        """The standardised prediction for each pair of a row of W and a row of H."""
+
+    @abstractmethod
+    def factors(self, A: np.ndarray, fit: Fit, columns: bool = False) -> np.ndarray:
+        """The k factors proper within the stored rows, or columns."""
+
+    def predict(self, fit: Fit, W: Any, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Ratings at the given cells, for the fit's own W or one from `transform`."""
+        out, (centre, unit) = np.empty(len(rows)), fit.learned["scale"]
+
+        def chunk(i: np.ndarray, j: np.ndarray, result: np.ndarray, _: np.ndarray) -> None:
+            result[:] = centre + unit * self.values(W[i], fit.H[j], fit)
+
+        with serial_blas():  # the last array only sets the size of a chunk
+            dense.by_rows(chunk, rows, columns, out, np.broadcast_to(0, (len(rows), W.shape[1])))
+        return out
+
+
+def mean_square(A: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The mean of h h' over rows h, each counted as often as it has entries."""
+    return dense.gram(A * dense.beside(weights, A)[:, None], A) / (float(weights.sum()) + TINY)
+
+
+def entries(block: Block) -> int:
+    return block.X.nnz

@@ -1,0 +1,130 @@
+"""Gaussian pLSA (Hofmann): each user is a mixture of communities, and each community gives each
+item a Gaussian rating. EM maximises
+
+    sum over known cells of log(sum over z of P(z | user) Normal(v; mean[item, z], variance[item, z]))
+
+where v is the rating standardised by the user's own mean and spread. Means and variances are
+shrunk towards the item's, and the E step is tempered by `beta`, both against overfitting.
+
+Rows are stored as [P(z | user), mean, spread], and columns as [means, variances].
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dyadica.engine import dense
+from dyadica.engine.blocks import Block, Blocks
+from dyadica.engine.matrix import Sparse
+from dyadica.engine.threads import balanced_spans, parallel_map
+from dyadica.engine.weighting import row_sums
+from dyadica.messages import check_number
+from dyadica.models.fitting import Fit, State
+from dyadica.models.ratings.base import RatingSolver
+
+USER_SMOOTHING, LEAST_VARIANCE, FOLD_IN_STEPS = 5.0, 0.05, 30
+
+
+@dataclass
+class Communities(State):
+    item_means: np.ndarray
+
+
+def _standardise(block: Block, k: int) -> None:
+    X, counts = block.X, block.X.row_lengths + USER_SMOOTHING
+    means = row_sums(X) / counts
+    deviations = X.data - X.by_entry(means)
+    spreads = np.sqrt((row_sums(X.with_values(deviations**2)) + USER_SMOOTHING) / counts)
+    block.kept["standard"] = X.with_values(deviations / X.by_entry(spreads))
+    block.W = dense.beside(np.column_stack([np.full((len(means), k), 1 / k), means, spreads]), X)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GaussianPLSASolver(RatingSolver):
+    name = "GaussianPLSA"
+    default_rank = 10
+
+    max_iter: int = 40
+    beta: float = 1.0
+    shrinkage: float = 3.0  # ratings' worth of pull towards the item's mean, and as much for variance
+    smoothing: float = 0.3  # pseudo-count for each of a user's communities
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("beta", self.beta, 0, 1)
+        check_number("shrinkage", self.shrinkage)
+        check_number("smoothing", self.smoothing)
+
+    def _converged(self, losses: list[float]) -> bool:
+        return self._settled(losses)
+
+    def start(self, data: Blocks, seed: int, given: Fit | None) -> Communities:
+        def item_sums(block: Block) -> np.ndarray:
+            _standardise(block, self.k)
+            if given is not None and given.W is not None:
+                block.W[:, : self.k] = given.W[block.rows.start : block.rows.stop]
+            X = block.kept["standard"]
+            return np.stack([np.bincount(X.indices, w, X.shape[1]) for w in (None, X.data)])
+
+        counts, sums = data.sum(item_sums)
+        item_means = (sums / (counts + self.shrinkage + 1e-9))[:, None]
+        means = item_means + 0.3 * dense.normal(len(counts), self.k, (seed,), data.X)
+        means = means if given is None else given.H
+        return Communities(dense.beside(np.hstack([means, np.ones_like(means)]), data.X), item_means)
+
+    def _share(self, X: Sparse, mixtures: np.ndarray, H: np.ndarray) -> tuple[np.ndarray, float]:
+        """The E step for a few rows, and their M step. Returns each entry's shares."""
+        k, chosen = mixtures.shape[1], H[X.indices]
+        exponents = (X.data[:, None] - chosen[:, :k]) ** 2 / chosen[:, k:]
+        shares = np.exp(-0.5 * np.minimum(exponents, 80)) / np.sqrt(2 * np.pi * chosen[:, k:])
+        shares *= np.repeat(mixtures, X.row_lengths, axis=0)
+        likelihood = float(np.log(shares.sum(axis=1)).sum(dtype=np.float64))
+        shares **= self.beta
+        shares /= shares.sum(axis=1, keepdims=True)
+        rated = X.row_lengths > 0
+        totals = np.add.reduceat(shares, X.indptr[:-1][rated]) + (self.smoothing + 1e-9)
+        mixtures[rated] = totals / totals.sum(axis=1, keepdims=True)
+        return shares, likelihood
+
+    def local_step(self, block: Block, state: Communities) -> tuple[np.ndarray, float]:
+        from scipy.sparse import csc_array
+
+        def span(limits: tuple[int, int]) -> tuple[np.ndarray, float]:
+            X = block.kept["standard"][slice(*limits)]
+            shares, likelihood = self._share(X, block.W[slice(*limits), : self.k], state.H)
+            by_item = (csc_array((X.data**power, X.indices, np.arange(X.nnz + 1)), (X.shape[1], X.nnz)) for power in range(3))
+            return np.stack([weights @ shares for weights in by_item]), likelihood
+
+        spans, total = balanced_spans(block.X.indptr, 8 * self.k), (np.zeros(1), 0.0)
+        for first in range(0, len(spans), 16):  # a few at a time: each returns items x k sums
+            for part in parallel_map(span, spans[first : first + 16]):
+                total = dense.add_up(total, part)
+        return total
+
+    def global_step(self, statistics: tuple[np.ndarray, float], state: Communities) -> float:
+        (counts, sums, squares), likelihood = statistics
+        weight = counts + self.shrinkage + 1e-9
+        means = (sums + self.shrinkage * state.item_means) / weight
+        scatter = squares - 2 * means * sums + means**2 * counts
+        state.H[:] = np.hstack([means, np.maximum((scatter + self.shrinkage) / weight, LEAST_VARIANCE)])
+        return -likelihood
+
+    def finish(self, data: Blocks, state: Communities) -> Fit:
+        return Fit(state.H, data.row_factors())
+
+    def fold_in(self, block: Block, fit: Fit) -> np.ndarray:
+        k = fit.H.shape[1] // 2
+        _standardise(block, k)
+
+        def span(limits: tuple[int, int]) -> None:
+            for _ in range(FOLD_IN_STEPS):
+                self._share(block.kept["standard"][slice(*limits)], block.W[slice(*limits), :k], fit.H)
+
+        parallel_map(span, balanced_spans(block.X.indptr, 8 * k))
+        return block.W
+
+    def factors(self, A: np.ndarray, fit: Fit, columns: bool = False) -> np.ndarray:
+        return A[:, : fit.H.shape[1] // 2]
+
+    def values(self, w: np.ndarray, h: np.ndarray, fit: Fit) -> np.ndarray:
+        return w[:, -2] + w[:, -1] * np.einsum("ij,ij->i", w[:, :-2], h[:, : h.shape[1] // 2])

@@ -1,0 +1,71 @@
+"""Measures of topics that need no labels."""
+
+import numpy as np
+
+from dyadica.engine.matrix import Sparse
+from dyadica.engine.operations import TINY, best_of, product
+
+LEAST_DOCUMENTS, COMMON_SHARE, LEAST_GROUP = 200, 0.05, 10
+EVEN_LOW, EVEN_HIGH = 0.5, 3.0
+
+
+def top_words(H: np.ndarray, n: int) -> np.ndarray:
+    """The n heaviest words of each column of words x topics scores."""
+    return best_of(np.ascontiguousarray(H.T), n)[0]
+
+
+def coherence(X: Sparse, words: np.ndarray) -> np.ndarray:
+    """Each topic's NPMI: the mean over pairs of its words, by co-occurrence in X's documents.
+
+    A pair that never occurs together, or has a word that X lacks, scores -1.
+    """
+    by_word, documents = X.T, X.shape[0]
+    scores = np.zeros(len(words))
+    for topic, own in enumerate(words):
+        if len(own := own[own >= 0]) < 2:
+            continue
+        rows = by_word[own]
+        present = rows.with_values(np.ones(rows.nnz)).to_scipy()
+        together = (present @ present.T).toarray().astype(np.float64) / documents
+        i, j = np.triu_indices(len(own), 1)
+        joint, apart = together[i, j], together[i, i] * together[j, j]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            npmi = np.log(joint / apart) / -np.log(joint)
+        scores[topic] = np.where(joint == 0, -1, np.where(joint == 1, 1, npmi)).mean()
+    return scores
+
+
+def diversity(words: np.ndarray) -> float:
+    """The share of the topics' top words that are distinct."""
+    listed = words[words >= 0]
+    return len(np.unique(listed)) / max(len(listed), 1)
+
+
+def unit_columns(H: np.ndarray) -> np.ndarray:
+    return (H / (np.linalg.norm(H, axis=0) + TINY)).astype(np.float32)
+
+
+def agreement(first: np.ndarray, second: np.ndarray) -> float:
+    """The mean cosine between two models' topics, matched one to one. A spare topic scores 0."""
+    from scipy.optimize import linear_sum_assignment
+
+    cosines = np.abs(unit_columns(first).T @ unit_columns(second))
+    return float(cosines[linear_sum_assignment(cosines, maximize=True)].sum() / max(cosines.shape))
+
+
+def filler_words(X: Sparse, groups: np.ndarray, frequency: np.ndarray) -> np.ndarray:
+    """Mark the common words that documents of every topic use at much the same rate.
+
+    These are a corpus's own stop words, such as "writes" in newsgroups: they describe no topic.
+    """
+    filler = np.zeros(X.shape[1], np.bool_)
+    sizeable = np.flatnonzero(np.bincount(groups[groups >= 0], minlength=1) >= LEAST_GROUP)
+    if X.shape[0] < LEAST_DOCUMENTS or len(sizeable) < 2:
+        return filler
+    common = np.flatnonzero(frequency >= COMMON_SHARE * X.shape[0])
+    counts = product(X.T, (groups[:, None] == sizeable).astype(np.float32))
+    sizes = counts.sum(axis=0, dtype=np.float64)
+    lift = counts[common] / sizes / (counts[common].sum(axis=1, keepdims=True) / sizes.sum() + TINY)
+    low, high = np.quantile(lift, [0.25, 0.95], axis=1)
+    filler[common] = (low >= EVEN_LOW) & (high <= EVEN_HIGH) & (lift.max(axis=1, initial=0) <= 2 * EVEN_HIGH)
+    return filler

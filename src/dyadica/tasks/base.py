@@ -1,0 +1,133 @@
+"""What every task shares: its named parts, and saving and describing them."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import polars as pl
+
+import dyadica
+from dyadica.engine.matrix import Sparse
+from dyadica.io import model_file
+from dyadica.io.files import PathLike
+from dyadica.io.model_file import ModelFile, Parts
+from dyadica.messages import DyadicaError, check_integer
+from dyadica.models.fitting import MAX_SEED, Fit
+
+
+class Task:
+    """A fitted task is its `facts`, which are JSON, and its parts: arrays, matrices and frames."""
+
+    kind: ClassVar[str]
+    _user_data: ClassVar[tuple[str, ...]]  # starts of the names that `save(data=False)` omits
+    _shapes: ClassVar[dict[str, tuple[str, ...]]]  # part: the facts that give its shape
+
+    def __init__(self, random_state: int | None, verbose: bool) -> None:
+        seed = int(np.random.default_rng().integers(MAX_SEED)) if random_state is None else random_state
+        check_integer("random_state", seed, 0, MAX_SEED)
+        self.random_state, self.verbose = int(seed), verbose
+        self._facts: dict[str, Any] = {}
+        self._parts = Parts()
+        self._cache: dict[Any, Any] = {}
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        if not self._facts:
+            raise DyadicaError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self._facts
+
+    def _become(self, facts: dict[str, Any], parts: dict[str, Any]) -> None:
+        """Take a finished fit, all at once, so that a failed one changes nothing."""
+        self._facts = facts | {"seed": self.random_state, "dyadica": dyadica.__version__}
+        self._parts, self._cache = Parts(), {}
+        for name, part in parts.items():
+            if part is not None:
+                self._parts[name] = part
+
+    def _part(self, name: str) -> Any:
+        if self.facts and name not in self._parts and name.startswith(self._user_data):
+            raise DyadicaError("That needs the training data, and this model was saved without it.")
+        return self._parts[name]
+
+    def _cached(self, key: Any, make: Any) -> Any:
+        if key not in self._cache:
+            self._cache[key] = make()
+        return self._cache[key]
+
+    @property
+    def holds_data(self) -> bool:
+        """Whether the model holds the documents or histories that it was fitted to."""
+        return any(name.startswith(self._user_data) for name in self._parts)
+
+    def save(self, path: PathLike, *, data: bool = True) -> None:
+        """Write the model to one file. With `data=False`, leave the training data out."""
+        facts = self.facts
+        names = [name for name in self._parts if data or not name.startswith(self._user_data)]
+        model_file.write(path, self.kind, facts, {name: self._parts[name] for name in names})
+
+    @classmethod
+    def _open(cls, file: ModelFile) -> Self:
+        def sound(name: str, part: Any) -> bool:
+            sizes = tuple(file.settings[fact] for fact in cls._shapes.get(name, ()))
+            factors = not isinstance(part, pl.DataFrame | Sparse) and len(sizes) > 1
+            return part.shape[: len(sizes)] == sizes and (not factors or part.dtype.kind == "f")
+
+        with file.checking():
+            task = cls._from_facts(file.settings)
+        task._facts, task._parts = file.settings, Parts(file, sound)
+        return task
+
+    @classmethod
+    def _from_facts(cls, facts: dict[str, Any]) -> Self:
+        """An unfitted task with the settings that these facts record."""
+        raise NotImplementedError
+
+    def _summary(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def info(self) -> pl.DataFrame:
+        """What the model is and how it was made: `name`, `value`."""
+        rows = {"task": self.kind} | self._summary() | {"seed": self.facts["seed"]}
+        rows["made with"] = f"dyadica {self.facts['dyadica']}"
+        return pl.DataFrame({"name": list(rows), "value": list(map(str, rows.values()))})
+
+    def __repr__(self) -> str:
+        if not self._facts:
+            return f"{type(self).__name__}(not fitted)"
+        shown = list(self._summary().items())[:4]
+        return f"{type(self).__name__}({', '.join(f'{name}: {value}' for name, value in shown)})"
+
+
+def parts_of(fit: Fit, prefix: str = "") -> dict[str, Any]:
+    learned = {f"{prefix}learned.{name}": value for name, value in fit.learned.items()}
+    return {f"{prefix}H": fit.H, f"{prefix}losses": np.array(fit.losses), **learned}
+
+
+def fit_from(parts: Parts, prefix: str = "") -> Fit:
+    return Fit(parts[f"{prefix}H"], learned=parts.under(f"{prefix}learned."))
+
+
+def settings_text(settings: dict[str, Any]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in settings.items() if value is not None)
+
+
+def as_list(ids: Any) -> list[Any]:
+    """One id, or any collection of them."""
+    if isinstance(ids, str | Integral | float):
+        return [ids]
+    return ids.tolist() if hasattr(ids, "tolist") else list(ids)
+
+
+def ragged(values: pl.Series, places: np.ndarray) -> pl.Series:
+    """A list for each row of places, without the places that are -1."""
+    if places.shape[1] == 0 or len(places) == 0:
+        return pl.Series([[]] * len(places), dtype=pl.List(values.dtype))
+    chosen = values.gather(pl.Series(places.reshape(-1)).replace(-1, None))
+    lists = chosen.reshape(places.shape).arr.to_list()
+    return lists.list.drop_nulls() if (places < 0).any() else lists
+
+
+def check_names(model: str, settings: dict[str, Any], allowed: Sequence[str]) -> None:
+    if unknown := sorted(set(settings) - set(allowed)):
+        raise DyadicaError(f"The model {model!r} has no setting {unknown[0]!r}. It has: {', '.join(allowed) or 'none'}.")

@@ -1,0 +1,75 @@
+"""Finding users and items by id or title."""
+
+import difflib
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from dyadica.io.interactions import places
+from dyadica.messages import DyadicaError
+
+FEW = 64  # ids that are quicker to find by a dict than by a join
+
+
+class Catalogue:
+    def __init__(self, noun: str, table: pl.DataFrame) -> None:
+        self.noun, self.ids, self.titles = noun, table["id"], table.get_column("title", default=None)
+
+    @cached_property
+    def _by_text(self) -> dict[str, int]:
+        return dict(zip(self.ids.cast(pl.String).to_list(), range(len(self.ids)), strict=True))
+
+    def places(self, wanted: Any) -> np.ndarray:
+        """Where each id stands, or -1."""
+        if len(wanted) <= FEW:
+            return np.array([self._by_text.get(str(one), -1) for one in wanted], np.int64)
+        return places(self.ids, pl.Series(wanted, strict=False)).fill_null(-1).to_numpy()
+
+    @cached_property
+    def _folded(self) -> pl.Series:
+        names = self.ids.cast(pl.String) if self.titles is None else self.titles
+        return names.fill_null("").str.normalize("NFKC").str.to_lowercase()
+
+    def _by_title(self, name: str) -> list[int]:
+        """The closest kind of match there is: whole, whole but for a year, or every word."""
+        text = pl.Series([name]).str.normalize("NFKC").str.to_lowercase().str.strip_chars()[0]
+        words = pl.Series([text]).str.extract_all(r"\w+")[0]
+        bare = self._folded.str.replace(r"\s*\([^()]*\)\s*$", "").str.replace(r"^(.*), (the|a|an)$", "$2 $1")
+        tests = [self._folded == text, bare == text]
+        if self.titles is not None and len(words) and not text.isdecimal():
+            each = (pl.lit(self._folded).str.contains(rf"\b{word}\b") for word in words)
+            tests.append(pl.select(pl.all_horizontal(each)).to_series())
+        return next((test.arg_true().to_list() for test in tests if text and test.any()), [])
+
+    def label(self, place: int) -> str:
+        title = None if self.titles is None else self.titles[place]
+        return repr(self.ids[place]) if title is None else f"{title!r} (id {self.ids[place]})"
+
+    def find(self, name: Any, required: bool = True) -> int:
+        """One entry by its id or else its title. If not `required`, an unknown one gives -1."""
+        if (place := self._by_text.get(str(name), -1)) >= 0:
+            return place
+        matches = self._by_title(str(name)) if self.noun == "item" else []
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            choices = "; ".join(map(self.label, matches[:8])) + ("; ..." if len(matches) > 8 else "")
+            raise DyadicaError(f"{name!r} could be any of these: {choices}. Give the id.")
+        if required:
+            raise DyadicaError(f"The model has no {self.noun} {name!r}.{self.suggestion(name)}")
+        return -1
+
+    def suggestion(self, name: Any) -> str:
+        if self.noun != "item" or str(name).isdecimal():
+            return ""
+        bare = self._folded.str.replace(r"\s*\([^()]*\)\s*$", "").to_list()
+        close = difflib.get_close_matches(str(name).lower(), bare, n=3, cutoff=0.7)
+        listed = " or ".join(self.label(bare.index(title)) for title in dict.fromkeys(close))
+        return f" Did you mean {listed}?" if close else ""
+
+    def columns(self, at: np.ndarray) -> dict[str, pl.Series]:
+        """The id, and the title if there are titles, of each place."""
+        at = pl.Series(at)  # type: ignore[assignment]
+        return {self.noun: self.ids.gather(at)} | ({} if self.titles is None else {"title": self.titles.gather(at)})

@@ -1,0 +1,200 @@
+"""What the tasks on documents share: a vocabulary, the documents, and a mixture for each."""
+
+from dataclasses import asdict
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import polars as pl
+
+from dyadica.engine.matrix import Sparse
+from dyadica.engine.operations import best_of
+from dyadica.engine.weighting import idf, weighted
+from dyadica.io import corpus as reading
+from dyadica.io.corpus import Corpus
+from dyadica.io.text.vocabulary import TextSettings, Vocabulary
+from dyadica.messages import DyadicaError, check_integer, counted, warn
+from dyadica.tasks.base import Task, ragged
+
+
+def as_corpus(source: Any, options: dict[str, Any]) -> Corpus:
+    if not isinstance(source, Corpus):
+        return reading.read_corpus(source, **options)
+    if options:
+        raise DyadicaError(f"This corpus is read already: pass {next(iter(options))} to read_corpus.")
+    return source
+
+
+def vocabulary_parts(vocabulary: Vocabulary, frequency: np.ndarray, filler: np.ndarray) -> dict[str, Any]:
+    terms = {"term": vocabulary.terms, "key": vocabulary.keys, "documents": frequency, "filler": filler}
+    return {
+        "terms": pl.DataFrame(terms),
+        "stop_words": pl.DataFrame({"word": vocabulary.stop_words}, {"word": pl.String}),
+        "boilerplate": vocabulary.boilerplate,
+    }
+
+
+def vocabulary_facts(vocabulary: Vocabulary) -> dict[str, Any]:
+    settings = asdict(vocabulary.settings)
+    if not isinstance(settings["stop_words"], str):
+        settings["stop_words"] = None  # the list itself is a part
+    return {"text": settings, "languages": vocabulary.languages, "terms": len(vocabulary.terms)}
+
+
+def tf_idf(counts: Sparse, frequency: np.ndarray, documents: int) -> Sparse:
+    return weighted(counts, idf(frequency, documents), damp=True)
+
+
+class DocumentTask(Task):
+    """Its groups are topics or clusters, numbered from 0 in order of share."""
+
+    group: ClassVar[str]
+    _user_data = ("documents", "counts", "weights")
+    _shapes: ClassVar = {
+        "terms": ("terms",),
+        "H": ("terms", "k"),
+        "groups": ("k",),
+        "documents": ("documents",),
+        "counts": ("documents", "terms"),
+        "weights": ("documents", "k"),
+    }
+
+    @property
+    def k(self) -> int:
+        return int(self.facts["k"])
+
+    @property
+    def terms(self) -> list[str]:
+        return self._part("terms")["term"].to_list()
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        def make() -> Vocabulary:
+            facts, keys = self.facts, self._part("terms")["key"].to_list()
+            stop_words, passages = self._part("stop_words")["word"].to_list(), self._part("boilerplate")
+            return Vocabulary(TextSettings(**facts["text"]), facts["languages"], stop_words, self.terms, keys, passages)
+
+        return self._cached("vocabulary", make)
+
+    @property
+    def corpus(self) -> Corpus:
+        """The documents that the model was fitted to."""
+        return Corpus(self._part("documents"), self.vocabulary, self._part("counts"))
+
+    @property
+    def names(self) -> list[str | None]:
+        return self._part("groups")["name"].to_list()
+
+    def rename(self, names: dict[int, str | None]) -> Self:
+        """Name some topics or clusters, by number. The names are saved with the model."""
+        current = self.names
+        for number, name in names.items():
+            check_integer(f"A {self.group}'s number", number, 0, self.k - 1)
+            current[number] = str(name) if name else None
+        self._parts["groups"] = self._part("groups").with_columns(name=pl.Series(current, dtype=pl.String))
+        return self
+
+    def _named(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Put each row's name after its number, if anything has a name."""
+        names = self._part("groups")["name"]
+        if names.is_null().all():
+            return frame
+        return frame.clone().insert_column(frame.columns.index(self.group) + 1, names.gather(frame[self.group]))
+
+    def _tf_idf(self, counts: Sparse) -> Sparse:
+        return tf_idf(counts, self._part("terms")["documents"].to_numpy(), self.facts["distinct"])
+
+    def _mixtures(self, counts: Sparse) -> np.ndarray:
+        """A row of weights for each document, all zeros where it has no usable word."""
+        raise NotImplementedError
+
+    def _word_scores(self, relevance: float) -> np.ndarray:
+        """Terms x groups, higher for the more characteristic, -inf for the absent."""
+        raise NotImplementedError
+
+    def _top_words(self, n: int, relevance: float = 1.0, filler: bool = False) -> np.ndarray:
+        check_integer("n", n)
+        scores = np.ascontiguousarray(self._word_scores(relevance).T, np.float64)
+        if not filler:
+            scores[:, self._part("terms")["filler"].to_numpy()] -= 1e6  # last, not lost
+        return best_of(scores, n)[0]
+
+    def words(self, n: int = 10, *, relevance: float = 1.0, filler: bool = False) -> pl.DataFrame:
+        """Each topic or cluster with its `share` of the corpus and its top `words`.
+
+        `relevance` runs from 1, the most probable words, to 0, those most exclusive to the topic.
+        Words that all topics use alike, such as "writes" in newsgroups, come last unless `filler`.
+        """
+        words = ragged(self._part("terms")["term"], self._top_words(n, relevance, filler))
+        return self._named(pl.DataFrame({self.group: range(self.k), "share": self._part("groups")["share"], "words": words}))
+
+    def _described(self, rows: np.ndarray) -> pl.DataFrame:
+        documents = self._part("documents")
+        return documents.select(name for name in ("id", "title", "excerpt") if name in documents)[rows]
+
+    def _typicality(self) -> np.ndarray:
+        """Documents x groups, higher for a better example."""
+        # Two words can make a mixture pure by chance, so short documents are marked down.
+        lengths = self._part("counts").row_lengths
+        return self._part("weights") * (lengths / (lengths + min(20, np.median(lengths) / 2) + 1e-9))[:, None]
+
+    def documents(self, n: int = 3) -> pl.DataFrame:
+        """The most representative documents of each topic or cluster, with their `weight` on it."""
+        from dyadica.io.text.repeats import distinct_rows
+
+        check_integer("n", n)
+        distinct = distinct_rows(self._part("counts"))
+        best, scores = best_of(np.ascontiguousarray(self._typicality()[distinct].T), n)
+        groups, places = np.nonzero(scores > 0)
+        rows = distinct[best[groups, places]]
+        weights = pl.Series("weight", self._part("weights")[rows, groups], pl.Float64)
+        table = self._described(rows).insert_column(1, weights)
+        return self._named(table.insert_column(0, pl.Series(self.group, groups)))
+
+    @property
+    def _signed(self) -> bool:
+        return False
+
+    def _weights_frame(self, ids: pl.Series, weights: np.ndarray) -> pl.DataFrame:
+        weights, placed = weights.astype(np.float64), weights.any(axis=1)
+        if not self._signed:
+            weights[~placed] = 1
+            weights /= weights.sum(axis=1, keepdims=True)
+        groups = pl.Series(np.abs(weights).argmax(axis=1)).set(pl.Series(~placed), None)  # type: ignore[arg-type]
+        return self._named(pl.DataFrame({"id": ids, self.group: groups, "weights": pl.Series(weights).arr.to_list()}))
+
+    def _count(self, source: Any, options: dict[str, Any]) -> tuple[pl.DataFrame, Sparse]:
+        """New documents, counted with the model's vocabulary."""
+        from dyadica.io.text import counting
+
+        if isinstance(source, Corpus):
+            table, (counts, unknown) = source.documents, counting.recount(source.terms, source.matrix, self.vocabulary)
+        else:
+            table = reading.read_documents(source, reading.DocumentOptions(**options))
+            counts, unknown = counting.count(table["text"].to_list(), self.vocabulary)
+        if unknown:
+            warn(f"Passed over {counted(unknown, 'word')} that the model does not know.")
+        return table, counts
+
+    def apply(self, source: Any = None, **options: Any) -> pl.DataFrame:
+        """`id`, `topic` or `cluster`, and `weights` for new documents, or for the fitted ones.
+
+        A document with no usable word has a null topic and equal weights. The options are those of
+        `read_corpus` that find the documents.
+        """
+        if source is None:
+            return self._weights_frame(self._part("documents")["id"], self._part("weights"))
+        table, counts = self._count(source, options)
+        reading.note_empty(counts)
+        return self._weights_frame(table["id"], self._mixtures(counts))
+
+    def _data_summary(self) -> dict[str, Any]:
+        facts, text = self.facts, self.facts["text"]
+        held = "yes: ids, titles, excerpts and word counts" if self.holds_data else "no, only the vocabulary"
+        return {
+            "documents": f"{facts['documents']:,}",
+            "terms": f"{facts['terms']:,}",
+            "languages": ", ".join(facts["languages"]) or "none",
+            "text": ", ".join(name for name in ("clean", "stem", "phrases") if text[name]) or "plain",
+            "iterations": f"{len(self._part('losses'))} ({facts['stop_reason']})",
+            "holds your data": held,
+        }

@@ -1,0 +1,79 @@
+"""Ranked lists of items with their reasons, for batches of histories."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dyadica.engine.matrix import Sparse
+from dyadica.engine.threads import balanced_spans, parallel_map
+from dyadica.models.ranking.base import Popular, Ranker, strengths
+
+REASONS, LEAST_REASON = 3, 0.1  # a reason weighs at least this share of the strongest
+
+
+class Listed(NamedTuple):
+    """One entry for each recommendation, by row and then best first."""
+
+    rows: np.ndarray
+    items: np.ndarray
+    scores: np.ndarray
+    reasons: np.ndarray  # past items, strongest first, padded with -1
+    fallback: np.ndarray
+
+
+def strongest(parts: Sparse, n: int) -> np.ndarray:
+    """The columns of each row's n largest positive values. No row may be empty."""
+    values, starts, found = parts.data.copy(), parts.indptr[:-1], np.full((parts.shape[0], n), -1)
+    bar = np.zeros(len(starts), np.float32)
+    for place in range(n):
+        best = np.maximum.reduceat(values, starts)
+        matches = np.flatnonzero(values == parts.by_entry(best))
+        at = matches[np.searchsorted(matches, starts)]
+        found[:, place], values[at] = np.where(best > bar, parts.indices[at], -1), 0
+        bar = np.maximum(bar, LEAST_REASON * best)
+    return found
+
+
+@dataclass(frozen=True)
+class Lister:
+    ranker: Ranker
+    learned: dict[str, Any]
+    popularity: np.ndarray
+    n: int
+    allowed: np.ndarray | None = None
+    reasons: int = REASONS
+
+    def damped(self, power: float) -> "Lister":
+        """Divide each item's scores by its popularity, relative to the average, to this power."""
+        relative = self.popularity * len(self.popularity)
+        gains = (np.maximum(relative, relative[relative > 0].min(initial=1)) ** -power).astype(np.float32)
+        ranked = {"H": self.learned["H"] * gains[:, None]}
+        if "S" in self.learned:
+            ranked["S"] = self.learned["S"].with_values(self.learned["S"].data * gains[self.learned["S"].indices])
+        return Lister(self.ranker, self.learned | {"ranked": ranked}, self.popularity, self.n, self.allowed, self.reasons)
+
+    def lists(self, counts: Sparse, seen: Sparse | None, W: np.ndarray | None = None) -> Listed:
+        """A row without history gets the most popular items, and is marked."""
+        histories, blank = strengths(counts), counts.row_lengths == 0
+        W = self.ranker.embed(histories, self.learned) if W is None else W
+        blank |= ~W.any(axis=1)
+        items, scores = self.ranker.rank(histories, W, self.learned.get("ranked", self.learned), self.n, seen, self.allowed)
+        if blank.any():
+            at, baseline = np.flatnonzero(blank), {"H": self.popularity[:, None]}
+            ones = np.ones((len(at), 1), np.float32)
+            items[at], scores[at] = Popular().rank(histories[at], ones, baseline, self.n, seen and seen[at], self.allowed)
+        rows, places = np.nonzero(items >= 0)
+        items, reasons = items[rows, places], np.full((len(rows), self.reasons), -1)
+        explained = np.flatnonzero(~blank[rows]) if self.reasons else rows[:0]
+
+        def explain(span: tuple[int, int]) -> None:
+            at = explained[slice(*span)]
+            own = histories[rows[at]]
+            parts = self.ranker.contributions(own, W[rows[at]], items[at], self.learned)
+            reasons[at] = strongest(own.with_values(parts), self.reasons)
+
+        if len(explained):
+            work = np.concatenate([[0], np.cumsum(histories.row_lengths[rows[explained]] + 8)])
+            parallel_map(explain, balanced_spans(work, 24))
+        return Listed(rows, items, scores[rows, places], reasons, blank[rows])

@@ -1,0 +1,18 @@
+"""Opening a model file as the task that wrote it."""
+
+from importlib import import_module
+from typing import Any
+
+from dyadica.io.files import PathLike
+from dyadica.io.model_file import ModelFile
+from dyadica.messages import DyadicaError
+
+TASKS = {"topics": "Topics", "recommender": "Recommender"}
+
+
+def load(path: PathLike) -> Any:
+    """Open a saved model. Its parts are read when they are first needed."""
+    file = ModelFile(path)
+    if file.kind not in TASKS:
+        raise DyadicaError(f"{path} holds a model of kind {file.kind!r}. Upgrade dyadica to open it.")
+    return getattr(import_module(f"dyadica.tasks.{file.kind}"), TASKS[file.kind])._open(file)

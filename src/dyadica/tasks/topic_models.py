@@ -1,0 +1,102 @@
+"""The models that `Topics` offers, and what it needs to know of each."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+
+from dyadica.engine import dense
+from dyadica.engine.matrix import Sparse
+from dyadica.engine.operations import TINY, product
+from dyadica.messages import DyadicaError, check_choice
+from dyadica.models.counts import CountSolver
+from dyadica.models.fitting import Fit, Solver
+from dyadica.models.lda import LDASolver
+from dyadica.models.nmf import KLSolver, nmf_solver
+from dyadica.models.plsa import PLSASolver
+from dyadica.models.poisson import PoissonSolver
+from dyadica.models.svd import SVDSolver
+from dyadica.models.topic_quality import unit_columns
+from dyadica.tasks.base import check_names
+
+MODELS: dict[str, Callable[..., Solver]] = {
+    "lda": LDASolver,
+    "nmf": nmf_solver,
+    "plsa": PLSASolver,
+    "poisson": PoissonSolver,
+    "lsa": SVDSolver,
+}
+INTERNAL = {"n_components", "unit", "seeds", "unseen"}
+SEED_WEIGHT = 0.3  # of a seeded topic's start, on the seed words themselves
+
+
+@dataclass(frozen=True)
+class TopicModel:
+    solver: Solver
+
+    @classmethod
+    def named(cls, model: str, k: int | None, settings: dict[str, Any]) -> "TopicModel":
+        check_choice("model", model, MODELS)
+        allowed = [field.name for field in fields(MODELS[model]()) if field.name not in INTERNAL]
+        check_names(model, settings, allowed + ["beta_loss"] * (model == "nmf"))
+        return cls(MODELS[model](n_components=k, **settings))
+
+    @property
+    def signed(self) -> bool:
+        return isinstance(self.solver, SVDSolver)
+
+    @property
+    def takes_counts(self) -> bool:
+        """Otherwise it takes tf-idf."""
+        return isinstance(self.solver, CountSolver | KLSolver)
+
+    def mixtures(self, X: Sparse, fit: Fit) -> np.ndarray:
+        """Rows that sum to 1, or signed coordinates; zeros for a document that fits no topic."""
+        W = self.solver.transform(X, fit)
+        W[X.row_lengths == 0] = 0
+        if self.signed:
+            return W
+        if not isinstance(self.solver, CountSolver):
+            dense.scale_columns(W, dense.column_sums(fit.H))
+        return W / (W.sum(axis=1, keepdims=True) + TINY)
+
+    def shares(self, mixtures: np.ndarray) -> np.ndarray:
+        """Each topic's part of the average document; for LSA, of the variation that is captured."""
+        sizes = dense.column_sums(mixtures**2 if self.signed else mixtures)
+        return sizes / (sizes.sum() + TINY)
+
+    def fit_steered(self, X: Sparse, seeds: list[list[int]], seed: int, verbose: bool) -> Fit:
+        """Fit with the first topics grown from the documents that use their seed words.
+
+        A free fit comes first. Each seed replaces the topic most like it, so that no other topic
+        competes for its theme.
+        """
+        from scipy.optimize import linear_sum_assignment
+
+        if self.signed:
+            raise DyadicaError("LSA cannot be steered by seed words. Choose another model.")
+        free = self.solver.fit(X, seed, verbose=verbose)
+        if len(seeds) > free.H.shape[1]:
+            raise DyadicaError(f"There are {len(seeds)} sets of seed words for {free.H.shape[1]} topics.")
+        marks = np.zeros((X.shape[1], len(seeds)), np.float32)
+        for topic, words in enumerate(seeds):
+            marks[words, topic] = 1 / len(words)
+        use = product(X, marks) / (X.row_lengths[:, None] + 20).astype(np.float32)
+        profiles = product(X.T, use * use / (X.row_lengths[:, None] + 20).astype(np.float32))
+        profiles = (1 - SEED_WEIGHT) * profiles / (profiles.sum(axis=0) + TINY) + SEED_WEIGHT * marks
+        taken = linear_sum_assignment(unit_columns(profiles).T @ unit_columns(free.H), maximize=True)[1]
+        order = np.concatenate([taken, np.setdiff1d(np.arange(free.H.shape[1]), taken)])
+        start = reordered(free, order)
+        start.H[marks.any(axis=1)] *= 0.01
+        start.H[:, : len(seeds)] = (profiles + 1e-3 / len(profiles)) * start.H.sum(axis=0).mean()
+        solver = replace(self.solver, n_components=len(order))
+        if isinstance(solver, CountSolver):
+            solver = replace(solver, seeds=tuple(map(tuple, seeds)))
+        return solver.fit(X, seed, given=start, verbose=verbose)
+
+
+def reordered(fit: Fit, order: np.ndarray) -> Fit:
+    """The same model with its topics in another order. Every learned axis runs over the topics."""
+    learned = {name: value[np.ix_(*[order] * value.ndim)] if value.ndim else value for name, value in fit.learned.items()}
+    return replace(fit, H=np.ascontiguousarray(fit.H[:, order]), W=None, learned=learned)

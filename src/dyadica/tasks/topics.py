@@ -1,0 +1,270 @@
+"""Topics in a pile of documents."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from dyadica.engine.matrix import MAX_RANK, Sparse
+from dyadica.engine.operations import TINY
+from dyadica.engine.weighting import column_counts
+from dyadica.io import corpus as reading
+from dyadica.io.corpus import Corpus
+from dyadica.messages import DyadicaError, check_integer, check_number, counted, note, warn
+from dyadica.models import topic_quality
+from dyadica.models.fitting import Fit
+from dyadica.models.held_out import WORTH_A_TOPIC
+from dyadica.models.topic_count import choose_k
+from dyadica.tasks import trends
+from dyadica.tasks.base import fit_from, parts_of, settings_text
+from dyadica.tasks.documents import DocumentTask, as_corpus, tf_idf, vocabulary_facts, vocabulary_parts
+from dyadica.tasks.topic_models import TopicModel, reordered
+
+SeedWords = Mapping[str, Sequence[str]] | Sequence[Sequence[str]]
+
+
+def _named_seeds(seed_words: SeedWords | None) -> dict[str, list[str]]:
+    if isinstance(seed_words, str):
+        raise DyadicaError("seed_words must hold a list of words for each topic to steer.")
+    sets = seed_words.values() if isinstance(seed_words, Mapping) else seed_words or ()
+    lists = [[words] if isinstance(words, str) else list(map(str, words)) for words in sets]
+    if not all(lists):
+        raise DyadicaError("A set of seed words is empty.")
+    names = seed_words if isinstance(seed_words, Mapping) else map(" ".join, lists)
+    return dict(zip(map(str, names), lists, strict=True))
+
+
+class Topics(DocumentTask):
+    """Find the topics of a corpus.
+
+    Parameters
+    ----------
+    n_topics : how many, or "auto" to choose by held-out perplexity. For "poisson" it is a limit.
+    model : "lda", "nmf", "plsa", "poisson" or "lsa".
+    seed_words : lists of words, each steering one topic; or a dict of them, by the topic's name.
+    random_state : the seed. One seed gives one result.
+    verbose : show a progress bar on a terminal.
+    **settings : those of the model's estimator, such as `max_iter`, `beta_loss` or `device`.
+    """
+
+    kind, group = "topics", "topic"
+
+    def __init__(
+        self,
+        n_topics: int | str | None = "auto",
+        *,
+        model: str = "lda",
+        seed_words: SeedWords | None = None,
+        random_state: int | None = 0,
+        verbose: bool = False,
+        **settings: Any,
+    ) -> None:
+        super().__init__(random_state, verbose)
+        self.n_topics: Any = "auto" if n_topics is None else n_topics
+        if self.n_topics != "auto":
+            check_integer('The number of topics, unless "auto",', n_topics, 1, MAX_RANK)
+        self.model, self.seed_words, self.settings = model, _named_seeds(seed_words), settings
+        self._model(None)
+
+    @classmethod
+    def _from_facts(cls, facts: dict[str, Any]) -> Self:
+        return cls(facts["k"], model=facts["model"], seed_words=facts["seed_words"], random_state=facts["seed"], **facts["settings"])
+
+    def _model(self, k: int | None) -> TopicModel:
+        return TopicModel.named(self.model, k, self.settings)
+
+    @property
+    def _signed(self) -> bool:
+        return self._model(None).signed
+
+    def _seed_columns(self, corpus: Corpus) -> list[list[int]]:
+        from dyadica.io.text.counting import keys_of
+
+        columns, found = corpus.vocabulary.columns, []
+        for name, words in self.seed_words.items():
+            keys = keys_of(words, corpus.vocabulary)
+            found.append(sorted({columns[key] for key in keys if key in columns}))
+            if not found[-1]:
+                raise DyadicaError(f"None of the seed words for {name!r} occurs in the corpus.")
+            if absent := [word for word, key in zip(words, keys, strict=True) if key not in columns]:
+                warn(f"These seed words do not occur in the corpus: {', '.join(absent)}.")
+        return found
+
+    def _settle_k(self, counts: Sparse) -> tuple[int | None, pl.DataFrame | None]:
+        if self.n_topics != "auto":
+            if self.n_topics > min(counts.shape) and self.model != "poisson":
+                raise DyadicaError(
+                    f"With {counted(counts.shape[0], 'distinct document')} and {counted(counts.shape[1], 'term')}, "
+                    f"the largest valid k is {min(counts.shape)}; got {self.n_topics}."
+                )
+            return min(self.n_topics, *counts.shape), None
+        if self.model == "poisson":
+            return None, None
+        tried = choose_k(counts, self.random_state, self.settings.get("device", "cpu"))
+        k = max(tried[0].k, len(self.seed_words))
+        scores = ", ".join(f"{c.k}: {c.perplexity:,.0f}" for c in sorted(tried))
+        note(
+            f"Chose {counted(k, 'topic')}: each must lower the perplexity of held-out words by "
+            f"{WORTH_A_TOPIC:.1%}. Perplexity by k was {scores}."
+        )
+        return k, pl.DataFrame(sorted(tried), orient="row").with_columns(chosen=pl.col("k") == tried[0].k)
+
+    def fit(self, source: Any, **options: Any) -> Self:
+        """Fit to a corpus, or to what `read_corpus(source, **options)` reads."""
+        from dyadica.io.text.repeats import distinct_rows
+
+        if self.seed_words and not isinstance(source, Corpus):
+            kept = [word for words in self.seed_words.values() for word in words]
+            options["keep_words"] = [*options.get("keep_words", ()), *kept]
+        corpus = as_corpus(source, options)
+        # Copies of a document count once, or they would earn a topic of their own.
+        rows = distinct_rows(corpus.matrix)
+        counts = corpus.matrix if len(rows) == len(corpus) else corpus.matrix[rows]
+        if copies := int((corpus.matrix.row_lengths > 0).sum()) - len(rows):
+            note(f"The fit counts repeated documents once; {copies:,} more keep their rows.")
+        seeds, frequency = self._seed_columns(corpus), column_counts(counts)
+        k, candidates = self._settle_k(counts)
+        model = self._model(k)
+
+        def prepared(X: Sparse) -> Sparse:
+            return X if model.takes_counts else tf_idf(X, frequency, len(rows))
+
+        if seeds:
+            fit = model.fit_steered(prepared(counts), seeds, self.random_state, self.verbose)
+        else:
+            fit = model.solver.fit(prepared(counts), self.random_state, verbose=self.verbose)
+        if self.model == "poisson":
+            note(f"The prior kept {counted(fit.H.shape[1], 'topic')}, of at most {k or min(model.solver.k, *counts.shape)}.")
+        weights = model.mixtures(prepared(corpus.matrix), fit)
+        order = np.arange(weights.shape[1]) if model.signed else np.argsort(-model.shares(weights), kind="stable")
+        names = [*self.seed_words, *[None] * len(order)]
+        weights, names = np.ascontiguousarray(weights[:, order]), [names[topic] for topic in order]
+        filler = topic_quality.filler_words(counts, np.abs(weights[rows]).argmax(axis=1), frequency)
+        filler[[word for words in seeds for word in words]] = False
+        fit = fit if model.signed else reordered(fit, order)
+        self._keep(fit, corpus.vocabulary, frequency, filler, model.shares(weights), names, len(corpus), len(rows),
+                   {"documents": corpus.documents, "counts": corpus.matrix, "weights": weights, "candidates": candidates})
+        return self
+
+    def _keep(
+        self, fit: Fit, vocabulary: Any, frequency: np.ndarray, filler: np.ndarray, shares: np.ndarray,
+        names: list[str | None], documents: int, distinct: int, parts: dict[str, Any],
+    ) -> None:
+        settings = {name: value for name, value in self.settings.items() if name != "device"}
+        facts = {"model": self.model, "k": len(names), "settings": settings, "seed_words": self.seed_words}
+        facts |= {"documents": documents, "distinct": distinct, "stop_reason": fit.stop_reason}
+        groups = pl.DataFrame({"share": shares, "name": pl.Series(names, dtype=pl.String)})
+        parts |= parts_of(fit) | vocabulary_parts(vocabulary, frequency, filler) | {"groups": groups}
+        self._become(facts | vocabulary_facts(vocabulary), parts)
+
+    def update(self, source: Any, **options: Any) -> Self:
+        """Learn from further documents and their new words. Topics keep their numbers and names.
+
+        The earlier documents are not fitted again, so this works on a model saved without them.
+        """
+        from dyadica.io.text import counting
+        from dyadica.io.text.repeats import distinct_rows
+
+        facts, model = self.facts, self._model(self.k)
+        if isinstance(source, Corpus):
+            table, (vocabulary, counts) = source.documents, counting.extend(self.vocabulary, source.terms, source.matrix)
+        else:
+            table = reading.read_documents(source, reading.DocumentOptions(**options), facts["documents"])
+            vocabulary, counts = counting.learn(table["text"].to_list(), self.vocabulary.settings, self.vocabulary)
+            table = reading.descriptions(table)
+        reading.note_empty(counts)
+        known, every = facts["terms"], counts
+        if self.holds_data:
+            table = pl.concat([self._part("documents"), table], how="diagonal_relaxed")
+            reading.check_distinct(table["id"])
+            every = Sparse.stacked([self._part("counts"), counts])
+        rows = distinct_rows(every)
+        new = every[rows[rows >= every.shape[0] - counts.shape[0]]]
+        terms, added = self._part("terms"), (0, len(vocabulary.terms) - known)
+        frequency = np.pad(terms["documents"].to_numpy(), added) + column_counts(new)
+        distinct = facts["distinct"] + new.shape[0]
+
+        def prepared(X: Sparse) -> Sparse:
+            return X if model.takes_counts else tf_idf(X, frequency, distinct)
+
+        fit = earlier = fit_from(self._parts)
+        fit.losses = self._part("losses").tolist()
+        if new.shape[0]:
+            fit = model.solver.fit(prepared(new), self.random_state, earlier=earlier, verbose=self.verbose)
+        if model.signed:
+            fit = _aligned(fit, earlier)
+        weights, documents = model.mixtures(prepared(every), fit), facts["documents"] + counts.shape[0]
+        unseen = 1 - len(weights) / documents
+        shares = (1 - unseen) * model.shares(weights) + unseen * self._part("groups")["share"].to_numpy()
+        parts = {"documents": table, "counts": every, "weights": weights} if self.holds_data else {}
+        note(f"Added {counted(counts.shape[0], 'document')} and {counted(added[1], 'term')}.")
+        self._keep(fit, vocabulary, frequency, np.pad(terms["filler"].to_numpy(), added), shares, self.names, documents, distinct, parts)
+        return self
+
+    def _mixtures(self, counts: Sparse) -> np.ndarray:
+        model = self._model(self.k)
+        return model.mixtures(counts if model.takes_counts else self._tf_idf(counts), fit_from(self._parts))
+
+    def mixtures(self) -> pl.DataFrame:
+        """`id`, main `topic` and `weights` for the fitted documents."""
+        return self.apply()
+
+    @property
+    def components(self) -> np.ndarray:
+        """Topics x terms: P(term | topic), or for LSA the singular vectors."""
+        H = self._part("H")
+        return (H if self._signed else H / (H.sum(axis=0, dtype=np.float64) + TINY)).T.copy()
+
+    def _word_scores(self, relevance: float) -> np.ndarray:
+        check_number("relevance", relevance, 0, 1)
+        P = self.components.T
+        # Relevance (Sievert and Shirley) trades a word's probability against its lift.
+        overall = np.abs(P) @ self._part("groups")["share"].to_numpy()
+        with np.errstate(divide="ignore"):
+            return np.log(P.clip(0)) - (1 - relevance) * np.log(overall + TINY)[:, None]
+
+    def coherence(self, reference: Any = None, n: int = 10, **options: Any) -> pl.DataFrame:
+        """Each topic's `npmi`, from -1 to 1, over its top n words in the fitted or other documents."""
+        counts = self._part("counts") if reference is None else self._count(reference, options)[1]
+        return self.words(n).with_columns(npmi=topic_quality.coherence(counts, self._top_words(n)))
+
+    def candidates(self) -> pl.DataFrame:
+        """What "auto" tried: `k`, held-out `perplexity`, that `penalised` for k, and `chosen`."""
+        if self.facts and "candidates" not in self._parts:
+            raise DyadicaError("This model's k was not chosen by a search.")
+        return self._part("candidates")
+
+    def trends(self, period: str = "auto", *, date_format: str | None = None) -> pl.DataFrame:
+        """Each topic's `share` of the `documents` in each `period`: day, week, month, quarter or year."""
+        if self._signed:
+            raise DyadicaError("LSA has no mixtures, and so no shares to follow. Choose another model.")
+        dates = trends.dates_of(self._part("documents"), date_format)
+        return self._named(trends.shares_by_period(dates, self._part("weights"), period))
+
+    def emerging(self, n: int = 5, *, since: Any = None, date_format: str | None = None) -> pl.DataFrame:
+        """Groups of recent documents that the earlier topics explain badly, most striking first.
+
+        Recent means from `since` on, or else the last fifth. Columns: `rank`, `score`, `novelty`
+        from 0 to 1, the number of `documents`, their `words` and their `ids`.
+        """
+        check_integer("n", n)
+        recent = trends.recent_rows(trends.dates_of(self._part("documents"), date_format), since)
+        X = self._tf_idf(self._part("counts"))
+        return trends.emerging(X, *recent, self._part("documents")["id"], self._part("terms")["term"], self.k, self.random_state).head(n)
+
+    def _summary(self) -> dict[str, Any]:
+        settings = settings_text(self.facts["settings"])
+        return {"model": self.facts["model"], "topics": self.k} | self._data_summary() | {"settings": settings or "defaults"}
+
+
+def _aligned(fit: Fit, earlier: Fit) -> Fit:
+    """Singular vectors in the order and with the signs of the earlier ones that they resemble."""
+    from scipy.optimize import linear_sum_assignment
+
+    cosines = earlier.H.T @ fit.H[: len(earlier.H)]
+    order = linear_sum_assignment(np.abs(cosines), maximize=True)[1]
+    fit.H = np.ascontiguousarray(fit.H[:, order] * np.where(cosines[range(len(order)), order] < 0, -1, 1), np.float32)
+    for name in "singular_values", "variances", "variance_shares":
+        fit.learned[name] = fit.learned[name][order]
+    return fit
