@@ -41,7 +41,9 @@ def check_integer(name: str, value: object, low: int = 1, high: float = float("i
         raise DyadicaError(f"{name} must be a whole number, {bounds}; got {value!r}.")
 
 
-def check_number(name: str, value: object, low: float = 0, high: float = sys.float_info.max) -> None:
+def check_number(
+    name: str, value: object, low: float = 0, high: float = sys.float_info.max
+) -> None:
     if not isinstance(value, Real) or not low <= float(value) <= high:
         bounds = f"{low:g} or more" if high == sys.float_info.max else f"from {low:g} to {high:g}"
         raise DyadicaError(f"{name} must be a number, {bounds}; got {value!r}.")

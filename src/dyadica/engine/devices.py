@@ -7,7 +7,9 @@ from dyadica.messages import DyadicaError
 
 
 def check_device(device: object) -> None:
-    if not isinstance(device, str) or not (device in ("cpu", "cuda") or device.removeprefix("cuda:").isdecimal()):
+    if not isinstance(device, str) or not (
+        device in ("cpu", "cuda") or device.removeprefix("cuda:").isdecimal()
+    ):
         raise DyadicaError(f'device must be "cpu", "cuda" or "cuda:N"; got {device!r}.')
 
 

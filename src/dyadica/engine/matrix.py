@@ -55,7 +55,9 @@ class Sparse:
         return cls(indptr, columns[found], scores[found], (len(columns), width))
 
     @classmethod
-    def from_pairs(cls, rows: np.ndarray, columns: np.ndarray, values: Any, shape: tuple[int, int]) -> "Sparse":
+    def from_pairs(
+        cls, rows: np.ndarray, columns: np.ndarray, values: Any, shape: tuple[int, int]
+    ) -> "Sparse":
         """Entries that are already sorted by row."""
         values = np.broadcast_to(values, rows.shape)
         return cls(np.searchsorted(rows, np.arange(shape[0] + 1)), columns, values, shape)
@@ -64,8 +66,12 @@ class Sparse:
     def stacked(cls, parts: "list[Sparse]") -> "Sparse":
         """Rows below rows, as wide as the widest part."""
         lengths = np.concatenate([[0], *(part.row_lengths for part in parts)])
-        indices, data = (np.concatenate([getattr(p, name) for p in parts]) for name in ("indices", "data"))
-        return cls(np.cumsum(lengths), indices, data, (len(lengths) - 1, max(p.shape[1] for p in parts)))
+        indices, data = (
+            np.concatenate([getattr(p, name) for p in parts]) for name in ("indices", "data")
+        )
+        return cls(
+            np.cumsum(lengths), indices, data, (len(lengths) - 1, max(p.shape[1] for p in parts))
+        )
 
     def where(self, kept: np.ndarray) -> "Sparse":
         """Only the marked entries."""
@@ -209,7 +215,9 @@ def checked(
         values = X.data
     low, high = extremes(values)
     if not (math.isfinite(low) and math.isfinite(high)):
-        kind, wrong = ("NaN", np.isnan(values)) if math.isnan(low) else ("infinity", np.isinf(values))
+        kind, wrong = (
+            ("NaN", np.isnan(values)) if math.isnan(low) else ("infinity", np.isinf(values))
+        )
         raise DyadicaError(f"The input contains {kind}, first at {_place(X, wrong)}.")
     if non_negative and low < 0:
         raise DyadicaError(

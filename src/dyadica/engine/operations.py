@@ -205,7 +205,9 @@ def top_n(
     allowed = np.ones(shape[1], np.bool_) if allowed is None else allowed
     if W is not None:
         _conform(exclude, W, H)
-    if (exclude.shape, allowed.shape) != (shape, shape[1:]) or (plus and plus[0].shape[1] != plus[1].shape[0]):
+    if (exclude.shape, allowed.shape) != (shape, shape[1:]) or (
+        plus and plus[0].shape[1] != plus[1].shape[0]
+    ):
         raise ValueError(f"The terms of a {shape} matrix of scores do not fit each other.")
     n = min(n, shape[1])
     if shape[0] <= FEW_ROWS:

@@ -36,7 +36,9 @@ def idf(rows_with_column: np.ndarray, rows: int) -> np.ndarray:
     return (np.log((1 + rows) / (1 + rows_with_column)) + 1).astype(np.float32)
 
 
-def weighted(X: Sparse, column_weights: np.ndarray | None, *, damp: bool, unit_rows: bool = True) -> Sparse:
+def weighted(
+    X: Sparse, column_weights: np.ndarray | None, *, damp: bool, unit_rows: bool = True
+) -> Sparse:
     """Values times their column's weight, in rows of length 1. `damp` turns x > 1 to 1 + log x."""
     xp = dense.namespace(X)
     weights = None if column_weights is None else dense.beside(column_weights, X)

@@ -54,8 +54,13 @@ class Estimator(BaseEstimator):
         if W is not None and H is None:
             raise ValueError("A starting W needs a starting H.")
         if H is not None:
-            given = Fit(check_array(H, input_name="H").T, None if W is None else check_array(W, input_name="W"))
-        return self._keep(solver.fit(X, seed_of(self.random_state), given=given, verbose=self.verbose))
+            given = Fit(
+                check_array(H, input_name="H").T,
+                None if W is None else check_array(W, input_name="W"),
+            )
+        return self._keep(
+            solver.fit(X, seed_of(self.random_state), given=given, verbose=self.verbose)
+        )
 
     def _keep(self, fit: Fit) -> Self:
         self.components_, self.n_components_ = fit.H.T, fit.H.shape[1]
@@ -107,6 +112,8 @@ class Updatable(Factorisation):
         if not hasattr(self, "components_"):
             return self.fit(X)
         earlier = self._fitted()
-        X = self._validate(X, reset=np.shape(X)[-1] > self.n_features_in_ if hasattr(X, "shape") else False)
+        X = self._validate(
+            X, reset=np.shape(X)[-1] > self.n_features_in_ if hasattr(X, "shape") else False
+        )
         seed = seed_of(self.random_state)
         return self._keep(self._solver().fit(X, seed, earlier=earlier, verbose=self.verbose))

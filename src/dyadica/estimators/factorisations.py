@@ -138,6 +138,10 @@ class ImplicitALS(Factorisation):
         """
         check_integer("n", n)
         H, X = self._fitted().H, self._validate(X, reset=False)
-        W = self._solver().transform(X, self._fitted()) if users is None else self.row_factors_[users]
+        W = (
+            self._solver().transform(X, self._fitted())
+            if users is None
+            else self.row_factors_[users]
+        )
         seen = as_sparse(checked(X)[0]) if exclude_seen else None
         return top_n(np.ascontiguousarray(W), H, n, seen, device=self.device)

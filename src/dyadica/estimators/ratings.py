@@ -28,7 +28,10 @@ class RatingModel(Factorisation):
     def _keep(self, fit: Fit) -> Self:
         super()._keep(fit)
         self._fit, solver = fit, self._solver()
-        self.row_factors_, self.components_ = solver.factors(fit.W, fit), solver.factors(fit.H, fit, columns=True).T
+        self.row_factors_, self.components_ = (
+            solver.factors(fit.W, fit),
+            solver.factors(fit.H, fit, columns=True).T,
+        )
         self.n_components_ = self.row_factors_.shape[1]
         return self
 
@@ -53,7 +56,9 @@ class RatingModel(Factorisation):
     def _cells(self, rows: Any, columns: Any) -> list[np.ndarray]:
         fit, cells = self._fitted(), [np.ravel(at) for at in np.broadcast_arrays(rows, columns)]
         for name, at, factors in zip(("Rows", "Columns"), cells, (fit.W, fit.H), strict=True):
-            if len(at) and (at.dtype.kind not in "iu" or not 0 <= at.min() <= at.max() < len(factors)):  # type: ignore[arg-type]
+            if len(at) and (
+                at.dtype.kind not in "iu" or not 0 <= at.min() <= at.max() < len(factors)
+            ):  # type: ignore[arg-type]
                 raise DyadicaError(f"{name} must be whole numbers from 0 to {len(factors) - 1}.")  # type: ignore[arg-type]
         return [at.astype(np.intp) for at in cells]
 
@@ -107,7 +112,9 @@ class PMF(RatingModel):
     def _keep(self, fit: Fit) -> Self:
         assert fit.W is not None
         self.mean_, unit = fit.learned["scale"]
-        self.row_biases_, self.column_biases_ = (b * (unit * self.biases) for b in (fit.W[:, -1 - self.biases], fit.H[:, -1]))
+        self.row_biases_, self.column_biases_ = (
+            b * (unit * self.biases) for b in (fit.W[:, -1 - self.biases], fit.H[:, -1])
+        )
         return super()._keep(fit)
 
 
@@ -140,7 +147,9 @@ class BayesianPMF(RatingModel):
     _make_solver = BayesianPMFSolver
     _learned_names: ClassVar = {"noise_": "noise"}
 
-    def predict_interval(self, rows: Any, columns: Any, coverage: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
+    def predict_interval(
+        self, rows: Any, columns: Any, coverage: float = 0.9
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Lower and upper bounds that hold a new rating with this probability."""
         middle = self.predict_pairs(rows, columns)
         reach = self._solver().half_widths(self._fit, *self._cells(rows, columns), coverage)

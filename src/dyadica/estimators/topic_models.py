@@ -72,7 +72,10 @@ class LDA(TopicModel):
     verbose: bool = False
 
     _make_solver = LDASolver
-    _learned_names: ClassVar = {"doc_topic_prior_": "row_prior", "topic_word_prior_": "column_prior"}
+    _learned_names: ClassVar = {
+        "doc_topic_prior_": "row_prior",
+        "topic_word_prior_": "column_prior",
+    }
 
 
 @dataclass(repr=False, eq=False)

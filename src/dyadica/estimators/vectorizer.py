@@ -68,7 +68,9 @@ class Vectorizer(TransformerMixin, BaseEstimator):
 
     def _learn(self, documents: Any, earlier: Vocabulary | None) -> Sparse:
         check_choice("weighting", self.weighting, ("count", "binary", "tfidf"))
-        settings = TextSettings(**{name: getattr(self, name) for name in TextSettings.__dataclass_fields__})
+        settings = TextSettings(
+            **{name: getattr(self, name) for name in TextSettings.__dataclass_fields__}
+        )
         self._vocabulary, counts = counting.learn(_listed(documents), settings, earlier)
         frequency, rows = column_counts(counts), counts.shape[0]
         if earlier is not None:

@@ -73,7 +73,9 @@ def listing(names: Iterable[str]) -> str:
     return ", ".join(map(repr, names[:30])) + (", ..." if len(names) > 30 else "")
 
 
-def find(table: pl.DataFrame, role: str, given: str | None, taken: Iterable[str | None] = ()) -> str | None:
+def find(
+    table: pl.DataFrame, role: str, given: str | None, taken: Iterable[str | None] = ()
+) -> str | None:
     """The column for a role: the one given, by name or place, or else one with a telling name."""
     names = table.columns
     if given is not None:
@@ -85,7 +87,9 @@ def find(table: pl.DataFrame, role: str, given: str | None, taken: Iterable[str 
             return None
         if given.isdecimal() and 1 <= int(given) <= len(names):
             return names[int(given) - 1]
-        raise DyadicaError(f"There is no {role} column {given!r}. The columns are {listing(names)}.")
+        raise DyadicaError(
+            f"There is no {role} column {given!r}. The columns are {listing(names)}."
+        )
     free = [name for name in names if name not in set(taken)]
     for tier in _TIERS[role]:
         matches = [name for name in free if plain(name) in tier]
@@ -149,7 +153,9 @@ def parse_numbers(column: pl.Series) -> pl.Series:
 
 def is_blank(column: pl.Series) -> pl.Series:
     """Whether each cell is empty, or says that it is."""
-    return column.cast(pl.String).str.strip_chars().str.to_lowercase().is_in(MISSING).fill_null(True)
+    return (
+        column.cast(pl.String).str.strip_chars().str.to_lowercase().is_in(MISSING).fill_null(True)
+    )
 
 
 def as_numbers(column: pl.Series) -> pl.Series:
@@ -164,6 +170,10 @@ def as_numbers(column: pl.Series) -> pl.Series:
         row = wrong.arg_true()[0]
         value = column[row]
         ambiguous = re.fullmatch(r"\s*-?\d{1,3},\d{3}\s*", str(value))
-        cause = "whose comma may mark thousands or decimals" if ambiguous else "which is no finite number"
+        cause = (
+            "whose comma may mark thousands or decimals"
+            if ambiguous
+            else "which is no finite number"
+        )
         raise DyadicaError(f"Row {row + 1} of column {column.name!r} holds {value!r}, {cause}.")
     return numbers

@@ -83,7 +83,9 @@ def _text_by_content(table: pl.DataFrame, taken: Iterable[str | None]) -> str | 
     return wordy[0] if wordy else None
 
 
-def _roles(table: pl.DataFrame, options: DocumentOptions) -> tuple[list[str], dict[str, str | None]]:
+def _roles(
+    table: pl.DataFrame, options: DocumentOptions
+) -> tuple[list[str], dict[str, str | None]]:
     """The columns whose words count, and the column for each other role."""
     texts = [columns.find(table, "text", name) for name in options.text_columns]
     describing = table.drop(name for name in texts if name and name not in options.roles.values())
@@ -104,7 +106,9 @@ def _roles(table: pl.DataFrame, options: DocumentOptions) -> tuple[list[str], di
         found["date"] = next(dated, None)
     if found["id"] in (None, "index") and options.id_col is None:
         # Columns such as review_id, or the first of a table without a header.
-        names = [n for n in spare if n != found["date"] and (columns.plain(n).endswith("id") or n == "1")]
+        names = [
+            n for n in spare if n != found["date"] and (columns.plain(n).endswith("id") or n == "1")
+        ]
         unique = (n for n in names if table[n].is_unique().all() and not table[n].has_nulls())
         found["id"] = next(unique, found["id"])
     return [name for name in texts if name], found
@@ -160,14 +164,20 @@ def _from_files(paths: list[Path], options: DocumentOptions) -> pl.DataFrame:
     if len(paths) == 1 and list(chosen) == paths and files.suffix_of(paths[0]) in PLAIN - {".md"}:
         return _from_lines(paths[0], options)
     if parts := {p: tables.read_table(p, options.table_options) for p in chosen if _is_table(p)}:
-        skipped.add((path for path in chosen if path not in parts), "not a table, as the others are")
+        skipped.add(
+            (path for path in chosen if path not in parts), "not a table, as the others are"
+        )
         skipped.report()
         return _from_table(parts, options, from_frame=False)
     skipped.add((path for path in chosen if not is_document(path)), "not of a known format")
     texts = {p: read_document(p, options.encoding, skipped) for p in chosen if is_document(p)}
     skipped.report()
     rows = [
-        (chosen[path].encode(errors="replace").decode(), text, path.parent.name.encode(errors="replace").decode())
+        (
+            chosen[path].encode(errors="replace").decode(),
+            text,
+            path.parent.name.encode(errors="replace").decode(),
+        )
         for path, text in texts.items()
         if text is not None
     ]
@@ -180,13 +190,24 @@ def _from_sequence(source: Any) -> pl.DataFrame:
         raise DyadicaError(
             f"Documents come as a path, a list of strings or a frame; got {type(source).__name__}."
         )
-    texts = [None if text is None or (isinstance(text, float) and text != text) else text for text in source]
+    texts = [
+        None if text is None or (isinstance(text, float) and text != text) else text
+        for text in source
+    ]
     if all(text is None or isinstance(text, str) for text in texts):
-        valid = [(t or "") if not t or t.isascii() else t.encode(errors="replace").decode() for t in texts]
+        valid = [
+            (t or "") if not t or t.isascii() else t.encode(errors="replace").decode()
+            for t in texts
+        ]
         return pl.DataFrame({"text": valid}, {"text": pl.String})
     if all(isinstance(text, dict) for text in texts):
-        return _from_table({Path(): pl.DataFrame(texts, infer_schema_length=None)}, DocumentOptions(), True)
-    if any(text is not None and (isinstance(text, str | bytes) or not isinstance(text, Iterable)) for text in texts):
+        return _from_table(
+            {Path(): pl.DataFrame(texts, infer_schema_length=None)}, DocumentOptions(), True
+        )
+    if any(
+        text is not None and (isinstance(text, str | bytes) or not isinstance(text, Iterable))
+        for text in texts
+    ):
         raise DyadicaError("Documents must be all strings, or all lists of tokens.")
     tokens = [[] if text is None else list(map(str, text)) for text in texts]
     return pl.DataFrame({"text": tokens}, {"text": pl.List(pl.String)})

@@ -6,9 +6,26 @@ from dyadica.io.columns import is_blank, parse_numbers
 from dyadica.messages import DyadicaError
 
 MOMENT = pl.Datetime("us")
-DAYS = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %B %Y", "%d-%b-%y", "%d-%b-%Y", "%b %d, %Y"]
+DAYS = [
+    "%Y-%m-%d",
+    "%Y/%m/%d",
+    "%Y.%m.%d",
+    "%d %b %Y",
+    "%d %B %Y",
+    "%d-%b-%y",
+    "%d-%b-%Y",
+    "%b %d, %Y",
+]
 DAYS += ["%B %d, %Y", "%b %d %Y", "%B %d %Y", "%a, %d %b %Y"]
-TIMES = ["", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S%.f%#z", " %H:%M:%S %z"]
+TIMES = [
+    "",
+    " %H:%M:%S%.f",
+    " %H:%M",
+    " %I:%M:%S %p",
+    " %I:%M %p",
+    " %H:%M:%S%.f%#z",
+    " %H:%M:%S %z",
+]
 EPOCH_SECONDS = 1e8, 1e10  # 1973 to 2286
 
 

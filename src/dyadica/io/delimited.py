@@ -49,9 +49,18 @@ def first_table_row(rows: Sequence[Sequence[object]], given: Sequence[str]) -> t
         known = known_names(row, given)
         numbers = any(str(cell).replace(".", "", 1).isdecimal() for cell in row)
         if known and filled[place] >= min(usual, 2) and not (numbers and known < 2):
-            if filled[place] >= usual - 1 and (known > 1 or filled[place] >= usual) or place == 0 and known > 1:
+            if (
+                filled[place] >= usual - 1
+                and (known > 1 or filled[place] >= usual)
+                or place == 0
+                and known > 1
+            ):
                 return place, True
-        if filled[place] >= usual and place < len(rows) - 1 and known_names(rows[place + 1], given) < 2:
+        if (
+            filled[place] >= usual
+            and place < len(rows) - 1
+            and known_names(rows[place + 1], given) < 2
+        ):
             break
     full = (p for p, row in enumerate(rows) if filled[p] >= min(usual, 2) or not row[0])
     return next(full, 0), False
@@ -66,7 +75,11 @@ def _shape(sample: str, separator: str, given: Sequence[str], cut: bool) -> Shap
     widths = [len(row) for _, row in records[start:]]
     width = widths[0] if named else Counter(widths).most_common(1)[0][0]
     if not named:
-        start += widths.index(width) if widths.index(width) < 3 and widths.count(width) > 0.8 * len(widths) else 0
+        start += (
+            widths.index(width)
+            if widths.index(width) < 3 and widths.count(width) > 0.8 * len(widths)
+            else 0
+        )
     return Shape(separator, width, named, widths.count(width) / len(widths), records[start][0])
 
 
@@ -75,16 +88,24 @@ def prepare(text: str) -> str:
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     lines = text[:SAMPLE_CHARACTERS].split("\n")[:-1][:20] or [text[:1000]]
-    return text.replace("::", UNIT) if sum("::" in line for line in lines) > 0.8 * len(lines) else text
+    return (
+        text.replace("::", UNIT) if sum("::" in line for line in lines) > 0.8 * len(lines) else text
+    )
 
 
 def sniff(text: str, given: Sequence[str], spaces: bool) -> Shape:
     """The separator that best makes a table of the text. `spaces` allows a space to be it."""
     sample, cut = text[:SAMPLE_CHARACTERS], len(text) > SAMPLE_CHARACTERS
     single = Shape(UNIT, 1, False, 1, 0)
-    shapes = [_shape(sample, s, given, cut) for s in SEPARATORS if s in sample and (spaces or s != " ")]
+    shapes = [
+        _shape(sample, s, given, cut) for s in SEPARATORS if s in sample and (spaces or s != " ")
+    ]
     shapes = [shape for shape in shapes if shape.width > 1 or spaces]
-    named = [shape for shape in shapes if shape.named and shape.width > 1 and (shape.separator != " " or shape.agreement > 0.9)]
+    named = [
+        shape
+        for shape in shapes
+        if shape.named and shape.width > 1 and (shape.separator != " " or shape.agreement > 0.9)
+    ]
     if named:
         return max(named, key=lambda shape: (shape.agreement > 0.9, -shape.skipped_lines))
     if known_names([sample.lstrip().split("\n", 1)[0]], given):
@@ -92,7 +113,9 @@ def sniff(text: str, given: Sequence[str], spaces: bool) -> Shape:
     even = [shape for shape in shapes if shape.agreement > 0.9 and shape.width > 1]
     if even and (even[0].separator != " " or len(shapes) == 1):
         return even[0]
-    return shapes[0]._replace(agreement=min(shapes[0].agreement, 0.9)) if shapes and spaces else single
+    return (
+        shapes[0]._replace(agreement=min(shapes[0].agreement, 0.9)) if shapes and spaces else single
+    )
 
 
 def read_rows(text: str, separator: str, path: Path) -> list[tuple[int, list[str]]]:
@@ -115,7 +138,9 @@ def read_cells(text: str, shape: Shape, path: Path) -> pl.DataFrame:
     if shape.separator != " " and f'{shape.separator} "' not in text[:SAMPLE_CHARACTERS]:
         try:
             data = text.lstrip("\n").encode(errors="replace")
-            return pl.read_csv(data, has_header=False, separator=shape.separator, infer_schema=False)
+            return pl.read_csv(
+                data, has_header=False, separator=shape.separator, infer_schema=False
+            )
         except pl.exceptions.PolarsError:
             pass  # a quotation mark inside a cell, or a row too long: below, read it or say where
     rows = read_rows(text, shape.separator, path)
@@ -125,5 +150,7 @@ def read_cells(text: str, shape: Shape, path: Path) -> pl.DataFrame:
                 f"{path}: line {shape.skipped_lines + above + 1} has {len(row)} cells, and the "
                 f"table has {shape.width} columns. A cell that holds the separator needs quotes."
             )
-    cells = [[row[c] or None if c < len(row) else None for _, row in rows] for c in range(shape.width)]
+    cells = [
+        [row[c] or None if c < len(row) else None for _, row in rows] for c in range(shape.width)
+    ]
     return pl.DataFrame([pl.Series(f"c{c}", column, pl.String) for c, column in enumerate(cells)])

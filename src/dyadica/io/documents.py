@@ -17,7 +17,9 @@ def _html(path: Path, encoding: str) -> str:
 
     page = BeautifulSoup(files.read_text(path, encoding), "html.parser")
     # Only block elements part words: <b>B</b>old is one.
-    for block in page("title p div br li td th dt dd h1 h2 h3 h4 h5 h6 pre blockquote section".split()):  # noqa: SIM905
+    for block in page(
+        "title p div br li td th dt dd h1 h2 h3 h4 h5 h6 pre blockquote section".split()
+    ):  # noqa: SIM905
         block.insert_before("\n")
         block.insert_after("\n")
     return page.get_text()
@@ -27,7 +29,9 @@ def _pdf(path: Path, _: str) -> str:
     from pypdf import PdfReader
 
     logging.getLogger("pypdf").setLevel(logging.ERROR)
-    return "\n".join(page.extract_text() for page in PdfReader(io.BytesIO(files.read_bytes(path))).pages)
+    return "\n".join(
+        page.extract_text() for page in PdfReader(io.BytesIO(files.read_bytes(path))).pages
+    )
 
 
 def _docx(path: Path, _: str) -> str:
@@ -37,7 +41,12 @@ def _docx(path: Path, _: str) -> str:
     return "\n".join(paragraph.text for paragraph in body.xpath(".//w:p"))  # those in tables too
 
 
-PARSERS: dict[str, Callable[[Path, str], str]] = {".html": _html, ".htm": _html, ".pdf": _pdf, ".docx": _docx}
+PARSERS: dict[str, Callable[[Path, str], str]] = {
+    ".html": _html,
+    ".htm": _html,
+    ".pdf": _pdf,
+    ".docx": _docx,
+}
 
 
 def is_document(path: Path) -> bool:

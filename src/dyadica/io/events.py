@@ -48,7 +48,11 @@ def _by_position(table: pl.DataFrame, found: dict[str, str | None], options: Eve
     nameless = table.columns[0] == "1"
     spare = [name for name in table.columns if name not in found.values() and name != "index"]
     if found["date"] is None and options.date_col is None:
-        dated = [n for n in spare[2 if nameless else 0 :] if (nameless or not tables.is_numeric(table[n])) and looks_like_time(table[n])]
+        dated = [
+            n
+            for n in spare[2 if nameless else 0 :]
+            if (nameless or not tables.is_numeric(table[n])) and looks_like_time(table[n])
+        ]
         found["date"] = next(iter(dated), None)
         spare = [name for name in spare if name != found["date"]]
     missing = [role for role in ("user", "item") if found[role] is None]
@@ -87,17 +91,23 @@ def _is_grid(table: pl.DataFrame, found: dict[str, str | None]) -> bool:
 
 
 def _from_grid(table: pl.DataFrame, user: str | None, keep_type: bool) -> pl.DataFrame:
-    indexed = "index" in table.columns and all(column.dtype.is_numeric() for column in table.drop("index"))
+    indexed = "index" in table.columns and all(
+        column.dtype.is_numeric() for column in table.drop("index")
+    )
     user = user or ("index" if indexed else next(name for name in table.columns if name != "index"))
     users = columns.as_ids(table[user], keep_type)
     note(f"Read as a grid: {user!r} names the users, and the other columns are items.")
     return pl.concat(
-        pl.DataFrame({"user": users, "item": column.name, "rating": columns.as_numbers(column)}).drop_nulls("rating")
+        pl.DataFrame(
+            {"user": users, "item": column.name, "rating": columns.as_numbers(column)}
+        ).drop_nulls("rating")
         for column in table.drop({user, "index"}, strict=False)
     )
 
 
-def _from_table(parts: dict[Path, pl.DataFrame], options: EventOptions, keep_type: bool) -> pl.DataFrame:
+def _from_table(
+    parts: dict[Path, pl.DataFrame], options: EventOptions, keep_type: bool
+) -> pl.DataFrame:
     table = tables.concatenate(parts)
     if table.is_empty():
         raise DyadicaError("The table has no rows.")
@@ -111,7 +121,10 @@ def _from_table(parts: dict[Path, pl.DataFrame], options: EventOptions, keep_typ
         found["title"] = None  # it may as well be the customer's
     tables.check_shared(parts, [found[role] for role in ("user", "item", "rating")])
     unused = [name for name in table.columns if name not in (*found.values(), "index")]
-    note(f"Columns: {columns.describe(found)}" + (f"; not used: {columns.listing(unused)}." if unused else "."))
+    note(
+        f"Columns: {columns.describe(found)}"
+        + (f"; not used: {columns.listing(unused)}." if unused else ".")
+    )
     if found["user"] is None:  # each order stands for a customer
         found["user"], found["order"] = found["order"], None
     events = {}
@@ -120,11 +133,15 @@ def _from_table(parts: dict[Path, pl.DataFrame], options: EventOptions, keep_typ
             events[role] = columns.as_numbers(table[name])
         elif name is not None:
             kept = role == "date" and table.schema[name].is_temporal()
-            events[role] = table[name] if kept else columns.as_ids(table[name], keep_type and role != "date")
+            events[role] = (
+                table[name] if kept else columns.as_ids(table[name], keep_type and role != "date")
+            )
     return pl.DataFrame(events)
 
 
-def _from_lines(text: str, separator: str, path: Path, layout: str, first_basket: int) -> pl.DataFrame:
+def _from_lines(
+    text: str, separator: str, path: Path, layout: str, first_basket: int
+) -> pl.DataFrame:
     rows = [row for _, row in delimited.read_rows(text, separator, path)]
     rows = [kept for row in rows if (kept := list(filter(None, map(str.strip, row))))]
     if layout == "auto":
@@ -137,8 +154,12 @@ def _from_lines(text: str, separator: str, path: Path, layout: str, first_basket
     else:
         note(f"{path}: read each line as one basket, numbered from {first_basket}.")
         users = [str(first_basket + place) for place in range(len(rows))]
-    owners = pl.Series(users, dtype=pl.String).gather(np.repeat(np.arange(len(rows)), [len(row) for row in rows]))
-    return pl.DataFrame({"user": owners, "item": pl.Series([item for row in rows for item in row], dtype=pl.String)})
+    owners = pl.Series(users, dtype=pl.String).gather(
+        np.repeat(np.arange(len(rows)), [len(row) for row in rows])
+    )
+    return pl.DataFrame(
+        {"user": owners, "item": pl.Series([item for row in rows for item in row], dtype=pl.String)}
+    )
 
 
 def _is_lines(text: str, shape: delimited.Shape, path: Path) -> bool:
@@ -154,7 +175,9 @@ def _is_lines(text: str, shape: delimited.Shape, path: Path) -> bool:
 def _from_matrix(matrix: Any, name: str) -> pl.DataFrame:
     X = as_sparse(checked(matrix, absent_is_unknown=name == "rating")[0])
     rows = X.by_entry(np.arange(X.shape[0]))
-    return pl.DataFrame({"user": rows, "item": X.indices.astype(np.int64), name: X.data.astype(np.float64)})
+    return pl.DataFrame(
+        {"user": rows, "item": X.indices.astype(np.int64), name: X.data.astype(np.float64)}
+    )
 
 
 def read_matrix(path: Path) -> Any:
@@ -164,7 +187,11 @@ def read_matrix(path: Path) -> Any:
 
     data = io.BytesIO(files.read_bytes(path))
     try:
-        return sparse.load_npz(data) if files.suffix_of(path) == ".npz" else scipy_io.mmread(data, spmatrix=False)
+        return (
+            sparse.load_npz(data)
+            if files.suffix_of(path) == ".npz"
+            else scipy_io.mmread(data, spmatrix=False)
+        )
     except Exception as error:  # parsers raise kinds of their own
         raise DyadicaError(f"{path} is not a readable sparse matrix: {error}") from None
 
@@ -172,22 +199,39 @@ def read_matrix(path: Path) -> Any:
 def _from_files(paths: list[Path], options: EventOptions, first_basket: int) -> pl.DataFrame:
     skipped, parts, events = Skipped(), {}, []
     suffixes = tables.TABLE_SUFFIXES | MATRIX_SUFFIXES
-    kinds = [lambda path: files.suffix_of(path) in suffixes, lambda path: files.suffix_of(path) == ".txt"]
+    kinds = [
+        lambda path: files.suffix_of(path) in suffixes,
+        lambda path: files.suffix_of(path) == ".txt",
+    ]
     chosen = gather(paths, kinds, skipped)
     skipped.report()
     for path in chosen:
         if files.suffix_of(path) in MATRIX_SUFFIXES:
-            cells = _from_matrix(read_matrix(path), "count" if options.rating_col is None else "rating")
+            cells = _from_matrix(
+                read_matrix(path), "count" if options.rating_col is None else "rating"
+            )
             # Matrix Market numbers its rows and columns from 1.
-            events.append(cells.with_columns((pl.col("user", "item") + int(files.suffix_of(path) == ".mtx")).cast(pl.String)))
+            events.append(
+                cells.with_columns(
+                    (pl.col("user", "item") + int(files.suffix_of(path) == ".mtx")).cast(pl.String)
+                )
+            )
             continue
         text = None if tables.is_binary_table(path) else files.read_text(path, options.encoding)
         if text is not None and text.strip() and not tables.holds_json(text, path):
             text = delimited.prepare(text)
             shape = delimited.sniff(text, options.table_options.names, spaces=True)
-            automatic = options.layout == "auto" and options.header is None and not any(options.roles.values())
-            if options.layout in ("lists", "baskets") or (automatic and _is_lines(text, shape, path)):
-                events.append(_from_lines(text, shape.separator, path, options.layout, first_basket))
+            automatic = (
+                options.layout == "auto"
+                and options.header is None
+                and not any(options.roles.values())
+            )
+            if options.layout in ("lists", "baskets") or (
+                automatic and _is_lines(text, shape, path)
+            ):
+                events.append(
+                    _from_lines(text, shape.separator, path, options.layout, first_basket)
+                )
                 first_basket += events[-1]["user"].n_unique()
                 continue
         parts[path] = tables.read_table(path, options.table_options, text)
@@ -196,13 +240,19 @@ def _from_files(paths: list[Path], options: EventOptions, first_basket: int) -> 
         raise DyadicaError(f"Found no table in {paths[0]}.")
     if len({"rating" in part for part in events}) > 1:
         raise DyadicaError("Some of these files hold ratings and some do not. Name one kind.")
-    return pl.concat((part if {"rating", "count"} & {*part.columns} else part.with_columns(count=1.0) for part in events), how="diagonal")
+    return pl.concat(
+        (
+            part if {"rating", "count"} & {*part.columns} else part.with_columns(count=1.0)
+            for part in events
+        ),
+        how="diagonal",
+    )
 
 
-def read_events(source: Any, options: EventOptions, first_basket: int = 1, required: bool = True) -> pl.DataFrame:
+def read_events(source: Any, options: EventOptions, first_basket: int = 1) -> pl.DataFrame:
     """A frame of `user`, `item`, `rating` or `count`, and any of `order`, `date` and `title`.
 
-    Rows that lack one of the first three are dropped and counted, if those are `required`.
+    Rows that lack one of the first three are dropped and counted.
     """
     check_choice("layout", options.layout, LAYOUTS)
     paths, frame = tables.as_paths(source), tables.as_frame(source)
@@ -216,7 +266,7 @@ def read_events(source: Any, options: EventOptions, first_basket: int = 1, requi
         events = _from_table({Path(): frame}, options, keep_type=True)
     if "rating" not in events and "count" not in events:
         events = events.with_columns(count=1.0)
-    for role in ("user", "item", "rating", "count") if required else ():
+    for role in ("user", "item", "rating", "count"):
         if role in events and (blank := events[role].null_count()):
             warn(f"Left out {counted(blank, 'row')} with no {role}.")
             events = events.drop_nulls(role)
@@ -225,12 +275,29 @@ def read_events(source: Any, options: EventOptions, first_basket: int = 1, requi
     return events
 
 
+def read_pairs(path: Path, **options: Any) -> pl.DataFrame:
+    """A table's `user` and `item`, row for row. Blanks stay, so that results line up with it."""
+    chosen = EventOptions(**options, rating_col="none")
+    table = tables.concatenate(
+        {p: tables.read_table(p, chosen.table_options) for p in files.expand(path)}
+    )
+    found = columns.find_all(table, chosen.roles) | {"order": None}
+    _by_position(table, found, chosen)
+    return pl.DataFrame(
+        {role: columns.as_ids(table[found[role] or ""], False) for role in ("user", "item")}
+    )
+
+
 def _from_rows(source: Any) -> pl.DataFrame:
     if isinstance(source, list | tuple) and source:
         if all(isinstance(row, dict) for row in source):
             return pl.DataFrame(source, infer_schema_length=None)
-        if all(isinstance(row, list | tuple) for row in source) and {len(row) for row in source} in ({2}, {3}):
-            return pl.DataFrame(dict(zip(ROLES, map(list, zip(*source, strict=True)), strict=False)), strict=False)
+        if all(isinstance(row, list | tuple) for row in source) and {
+            len(row) for row in source
+        } in ({2}, {3}):
+            return pl.DataFrame(
+                dict(zip(ROLES, map(list, zip(*source, strict=True)), strict=False)), strict=False
+            )
     raise DyadicaError(
         "Interactions come as a path, a frame, a sparse matrix, or a list of (user, item) or "
         f"(user, item, rating) tuples; got {type(source).__name__}."
@@ -240,18 +307,37 @@ def _from_rows(source: Any) -> pl.DataFrame:
 def read_titles(source: Any, encoding: str = "utf-8") -> pl.DataFrame:
     """A frame of `item` and `title`, from a file, a frame or a dict."""
     if isinstance(source, dict):
-        return pl.DataFrame({"item": list(source), "title": list(map(str, source.values()))}, strict=False)
+        return pl.DataFrame(
+            {"item": list(source), "title": list(map(str, source.values()))}, strict=False
+        )
     paths, table = tables.as_paths(source), tables.as_frame(source)
     if paths is not None:
-        table = tables.concatenate({path: tables.read_table(path, tables.TableOptions(encoding)) for path in paths})
+        table = tables.concatenate(
+            {path: tables.read_table(path, tables.TableOptions(encoding)) for path in paths}
+        )
     if table is None:
-        raise DyadicaError(f"Titles come as a path, a frame or a dict; got {type(source).__name__}.")
+        raise DyadicaError(
+            f"Titles come as a path, a frame or a dict; got {type(source).__name__}."
+        )
     title = columns.find(table, "title", None)
-    item = columns.find(table, "item", None, [title]) or columns.find(table.drop("index", strict=False), "id", None)
+    item = columns.find(table, "item", None, [title]) or columns.find(
+        table.drop("index", strict=False), "id", None
+    )
     spare = [name for name in table.columns if name not in (item, title)]
-    spare = spare[1:] if spare[:1] == ["index"] and len(spare) > (item is None) + (title is None) else spare
+    spare = (
+        spare[1:]
+        if spare[:1] == ["index"] and len(spare) > (item is None) + (title is None)
+        else spare
+    )
     if len(spare) < (item is None) + (title is None):
-        raise DyadicaError(f"Titles need a column of items and one of titles; got {columns.listing(table.columns)}.")
+        raise DyadicaError(
+            f"Titles need a column of items and one of titles; got {columns.listing(table.columns)}."
+        )
     item = item or spare.pop(0)
-    titles = pl.DataFrame({"item": columns.as_ids(table[item], paths is None), "title": columns.as_ids(table[title or spare[0]], False)})
+    titles = pl.DataFrame(
+        {
+            "item": columns.as_ids(table[item], paths is None),
+            "title": columns.as_ids(table[title or spare[0]], False),
+        }
+    )
     return titles.drop_nulls().unique("item", keep="last", maintain_order=True)

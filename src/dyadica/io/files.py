@@ -18,7 +18,11 @@ from dyadica.messages import DyadicaError
 
 PathLike = str | os.PathLike[str]
 STANDARD_INPUT = Path("-")
-DECOMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+DECOMPRESSORS: dict[str, Callable[..., Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+}
 MOST_DECOMPRESSED = 8 << 30
 MOST_NESTING = 64
 
@@ -73,7 +77,9 @@ def read_bytes(path: Path) -> bytes:
                     )
             return b"".join(parts)
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-        raise DyadicaError(f"Cannot read {path}: {getattr(error, 'strerror', '') or error}") from None
+        raise DyadicaError(
+            f"Cannot read {path}: {getattr(error, 'strerror', '') or error}"
+        ) from None
 
 
 def read_text(path: Path, encoding: str) -> str:
@@ -98,14 +104,18 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
         raise DyadicaError(f"Cannot write {path}: it is a folder.")
     if not target.parent.is_dir():
         raise DyadicaError(f"Cannot write {path}: there is no folder {Path(path).parent}.")
-    if not os.access(target.parent, os.W_OK) or (target.exists() and not os.access(target, os.W_OK)):
+    if not os.access(target.parent, os.W_OK) or (
+        target.exists() and not os.access(target, os.W_OK)
+    ):
         raise DyadicaError(f"Cannot write {path}: permission denied.")
     if not target.exists():
         return
     if not target.is_file():
         raise DyadicaError(f"Cannot write {path}: it is not an ordinary file.")
     for source in (found for pattern in inputs for found in expand(pattern)):
-        inside = source.is_dir() and target.is_relative_to(source.resolve()) and target.suffix != ".dy"
+        inside = (
+            source.is_dir() and target.is_relative_to(source.resolve()) and target.suffix != ".dy"
+        )
         if inside or (source.exists() and target.samefile(source)):
             raise DyadicaError(f"Cannot write {path}: it is one of the inputs.")
 

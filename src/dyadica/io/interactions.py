@@ -46,7 +46,10 @@ class Interactions:
     def events(self) -> pl.DataFrame:
         """A row for each pair: `user`, `item`, `rating` or `count`, and `date` if there is one."""
         rows = self.values.by_entry(np.arange(self.values.shape[0]))
-        frame = {"user": self.user_ids.gather(rows), "item": self.item_ids.gather(self.values.indices)}
+        frame = {
+            "user": self.user_ids.gather(rows),
+            "item": self.item_ids.gather(self.values.indices),
+        }
         frame["rating" if self.rated else "count"] = pl.Series(self.values.data, dtype=pl.Float64)
         return pl.DataFrame(frame | ({} if self.times is None else {"date": self.times}))
 
@@ -77,7 +80,9 @@ def places(ids: pl.Series, wanted: pl.Series) -> pl.Series:
     """Where each wanted id stands among the ids, or -1. The number 42 and the text "42" match."""
     if ids.dtype != wanted.dtype:
         ids, wanted = ids.cast(pl.String), wanted.cast(pl.String)
-    return wanted.replace_strict(ids, pl.int_range(len(ids), eager=True), default=-1, return_dtype=pl.Int64)
+    return wanted.replace_strict(
+        ids, pl.int_range(len(ids), eager=True), default=-1, return_dtype=pl.Int64
+    )
 
 
 def _matrix(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> Sparse:
@@ -115,14 +120,28 @@ def merge(events: pl.DataFrame, date_format: str | None = None) -> Interactions:
     if len(kept) == 0:
         raise DyadicaError("No purchases remain: every count comes to zero or less.")
     if np.abs(totals).max() > 1e15:
-        raise DyadicaError(f"A rating or count of {np.abs(totals).max():g} is beyond the limit of 1e15.")
+        raise DyadicaError(
+            f"A rating or count of {np.abs(totals).max():g} is beyond the limit of 1e15."
+        )
 
     baskets = titles = None
     if "order" in events:
         # An order's number may be its customer's own count of orders.
-        placed = events.select("user", "order", amount=1 if rated else pl.col("count"), item=columns).drop_nulls()
-        placed = placed.group_by("user", "order", "item").agg(pl.sum("amount")).filter(pl.col("amount") > 0)
-        orders = placed.select(pl.struct("user", "order").rank("dense")).to_series().to_numpy().astype(np.int64) - 1
+        placed = events.select(
+            "user", "order", amount=1 if rated else pl.col("count"), item=columns
+        ).drop_nulls()
+        placed = (
+            placed.group_by("user", "order", "item")
+            .agg(pl.sum("amount"))
+            .filter(pl.col("amount") > 0)
+        )
+        orders = (
+            placed.select(pl.struct("user", "order").rank("dense"))
+            .to_series()
+            .to_numpy()
+            .astype(np.int64)
+            - 1
+        )
         shape = int(orders.max(initial=-1)) + 1, len(items)
         baskets = _matrix(orders, placed["item"].to_numpy(), shape)
     if "title" in events:
@@ -130,16 +149,26 @@ def merge(events: pl.DataFrame, date_format: str | None = None) -> Interactions:
         titles = titles_for(items, named["item"], named["title"])
     matrix = Sparse.from_pairs(rows[kept], columns[kept], totals, (len(users), len(items)))
     times = None if times is None else times.gather(kept)
-    return Interactions(users.alias("user"), items.alias("item"), matrix, rated, times, baskets, titles, date_format)
+    return Interactions(
+        users.alias("user"), items.alias("item"), matrix, rated, times, baskets, titles, date_format
+    )
 
 
-def extended(old: Interactions, events: pl.DataFrame, source: Interactions | None, date_format: str | None) -> Interactions:
+def extended(
+    old: Interactions, events: pl.DataFrame, source: Interactions | None, date_format: str | None
+) -> Interactions:
     """Earlier interactions with further events, which may come from a `source` that was read."""
     if old.rated != ("rating" in events):
-        raise DyadicaError(f"The model was fitted {'to' if old.rated else 'without'} ratings, and the new data must be of the same kind.")
+        raise DyadicaError(
+            f"The model was fitted {'to' if old.rated else 'without'} ratings, and the new data must be of the same kind."
+        )
     before, date_format = old.events(), date_format or old.date_format
     dated = "date" in before and "date" in events
-    if dated and _readable(before["date"], old.date_format) and _readable(events["date"], date_format):
+    if (
+        dated
+        and _readable(before["date"], old.date_format)
+        and _readable(events["date"], date_format)
+    ):
         before = before.with_columns(parse_dates(before["date"], old.date_format))
         events = events.with_columns(parse_dates(events["date"], date_format))
     for role in "user", "item":  # a file's "42" is the frame's 42
@@ -172,7 +201,9 @@ def titles_for(items: pl.Series, ids: pl.Series, titles: pl.Series) -> pl.Series
     return titles.cast(pl.String).gather(places(ids, items).replace(-1, None)).alias("title")
 
 
-def read_interactions(source: Any, *, date_format: str | None = None, **options: Any) -> Interactions:
+def read_interactions(
+    source: Any, *, date_format: str | None = None, **options: Any
+) -> Interactions:
     """Read ratings, purchases or baskets.
 
     Parameters

@@ -22,13 +22,18 @@ Part = np.ndarray | Sparse | pl.DataFrame
 
 
 def _checksum(array: np.ndarray) -> int:
-    return zlib.crc32(array.reshape(-1).view(np.uint8), zlib.crc32(f"{array.dtype}{array.shape}".encode()))
+    return zlib.crc32(
+        array.reshape(-1).view(np.uint8), zlib.crc32(f"{array.dtype}{array.shape}".encode())
+    )
 
 
 def _tensors(name: str, part: Part) -> dict[str, np.ndarray]:
     if isinstance(part, Sparse):
         fields = {field: getattr(part, field) for field in ("indptr", "indices", "data")}
-        return {f"{name}/{key}": array for key, array in (fields | {"shape": np.array(part.shape)}).items()}
+        return {
+            f"{name}/{key}": array
+            for key, array in (fields | {"shape": np.array(part.shape)}).items()
+        }
     if isinstance(part, pl.DataFrame):
         part.write_parquet(buffer := io.BytesIO(), compression="lz4")
         return {f"{name}/parquet": np.frombuffer(buffer.getbuffer(), np.uint8)}
@@ -39,10 +44,16 @@ def _plain(value: Any) -> Any:
     return value.tolist()  # NumPy's numbers, as a grid search hands them over
 
 
-def write(path: files.PathLike, kind: str, settings: dict[str, Any], parts: dict[str, Part]) -> None:
-    tensors = {key: array for name, part in parts.items() for key, array in _tensors(name, part).items()}
+def write(
+    path: files.PathLike, kind: str, settings: dict[str, Any], parts: dict[str, Part]
+) -> None:
+    tensors = {
+        key: array for name, part in parts.items() for key, array in _tensors(name, part).items()
+    }
     checksums = {name: _checksum(array) for name, array in tensors.items()}
-    contents = json.dumps({"kind": kind, "settings": settings, "checksums": checksums}, default=_plain)
+    contents = json.dumps(
+        {"kind": kind, "settings": settings, "checksums": checksums}, default=_plain
+    )
     metadata = {"format": FORMAT, "version": str(VERSION), "contents": contents}
     metadata["checksum"] = str(zlib.crc32(contents.encode()))
     with files.replacing(path) as draft:
@@ -123,7 +134,9 @@ class ModelFile:
 class Parts:
     """A model's named arrays, matrices and frames, which may still lie in its file."""
 
-    def __init__(self, file: ModelFile | None = None, check: Callable[[str, Any], bool] | None = None) -> None:
+    def __init__(
+        self, file: ModelFile | None = None, check: Callable[[str, Any], bool] | None = None
+    ) -> None:
         self._file, self._check = file, check
         self._parts: dict[str, Any] = dict.fromkeys(file.names() if file else ())
 

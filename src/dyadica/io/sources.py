@@ -9,7 +9,9 @@ from dyadica.io.documents import Skipped
 ABOUT_THE_DATA = {"readme", "license", "licence", "copying"}
 
 
-def gather(paths: list[Path], kinds: list[Callable[[Path], bool]], skipped: Skipped) -> dict[Path, str]:
+def gather(
+    paths: list[Path], kinds: list[Callable[[Path], bool]], skipped: Skipped
+) -> dict[Path, str]:
     """Each file to read, with its name below the folder that was named.
 
     A named file is always read. From a folder, files of the commonest of the `kinds` are.

@@ -41,7 +41,9 @@ def _names_file(text: object) -> bool:
     """Whether a string in a list is a file's name rather than a document."""
     if not isinstance(text, str) or not re.fullmatch(r"[^\n]{1,500}\.\w{2,7}", text):
         return False
-    return os.path.isfile(text) or (" " not in text and files.suffix_of(Path(text)) in TABLE_SUFFIXES)  # noqa: PTH113
+    return os.path.isfile(text) or (
+        " " not in text and files.suffix_of(Path(text)) in TABLE_SUFFIXES
+    )  # noqa: PTH113
 
 
 def as_frame(source: Any) -> pl.DataFrame | None:
@@ -110,7 +112,9 @@ def _name_columns(cells: pl.DataFrame, path: Path, options: TableOptions) -> pl.
         name = (cell or "").strip() or f"column {place + 1}"
         names.append(name if name not in names else f"{name} ({place + 1})")
     body = cells.slice(1).filter(
-        pl.any_horizontal(pl.col(c).ne_missing(cell) for c, cell in zip(cells.columns, header, strict=True))
+        pl.any_horizontal(
+            pl.col(c).ne_missing(cell) for c, cell in zip(cells.columns, header, strict=True)
+        )
     )
     if repeats := cells.height - 1 - body.height:
         note(f"{path}: passed over {counted(repeats, 'repeat')} of the header.")
@@ -144,7 +148,11 @@ def _read_sheet(data: bytes, path: Path, options: TableOptions) -> pl.DataFrame:
     return _name_columns(sheets[name], path, options)
 
 
-def table_from_text(text: str, path: Path, options: TableOptions, ) -> pl.DataFrame:
+def table_from_text(
+    text: str,
+    path: Path,
+    options: TableOptions,
+) -> pl.DataFrame:
     if not text or text.isspace():
         raise DyadicaError(f"{path} is empty.")
     text = delimited.prepare(text)
@@ -178,7 +186,9 @@ def read_table(path: Path, options: TableOptions, text: str | None = None) -> pl
         raise
     except (Exception, pl.exceptions.PanicException) as error:  # parsers raise kinds of their own
         cause = (str(error) or type(error).__name__).splitlines()[0][:200]
-        raise DyadicaError(f"{path} is not a readable {suffix[1:] or 'table'} file: {cause}") from None
+        raise DyadicaError(
+            f"{path} is not a readable {suffix[1:] or 'table'} file: {cause}"
+        ) from None
 
 
 def concatenate(tables: dict[Path, pl.DataFrame]) -> pl.DataFrame:

@@ -76,7 +76,9 @@ class ALSSolver(Solver):
             penalty = min(2 * np.sqrt(typical), typical / 4)
         return Sides(H, dense.gram(H), np.eye(self.k), confidence, penalty, rotated)
 
-    def solve(self, block: Block, H: Array, learned: Mapping[str, Any], steps: int, instead: Array = None) -> float:
+    def solve(
+        self, block: Block, H: Array, learned: Mapping[str, Any], steps: int, instead: Array = None
+    ) -> float:
         """Improve the block's factors against an H whose Gram matrix is diag(learned["squares"]).
 
         `instead` holds other right-hand sides for the rows' equations.
@@ -118,7 +120,11 @@ class ALSSolver(Solver):
         dense.multiply(W, state.lag @ rotation, out=W)
         dense.multiply(state.H, rotation, out=state.H)
         data.T.release()
-        return Fit(dense.to_host(state.H), dense.to_host(W), {"squares": squares.copy(), "penalty": np.array(state.penalty)})
+        return Fit(
+            dense.to_host(state.H),
+            dense.to_host(W),
+            {"squares": squares.copy(), "penalty": np.array(state.penalty)},
+        )
 
     def fold_in(self, block: Block, fit: Fit) -> np.ndarray:
         H = dense.beside(fit.H, block.X)

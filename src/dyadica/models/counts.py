@@ -117,7 +117,9 @@ class CountSolver(Solver):
             advance(block.W, shares, prior=state.row_prior, overshoot=overshoot)
 
     def local_step(self, block: Block, state: Counts) -> Shares:
-        rows, columns = (block.scratch(*a) for a in (("rows", *block.W.shape), ("columns", *state.H.shape)))
+        rows, columns = (
+            block.scratch(*a) for a in (("rows", *block.W.shape), ("columns", *state.H.shape))
+        )
         priors = (state.row_prior, state.column_prior) if state.leave_out else None
         W, H, scale = self._operands(block.W, state)
         ratio(block.X, W, H, rows, scale=scale, leave_out=priors)
@@ -133,7 +135,10 @@ class CountSolver(Solver):
 
     def _normaliser(self, block: Block, state: Counts) -> float:
         """What turns the sweep's sum of logarithms into the log-likelihood of the words."""
-        xp, rates = dense.namespace(block.W), dense.beside(state.rates * np.ones(len(state.sizes)), block.W)
+        xp, rates = (
+            dense.namespace(block.W),
+            dense.beside(state.rates * np.ones(len(state.sizes)), block.W),
+        )
 
         def chunk(w: Array, lengths: Array) -> float:
             totals = w @ rates - xp.clip(lengths, None, 1) * state.leave_out

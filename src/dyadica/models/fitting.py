@@ -184,7 +184,9 @@ class Solver(ABC):
     def _settled(self, losses: list[float]) -> bool:
         """The same for a loss that may rise as well as fall."""
         recent = losses[-1 - self.window :]
-        return len(recent) > self.window and bool(np.ptp(recent) < self.tol * self.window * abs(losses[-1]))
+        return len(recent) > self.window and bool(
+            np.ptp(recent) < self.tol * self.window * abs(losses[-1])
+        )
 
 
 def _check_start(given: Fit, shape: tuple[int, int], k: int) -> None:

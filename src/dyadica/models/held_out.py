@@ -17,7 +17,9 @@ def split_tokens(X: Sparse, share: float, seed: int) -> tuple[Sparse, Sparse]:
     random, whole = np.random.default_rng(seed), np.floor(X.data)
     moved = random.binomial(whole.astype(np.int64), share).astype(np.float32)
     moved += (X.data - whole) * (random.random(X.nnz) < share)
-    return X.with_values(X.data - moved).where(X.data > moved), X.with_values(moved).where(moved > 0)
+    return X.with_values(X.data - moved).where(X.data > moved), X.with_values(moved).where(
+        moved > 0
+    )
 
 
 def distributions(H: np.ndarray) -> np.ndarray:

@@ -97,7 +97,9 @@ class NMFSolver(Solver):
         penalties = self._penalty(self.alpha_W, columns, root), self._penalty(alpha_H, rows, root)
         mass = data.sum(starts.data_total)
         H = self._first_factors(data, seed, given, math.sqrt(mass / (rows * columns * self.k)))
-        state = Factors(H, data.shape, *penalties, data.sum(self._constant), mass, self._summarise(H))
+        state = Factors(
+            H, data.shape, *penalties, data.sum(self._constant), mass, self._summarise(H)
+        )
         if given is not None and given.W is None:
             data.sum(self._solve_rows, state)
         return state
@@ -131,7 +133,9 @@ class NMFSolver(Solver):
         H, column_unit = checked(fit.H, non_negative=True, rescale=True)
         H, row_unit = dense.beside(H, block.X), self.unit / column_unit
         penalty = self._penalty(self.alpha_W, len(H), row_unit)
-        self._solve_rows(block, Factors(H, block.X.shape, penalty, penalty, summary=self._summarise(H)))
+        self._solve_rows(
+            block, Factors(H, block.X.shape, penalty, penalty, summary=self._summarise(H))
+        )
         return dense.in_unit(dense.to_host(block.W), row_unit)
 
 
@@ -198,7 +202,10 @@ class FrobeniusSolver(NMFSolver):
 
     def _divergence(self, block: Block, state: Factors) -> float:
         if not dense.is_sparse(block.X):  # directly, which stays accurate for a near-exact fit
-            return dense.by_rows(lambda x, w: dense.inner(*[x - w @ state.H.T] * 2), block.X, block.W) / 2
+            return (
+                dense.by_rows(lambda x, w: dense.inner(*[x - w @ state.H.T] * 2), block.X, block.W)
+                / 2
+            )
         XH = product(block.X, state.H, block.scratch("rows", *block.W.shape))
         overlap = np.vdot(dense.gram(block.W), state.summary) / 2
         return self._constant(block) - dense.inner(XH, block.W) + overlap
@@ -299,7 +306,9 @@ class KLSolver(NMFSolver):
             replace(self, solver="auto")._improve_rows(block, state, 0 if last else step, 0)
 
 
-def nmf_solver(beta_loss: str | float = "frobenius", tol: float | None = None, **settings: Any) -> NMFSolver:
+def nmf_solver(
+    beta_loss: str | float = "frobenius", tol: float | None = None, **settings: Any
+) -> NMFSolver:
     """The solver for a loss, given by name or as scikit-learn's beta."""
     names = {"frobenius": 2, "kullback-leibler": 1}
     check_choice("beta_loss", beta_loss, [*names, *names.values()])

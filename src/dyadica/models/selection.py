@@ -52,8 +52,14 @@ def choose_ranker(counts: Sparse, seed: int) -> tuple[Ranker, list[Trial]]:
     if len(eligible) < LEAST_USERS:  # too few to tell models apart
         return Neighbours(), []
     users = np.sort(random.permutation(eligible)[:VALIDATION_USERS])
-    hidden = held_out_by_row(counts, 0.2, random) & counts.by_entry(np.isin(np.arange(counts.shape[0]), users))
-    train, relevant, n = counts.where(~hidden), counts.where(hidden)[users], list_length(counts.shape[1])
+    hidden = held_out_by_row(counts, 0.2, random) & counts.by_entry(
+        np.isin(np.arange(counts.shape[0]), users)
+    )
+    train, relevant, n = (
+        counts.where(~hidden),
+        counts.where(hidden)[users],
+        list_length(counts.shape[1]),
+    )
     histories = strengths(train[users])
     shared: dict[Any, Any] = {}
     trials: dict[Ranker, Any] = {}
@@ -62,12 +68,19 @@ def choose_ranker(counts: Sparse, seed: int) -> tuple[Ranker, list[Trial]]:
         for ranker in rankers:
             if ranker not in trials:
                 learned = ranker.fit(train, seed, shared)
-                ranked = ranker.rank(histories, ranker.embed(histories, learned), learned, n, histories)
+                ranked = ranker.rank(
+                    histories, ranker.embed(histories, learned), learned, n, histories
+                )
                 trials[ranker] = ranking_scores(ranked[0], relevant, n)
         return max(rankers, key=lambda ranker: trials[ranker]["recall"] + trials[ranker]["ndcg"])
 
     best_of(Popular())
-    plain = best_of(*(Neighbours(history_exponent=a, item_exponent=b, user_exponent=u, blend=0) for a, b, u in EXPONENTS))
+    plain = best_of(
+        *(
+            Neighbours(history_exponent=a, item_exponent=b, user_exponent=u, blend=0)
+            for a, b, u in EXPONENTS
+        )
+    )
     ranks = sorted({max(2, highest_rank(train) // part) for part in (1, 3, 10)}, reverse=True)
     for rank in ranks:
         best_of(*(replace(plain, blend=blend, n_components=rank) for blend in BLENDS))
@@ -79,7 +92,9 @@ def choose_rater(ratings: Sparse, seed: int) -> tuple[RatingSolver, list[Trial]]
     """The rating model with the lowest error on a tenth of the ratings, and each one's error."""
     if ratings.nnz < LEAST_RATINGS:  # too few to tell models apart; this one needs no tuning
         return BayesianPMFSolver(), []
-    candidates = [BiasSolver(), PMFSolver(), BayesianPMFSolver()][: 2 + (ratings.nnz <= MOST_SAMPLED_RATINGS)]
+    candidates = [BiasSolver(), PMFSolver(), BayesianPMFSolver()][
+        : 2 + (ratings.nnz <= MOST_SAMPLED_RATINGS)
+    ]
     random = np.random.default_rng(seed)
     ratings = _sample_users(ratings, random)
     hidden = random.random(ratings.nnz) < 0.1
@@ -87,6 +102,8 @@ def choose_rater(ratings: Sparse, seed: int) -> tuple[RatingSolver, list[Trial]]
     rows, trials = test.by_entry(np.arange(test.shape[0])), []
     for solver in candidates:
         fit = solver.fit(train, seed)
-        predicted = solver.predict(fit, fit.W, rows, test.indices).clip(train.data.min(), train.data.max())
+        predicted = solver.predict(fit, fit.W, rows, test.indices).clip(
+            train.data.min(), train.data.max()
+        )
         trials.append((solver, float(np.sqrt(np.mean((predicted - test.data) ** 2)))))
     return min(trials, key=lambda trial: trial[1])[0], trials

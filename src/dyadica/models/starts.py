@@ -16,7 +16,9 @@ def data_total(block: Block) -> float:
     return dense.total(block.X)
 
 
-def spread(rows: range, k: int, key: tuple[int, int], low: float, high: float, like: Array) -> Array:
+def spread(
+    rows: range, k: int, key: tuple[int, int], low: float, high: float, like: Array
+) -> Array:
     factors = dense.scale_columns(dense.uniform(rows, k, key, like), high - low)
     factors += low
     return factors

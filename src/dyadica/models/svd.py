@@ -72,7 +72,9 @@ class SVDSolver(Solver):
                 f"{min(data.shape)} singular vectors; got k={self.k}."
             )
         columns = data.shape[1]
-        Q = dense.uniform(range(columns), min(self.k + self.n_oversamples, columns), (seed,), data.X)
+        Q = dense.uniform(
+            range(columns), min(self.k + self.n_oversamples, columns), (seed,), data.X
+        )
         Q -= 0.5
         if given is not None:
             Q[:, : self.k] = dense.beside(given.H, Q)
@@ -120,13 +122,16 @@ class SVDSolver(Solver):
         rows, means = data.shape[0], data.sum(column_totals) / data.shape[0]
         if state.earlier:
             old, old_rows = state.earlier["means"] / self.unit, state.earlier["rows"]
-            means = (means * rows + np.pad(old, (0, len(V) - len(old))) * old_rows) / (rows + old_rows)
+            means = (means * rows + np.pad(old, (0, len(V) - len(old))) * old_rows) / (
+                rows + old_rows
+            )
             rows += old_rows
         variances = np.maximum(values**2 / rows - (means @ V) ** 2, 0)
         learned = {
             "singular_values": values * self.unit,
             "variances": variances * self.unit**2,
-            "variance_shares": variances / max(state.energy / rows - means @ means, variances.sum(), TINY),
+            "variance_shares": variances
+            / max(state.energy / rows - means @ means, variances.sum(), TINY),
             "energy": np.array(state.energy * self.unit**2),
             "rows": np.array(rows),
             "means": means * self.unit,

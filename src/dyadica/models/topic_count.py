@@ -43,7 +43,9 @@ def choose_k(X: Sparse, seed: int, device: str = "cpu") -> list[Candidate]:
         attempt(min(max(tried) * (4 if max(tried) < 32 else 3) // 2, most))
     while True:
         k = best()
-        sides = [side for side in ([j for j in tried if j < k], [j for j in tried if j > k]) if side]
+        sides = [
+            side for side in ([j for j in tried if j < k], [j for j in tried if j > k]) if side
+        ]
         nearest = [min(side, key=lambda j: abs(j - k)) for side in sides]
         wide = [j for j in nearest if abs(j - k) > max(1, RESOLUTION * max(j, k))]
         if not wide:

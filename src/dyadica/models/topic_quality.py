@@ -67,5 +67,7 @@ def filler_words(X: Sparse, groups: np.ndarray, frequency: np.ndarray) -> np.nda
     sizes = counts.sum(axis=0, dtype=np.float64)
     lift = counts[common] / sizes / (counts[common].sum(axis=1, keepdims=True) / sizes.sum() + TINY)
     low, high = np.quantile(lift, [0.25, 0.95], axis=1)
-    filler[common] = (low >= EVEN_LOW) & (high <= EVEN_HIGH) & (lift.max(axis=1, initial=0) <= 2 * EVEN_HIGH)
+    filler[common] = (
+        (low >= EVEN_LOW) & (high <= EVEN_HIGH) & (lift.max(axis=1, initial=0) <= 2 * EVEN_HIGH)
+    )
     return filler

@@ -24,7 +24,11 @@ class Task:
     _shapes: ClassVar[dict[str, tuple[str, ...]]]  # part: the facts that give its shape
 
     def __init__(self, random_state: int | None, verbose: bool) -> None:
-        seed = int(np.random.default_rng().integers(MAX_SEED)) if random_state is None else random_state
+        seed = (
+            int(np.random.default_rng().integers(MAX_SEED))
+            if random_state is None
+            else random_state
+        )
         check_integer("random_state", seed, 0, MAX_SEED)
         self.random_state, self.verbose = int(seed), verbose
         self._facts: dict[str, Any] = {}
@@ -130,4 +134,6 @@ def ragged(values: pl.Series, places: np.ndarray) -> pl.Series:
 
 def check_names(model: str, settings: dict[str, Any], allowed: Sequence[str]) -> None:
     if unknown := sorted(set(settings) - set(allowed)):
-        raise DyadicaError(f"The model {model!r} has no setting {unknown[0]!r}. It has: {', '.join(allowed) or 'none'}.")
+        raise DyadicaError(
+            f"The model {model!r} has no setting {unknown[0]!r}. It has: {', '.join(allowed) or 'none'}."
+        )

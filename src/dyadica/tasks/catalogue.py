@@ -15,7 +15,11 @@ FEW = 64  # ids that are quicker to find by a dict than by a join
 
 class Catalogue:
     def __init__(self, noun: str, table: pl.DataFrame) -> None:
-        self.noun, self.ids, self.titles = noun, table["id"], table.get_column("title", default=None)
+        self.noun, self.ids, self.titles = (
+            noun,
+            table["id"],
+            table.get_column("title", default=None),
+        )
 
     @cached_property
     def _by_text(self) -> dict[str, int]:
@@ -36,7 +40,9 @@ class Catalogue:
         """The closest kind of match there is: whole, whole but for a year, or every word."""
         text = pl.Series([name]).str.normalize("NFKC").str.to_lowercase().str.strip_chars()[0]
         words = pl.Series([text]).str.extract_all(r"\w+")[0]
-        bare = self._folded.str.replace(r"\s*\([^()]*\)\s*$", "").str.replace(r"^(.*), (the|a|an)$", "$2 $1")
+        bare = self._folded.str.replace(r"\s*\([^()]*\)\s*$", "").str.replace(
+            r"^(.*), (the|a|an)$", "$2 $1"
+        )
         tests = [self._folded == text, bare == text]
         if self.titles is not None and len(words) and not text.isdecimal():
             each = (pl.lit(self._folded).str.contains(rf"\b{word}\b") for word in words)
@@ -55,7 +61,9 @@ class Catalogue:
         if len(matches) == 1:
             return matches[0]
         if matches:
-            choices = "; ".join(map(self.label, matches[:8])) + ("; ..." if len(matches) > 8 else "")
+            choices = "; ".join(map(self.label, matches[:8])) + (
+                "; ..." if len(matches) > 8 else ""
+            )
             raise DyadicaError(f"{name!r} could be any of these: {choices}. Give the id.")
         if required:
             raise DyadicaError(f"The model has no {self.noun} {name!r}.{self.suggestion(name)}")
@@ -72,4 +80,6 @@ class Catalogue:
     def columns(self, at: np.ndarray) -> dict[str, pl.Series]:
         """The id, and the title if there are titles, of each place."""
         at = pl.Series(at)  # type: ignore[assignment]
-        return {self.noun: self.ids.gather(at)} | ({} if self.titles is None else {"title": self.titles.gather(at)})
+        return {self.noun: self.ids.gather(at)} | (
+            {} if self.titles is None else {"title": self.titles.gather(at)}
+        )

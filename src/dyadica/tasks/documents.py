@@ -20,12 +20,21 @@ def as_corpus(source: Any, options: dict[str, Any]) -> Corpus:
     if not isinstance(source, Corpus):
         return reading.read_corpus(source, **options)
     if options:
-        raise DyadicaError(f"This corpus is read already: pass {next(iter(options))} to read_corpus.")
+        raise DyadicaError(
+            f"This corpus is read already: pass {next(iter(options))} to read_corpus."
+        )
     return source
 
 
-def vocabulary_parts(vocabulary: Vocabulary, frequency: np.ndarray, filler: np.ndarray) -> dict[str, Any]:
-    terms = {"term": vocabulary.terms, "key": vocabulary.keys, "documents": frequency, "filler": filler}
+def vocabulary_parts(
+    vocabulary: Vocabulary, frequency: np.ndarray, filler: np.ndarray
+) -> dict[str, Any]:
+    terms = {
+        "term": vocabulary.terms,
+        "key": vocabulary.keys,
+        "documents": frequency,
+        "filler": filler,
+    }
     return {
         "terms": pl.DataFrame(terms),
         "stop_words": pl.DataFrame({"word": vocabulary.stop_words}, {"word": pl.String}),
@@ -70,8 +79,18 @@ class DocumentTask(Task):
     def vocabulary(self) -> Vocabulary:
         def make() -> Vocabulary:
             facts, keys = self.facts, self._part("terms")["key"].to_list()
-            stop_words, passages = self._part("stop_words")["word"].to_list(), self._part("boilerplate")
-            return Vocabulary(TextSettings(**facts["text"]), facts["languages"], stop_words, self.terms, keys, passages)
+            stop_words, passages = (
+                self._part("stop_words")["word"].to_list(),
+                self._part("boilerplate"),
+            )
+            return Vocabulary(
+                TextSettings(**facts["text"]),
+                facts["languages"],
+                stop_words,
+                self.terms,
+                keys,
+                passages,
+            )
 
         return self._cached("vocabulary", make)
 
@@ -90,7 +109,9 @@ class DocumentTask(Task):
         for number, name in names.items():
             check_integer(f"A {self.group}'s number", number, 0, self.k - 1)
             current[number] = str(name) if name else None
-        self._parts["groups"] = self._part("groups").with_columns(name=pl.Series(current, dtype=pl.String))
+        self._parts["groups"] = self._part("groups").with_columns(
+            name=pl.Series(current, dtype=pl.String)
+        )
         return self
 
     def _named(self, frame: pl.DataFrame) -> pl.DataFrame:
@@ -98,7 +119,9 @@ class DocumentTask(Task):
         names = self._part("groups")["name"]
         if names.is_null().all():
             return frame
-        return frame.clone().insert_column(frame.columns.index(self.group) + 1, names.gather(frame[self.group]))
+        return frame.clone().insert_column(
+            frame.columns.index(self.group) + 1, names.gather(frame[self.group])
+        )
 
     def _tf_idf(self, counts: Sparse) -> Sparse:
         return tf_idf(counts, self._part("terms")["documents"].to_numpy(), self.facts["distinct"])
@@ -125,17 +148,26 @@ class DocumentTask(Task):
         Words that all topics use alike, such as "writes" in newsgroups, come last unless `filler`.
         """
         words = ragged(self._part("terms")["term"], self._top_words(n, relevance, filler))
-        return self._named(pl.DataFrame({self.group: range(self.k), "share": self._part("groups")["share"], "words": words}))
+        return self._named(
+            pl.DataFrame(
+                {self.group: range(self.k), "share": self._part("groups")["share"], "words": words}
+            )
+        )
 
     def _described(self, rows: np.ndarray) -> pl.DataFrame:
         documents = self._part("documents")
-        return documents.select(name for name in ("id", "title", "excerpt") if name in documents)[rows]
+        return documents.select(name for name in ("id", "title", "excerpt") if name in documents)[
+            rows
+        ]
 
     def _typicality(self) -> np.ndarray:
         """Documents x groups, higher for a better example."""
         # Two words can make a mixture pure by chance, so short documents are marked down.
         lengths = self._part("counts").row_lengths
-        return self._part("weights") * (lengths / (lengths + min(20, np.median(lengths) / 2) + 1e-9))[:, None]
+        return (
+            self._part("weights")
+            * (lengths / (lengths + min(20, np.median(lengths) / 2) + 1e-9))[:, None]
+        )
 
     def documents(self, n: int = 3) -> pl.DataFrame:
         """The most representative documents of each topic or cluster, with their `weight` on it."""
@@ -160,14 +192,21 @@ class DocumentTask(Task):
             weights[~placed] = 1
             weights /= weights.sum(axis=1, keepdims=True)
         groups = pl.Series(np.abs(weights).argmax(axis=1)).set(pl.Series(~placed), None)  # type: ignore[arg-type]
-        return self._named(pl.DataFrame({"id": ids, self.group: groups, "weights": pl.Series(weights).arr.to_list()}))
+        return self._named(
+            pl.DataFrame(
+                {"id": ids, self.group: groups, "weights": pl.Series(weights).arr.to_list()}
+            )
+        )
 
     def _count(self, source: Any, options: dict[str, Any]) -> tuple[pl.DataFrame, Sparse]:
         """New documents, counted with the model's vocabulary."""
         from dyadica.io.text import counting
 
         if isinstance(source, Corpus):
-            table, (counts, unknown) = source.documents, counting.recount(source.terms, source.matrix, self.vocabulary)
+            table, (counts, unknown) = (
+                source.documents,
+                counting.recount(source.terms, source.matrix, self.vocabulary),
+            )
         else:
             table = reading.read_documents(source, reading.DocumentOptions(**options))
             counts, unknown = counting.count(table["text"].to_list(), self.vocabulary)
@@ -189,12 +228,17 @@ class DocumentTask(Task):
 
     def _data_summary(self) -> dict[str, Any]:
         facts, text = self.facts, self.facts["text"]
-        held = "yes: ids, titles, excerpts and word counts" if self.holds_data else "no, only the vocabulary"
+        held = (
+            "yes: ids, titles, excerpts and word counts"
+            if self.holds_data
+            else "no, only the vocabulary"
+        )
         return {
             "documents": f"{facts['documents']:,}",
             "terms": f"{facts['terms']:,}",
             "languages": ", ".join(facts["languages"]) or "none",
-            "text": ", ".join(name for name in ("clean", "stem", "phrases") if text[name]) or "plain",
+            "text": ", ".join(name for name in ("clean", "stem", "phrases") if text[name])
+            or "plain",
             "iterations": f"{len(self._part('losses'))} ({facts['stop_reason']})",
             "holds your data": held,
         }

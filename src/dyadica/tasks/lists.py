@@ -47,22 +47,37 @@ class Lister:
     def damped(self, power: float) -> "Lister":
         """Divide each item's scores by its popularity, relative to the average, to this power."""
         relative = self.popularity * len(self.popularity)
-        gains = (np.maximum(relative, relative[relative > 0].min(initial=1)) ** -power).astype(np.float32)
+        gains = (np.maximum(relative, relative[relative > 0].min(initial=1)) ** -power).astype(
+            np.float32
+        )
         ranked = {"H": self.learned["H"] * gains[:, None]}
         if "S" in self.learned:
-            ranked["S"] = self.learned["S"].with_values(self.learned["S"].data * gains[self.learned["S"].indices])
-        return Lister(self.ranker, self.learned | {"ranked": ranked}, self.popularity, self.n, self.allowed, self.reasons)
+            ranked["S"] = self.learned["S"].with_values(
+                self.learned["S"].data * gains[self.learned["S"].indices]
+            )
+        return Lister(
+            self.ranker,
+            self.learned | {"ranked": ranked},
+            self.popularity,
+            self.n,
+            self.allowed,
+            self.reasons,
+        )
 
     def lists(self, counts: Sparse, seen: Sparse | None, W: np.ndarray | None = None) -> Listed:
         """A row without history gets the most popular items, and is marked."""
         histories, blank = strengths(counts), counts.row_lengths == 0
         W = self.ranker.embed(histories, self.learned) if W is None else W
         blank |= ~W.any(axis=1)
-        items, scores = self.ranker.rank(histories, W, self.learned.get("ranked", self.learned), self.n, seen, self.allowed)
+        items, scores = self.ranker.rank(
+            histories, W, self.learned.get("ranked", self.learned), self.n, seen, self.allowed
+        )
         if blank.any():
             at, baseline = np.flatnonzero(blank), {"H": self.popularity[:, None]}
             ones = np.ones((len(at), 1), np.float32)
-            items[at], scores[at] = Popular().rank(histories[at], ones, baseline, self.n, seen and seen[at], self.allowed)
+            items[at], scores[at] = Popular().rank(
+                histories[at], ones, baseline, self.n, seen and seen[at], self.allowed
+            )
         rows, places = np.nonzero(items >= 0)
         items, reasons = items[rows, places], np.full((len(rows), self.reasons), -1)
         explained = np.flatnonzero(~blank[rows]) if self.reasons else rows[:0]

@@ -14,5 +14,7 @@ def load(path: PathLike) -> Any:
     """Open a saved model. Its parts are read when they are first needed."""
     file = ModelFile(path)
     if file.kind not in TASKS:
-        raise DyadicaError(f"{path} holds a model of kind {file.kind!r}. Upgrade dyadica to open it.")
+        raise DyadicaError(
+            f"{path} holds a model of kind {file.kind!r}. Upgrade dyadica to open it."
+        )
     return getattr(import_module(f"dyadica.tasks.{file.kind}"), TASKS[file.kind])._open(file)

@@ -12,7 +12,15 @@ from dyadica.engine.operations import TINY, best_of, product
 from dyadica.io import interactions as reading
 from dyadica.io.events import EventOptions, read_events, read_titles
 from dyadica.io.interactions import Interactions
-from dyadica.messages import DyadicaError, check_choice, check_integer, check_number, counted, note, warn
+from dyadica.messages import (
+    DyadicaError,
+    check_choice,
+    check_integer,
+    check_number,
+    counted,
+    note,
+    warn,
+)
 from dyadica.models.fitting import Fit
 from dyadica.models.ranking import association
 from dyadica.models.ranking.base import Ranker, popularity, strengths
@@ -64,7 +72,14 @@ class Recommender(Task):
         "user.biases": ("users",),
     }
 
-    def __init__(self, model: str = "auto", *, random_state: int | None = 0, verbose: bool = False, **settings: Any) -> None:
+    def __init__(
+        self,
+        model: str = "auto",
+        *,
+        random_state: int | None = 0,
+        verbose: bool = False,
+        **settings: Any,
+    ) -> None:
         super().__init__(random_state, verbose)
         self.model, self.settings = model, settings
         models.build(model, settings)
@@ -79,7 +94,11 @@ class Recommender(Task):
         record = self.facts[job]
         if record is None:
             return None
-        device = {"device": self.settings["device"]} if "device" in self.settings and record["name"] == self.model else {}
+        device = (
+            {"device": self.settings["device"]}
+            if "device" in self.settings and record["name"] == self.model
+            else {}
+        )
         return self._cached(job, lambda: models.build(record["name"], record["settings"] | device))
 
     def fit(self, source: Any, *, titles: Any = None, **options: Any) -> Self:
@@ -89,14 +108,33 @@ class Recommender(Task):
         """
         data = _with_titles(reading.read_interactions(source, **options), titles, options)
         likes = liked(data.values) if data.rated else None
-        named, ratings = models.build(self.model, self.settings), data.values if data.rated else None
-        self._learn(data, likes, *models.settle(named, as_counts(data.values, likes), ratings, self.random_state))
+        named, ratings = (
+            models.build(self.model, self.settings),
+            data.values if data.rated else None,
+        )
+        self._learn(
+            data,
+            likes,
+            *models.settle(named, as_counts(data.values, likes), ratings, self.random_state),
+        )
         return self
 
-    def _learn(self, data: Interactions, likes: np.ndarray | None, ranker: Ranker, rater: RatingSolver | None, trials: pl.DataFrame | None, start: np.ndarray | None = None) -> None:
+    def _learn(
+        self,
+        data: Interactions,
+        likes: np.ndarray | None,
+        ranker: Ranker,
+        rater: RatingSolver | None,
+        trials: pl.DataFrame | None,
+        start: np.ndarray | None = None,
+    ) -> None:
         counts, seed = as_counts(data.values, likes), self.random_state
-        learned = ranker.fit(counts, seed, {"verbose": self.verbose} | ({} if start is None else {"start": start}))
-        items = pl.DataFrame({"id": data.item_ids} | ({} if data.titles is None else {"title": data.titles}))
+        learned = ranker.fit(
+            counts, seed, {"verbose": self.verbose} | ({} if start is None else {"start": start})
+        )
+        items = pl.DataFrame(
+            {"id": data.item_ids} | ({} if data.titles is None else {"title": data.titles})
+        )
         parts = {f"ranker.{name}": part for name, part in learned.items()} | {
             "items": items,
             "popularity": popularity(counts),
@@ -109,9 +147,18 @@ class Recommender(Task):
             "user.baskets": data.baskets,
             "user.W": ranker.embed(strengths(counts), learned),
         }
-        facts = {"model": self.model, "settings": {k: v for k, v in self.settings.items() if k != "device"}}
-        facts |= {"ranker": models.recorded(ranker), "rater": models.recorded(rater), "date_format": data.date_format}
-        facts |= dict(zip(("users", "items", "entries"), (*data.values.shape, len(data)), strict=True))
+        facts = {
+            "model": self.model,
+            "settings": {k: v for k, v in self.settings.items() if k != "device"},
+        }
+        facts |= {
+            "ranker": models.recorded(ranker),
+            "rater": models.recorded(rater),
+            "date_format": data.date_format,
+        }
+        facts |= dict(
+            zip(("users", "items", "entries"), (*data.values.shape, len(data)), strict=True)
+        )
         if rater is not None:
             fit = rater.fit(data.values, seed, verbose=self.verbose)
             mean, parts["user.biases"], parts["item_biases"] = BiasSolver().biases_of(data.values)
@@ -126,9 +173,20 @@ class Recommender(Task):
         times = self._parts["user.times"]["date"] if "user.times" in self._parts else None
         baskets = self._parts["user.baskets"] if "user.baskets" in self._parts else None
         rated = self.facts["rater"] is not None
-        return Interactions(self._users.ids, self._items.ids, self._part("user.values"), rated, times, baskets, self._items.titles, self.facts["date_format"])
+        return Interactions(
+            self._users.ids,
+            self._items.ids,
+            self._part("user.values"),
+            rated,
+            times,
+            baskets,
+            self._items.titles,
+            self.facts["date_format"],
+        )
 
-    def update(self, source: Any, *, titles: Any = None, date_format: str | None = None, **options: Any) -> Self:
+    def update(
+        self, source: Any, *, titles: Any = None, date_format: str | None = None, **options: Any
+    ) -> Self:
         """Add users, items and events, and fit the chosen models again. Tastes keep their numbers."""
         old = self.interactions
         numbers = old.user_ids.cast(pl.Int64, strict=False).drop_nulls().to_numpy()
@@ -144,7 +202,14 @@ class Recommender(Task):
             start = np.tile(H.mean(axis=0) / 10, (len(data.item_ids), 1))
             start[reading.places(data.item_ids, old.item_ids).to_numpy()] = H + 1e-3 / len(H)
         trials = self._parts["trials"] if "trials" in self._parts else None
-        self._learn(data, liked(data.values) if data.rated else None, ranker, self._chosen("rater"), trials, start)
+        self._learn(
+            data,
+            liked(data.values) if data.rated else None,
+            ranker,
+            self._chosen("rater"),
+            trials,
+            start,
+        )
         note(f"The model now has {data.summary()}.")
         return self
 
@@ -159,7 +224,10 @@ class Recommender(Task):
     @property
     def _counts(self) -> Sparse:
         values = self._part("user.values")
-        return self._cached("counts", lambda: as_counts(values, self._parts["user.likes"] if self.facts["rater"] else None))
+        return self._cached(
+            "counts",
+            lambda: as_counts(values, self._parts["user.likes"] if self.facts["rater"] else None),
+        )
 
     def _find_items(self, names: Any) -> np.ndarray:
         """Several items by id or title. Unknown ones are named, and are an error if all are."""
@@ -170,7 +238,9 @@ class Recommender(Task):
         unknown = [name for name, place in zip(names, found, strict=True) if place < 0]
         if unknown:
             listed = ", ".join(map(repr, unknown[:10])) + (", ..." if len(unknown) > 10 else "")
-            warn(f"Passed over {counted(len(unknown), 'unknown item')}: {listed}.{self._items.suggestion(unknown[0])}")
+            warn(
+                f"Passed over {counted(len(unknown), 'unknown item')}: {listed}.{self._items.suggestion(unknown[0])}"
+            )
         return found[found >= 0]
 
     def _lister(self, n: int, allow: Any, deny: Any, damp: float, because: bool) -> Lister:
@@ -182,18 +252,33 @@ class Recommender(Task):
             allowed[self._find_items(() if allow is None else allow)] = True
             allowed[self._find_items(() if deny is None else deny)] = False
         learned = self._cached("learned", lambda: self._parts.under("ranker."))
-        lister = Lister(self._chosen("ranker"), learned, self._part("popularity"), n, allowed, REASONS * bool(because))
+        lister = Lister(
+            self._chosen("ranker"),
+            learned,
+            self._part("popularity"),
+            n,
+            allowed,
+            REASONS * bool(because),
+        )
         return lister.damped(damp) if damp else lister
 
     def _frame(self, users: pl.Series, listed: Listed) -> pl.DataFrame:
         items = self._items
         columns = {"user": users.gather(listed.rows), **items.columns(listed.items)}
-        columns |= {"score": pl.Series(listed.scores.astype(np.float64)), "because": ragged(items.ids, listed.reasons)}
+        columns |= {
+            "score": pl.Series(listed.scores.astype(np.float64)),
+            "because": ragged(items.ids, listed.reasons),
+        }
         if items.titles is not None:
-            columns["because_titles"] = ragged(self._cached("labels", lambda: items.titles.fill_null(items.ids.cast(pl.String))), listed.reasons)  # type: ignore[union-attr]
+            columns["because_titles"] = ragged(
+                self._cached("labels", lambda: items.titles.fill_null(items.ids.cast(pl.String))),
+                listed.reasons,
+            )  # type: ignore[union-attr]
         return pl.DataFrame(columns | {"fallback": pl.Series(listed.fallback)})
 
-    def recommend(self, users: Any = None, n: int = 10, *, items: Any = None, **options: Any) -> pl.DataFrame:
+    def recommend(
+        self, users: Any = None, n: int = 10, *, items: Any = None, **options: Any
+    ) -> pl.DataFrame:
         """The best n items for some users, for all of them, or for someone new who has `items`.
 
         Columns: `user`, `item`, `score`, `because` (the past items that added most to the score) and
@@ -230,14 +315,23 @@ class Recommender(Task):
             if not (items := as_list(items)):
                 raise DyadicaError("The list of items is empty.")
             found = self._find_items(items) if len(items) > 1 else []
-            held, times = np.unique(found if len(found) else [self._items.find(items[0])], return_counts=True)
+            held, times = np.unique(
+                found if len(found) else [self._items.find(items[0])], return_counts=True
+            )
             history = Sparse(np.array([0, len(held)]), held, times, (1, width))
-            yield self._frame(pl.Series([None], dtype=pl.String), lister.lists(history, None if repeat else history))
+            yield self._frame(
+                pl.Series([None], dtype=pl.String),
+                lister.lists(history, None if repeat else history),
+            )
             return
         ids, rows = self._users.ids, np.arange(self.facts["users"])
         if users is not None:
             users = as_list(users)
-            rows = self._users.places(users) if len(users) != 1 else np.array([self._users.find(users[0])])
+            rows = (
+                self._users.places(users)
+                if len(users) != 1
+                else np.array([self._users.find(users[0])])
+            )
             ids = ids.gather(rows) if (rows >= 0).all() else _as_given(users, ids.dtype)
             if unknown := int((rows < 0).sum()):
                 warn(f"{counted(unknown, 'unknown user')} got the most popular items.")
@@ -245,9 +339,14 @@ class Recommender(Task):
         for first in range(0, max(len(rows), 1), step):
             part = rows[first : first + step]
             counts, seen = self._counts[part], self._part("user.values")[part]
-            yield self._frame(ids.slice(first, step), lister.lists(counts, None if repeat else seen, self._part("user.W")[part]))
+            yield self._frame(
+                ids.slice(first, step),
+                lister.lists(counts, None if repeat else seen, self._part("user.W")[part]),
+            )
 
-    def related(self, name: Any, n: int = 10, *, together: bool = False, of: str = "item") -> pl.DataFrame:
+    def related(
+        self, name: Any, n: int = 10, *, together: bool = False, of: str = "item"
+    ) -> pl.DataFrame:
         """What those who took an item also took: `item`, `score`. With `of="user"`, similar users.
 
         With `together`, what shares a basket with it more often than chance, by strength of evidence:
@@ -266,7 +365,11 @@ class Recommender(Task):
             scores = self._cached(("likeness", of), lambda: self._likeness(of)).to(place)
         best = best_of(scores[None], n)[0][0]
         best = best[best >= 0]
-        return pl.DataFrame(catalogue.columns(best) | {"score": scores[best].astype(np.float64)} | {key: values[best] for key, values in extra.items()})
+        return pl.DataFrame(
+            catalogue.columns(best)
+            | {"score": scores[best].astype(np.float64)}
+            | {key: values[best] for key, values in extra.items()}
+        )
 
     def _likeness(self, of: str) -> association.Likeness:
         vectors = self._part("subjects")
@@ -285,26 +388,46 @@ class Recommender(Task):
         rater = self._chosen("rater")
         if rater is None:
             raise DyadicaError("This model was fitted without ratings, so it cannot predict them.")
-        users, items = (ids if isinstance(ids, pl.Series) else as_list(ids) for ids in (users, items))
+        users, items = (
+            ids if isinstance(ids, pl.Series) else as_list(ids) for ids in (users, items)
+        )
         if len(users) != len(items) and 1 not in (len(users), len(items)):
             raise DyadicaError(f"There are {len(users)} users for {len(items)} items.")
         if len(users) == len(items) == 1:
-            users, items = [self._users.ids[self._users.find(users[0])]], [self._items.ids[self._items.find(items[0])]]
+            users, items = (
+                [self._users.ids[self._users.find(users[0])]],
+                [self._items.ids[self._items.find(items[0])]],
+            )
         rows, columns = np.broadcast_arrays(self._users.places(users), self._items.places(items))
         known, (low, mean, high) = (rows >= 0) & (columns >= 0), self.facts["scale"]
-        ratings = baseline_ratings(mean, self._part("user.biases"), self._part("item_biases"), rows, columns)
-        fit = Fit(self._part("rater.H"), self._part("user.rater"), self._parts.under("rater.learned."))
+        ratings = baseline_ratings(
+            mean, self._part("user.biases"), self._part("item_biases"), rows, columns
+        )
+        fit = Fit(
+            self._part("rater.H"), self._part("user.rater"), self._parts.under("rater.learned.")
+        )
         ratings[known] = rater.predict(fit, fit.W, rows[known], columns[known])
         if not known.all():
-            warn(f"{counted(int((~known).sum()), 'pair')} with an unknown user or item got the baseline.")
-        given = {noun: _as_given(ids, own.ids.dtype) for noun, ids, own in (("user", users, self._users), ("item", items, self._items))}
-        result = {noun: ids if len(ids) == len(rows) else ids.new_from_index(0, len(rows)) for noun, ids in given.items()}
+            warn(
+                f"{counted(int((~known).sum()), 'pair')} with an unknown user or item got the baseline."
+            )
+        given = {
+            noun: _as_given(ids, own.ids.dtype)
+            for noun, ids, own in (("user", users, self._users), ("item", items, self._items))
+        }
+        result = {
+            noun: ids if len(ids) == len(rows) else ids.new_from_index(0, len(rows))
+            for noun, ids in given.items()
+        }
         if self._items.titles is not None:
             result["title"] = self._items.titles.gather(pl.Series(columns).replace(-1, None))
         result["rating"] = pl.Series(ratings.clip(low, high))
         if hasattr(rater, "half_widths"):
             reach = np.where(known, rater.half_widths(fit, rows, columns, 0.9), high - low)
-            result |= {"low": pl.Series((ratings - reach).clip(low, high)), "high": pl.Series((ratings + reach).clip(low, high))}
+            result |= {
+                "low": pl.Series((ratings - reach).clip(low, high)),
+                "high": pl.Series((ratings + reach).clip(low, high)),
+            }
         return pl.DataFrame(result | {"fallback": pl.Series(~known)})
 
     def _taste_factors(self) -> np.ndarray:
@@ -321,7 +444,10 @@ class Recommender(Task):
         if self.holds_data:
             table["share"] = pl.Series(self._mixtures().mean(axis=0))
         table["items"] = ragged(self._items.ids, best)
-        return pl.DataFrame(table | ({} if self._items.titles is None else {"titles": ragged(self._items.titles, best)}))
+        return pl.DataFrame(
+            table
+            | ({} if self._items.titles is None else {"titles": ragged(self._items.titles, best)})
+        )
 
     def _mixtures(self) -> np.ndarray:
         W = self._part("user.W").astype(np.float64) + TINY
@@ -332,7 +458,9 @@ class Recommender(Task):
         self._taste_factors()
         weights, blank = self._mixtures(), pl.Series(self._counts.row_lengths == 0)
         taste = pl.Series(weights.argmax(axis=1)).set(blank, None)  # type: ignore[arg-type]
-        return pl.DataFrame({"user": self._users.ids, "taste": taste, "weights": pl.Series(weights).arr.to_list()})
+        return pl.DataFrame(
+            {"user": self._users.ids, "taste": taste, "weights": pl.Series(weights).arr.to_list()}
+        )
 
     def trials(self) -> pl.DataFrame:
         """What "auto" tried on its validation split: `job`, `model`, `metric`, `value`, `chosen`."""
@@ -348,7 +476,9 @@ class Recommender(Task):
             "users": f"{facts['users']:,}",
             "items": f"{facts['items']:,}",
             "pairs" if rater is None else "ratings": f"{facts['entries']:,}",
-            "holds your data": "yes: user ids and their histories" if self.holds_data else "no, only the items",
+            "holds your data": "yes: user ids and their histories"
+            if self.holds_data
+            else "no, only the items",
         }
 
 
@@ -365,7 +495,9 @@ def _with_titles(data: Interactions, titles: Any, options: dict[str, Any]) -> In
     table = read_titles(titles, options.get("encoding", "utf-8"))
     found = reading.titles_for(data.item_ids, table["item"], table["title"])
     if found.is_null().all():
-        raise DyadicaError(f"None of the titles is for an item in the data: they have ids such as {table['item'].first()!r}, and the data {data.item_ids[0]!r}.")
+        raise DyadicaError(
+            f"None of the titles is for an item in the data: they have ids such as {table['item'].first()!r}, and the data {data.item_ids[0]!r}."
+        )
     found = found if data.titles is None else found.fill_null(data.titles)
     if found.has_nulls():
         warn(f"No title for {counted(found.null_count(), 'item')}.")

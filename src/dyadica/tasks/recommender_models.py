@@ -18,7 +18,9 @@ from dyadica.models.ratings.pmf import BiasSolver, pmf_solver
 from dyadica.models.ratings.rbm import RBMSolver
 from dyadica.tasks.base import check_names, settings_text
 
-RANKERS: dict[str, Any] = {ranker.name: ranker for ranker in (Popular, Neighbours, ALS, SVD, PLSA, NMF)}
+RANKERS: dict[str, Any] = {
+    ranker.name: ranker for ranker in (Popular, Neighbours, ALS, SVD, PLSA, NMF)
+}
 RATERS: dict[str, Any] = {
     "bias": BiasSolver,
     "pmf": pmf_solver,
@@ -34,7 +36,9 @@ def build(model: str, settings: dict[str, Any]) -> Any:
     check_choice("model", model, ["auto", *RANKERS, *RATERS])
     if model == "auto":
         if settings:
-            raise DyadicaError(f'The model "auto" chooses its own settings. Name a model to set {next(iter(settings))}.')
+            raise DyadicaError(
+                f'The model "auto" chooses its own settings. Name a model to set {next(iter(settings))}.'
+            )
         return None
     make = (RANKERS | RATERS)[model]
     allowed = [field.name for field in fields(make()) if field.name not in INTERNAL]
@@ -52,38 +56,61 @@ def recorded(model: Any) -> dict[str, Any] | None:
     """A model as the file keeps it. Every setting is spelled out, since defaults may change."""
     if model is None:
         return None
-    settings = {name: value for name, value in asdict(model).items() if name not in {*INTERNAL, "device"}}
+    settings = {
+        name: value for name, value in asdict(model).items() if name not in {*INTERNAL, "device"}
+    }
     return {"name": name_of(model), "settings": settings}
 
 
 def described(model: Any) -> str:
     default = asdict(build(name_of(model), {}))
-    changed = settings_text({name: value for name, value in asdict(model).items() if value != default[name]})
+    changed = settings_text(
+        {name: value for name, value in asdict(model).items() if value != default[name]}
+    )
     return name_of(model) + (f" ({changed})" if changed else "")
 
 
-def settle(named: Any, counts: Sparse, ratings: Sparse | None, seed: int) -> tuple[Ranker, RatingSolver | None, pl.DataFrame | None]:
+def settle(
+    named: Any, counts: Sparse, ratings: Sparse | None, seed: int
+) -> tuple[Ranker, RatingSolver | None, pl.DataFrame | None]:
     """A ranker, a rating model if there are ratings, and the trials that chose them."""
     if isinstance(named, RatingSolver):
         if ratings is None:
-            raise DyadicaError(f"The model {name_of(named)!r} needs ratings, and this data has none. Name their column with --rating-col.")
+            raise DyadicaError(
+                f"The model {name_of(named)!r} needs ratings, and this data has none. Name their column with --rating-col."
+            )
         return Neighbours(), named, None
     if named is not None:
         return named, None if ratings is None else pmf_solver(), None
 
     ranker, trials = selection.choose_ranker(counts, seed)
     metric = f"recall@{selection.list_length(counts.shape[1])}"
-    rows = [("recommend", described(model), metric, scores["recall"], model == ranker) for model, scores in trials]
+    rows = [
+        ("recommend", described(model), metric, scores["recall"], model == ranker)
+        for model, scores in trials
+    ]
     if trials:
         score = dict(trials)[ranker]["recall"]
-        note(f"Recommending by {described(ranker)}, the best of {len(trials)} fits on a validation split: {metric} {score:.3f}, against {trials[0][1]['recall']:.3f} for popularity.")
+        note(
+            f"Recommending by {described(ranker)}, the best of {len(trials)} fits on a validation split: {metric} {score:.3f}, against {trials[0][1]['recall']:.3f} for popularity."
+        )
     else:
-        note(f"Recommending by neighbours: it takes {selection.LEAST_USERS} users with two items each to compare models.")
+        note(
+            f"Recommending by neighbours: it takes {selection.LEAST_USERS} users with two items each to compare models."
+        )
     rater = None
     if ratings is not None:
         rater, errors = selection.choose_rater(ratings, seed)
-        rows += [("predict", described(model), "rmse", error, model == rater) for model, error in errors]
+        rows += [
+            ("predict", described(model), "rmse", error, model == rater) for model, error in errors
+        ]
         if errors:
-            note(f"Predicting ratings by {described(rater)}: validation RMSE {dict(errors)[rater]:.3f}, against {errors[0][1]:.3f} for biases alone.")
-    table = pl.DataFrame(rows, ["job", "model", "metric", "value", "chosen"], orient="row") if rows else None
+            note(
+                f"Predicting ratings by {described(rater)}: validation RMSE {dict(errors)[rater]:.3f}, against {errors[0][1]:.3f} for biases alone."
+            )
+    table = (
+        pl.DataFrame(rows, ["job", "model", "metric", "value", "chosen"], orient="row")
+        if rows
+        else None
+    )
     return ranker, rater, table

@@ -78,14 +78,20 @@ class TopicModel:
             raise DyadicaError("LSA cannot be steered by seed words. Choose another model.")
         free = self.solver.fit(X, seed, verbose=verbose)
         if len(seeds) > free.H.shape[1]:
-            raise DyadicaError(f"There are {len(seeds)} sets of seed words for {free.H.shape[1]} topics.")
+            raise DyadicaError(
+                f"There are {len(seeds)} sets of seed words for {free.H.shape[1]} topics."
+            )
         marks = np.zeros((X.shape[1], len(seeds)), np.float32)
         for topic, words in enumerate(seeds):
             marks[words, topic] = 1 / len(words)
         use = product(X, marks) / (X.row_lengths[:, None] + 20).astype(np.float32)
         profiles = product(X.T, use * use / (X.row_lengths[:, None] + 20).astype(np.float32))
-        profiles = (1 - SEED_WEIGHT) * profiles / (profiles.sum(axis=0) + TINY) + SEED_WEIGHT * marks
-        taken = linear_sum_assignment(unit_columns(profiles).T @ unit_columns(free.H), maximize=True)[1]
+        profiles = (1 - SEED_WEIGHT) * profiles / (
+            profiles.sum(axis=0) + TINY
+        ) + SEED_WEIGHT * marks
+        taken = linear_sum_assignment(
+            unit_columns(profiles).T @ unit_columns(free.H), maximize=True
+        )[1]
         order = np.concatenate([taken, np.setdiff1d(np.arange(free.H.shape[1]), taken)])
         start = reordered(free, order)
         start.H[marks.any(axis=1)] *= 0.01
@@ -98,5 +104,8 @@ class TopicModel:
 
 def reordered(fit: Fit, order: np.ndarray) -> Fit:
     """The same model with its topics in another order. Every learned axis runs over the topics."""
-    learned = {name: value[np.ix_(*[order] * value.ndim)] if value.ndim else value for name, value in fit.learned.items()}
+    learned = {
+        name: value[np.ix_(*[order] * value.ndim)] if value.ndim else value
+        for name, value in fit.learned.items()
+    }
     return replace(fit, H=np.ascontiguousarray(fit.H[:, order]), W=None, learned=learned)

@@ -18,7 +18,13 @@ from dyadica.models.held_out import WORTH_A_TOPIC
 from dyadica.models.topic_count import choose_k
 from dyadica.tasks import trends
 from dyadica.tasks.base import fit_from, parts_of, settings_text
-from dyadica.tasks.documents import DocumentTask, as_corpus, tf_idf, vocabulary_facts, vocabulary_parts
+from dyadica.tasks.documents import (
+    DocumentTask,
+    as_corpus,
+    tf_idf,
+    vocabulary_facts,
+    vocabulary_parts,
+)
 from dyadica.tasks.topic_models import TopicModel, reordered
 
 SeedWords = Mapping[str, Sequence[str]] | Sequence[Sequence[str]]
@@ -69,7 +75,13 @@ class Topics(DocumentTask):
 
     @classmethod
     def _from_facts(cls, facts: dict[str, Any]) -> Self:
-        return cls(facts["k"], model=facts["model"], seed_words=facts["seed_words"], random_state=facts["seed"], **facts["settings"])
+        return cls(
+            facts["k"],
+            model=facts["model"],
+            seed_words=facts["seed_words"],
+            random_state=facts["seed"],
+            **facts["settings"],
+        )
 
     def _model(self, k: int | None) -> TopicModel:
         return TopicModel.named(self.model, k, self.settings)
@@ -87,7 +99,9 @@ class Topics(DocumentTask):
             found.append(sorted({columns[key] for key in keys if key in columns}))
             if not found[-1]:
                 raise DyadicaError(f"None of the seed words for {name!r} occurs in the corpus.")
-            if absent := [word for word, key in zip(words, keys, strict=True) if key not in columns]:
+            if absent := [
+                word for word, key in zip(words, keys, strict=True) if key not in columns
+            ]:
                 warn(f"These seed words do not occur in the corpus: {', '.join(absent)}.")
         return found
 
@@ -108,7 +122,9 @@ class Topics(DocumentTask):
             f"Chose {counted(k, 'topic')}: each must lower the perplexity of held-out words by "
             f"{WORTH_A_TOPIC:.1%}. Perplexity by k was {scores}."
         )
-        return k, pl.DataFrame(sorted(tried), orient="row").with_columns(chosen=pl.col("k") == tried[0].k)
+        return k, pl.DataFrame(sorted(tried), orient="row").with_columns(
+            chosen=pl.col("k") == tried[0].k
+        )
 
     def fit(self, source: Any, **options: Any) -> Self:
         """Fit to a corpus, or to what `read_corpus(source, **options)` reads."""
@@ -135,27 +151,62 @@ class Topics(DocumentTask):
         else:
             fit = model.solver.fit(prepared(counts), self.random_state, verbose=self.verbose)
         if self.model == "poisson":
-            note(f"The prior kept {counted(fit.H.shape[1], 'topic')}, of at most {k or min(model.solver.k, *counts.shape)}.")
+            note(
+                f"The prior kept {counted(fit.H.shape[1], 'topic')}, of at most {k or min(model.solver.k, *counts.shape)}."
+            )
         weights = model.mixtures(prepared(corpus.matrix), fit)
-        order = np.arange(weights.shape[1]) if model.signed else np.argsort(-model.shares(weights), kind="stable")
+        order = (
+            np.arange(weights.shape[1])
+            if model.signed
+            else np.argsort(-model.shares(weights), kind="stable")
+        )
         names = [*self.seed_words, *[None] * len(order)]
         weights, names = np.ascontiguousarray(weights[:, order]), [names[topic] for topic in order]
         filler = topic_quality.filler_words(counts, np.abs(weights[rows]).argmax(axis=1), frequency)
         filler[[word for words in seeds for word in words]] = False
         fit = fit if model.signed else reordered(fit, order)
-        self._keep(fit, corpus.vocabulary, frequency, filler, model.shares(weights), names, len(corpus), len(rows),
-                   {"documents": corpus.documents, "counts": corpus.matrix, "weights": weights, "candidates": candidates})
+        self._keep(
+            fit,
+            corpus.vocabulary,
+            frequency,
+            filler,
+            model.shares(weights),
+            names,
+            len(corpus),
+            len(rows),
+            {
+                "documents": corpus.documents,
+                "counts": corpus.matrix,
+                "weights": weights,
+                "candidates": candidates,
+            },
+        )
         return self
 
     def _keep(
-        self, fit: Fit, vocabulary: Any, frequency: np.ndarray, filler: np.ndarray, shares: np.ndarray,
-        names: list[str | None], documents: int, distinct: int, parts: dict[str, Any],
+        self,
+        fit: Fit,
+        vocabulary: Any,
+        frequency: np.ndarray,
+        filler: np.ndarray,
+        shares: np.ndarray,
+        names: list[str | None],
+        documents: int,
+        distinct: int,
+        parts: dict[str, Any],
     ) -> None:
         settings = {name: value for name, value in self.settings.items() if name != "device"}
-        facts = {"model": self.model, "k": len(names), "settings": settings, "seed_words": self.seed_words}
+        facts = {
+            "model": self.model,
+            "k": len(names),
+            "settings": settings,
+            "seed_words": self.seed_words,
+        }
         facts |= {"documents": documents, "distinct": distinct, "stop_reason": fit.stop_reason}
         groups = pl.DataFrame({"share": shares, "name": pl.Series(names, dtype=pl.String)})
-        parts |= parts_of(fit) | vocabulary_parts(vocabulary, frequency, filler) | {"groups": groups}
+        parts |= (
+            parts_of(fit) | vocabulary_parts(vocabulary, frequency, filler) | {"groups": groups}
+        )
         self._become(facts | vocabulary_facts(vocabulary), parts)
 
     def update(self, source: Any, **options: Any) -> Self:
@@ -168,10 +219,17 @@ class Topics(DocumentTask):
 
         facts, model = self.facts, self._model(self.k)
         if isinstance(source, Corpus):
-            table, (vocabulary, counts) = source.documents, counting.extend(self.vocabulary, source.terms, source.matrix)
+            table, (vocabulary, counts) = (
+                source.documents,
+                counting.extend(self.vocabulary, source.terms, source.matrix),
+            )
         else:
-            table = reading.read_documents(source, reading.DocumentOptions(**options), facts["documents"])
-            vocabulary, counts = counting.learn(table["text"].to_list(), self.vocabulary.settings, self.vocabulary)
+            table = reading.read_documents(
+                source, reading.DocumentOptions(**options), facts["documents"]
+            )
+            vocabulary, counts = counting.learn(
+                table["text"].to_list(), self.vocabulary.settings, self.vocabulary
+            )
             table = reading.descriptions(table)
         reading.note_empty(counts)
         known, every = facts["terms"], counts
@@ -191,20 +249,39 @@ class Topics(DocumentTask):
         fit = earlier = fit_from(self._parts)
         fit.losses = self._part("losses").tolist()
         if new.shape[0]:
-            fit = model.solver.fit(prepared(new), self.random_state, earlier=earlier, verbose=self.verbose)
+            fit = model.solver.fit(
+                prepared(new), self.random_state, earlier=earlier, verbose=self.verbose
+            )
         if model.signed:
             fit = _aligned(fit, earlier)
-        weights, documents = model.mixtures(prepared(every), fit), facts["documents"] + counts.shape[0]
+        weights, documents = (
+            model.mixtures(prepared(every), fit),
+            facts["documents"] + counts.shape[0],
+        )
         unseen = 1 - len(weights) / documents
-        shares = (1 - unseen) * model.shares(weights) + unseen * self._part("groups")["share"].to_numpy()
+        shares = (1 - unseen) * model.shares(weights) + unseen * self._part("groups")[
+            "share"
+        ].to_numpy()
         parts = {"documents": table, "counts": every, "weights": weights} if self.holds_data else {}
         note(f"Added {counted(counts.shape[0], 'document')} and {counted(added[1], 'term')}.")
-        self._keep(fit, vocabulary, frequency, np.pad(terms["filler"].to_numpy(), added), shares, self.names, documents, distinct, parts)
+        self._keep(
+            fit,
+            vocabulary,
+            frequency,
+            np.pad(terms["filler"].to_numpy(), added),
+            shares,
+            self.names,
+            documents,
+            distinct,
+            parts,
+        )
         return self
 
     def _mixtures(self, counts: Sparse) -> np.ndarray:
         model = self._model(self.k)
-        return model.mixtures(counts if model.takes_counts else self._tf_idf(counts), fit_from(self._parts))
+        return model.mixtures(
+            counts if model.takes_counts else self._tf_idf(counts), fit_from(self._parts)
+        )
 
     def mixtures(self) -> pl.DataFrame:
         """`id`, main `topic` and `weights` for the fitted documents."""
@@ -238,11 +315,15 @@ class Topics(DocumentTask):
     def trends(self, period: str = "auto", *, date_format: str | None = None) -> pl.DataFrame:
         """Each topic's `share` of the `documents` in each `period`: day, week, month, quarter or year."""
         if self._signed:
-            raise DyadicaError("LSA has no mixtures, and so no shares to follow. Choose another model.")
+            raise DyadicaError(
+                "LSA has no mixtures, and so no shares to follow. Choose another model."
+            )
         dates = trends.dates_of(self._part("documents"), date_format)
         return self._named(trends.shares_by_period(dates, self._part("weights"), period))
 
-    def emerging(self, n: int = 5, *, since: Any = None, date_format: str | None = None) -> pl.DataFrame:
+    def emerging(
+        self, n: int = 5, *, since: Any = None, date_format: str | None = None
+    ) -> pl.DataFrame:
         """Groups of recent documents that the earlier topics explain badly, most striking first.
 
         Recent means from `since` on, or else the last fifth. Columns: `rank`, `score`, `novelty`
@@ -251,11 +332,22 @@ class Topics(DocumentTask):
         check_integer("n", n)
         recent = trends.recent_rows(trends.dates_of(self._part("documents"), date_format), since)
         X = self._tf_idf(self._part("counts"))
-        return trends.emerging(X, *recent, self._part("documents")["id"], self._part("terms")["term"], self.k, self.random_state).head(n)
+        return trends.emerging(
+            X,
+            *recent,
+            self._part("documents")["id"],
+            self._part("terms")["term"],
+            self.k,
+            self.random_state,
+        ).head(n)
 
     def _summary(self) -> dict[str, Any]:
         settings = settings_text(self.facts["settings"])
-        return {"model": self.facts["model"], "topics": self.k} | self._data_summary() | {"settings": settings or "defaults"}
+        return (
+            {"model": self.facts["model"], "topics": self.k}
+            | self._data_summary()
+            | {"settings": settings or "defaults"}
+        )
 
 
 def _aligned(fit: Fit, earlier: Fit) -> Fit:
@@ -264,7 +356,9 @@ def _aligned(fit: Fit, earlier: Fit) -> Fit:
 
     cosines = earlier.H.T @ fit.H[: len(earlier.H)]
     order = linear_sum_assignment(np.abs(cosines), maximize=True)[1]
-    fit.H = np.ascontiguousarray(fit.H[:, order] * np.where(cosines[range(len(order)), order] < 0, -1, 1), np.float32)
+    fit.H = np.ascontiguousarray(
+        fit.H[:, order] * np.where(cosines[range(len(order)), order] < 0, -1, 1), np.float32
+    )
     for name in "singular_values", "variances", "variance_shares":
         fit.learned[name] = fit.learned[name][order]
     return fit

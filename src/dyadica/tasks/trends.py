@@ -17,8 +17,13 @@ MOST_PERIODS, RECENT_SHARE = 24, 0.2
 
 
 def dates_of(documents: pl.DataFrame, date_format: str | None) -> pl.Series:
-    if "date" not in documents or (dates := parse_dates(documents["date"], date_format)).is_null().all():
-        raise DyadicaError("The documents have no dates. Fit with --date-col (date_col= in Python).")
+    if (
+        "date" not in documents
+        or (dates := parse_dates(documents["date"], date_format)).is_null().all()
+    ):
+        raise DyadicaError(
+            "The documents have no dates. Fit with --date-col (date_col= in Python)."
+        )
     if dates.has_nulls():
         warn(f"Left out {counted(dates.null_count(), 'document')} with no date.")
     return dates
@@ -27,12 +32,18 @@ def dates_of(documents: pl.DataFrame, date_format: str | None) -> pl.Series:
 def shares_by_period(dates: pl.Series, weights: np.ndarray, period: str) -> pl.DataFrame:
     check_choice("period", period, ("auto", *PERIODS))
     if period == "auto":
-        few = (name for name, step in PERIODS.items() if dates.dt.truncate(step).n_unique() <= MOST_PERIODS)
+        few = (
+            name
+            for name, step in PERIODS.items()
+            if dates.dt.truncate(step).n_unique() <= MOST_PERIODS
+        )
         period = next(few, "year")
     rows = np.flatnonzero(dates.is_not_null().to_numpy() & weights.any(axis=1))
     starts = dates.gather(rows).dt.truncate(PERIODS[period]).dt.date().to_numpy()
     periods, of_row, sizes = np.unique(starts, return_inverse=True, return_counts=True)
-    shares = np.stack([np.bincount(of_row, column, len(periods)) for column in weights[rows].T], axis=1)
+    shares = np.stack(
+        [np.bincount(of_row, column, len(periods)) for column in weights[rows].T], axis=1
+    )
     k = weights.shape[1]
     return pl.DataFrame(
         {
@@ -52,14 +63,26 @@ def recent_rows(dates: pl.Series, since: Any) -> tuple[np.ndarray, np.ndarray]:
         start = start if start > known[0] else known.filter(known > start).min() or start
     else:
         start = parse_dates(pl.Series([since]))[0]
-    earlier, recent = (side.arg_true().to_numpy().astype(np.int64) for side in (dates < start, dates >= start))
+    earlier, recent = (
+        side.arg_true().to_numpy().astype(np.int64) for side in (dates < start, dates >= start)
+    )
     if min(len(earlier), len(recent)) < 2:
         raise DyadicaError(f"Emerging topics need documents both before and from {start:%Y-%m-%d}.")
-    note(f"Comparing {counted(len(recent), 'document')} from {start:%Y-%m-%d} on with the {len(earlier):,} before.")
+    note(
+        f"Comparing {counted(len(recent), 'document')} from {start:%Y-%m-%d} on with the {len(earlier):,} before."
+    )
     return earlier, recent
 
 
-def emerging(X: Sparse, earlier: np.ndarray, recent: np.ndarray, ids: pl.Series, terms: pl.Series, k: int, seed: int) -> pl.DataFrame:
+def emerging(
+    X: Sparse,
+    earlier: np.ndarray,
+    recent: np.ndarray,
+    ids: pl.Series,
+    terms: pl.Series,
+    k: int,
+    seed: int,
+) -> pl.DataFrame:
     groups = novel_groups(X[earlier], X[recent], k, seed)
     profiles = np.array([group.words for group in groups]).reshape(len(groups), X.shape[1])
     return pl.DataFrame(
@@ -69,6 +92,8 @@ def emerging(X: Sparse, earlier: np.ndarray, recent: np.ndarray, ids: pl.Series,
             "novelty": pl.Series([group.novelty for group in groups], dtype=pl.Float64),
             "documents": pl.Series([len(group.members) for group in groups], dtype=pl.Int64),
             "words": ragged(terms, best_of(np.where(profiles > 0, profiles, -np.inf), 10)[0]),
-            "ids": pl.Series([ids.gather(recent[group.members]) for group in groups], dtype=pl.List(ids.dtype)),
+            "ids": pl.Series(
+                [ids.gather(recent[group.members]) for group in groups], dtype=pl.List(ids.dtype)
+            ),
         }
     )

@@ -5,4 +5,15 @@ from dyadica.engine.cpu.ridge import ridge
 from dyadica.engine.cpu.sweeps import advance, lookup, product, ratio, sampled, transpose
 from dyadica.engine.cpu.top_n import top_n, top_n_sparse
 
-__all__ = ["advance", "lookup", "nnls", "product", "ratio", "ridge", "sampled", "top_n", "top_n_sparse", "transpose"]
+__all__ = [
+    "advance",
+    "lookup",
+    "nnls",
+    "product",
+    "ratio",
+    "ridge",
+    "sampled",
+    "top_n",
+    "top_n_sparse",
+    "transpose",
+]

@@ -7,7 +7,18 @@ import numpy as np
 from numpy import ndarray, uint64
 
 from dyadica.engine.cpu.compiler import helper, kernel
-from dyadica.engine.cpu.lanes import Width, dot, filled, load, maximum, minimum, prefetch, reciprocal, store, width_of
+from dyadica.engine.cpu.lanes import (
+    Width,
+    dot,
+    filled,
+    load,
+    maximum,
+    minimum,
+    prefetch,
+    reciprocal,
+    store,
+    width_of,
+)
 from dyadica.engine.dense import by_rows
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.threads import balanced_spans, parallel_map

@@ -79,7 +79,9 @@ def _norms(A: ndarray) -> ndarray:
     return np.sqrt(np.einsum("ij,ij->i", A, A))
 
 
-def top_n(W: ndarray, H: ndarray, n: int, exclude: Sparse, allowed: ndarray) -> tuple[ndarray, ndarray]:
+def top_n(
+    W: ndarray, H: ndarray, n: int, exclude: Sparse, allowed: ndarray
+) -> tuple[ndarray, ndarray]:
     best, chosen = _heaps(len(W), n)
     # Longest columns first: no score exceeds |w| |h|, so a row is finished once that bound
     # falls below the worst score that it holds.
@@ -147,7 +149,13 @@ def _add_and_keep_best(
 
 
 def top_n_sparse(
-    W: ndarray | None, H: ndarray | None, A: Sparse, B: Sparse, n: int, exclude: Sparse, allowed: ndarray
+    W: ndarray | None,
+    H: ndarray | None,
+    A: Sparse,
+    B: Sparse,
+    n: int,
+    exclude: Sparse,
+    allowed: ndarray,
 ) -> tuple[ndarray, ndarray]:
     best, chosen = _heaps(A.shape[0], n)
     terms = [(M.indptr, M.indices, M.data) for M in (A, B)]

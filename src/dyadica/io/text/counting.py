@@ -59,7 +59,9 @@ def _count(tokens: Tokens, columns: np.ndarray, width: int) -> Any:
 def _stop_words(settings: TextSettings, tokens: Tokens, codes: Sequence[str]) -> set[str]:
     listed = settings.stop_words
     words = languages.stop_words_among(tokens.words, codes) if isinstance(listed, str) else set()
-    words.update(map(normalise, [*(() if isinstance(listed, str) else listed or ()), *settings.drop_words]))
+    words.update(
+        map(normalise, [*(() if isinstance(listed, str) else listed or ()), *settings.drop_words])
+    )
     return words - set(map(normalise, settings.keep_words))
 
 
@@ -93,7 +95,9 @@ def _choose(settings: TextSettings, X: Any, favoured: np.ndarray) -> np.ndarray:
     """The columns that are neither too rare nor too common."""
     least, most = _document_limits(settings, X.shape[0])
     frequency = np.bincount(X.indices, minlength=X.shape[1])
-    chosen = np.flatnonzero((((frequency >= least) & (frequency <= most)) | favoured) & (frequency > 0))
+    chosen = np.flatnonzero(
+        (((frequency >= least) & (frequency <= most)) | favoured) & (frequency > 0)
+    )
     if len(chosen) == 0 and settings.min_df == settings.max_df == "auto":
         chosen = np.flatnonzero(frequency)
     if settings.max_features is not None and len(chosen) > settings.max_features:
@@ -175,13 +179,17 @@ def count(documents: Documents, vocabulary: Vocabulary) -> tuple[Sparse, int]:
     unknown = len(vocabulary.keys)
     columns = np.where(stopped, -1, np.array([column_of.get(key, unknown) for key in keys], int))
     X = _count(tokens, columns, unknown + 1)
-    return Sparse.from_scipy(X[:, :unknown]), int(X.data[X.indices == unknown].sum(dtype=np.float64))
+    return Sparse.from_scipy(X[:, :unknown]), int(
+        X.data[X.indices == unknown].sum(dtype=np.float64)
+    )
 
 
 def keys_of(terms: Sequence[str], vocabulary: Vocabulary) -> list[str]:
     """What words or phrases, as a user types them, are looked up by."""
     stem = languages.stemmer(vocabulary.languages[0]) if vocabulary.settings.stem else list
-    known = set() if vocabulary.settings.stem else vocabulary.columns  # ready-made tokens keep their case
+    known = (
+        set() if vocabulary.settings.stem else vocabulary.columns
+    )  # ready-made tokens keep their case
     return [term if term in known else " ".join(stem(normalise(term).split())) for term in terms]
 
 
@@ -199,5 +207,9 @@ def extend(vocabulary: Vocabulary, terms: list[str], X: Sparse) -> tuple[Vocabul
     """Add other terms at a vocabulary's end, and move their counts to its columns."""
     shown = dict(zip(keys_of(terms, vocabulary), terms, strict=True))
     new = [key for key in shown if key not in vocabulary.columns]
-    wider = replace(vocabulary, terms=[*vocabulary.terms, *map(shown.__getitem__, new)], keys=[*vocabulary.keys, *new])
+    wider = replace(
+        vocabulary,
+        terms=[*vocabulary.terms, *map(shown.__getitem__, new)],
+        keys=[*vocabulary.keys, *new],
+    )
     return wider, recount(terms, X, wider)[0]

@@ -70,7 +70,9 @@ def _walk(
 def find_boilerplate(tokens: Tokens, distinct: np.ndarray) -> np.ndarray:
     """Hashes of the openings and endings, at every length, that many distinct documents share."""
     least = max(LEAST_DOCUMENTS, int(LEAST_SHARE * len(distinct)))
-    steps = [step for from_end in (False, True) for step in _walk(tokens, distinct, from_end, least)]
+    steps = [
+        step for from_end in (False, True) for step in _walk(tokens, distinct, from_end, least)
+    ]
     if all(depth < SHORTEST for depth, _, _ in steps):
         return np.zeros(0, np.uint64)
     return np.unique(np.concatenate([np.unique(hashes) for _, _, hashes in steps]))

@@ -46,7 +46,11 @@ def _kinds(beyond_ascii: bool) -> ndarray:
     by_category = {"L": LETTER, "M": MARK, "Z": SPACE}
     listed = map(unicodedata.category, map(chr, range(0x20000 if beyond_ascii else 128)))
     kinds = np.array([by_category.get(category[0], PUNCTUATION) for category in listed], np.uint8)
-    for characters, kind in ("\t\n\r\v\f", SPACE), ("-", HYPHEN), ("0123456789#$%&+<=>@\\^`|~", ODD):
+    for characters, kind in (
+        ("\t\n\r\v\f", SPACE),
+        ("-", HYPHEN),
+        ("0123456789#$%&+<=>@\\^`|~", ODD),
+    ):
         kinds[[ord(character) for character in characters]] = kind
     if not beyond_ascii:
         return kinds
@@ -67,7 +71,9 @@ def normalise(text: str) -> str:
 
 
 @helper
-def _word_end(text: ndarray, kinds: ndarray, at: int, end: int, most: int) -> tuple[int, int, uint64]:
+def _word_end(
+    text: ndarray, kinds: ndarray, at: int, end: int, most: int
+) -> tuple[int, int, uint64]:
     """Read up to `most` letters of one kind, with their marks: (end, letters, hash)."""
     kind, letters, code = kinds[text[at]], 0, MIX
     while at < end:
@@ -159,13 +165,18 @@ def _scan_span(texts: Sequence[str], clean: bool) -> _Span:
     room, words = 1 << max(8, len(text).bit_length() - 6), -1
     while words < 0:
         table, found = np.zeros(4 * room, np.int32), np.empty((room, 3), np.uint64)
-        words, room = _scan(text, bounds, kinds, clean, table, found, stream, joined, ends), 4 * room
+        words, room = (
+            _scan(text, bounds, kinds, clean, table, found, stream, joined, ends),
+            4 * room,
+        )
     starts, stops = found[:words, 1:].T.astype(np.int64)
     cuts = np.concatenate([[0], np.cumsum(stops - starts)])
     letters = text[np.arange(cuts[-1]) + np.repeat(starts - cuts[:-1], stops - starts)]
     used = slice(ends[-1])
     spelling = letters.tobytes().decode("utf-32-le")
-    return _Span(found[:words, 0].copy(), spelling, cuts, stream[used].copy(), joined[used].copy(), ends)
+    return _Span(
+        found[:words, 0].copy(), spelling, cuts, stream[used].copy(), joined[used].copy(), ends
+    )
 
 
 def tokenise(texts: Sequence[str], clean: bool) -> Tokens:
@@ -198,7 +209,9 @@ def tokenise(texts: Sequence[str], clean: bool) -> Tokens:
         ends.append(span.ends + first_token)
         first_word, first_token = last_word, last_token
     offsets = np.concatenate([[0], *ends])
-    return Tokens(words, stream, offsets[:-1], offsets[1:], np.concatenate([s.joined for s in spans]))
+    return Tokens(
+        words, stream, offsets[:-1], offsets[1:], np.concatenate([s.joined for s in spans])
+    )
 
 
 def from_lists(documents: Sequence[Sequence[str]]) -> Tokens:

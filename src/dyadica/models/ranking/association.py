@@ -38,7 +38,9 @@ class Likeness:
     def to(self, column: int) -> np.ndarray:
         cosines = all_scores(None, None, (self.X.T[column : column + 1], self.X))[0]
         agreement = (self.vectors @ self.vectors[column]).clip(0)
-        scores = cosines * (1 - SUBJECT_WEIGHT) * (1 + 2 * agreement) / 3 + SUBJECT_WEIGHT * agreement**2
+        scores = (
+            cosines * (1 - SUBJECT_WEIGHT) * (1 + 2 * agreement) / 3 + SUBJECT_WEIGHT * agreement**2
+        )
         scores[(scores <= 1e-6) | (np.arange(len(scores)) == column)] = -np.inf
         return scores
 

@@ -43,7 +43,9 @@ class Ranker(ABC):
         """w for each row of strengths."""
 
     @abstractmethod
-    def _factor_terms(self, histories: Sparse, W: np.ndarray, h: np.ndarray, learned: Learned) -> np.ndarray:
+    def _factor_terms(
+        self, histories: Sparse, W: np.ndarray, h: np.ndarray, learned: Learned
+    ) -> np.ndarray:
         """Each entry's part of its row's w'h."""
 
     def rank(
@@ -59,11 +61,15 @@ class Ranker(ABC):
         device = getattr(self, "device", "cpu")
         return top_n(W, learned["H"], n, exclude, plus=plus, allowed=allowed, device=device)
 
-    def contributions(self, histories: Sparse, W: np.ndarray, items: np.ndarray, learned: Learned) -> np.ndarray:
+    def contributions(
+        self, histories: Sparse, W: np.ndarray, items: np.ndarray, learned: Learned
+    ) -> np.ndarray:
         """Each entry's part of the score that its row gives that row's item."""
         parts = self._factor_terms(histories, W, learned["H"][items], learned)
         if "S" in learned:
-            parts += histories.data * lookup(learned["S"], histories.indices, histories.by_entry(items))
+            parts += histories.data * lookup(
+                learned["S"], histories.indices, histories.by_entry(items)
+            )
         return parts
 
 
@@ -77,5 +83,7 @@ class Popular(Ranker):
     def embed(self, histories: Sparse, learned: Learned) -> np.ndarray:
         return dense.full((histories.shape[0], 1), 1, histories)
 
-    def _factor_terms(self, histories: Sparse, W: np.ndarray, h: np.ndarray, learned: Learned) -> np.ndarray:
+    def _factor_terms(
+        self, histories: Sparse, W: np.ndarray, h: np.ndarray, learned: Learned
+    ) -> np.ndarray:
         return np.zeros(histories.nnz, np.float32)

@@ -39,7 +39,9 @@ def inverse_power(degrees: np.ndarray, exponent: float) -> np.ndarray:
 
 def normalised(X: Sparse, row_exponent: float, column_exponent: float) -> Sparse:
     by_row = X.by_entry(inverse_power(row_sums(X), row_exponent))
-    return X.with_values(X.data * by_row * inverse_power(column_sums(X), column_exponent)[X.indices])
+    return X.with_values(
+        X.data * by_row * inverse_power(column_sums(X), column_exponent)[X.indices]
+    )
 
 
 def item_subspace(X: Sparse, rank: int, exponent: float, seed: int) -> np.ndarray:
@@ -76,7 +78,10 @@ class SVD(Filtered):
     def fit(self, counts: Sparse, seed: int, shared: dict[Any, Any]) -> dict[str, Any]:
         X, rank = strengths(counts), self.n_components or max(2, min(128, min(counts.shape) // 32))
         inward = inverse_power(column_sums(X), self.normalisation)
-        return {"H": item_subspace(X, rank, self.normalisation, seed) / inward[:, None], "inward": inward**2}
+        return {
+            "H": item_subspace(X, rank, self.normalisation, seed) / inward[:, None],
+            "inward": inward**2,
+        }
 
     def _inward(self, histories: Sparse, learned: Learned) -> Sparse:
         return histories.with_values(histories.data * learned["inward"][histories.indices])
@@ -84,7 +89,9 @@ class SVD(Filtered):
     def embed(self, histories: Sparse, learned: Learned) -> np.ndarray:
         return product(self._inward(histories, learned), learned["H"])
 
-    def _factor_terms(self, histories: Sparse, W: np.ndarray, h: np.ndarray, learned: Learned) -> np.ndarray:
+    def _factor_terms(
+        self, histories: Sparse, W: np.ndarray, h: np.ndarray, learned: Learned
+    ) -> np.ndarray:
         return sampled(histories, h, learned["H"]) * self._inward(histories, learned).data
 
 
@@ -112,13 +119,19 @@ class Neighbours(Filtered, Popular):
         terms, items = (into, normalised(X, 0, self.item_exponent)), X.shape[1]
         columns, scores = top_n(None, None, self.n_neighbours, diagonal(items), plus=terms)
         order = np.argsort(columns, axis=1)  # sorted rows, for `lookup`
-        return Sparse.from_ranked(*(np.take_along_axis(a, order, 1) for a in (columns, scores)), items)
+        return Sparse.from_ranked(
+            *(np.take_along_axis(a, order, 1) for a in (columns, scores)), items
+        )
 
-    def _filter(self, X: Sparse, S: Sparse, rank: int, seed: int, shared: dict[Any, Any]) -> np.ndarray:
+    def _filter(
+        self, X: Sparse, S: Sparse, rank: int, seed: int, shared: dict[Any, Any]
+    ) -> np.ndarray:
         """F at the entries of S. The leading vectors of a higher rank serve a lower one."""
         V = shared.get(("subspace", self.normalisation))
         if V is None or V.shape[1] < rank:
-            V = shared["subspace", self.normalisation] = item_subspace(X, rank, self.normalisation, seed)
+            V = shared["subspace", self.normalisation] = item_subspace(
+                X, rank, self.normalisation, seed
+            )
         V, inward = dense.beside(V[:, :rank], X), inverse_power(column_sums(X), self.normalisation)
         return sampled(S, V, V) * S.by_entry(inward) / inward[S.indices]
 
@@ -135,6 +148,11 @@ class Neighbours(Filtered, Popular):
         values = S.data * ((1 - self.blend) / length(S.data))
         if self.blend:
             rank = self.n_components or max(2, highest_rank(X) // 3)
-            F = _cached(shared, "filter", (*key, rank, self.normalisation), lambda: self._filter(X, S, rank, seed, shared))
+            F = _cached(
+                shared,
+                "filter",
+                (*key, rank, self.normalisation),
+                lambda: self._filter(X, S, rank, seed, shared),
+            )
             values += F * (self.blend / length(F))
         return {"H": TRACE * popularity(counts)[:, None], "S": S.with_values(values)}

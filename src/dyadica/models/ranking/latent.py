@@ -32,7 +32,9 @@ class Latent(Ranker):
         k = self.n_components or max(min(default, min(counts.shape) // 6), min(2, *counts.shape))
         given = Fit(shared["start"]) if "start" in shared else None
         solver = self._solver(k if given is None else None)
-        return solver.fit(strengths(counts), seed, given=given, verbose=shared.get("verbose", False))
+        return solver.fit(
+            strengths(counts), seed, given=given, verbose=shared.get("verbose", False)
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +46,13 @@ class ALS(Latent):
     max_iter: int = ALSSolver.max_iter
 
     def _solver(self, k: int | None) -> ALSSolver:
-        return ALSSolver(n_components=k, alpha=self.alpha, regularization=self.regularization, max_iter=self.max_iter, device=self.device)
+        return ALSSolver(
+            n_components=k,
+            alpha=self.alpha,
+            regularization=self.regularization,
+            max_iter=self.max_iter,
+            device=self.device,
+        )
 
     def fit(self, counts: Sparse, seed: int, shared: dict[Any, Any]) -> dict[str, Any]:
         fit = self._fit(counts, seed, shared, default=64)
@@ -52,13 +60,20 @@ class ALS(Latent):
 
     def embed(self, histories: Sparse, learned: Learned) -> np.ndarray:
         block = Block(histories, range(histories.shape[0]))
-        return self._solver(learned["H"].shape[1]).fold_in(block, Fit(learned["H"], learned={name: learned[name] for name in ("squares", "penalty")}))
+        return self._solver(learned["H"].shape[1]).fold_in(
+            block,
+            Fit(learned["H"], learned={name: learned[name] for name in ("squares", "penalty")}),
+        )
 
-    def _factor_terms(self, histories: Sparse, W: np.ndarray, h: np.ndarray, learned: Learned) -> np.ndarray:
+    def _factor_terms(
+        self, histories: Sparse, W: np.ndarray, h: np.ndarray, learned: Learned
+    ) -> np.ndarray:
         # w = inverse(A) sum(c h_j), so item j adds c h_j' inverse(A) h (Hu, Koren and Volinsky).
         block = Block(histories, range(len(h)), dense.full(h.shape, 0, h))
         self._solver(None).solve(block, learned["H"], learned, EXPLAINING_STEPS, instead=h)
-        return sampled(histories, block.W, learned["H"]) * (1 + np.float32(self.alpha) * histories.data)
+        return sampled(histories, block.W, learned["H"]) * (
+            1 + np.float32(self.alpha) * histories.data
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,11 +93,17 @@ class PLSA(Latent):
 
     def embed(self, histories: Sparse, learned: Learned) -> np.ndarray:
         rest = {name: learned[name] for name in ("beta", "row_prior", "rates")}
-        return self._solver(None).fold_in(Block(histories, range(histories.shape[0])), Fit(learned["H"], learned=rest))
+        return self._solver(None).fold_in(
+            Block(histories, range(histories.shape[0])), Fit(learned["H"], learned=rest)
+        )
 
-    def _factor_terms(self, histories: Sparse, W: np.ndarray, h: np.ndarray, learned: Learned) -> np.ndarray:
+    def _factor_terms(
+        self, histories: Sparse, W: np.ndarray, h: np.ndarray, learned: Learned
+    ) -> np.ndarray:
         # w is the mean over the history of P(taste | user, item j).
-        shares = sampled(histories, W * h, learned["H"]) / (sampled(histories, W, learned["H"]) + TINY)
+        shares = sampled(histories, W * h, learned["H"]) / (
+            sampled(histories, W, learned["H"]) + TINY
+        )
         lengths = product(histories, np.ones((histories.shape[1], 1), np.float32))[:, 0]
         return shares * histories.data / histories.by_entry(lengths)
 
@@ -109,11 +130,16 @@ class NMF(Latent):
         nnls(learned["gram"], B, W, passes=1000, tolerance=1e-5)
         return W
 
-    def _factor_terms(self, histories: Sparse, W: np.ndarray, h: np.ndarray, learned: Learned) -> np.ndarray:
+    def _factor_terms(
+        self, histories: Sparse, W: np.ndarray, h: np.ndarray, learned: Learned
+    ) -> np.ndarray:
         # Among the tastes that a user has, w = inverse(G) sum(x h_j). Rows of one user share G.
         first = np.append(True, (W[1:] != W[:-1]).any(axis=1))
         has, G = W[first] > 0, learned["gram"]
-        systems = G * (has[:, :, None] & has[:, None, :]) + np.eye(len(G)) * (~has + 1e-9 * G.max())[:, None]
+        systems = (
+            G * (has[:, :, None] & has[:, None, :])
+            + np.eye(len(G)) * (~has + 1e-9 * G.max())[:, None]
+        )
         inverses, q = np.linalg.inv(systems), h * (W > 0)
         for user, rows in enumerate(np.split(q, np.flatnonzero(first)[1:])):
             rows[:] = rows @ inverses[user]

@@ -18,7 +18,11 @@ def liked(ratings: Sparse) -> np.ndarray:
     middle = min((low + high) / 2, float(np.median(values)))
     means = row_sums(ratings) / np.maximum(ratings.row_lengths, 1)
     bars = np.clip(means, middle, max(middle, float(values.mean(dtype=np.float64))))
-    return (values >= ratings.by_entry(bars) - 1e-6 * (high - low)) & (values > 0) & ((values > low) | (low == high))
+    return (
+        (values >= ratings.by_entry(bars) - 1e-6 * (high - low))
+        & (values > 0)
+        & ((values > low) | (low == high))
+    )
 
 
 def as_counts(values: Sparse, likes: np.ndarray | None) -> Sparse:

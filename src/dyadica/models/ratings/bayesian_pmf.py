@@ -86,13 +86,22 @@ def _draw_prior(side: Sampled, random: np.random.Generator) -> np.ndarray:
     noise = np.linalg.solve(np.linalg.cholesky(G, upper=True), random.standard_normal(B.shape))
     B += np.linalg.solve(np.linalg.cholesky(side.precision, upper=True), noise.T).T
     side.mean = B[0]
-    side.shrinkage[1:] = random.gamma(1 + B[1:].size / 2, 1 / (1e-3 + np.vdot(B[1:] @ side.precision, B[1:]) / 2))
+    side.shrinkage[1:] = random.gamma(
+        1 + B[1:].size / 2, 1 / (1e-3 + np.vdot(B[1:] @ side.precision, B[1:]) / 2)
+    )
     return dense.multiply(F, B)
 
 
 def _solve(
-    X: Sparse, A: np.ndarray, other: np.ndarray, free: np.ndarray, square: np.ndarray,
-    precision: np.ndarray, means: np.ndarray, jitter: np.ndarray | float, steps: int,
+    X: Sparse,
+    A: np.ndarray,
+    other: np.ndarray,
+    free: np.ndarray,
+    square: np.ndarray,
+    precision: np.ndarray,
+    means: np.ndarray,
+    jitter: np.ndarray | float,
+    steps: int,
 ) -> None:
     """Move the free coordinates of A to the mode. The noise has variance 1 against `precision`.
 
@@ -106,7 +115,17 @@ def _solve(
     pull = dense.multiply(means, into[free])
     pull += jitter
     dense.multiply(A, into, out=A)
-    ridge(X, dense.multiply(other, basis), A, diagonal=diagonal, spread=spread, pull=pull, weight=(1, 0), target=(0, 1), steps=steps)
+    ridge(
+        X,
+        dense.multiply(other, basis),
+        A,
+        diagonal=diagonal,
+        spread=spread,
+        pull=pull,
+        weight=(1, 0),
+        target=(0, 1),
+        steps=steps,
+    )
     dense.multiply(A, basis.T, out=A)
 
 
@@ -139,14 +158,20 @@ class BayesianPMFSolver(RatingSolver):
         for blocks, own in zip((data, data.T), start.sides, strict=True):
             features = _features(blocks.X, self.implicit, seed)
             shrinkage = np.append(PRIOR_WEIGHT, np.full(features.shape[1] - 1, 100.0))
-            side = Sampled(blocks.X, blocks.row_factors(), np.flatnonzero(own.free), features, shrinkage)
+            side = Sampled(
+                blocks.X, blocks.row_factors(), np.flatnonzero(own.free), features, shrinkage
+            )
             side.sums = np.zeros((self._stretches[-1] + 1, *side.factors.shape), np.float32)
             side.movement = np.zeros(len(features))
             sides.append(side)
         return Chain(start.H, (sides[0], sides[1]), np.random.default_rng(seed), start.noise)
 
     def iterate(self, data: Blocks, state: Chain) -> float:
-        stretch, random, deviation = self._stretches[state.iteration], state.random, np.float32(np.sqrt(state.noise))
+        stretch, random, deviation = (
+            self._stretches[state.iteration],
+            state.random,
+            np.float32(np.sqrt(state.noise)),
+        )
         for own, other in state.sides, state.sides[::-1]:
             means, key = _draw_prior(own, random), int(random.integers(2**62))
             shaken = dense.normal(-(-own.X.nnz // 16), 16, (key, 0), own.X).reshape(-1)[: own.X.nnz]
@@ -154,7 +179,17 @@ class BayesianPMFSolver(RatingSolver):
             shaken += own.X.data
             jitter = dense.normal(*own.factors.shape, (key, 1), own.X) * deviation
             square, before = mean_square(other.factors, other.X.row_lengths), own.factors.copy()
-            _solve(own.X.with_values(shaken), own.factors, other.factors, own.free, square, own.precision * state.noise, means, jitter, SOLVER_STEPS)
+            _solve(
+                own.X.with_values(shaken),
+                own.factors,
+                other.factors,
+                own.free,
+                square,
+                own.precision * state.noise,
+                means,
+                jitter,
+                SOLVER_STEPS,
+            )
             if stretch >= 0:
                 own.sums[stretch] += own.factors
                 # Two draws differ by twice the variance; weigh it by a typical other side.
@@ -173,7 +208,9 @@ class BayesianPMFSolver(RatingSolver):
         sizes = np.bincount(self._stretches[self._stretches >= 0]).astype(np.float32)[:, None, None]
         rows, columns = state.sides
         W, H = (
-            np.column_stack([*(side.sums / sizes), (side.movement / len(state.noises)).astype(np.float32)])
+            np.column_stack(
+                [*(side.sums / sizes), (side.movement / len(state.noises)).astype(np.float32)]
+            )
             for side in state.sides
         )
         data.T.release()
@@ -191,17 +228,31 @@ class BayesianPMFSolver(RatingSolver):
         A = dense.full((len(block.rows), width), 0, block.X)
         A[:, -1], means = 1, dense.beside(np.tile(learned["mean"], (len(A), 1)), A)
         last, free = np.ascontiguousarray(fit.H[:, -1 - width : -1]), np.arange(width - 1)
-        _solve(block.X, A, last, free, learned["square"], learned["precision"], means, 0, 2 * width + 10)
+        _solve(
+            block.X,
+            A,
+            last,
+            free,
+            learned["square"],
+            learned["precision"],
+            means,
+            0,
+            2 * width + 10,
+        )
         return np.pad(A, ((0, 0), (0, 1)))
 
     def factors(self, A: np.ndarray, fit: Fit, columns: bool = False) -> np.ndarray:
-        return dense.in_unit(A[:, -1 - len(fit.learned["square"]) : -3], math.sqrt(fit.learned["scale"][1]))
+        return dense.in_unit(
+            A[:, -1 - len(fit.learned["square"]) : -3], math.sqrt(fit.learned["scale"][1])
+        )
 
     def values(self, w: np.ndarray, h: np.ndarray, fit: Fit) -> np.ndarray:
         stretches = w.shape[1] // len(fit.learned["square"])
         return np.einsum("ij,ij->i", w[:, :-1], h[:, -w.shape[1] : -1]) / stretches
 
-    def half_widths(self, fit: Fit, rows: np.ndarray, columns: np.ndarray, coverage: float) -> np.ndarray:
+    def half_widths(
+        self, fit: Fit, rows: np.ndarray, columns: np.ndarray, coverage: float
+    ) -> np.ndarray:
         """How far a new rating may lie from its prediction, with this probability."""
         check_number("coverage", coverage, 1e-9, 1 - 1e-9)
         assert fit.W is not None

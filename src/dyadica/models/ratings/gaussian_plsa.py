@@ -46,7 +46,9 @@ class GaussianPLSASolver(RatingSolver):
 
     max_iter: int = 40
     beta: float = 1.0
-    shrinkage: float = 3.0  # ratings' worth of pull towards the item's mean, and as much for variance
+    shrinkage: float = (
+        3.0  # ratings' worth of pull towards the item's mean, and as much for variance
+    )
     smoothing: float = 0.3  # pseudo-count for each of a user's communities
 
     def __post_init__(self) -> None:
@@ -70,7 +72,9 @@ class GaussianPLSASolver(RatingSolver):
         item_means = (sums / (counts + self.shrinkage + 1e-9))[:, None]
         means = item_means + 0.3 * dense.normal(len(counts), self.k, (seed,), data.X)
         means = means if given is None else given.H
-        return Communities(dense.beside(np.hstack([means, np.ones_like(means)]), data.X), item_means)
+        return Communities(
+            dense.beside(np.hstack([means, np.ones_like(means)]), data.X), item_means
+        )
 
     def _share(self, X: Sparse, mixtures: np.ndarray, H: np.ndarray) -> tuple[np.ndarray, float]:
         """The E step for a few rows, and their M step. Returns each entry's shares."""
@@ -92,7 +96,10 @@ class GaussianPLSASolver(RatingSolver):
         def span(limits: tuple[int, int]) -> tuple[np.ndarray, float]:
             X = block.kept["standard"][slice(*limits)]
             shares, likelihood = self._share(X, block.W[slice(*limits), : self.k], state.H)
-            by_item = (csc_array((X.data**power, X.indices, np.arange(X.nnz + 1)), (X.shape[1], X.nnz)) for power in range(3))
+            by_item = (
+                csc_array((X.data**power, X.indices, np.arange(X.nnz + 1)), (X.shape[1], X.nnz))
+                for power in range(3)
+            )
             return np.stack([weights @ shares for weights in by_item]), likelihood
 
         spans, total = balanced_spans(block.X.indptr, 8 * self.k), (np.zeros(1), 0.0)
@@ -106,7 +113,9 @@ class GaussianPLSASolver(RatingSolver):
         weight = counts + self.shrinkage + 1e-9
         means = (sums + self.shrinkage * state.item_means) / weight
         scatter = squares - 2 * means * sums + means**2 * counts
-        state.H[:] = np.hstack([means, np.maximum((scatter + self.shrinkage) / weight, LEAST_VARIANCE)])
+        state.H[:] = np.hstack(
+            [means, np.maximum((scatter + self.shrinkage) / weight, LEAST_VARIANCE)]
+        )
         return -likelihood
 
     def finish(self, data: Blocks, state: Communities) -> Fit:
@@ -118,7 +127,9 @@ class GaussianPLSASolver(RatingSolver):
 
         def span(limits: tuple[int, int]) -> None:
             for _ in range(FOLD_IN_STEPS):
-                self._share(block.kept["standard"][slice(*limits)], block.W[slice(*limits), :k], fit.H)
+                self._share(
+                    block.kept["standard"][slice(*limits)], block.W[slice(*limits), :k], fit.H
+                )
 
         parallel_map(span, balanced_spans(block.X.indptr, 8 * k))
         return block.W

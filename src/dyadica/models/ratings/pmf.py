@@ -59,12 +59,16 @@ def set_constants(A: Array, k: int, side: int) -> None:
 def _moments(block: Block, own: Side, other: Side, noise: float) -> np.ndarray:
     """Sums of the squared factors and of their posterior variances, by row and by entry."""
     xp = dense.namespace(block.W)
-    fixed, step = (dense.beside(v, block.W) for v in (own.penalty + 1 - own.free, other.spread + other.doubt))
+    fixed, step = (
+        dense.beside(v, block.W) for v in (own.penalty + 1 - own.free, other.spread + other.doubt)
+    )
 
     def chunk(w: Array, lengths: Array) -> np.ndarray:
         weights = xp.stack([xp.ones_like(lengths), lengths])
         variances = noise / (fixed + lengths[:, None] * step)
-        return np.stack([dense.to_host(weights @ part) for part in (w * w, variances)]).astype(np.float64)
+        return np.stack([dense.to_host(weights @ part) for part in (w * w, variances)]).astype(
+            np.float64
+        )
 
     return dense.by_rows(chunk, block.W, dense.beside(block.X.row_lengths, block.W))
 
@@ -98,7 +102,9 @@ class PMFSolver(RatingSolver):
     def _start_side(self, block: Block, side: int, seed: int, given: np.ndarray | None) -> None:
         size = 0.3 / np.sqrt(max(self.k, 1))
         low = -size if self.biases else 0  # uncentred ratings are mostly of one sign
-        block.W = starts.spread(block.rows, self.k + 2 * self.biases, (seed, side), low, 2 * size + low, block.X)
+        block.W = starts.spread(
+            block.rows, self.k + 2 * self.biases, (seed, side), low, 2 * size + low, block.X
+        )
         if given is not None:
             own = given[block.rows.start : block.rows.stop] / np.sqrt(self.unit)
             block.W[:, : self.k] = dense.beside(own, block.W)
@@ -111,9 +117,13 @@ class PMFSolver(RatingSolver):
             blocks.sum(self._start_side, side, seed, given and (given.W, given.H)[side])
             free = np.ones(self.k + 2 * self.biases)
             free[self.k + 1 - side :][:1] = 0 if self.biases else 1
-            penalties = np.append(np.full(self.k, max(penalty, 1e-6)), [BIAS_PENALTY] * 2 * self.biases)
+            penalties = np.append(
+                np.full(self.k, max(penalty, 1e-6)), [BIAS_PENALTY] * 2 * self.biases
+            )
             sides.append(Side(blocks.shape[0], free, penalties * free, 0 * free, 0 * free))
-        state = Ratings(data.T.row_factors(), (sides[0], sides[1]), data.sum(entries), data.sum(squared_norm))
+        state = Ratings(
+            data.T.row_factors(), (sides[0], sides[1]), data.sum(entries), data.sum(squared_norm)
+        )
         sides[1].spread = data.T.sum(_moments, sides[1], sides[0], 0.0)[0, 1] / state.entries
         state.steady_from = FIXED_STEPS[self.solver]
         return state
@@ -145,7 +155,9 @@ class PMFSolver(RatingSolver):
         W += slope * dense.beside(own.free, W)
         return self._solve(block, H, own, other, steps=0)
 
-    def _half_step(self, block: Block, H: Array, own: Side, other: Side, noise: float) -> tuple[float, np.ndarray]:
+    def _half_step(
+        self, block: Block, H: Array, own: Side, other: Side, noise: float
+    ) -> tuple[float, np.ndarray]:
         if self.solver == "gd":
             value = self._descend(block, H, own, other)
         else:
@@ -156,7 +168,9 @@ class PMFSolver(RatingSolver):
         learning = self.regularization is None and state.iteration >= state.steady_from
         penalties = []
         for blocks, (own, other) in (data, state.sides), (data.T, state.sides[::-1]):
-            value, (squares, variances) = blocks.sum(self._half_step, state.H, own, other, state.noise)
+            value, (squares, variances) = blocks.sum(
+                self._half_step, state.H, own, other, state.noise
+            )
             state.H, own.spread = blocks.row_factors(), squares[1] / state.entries
             penalties.append(own.penalty @ squares[0])
             if learning:
@@ -165,7 +179,9 @@ class PMFSolver(RatingSolver):
         error = max(value + state.energy - penalties[1], 0)
         if self.regularization is not None:
             return (error + sum(penalties)) * self.unit**2
-        state.noise = max(error / state.entries + own.doubt @ (other.spread + other.doubt), LEAST_NOISE)
+        state.noise = max(
+            error / state.entries + own.doubt @ (other.spread + other.doubt), LEAST_NOISE
+        )
         return state.noise * state.entries * self.unit**2
 
     def _converged(self, losses: list[float]) -> bool:
@@ -182,12 +198,16 @@ class PMFSolver(RatingSolver):
         width, learned = fit.H.shape[1], fit.learned
         block.W = dense.full((len(block.rows), width), 0, block.X)
         set_constants(block.W, width - 2 * self.biases, 0)
-        own = Side(0, learned["penalty"] > 0, learned["penalty"], learned["spread"], learned["doubt"])
+        own = Side(
+            0, learned["penalty"] > 0, learned["penalty"], learned["spread"], learned["doubt"]
+        )
         self._solve(block, dense.beside(fit.H, block.X), own, own, steps=2 * width + 10)
         return dense.to_host(block.W)
 
     def factors(self, A: np.ndarray, fit: Fit, columns: bool = False) -> np.ndarray:
-        return dense.in_unit(A[:, : A.shape[1] - 2 * self.biases], math.sqrt(fit.learned["scale"][1]))
+        return dense.in_unit(
+            A[:, : A.shape[1] - 2 * self.biases], math.sqrt(fit.learned["scale"][1])
+        )
 
     def values(self, w: np.ndarray, h: np.ndarray, fit: Fit) -> np.ndarray:
         return np.einsum("ij,ij->i", w, h)
@@ -223,6 +243,12 @@ class BiasSolver(PMFSolver):
         return float(mean), fit.W[:, 0] * unit, fit.H[:, 1] * unit
 
 
-def baseline_ratings(mean: float, row_biases: np.ndarray, column_biases: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def baseline_ratings(
+    mean: float,
+    row_biases: np.ndarray,
+    column_biases: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+) -> np.ndarray:
     """Predictions where a row or column may be unknown: -1, with no bias."""
     return mean + row_biases[rows] * (rows >= 0) + column_biases[columns] * (columns >= 0)

@@ -94,11 +94,21 @@ class RBMSolver(RatingSolver):
         weights[:, -1] = np.log(smoothed / smoothed.sum(axis=1, keepdims=True)).reshape(-1)
         users = np.array_split(random.permutation(X.shape[0]), min(BATCHES, X.shape[0]))
         biases = np.zeros(self.k + 1, np.float32)
-        return Machine(weights, levels, frequencies, biases, np.zeros_like(weights), [X[rows] for rows in users], random)
+        return Machine(
+            weights,
+            levels,
+            frequencies,
+            biases,
+            np.zeros_like(weights),
+            [X[rows] for rows in users],
+            random,
+        )
 
     def _habits(self, X: Sparse, levels: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
         """a, for each row."""
-        cells = X.by_entry(np.arange(X.shape[0])) * len(levels) + one_hot(X, levels).indices % len(levels)
+        cells = X.by_entry(np.arange(X.shape[0])) * len(levels) + one_hot(X, levels).indices % len(
+            levels
+        )
         counts = np.bincount(cells, minlength=X.shape[0] * len(levels)).reshape(-1, len(levels))
         return dense.beside(np.log(counts / frequencies + LEVEL_SMOOTHING) * self.user_biases, X)
 
@@ -133,7 +143,11 @@ class RBMSolver(RatingSolver):
         return sum(self._learn_from(batch, state) for batch in state.batches) * self.unit**2
 
     def finish(self, data: Blocks, state: Machine) -> Fit:
-        learned = {"levels": state.levels, "frequencies": state.frequencies, "hidden_biases": state.hidden_biases}
+        learned = {
+            "levels": state.levels,
+            "frequencies": state.frequencies,
+            "hidden_biases": state.hidden_biases,
+        }
         fit = Fit(state.H.reshape(data.shape[1], -1), learned=learned)
         fit.W = self.fold_in(Block(data.X, range(data.shape[0])), fit)
         return fit

@@ -23,7 +23,9 @@ def subset(corpus: Corpus, rows: np.ndarray) -> Corpus:
 
 def against_labels(corpus: Corpus, groups: pl.Series) -> dict[str, float | None]:
     """NMI and ARI over the documents that have both a label and a group."""
-    pairs = corpus.documents.select(pl.selectors.matches("^label$"), groups.alias("group")).drop_nulls()
+    pairs = corpus.documents.select(
+        pl.selectors.matches("^label$"), groups.alias("group")
+    ).drop_nulls()
     if "label" not in pairs or pairs.is_empty():
         return {"nmi": None, "ari": None}
     from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
@@ -32,7 +34,15 @@ def against_labels(corpus: Corpus, groups: pl.Series) -> dict[str, float | None]
     return {"nmi": normalized_mutual_info_score(*labels), "ari": adjusted_rand_score(*labels)}
 
 
-def topics(source: Any, models: Any = "lda", k: Any = "auto", *, seeds: int = 3, random_state: int = 0, **options: Any) -> pl.DataFrame:
+def topics(
+    source: Any,
+    models: Any = "lda",
+    k: Any = "auto",
+    *,
+    seeds: int = 3,
+    random_state: int = 0,
+    **options: Any,
+) -> pl.DataFrame:
     """Compare topic models, and values of k, over several seeds.
 
     A tenth of the distinct documents, at most 2,000, is held out. Columns:
@@ -51,22 +61,47 @@ def topics(source: Any, models: Any = "lda", k: Any = "auto", *, seeds: int = 3,
     corpus = as_corpus(source, options)
     rows = np.random.default_rng(random_state).permutation(distinct_rows(corpus.matrix))
     held = min(MOST_HELD_OUT, max(int(len(rows) > 2), round(HELD_OUT_SHARE * len(rows))))
-    train, halves = subset(corpus, np.sort(rows[held:])), split_tokens(corpus.matrix[rows[:held]], 0.5, random_state)
-    note(f"Fitting to {counted(len(train), 'document')}, with {held:,} held out, from {counted(seeds, 'seed')}.")
+    train, halves = (
+        subset(corpus, np.sort(rows[held:])),
+        split_tokens(corpus.matrix[rows[:held]], 0.5, random_state),
+    )
+    note(
+        f"Fitting to {counted(len(train), 'document')}, with {held:,} held out, from {counted(seeds, 'seed')}."
+    )
     results = []
     for model, count in ((model, count) for model in as_list(models) for count in as_list(k)):
         fits = [Topics(count, model=model, random_state=random_state).fit(train)]
         count = count if model == "poisson" else fits[0].k
-        fits += [Topics(count, model=model, random_state=random_state + more).fit(train) for more in range(1, seeds)]
+        fits += [
+            Topics(count, model=model, random_state=random_state + more).fit(train)
+            for more in range(1, seeds)
+        ]
         words = [fit._top_words(10) for fit in fits]
         coherences = [topic_quality.coherence(corpus.matrix, own) for own in words]
         scores = {
-            "perplexity": [np.exp(-completion_score(*halves, fit.components.T)) for fit in fits if model != "lsa" and halves[1].nnz],
+            "perplexity": [
+                np.exp(-completion_score(*halves, fit.components.T))
+                for fit in fits
+                if model != "lsa" and halves[1].nnz
+            ],
             "npmi": [own.mean() for own in coherences],
             "diversity": [topic_quality.diversity(own) for own in words],
-            "stability": [topic_quality.agreement(a.components.T, b.components.T) for a, b in combinations(fits, 2)],
-            "nmi": [nmi for fit in fits if (nmi := against_labels(train, fit.mixtures()["topic"])["nmi"]) is not None],
+            "stability": [
+                topic_quality.agreement(a.components.T, b.components.T)
+                for a, b in combinations(fits, 2)
+            ],
+            "nmi": [
+                nmi
+                for fit in fits
+                if (nmi := against_labels(train, fit.mixtures()["topic"])["nmi"]) is not None
+            ],
         }
-        means = {name: float(np.mean(values)) if values else None for name, values in scores.items()}
-        results.append({"model": model, "k": fits[0].k, **means, "topic_npmi": coherences[0].tolist()})
-    return pl.DataFrame(results, schema_overrides=dict.fromkeys(("perplexity", "stability", "nmi"), pl.Float64))
+        means = {
+            name: float(np.mean(values)) if values else None for name, values in scores.items()
+        }
+        results.append(
+            {"model": model, "k": fits[0].k, **means, "topic_npmi": coherences[0].tolist()}
+        )
+    return pl.DataFrame(
+        results, schema_overrides=dict.fromkeys(("perplexity", "stability", "nmi"), pl.Float64)
+    )

@@ -31,16 +31,26 @@ def _averaged(results: list[dict[str, Any]]) -> pl.DataFrame:
     """Means over the folds, and totals of the counts."""
     each = pl.selectors.float().mean(), pl.selectors.integer().sum()
     columns = list(results[0])
-    return pl.DataFrame(results).group_by("model", maintain_order=True).agg(pl.first("fitted"), *each).select(columns)
+    return (
+        pl.DataFrame(results)
+        .group_by("model", maintain_order=True)
+        .agg(pl.first("fitted"), *each)
+        .select(columns)
+    )
 
 
 def _relevant(train: Interactions, test: pl.DataFrame) -> tuple[np.ndarray, Sparse]:
     """Each test user's training row, or -1, and their test items. Unknown items lie to the right."""
     if train.rated:  # judged as the training ratings are, by the user's own standard
-        every = pl.concat([train.events().select("user", "rating"), test.select("user", "rating")], how="vertical_relaxed")
+        every = pl.concat(
+            [train.events().select("user", "rating"), test.select("user", "rating")],
+            how="vertical_relaxed",
+        )
         owners = numbered(every["user"])[1]
         order = np.argsort(owners, kind="stable")
-        ratings = Sparse.from_pairs(owners[order], 0 * order, every["rating"].to_numpy()[order], (owners.max() + 1, 1))
+        ratings = Sparse.from_pairs(
+            owners[order], 0 * order, every["rating"].to_numpy()[order], (owners.max() + 1, 1)
+        )
         test = test.filter(liked(ratings)[np.argsort(order)][len(train) :])
     if test.is_empty():
         raise DyadicaError("The test data holds nothing that a user liked.")
@@ -49,12 +59,22 @@ def _relevant(train: Interactions, test: pl.DataFrame) -> tuple[np.ndarray, Spar
     columns = np.where(columns >= 0, columns, width + numbered(test["item"])[1])
     order = np.lexsort((columns, rows))
     shape = len(users), max(width, int(columns.max()) + 1)
-    return places(train.user_ids, users).to_numpy(), Sparse.from_pairs(rows[order], columns[order], 1, shape)
+    return places(train.user_ids, users).to_numpy(), Sparse.from_pairs(
+        rows[order], columns[order], 1, shape
+    )
 
 
 def recommend(
-    source: Any, models: Any = "auto", *, n: int = 20, test: Any = None, split: str = "user",
-    test_share: float = 0.2, folds: int = 5, random_state: int = 0, **options: Any,
+    source: Any,
+    models: Any = "auto",
+    *,
+    n: int = 20,
+    test: Any = None,
+    split: str = "user",
+    test_share: float = 0.2,
+    folds: int = 5,
+    random_state: int = 0,
+    **options: Any,
 ) -> pl.DataFrame:
     """Compare ranking models with popularity, on lists of n items that the user did not yet have.
 
@@ -75,10 +95,18 @@ def recommend(
         head = np.argsort(-shares, kind="stable")[: round((1 - TAIL_SHARE) * len(shares))]
         tail = relevant.where(~np.isin(relevant.indices, head))
         for name in names:
-            ranker = recommender_models.build(name, {}) or selection.choose_ranker(counts, random_state)[0]
+            ranker = (
+                recommender_models.build(name, {})
+                or selection.choose_ranker(counts, random_state)[0]
+            )
             lister = Lister(ranker, ranker.fit(counts, random_state, {}), shares, n, reasons=0)
-            listed, ranked = lister.lists(counts[users], train.values[users]), np.full((len(users), min(n, len(shares))), -1)
-            ranked[listed.rows, np.arange(len(listed.rows)) - np.searchsorted(listed.rows, listed.rows)] = listed.items
+            listed, ranked = (
+                lister.lists(counts[users], train.values[users]),
+                np.full((len(users), min(n, len(shares))), -1),
+            )
+            ranked[
+                listed.rows, np.arange(len(listed.rows)) - np.searchsorted(listed.rows, listed.rows)
+            ] = listed.items
             results.append(
                 {"model": name, **ranking_scores(ranked, relevant, n)}
                 | {
@@ -94,8 +122,15 @@ def recommend(
 
 
 def predict(
-    source: Any, models: Any = "auto", *, test: Any = None, split: str = "user",
-    test_share: float = 0.2, folds: int = 5, random_state: int = 0, **options: Any,
+    source: Any,
+    models: Any = "auto",
+    *,
+    test: Any = None,
+    split: str = "user",
+    test_share: float = 0.2,
+    folds: int = 5,
+    random_state: int = 0,
+    **options: Any,
 ) -> pl.DataFrame:
     """Compare rating models with the bias baseline, by `rmse` and `mae`. Splits are as above.
 
@@ -106,15 +141,25 @@ def predict(
     for train, events in splits(source, test, split, test_share, folds, random_state, options):
         if not train.rated:
             raise DyadicaError("This data has no ratings. Name their column with --rating-col.")
-        rows, columns = (places(ids, events[role]).to_numpy() for role, ids in (("user", train.user_ids), ("item", train.item_ids)))
+        rows, columns = (
+            places(ids, events[role]).to_numpy()
+            for role, ids in (("user", train.user_ids), ("item", train.item_ids))
+        )
         known, X = (rows >= 0) & (columns >= 0), train.values
         predicted = baseline_ratings(*BiasSolver().biases_of(X), rows, columns)
         for name in names:
-            solver = recommender_models.build(name, {}) or selection.choose_rater(X, random_state)[0]
+            solver = (
+                recommender_models.build(name, {}) or selection.choose_rater(X, random_state)[0]
+            )
             fit = solver.fit(X, random_state)
             predicted[known] = solver.predict(fit, fit.W, rows[known], columns[known])
             errors = predicted.clip(X.data.min(), X.data.max()) - events["rating"].to_numpy()
-            scores = {"rmse": float(np.sqrt(np.mean(errors**2))), "mae": float(np.abs(errors).mean())}
+            scores = {
+                "rmse": float(np.sqrt(np.mean(errors**2))),
+                "mae": float(np.abs(errors).mean()),
+            }
             sizes = {"ratings": len(errors), "unknown_pairs": int((~known).sum())}
-            results.append({"model": name, **scores, **sizes, "fitted": recommender_models.described(solver)})
+            results.append(
+                {"model": name, **scores, **sizes, "fitted": recommender_models.described(solver)}
+            )
     return _averaged(results)

@@ -20,9 +20,20 @@ def _divide(data: Interactions, hidden: np.ndarray) -> Split:
     if hidden.all() or not hidden.any():
         raise DyadicaError("This split leaves nothing to fit, or nothing to test. Try another.")
     X = data.values.where(~hidden)
-    users, (items, columns) = np.flatnonzero(X.row_lengths), np.unique(X.indices, return_inverse=True)
+    users, (items, columns) = (
+        np.flatnonzero(X.row_lengths),
+        np.unique(X.indices, return_inverse=True),
+    )
     X = Sparse(np.append(0, X.indptr[users + 1]), columns, X.data, (len(users), len(items)))
-    train = replace(data, user_ids=data.user_ids.gather(users), item_ids=data.item_ids.gather(items), values=X, times=None, baskets=None, titles=None)
+    train = replace(
+        data,
+        user_ids=data.user_ids.gather(users),
+        item_ids=data.item_ids.gather(items),
+        values=X,
+        times=None,
+        baskets=None,
+        titles=None,
+    )
     return train, data.events().filter(hidden)
 
 
@@ -30,18 +41,25 @@ def _given(data: Interactions, test: Interactions) -> Split:
     if test.rated != data.rated:
         raise DyadicaError("One of the training and test data has ratings, and the other has none.")
     events = test.events()
-    rows, columns = (places(ids, events[role]).to_numpy() for role, ids in (("user", data.user_ids), ("item", data.item_ids)))
+    rows, columns = (
+        places(ids, events[role]).to_numpy()
+        for role, ids in (("user", data.user_ids), ("item", data.item_ids))
+    )
     width = len(data.item_ids)
     cells = data.values.by_entry(np.arange(len(data.user_ids))) * width + data.values.indices
     leaked = (rows >= 0) & (columns >= 0) & np.isin(rows * width + columns, cells)
     if leaked.all():
         raise DyadicaError("Every test pair is in the training data too.")
     if leaked.any():
-        warn(f"Left out {counted(int(leaked.sum()), 'test pair')} that the training data holds too.")
+        warn(
+            f"Left out {counted(int(leaked.sum()), 'test pair')} that the training data holds too."
+        )
     return data, events.filter(~leaked)
 
 
-def splits(source: Any, test: Any, split: str, share: float, folds: int, seed: int, options: dict[str, Any]) -> Iterator[Split]:
+def splits(
+    source: Any, test: Any, split: str, share: float, folds: int, seed: int, options: dict[str, Any]
+) -> Iterator[Split]:
     check_choice("split", split, ("user", "time", "folds"))
     check_number("test_share", share, 1e-6, 1 - 1e-6)
     check_integer("folds", folds, 2)
@@ -55,6 +73,8 @@ def splits(source: Any, test: Any, split: str, share: float, folds: int, seed: i
         yield from (_divide(data, fold == number) for number in range(folds))
     else:
         if data.moments is None or data.moments.has_nulls():
-            raise DyadicaError("A split by time needs a date for every row. Name the column with --date-col.")
+            raise DyadicaError(
+                "A split by time needs a date for every row. Name the column with --date-col."
+            )
         moments = data.moments.to_numpy()
         yield _divide(data, moments > np.sort(moments)[int((1 - share) * (len(moments) - 1))])

@@ -1,0 +1,3 @@
+from dyadica.cli import main
+
+main()

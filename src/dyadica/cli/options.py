@@ -1,0 +1,265 @@
+"""The application, and the groups of options that its commands share."""
+
+import inspect
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+from typer import Argument, Option
+
+import dyadica
+from dyadica.messages import DyadicaError, note
+
+PLAIN: dict[str, Any] = {"rich_markup_mode": None, "no_args_is_help": True}
+app = typer.Typer(
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    **PLAIN,
+)
+
+Options = dict[str, Any]
+Sources = Annotated[
+    list[Path], Argument(metavar="SOURCE...", help="Files, folders or globs; - for standard input.")
+]
+ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
+SaveTo = Annotated[Path | None, Option("--output", "-o", help="Write the model to this file.")]
+Count = Annotated[int, Option("-n", min=1, help="How many to list.")]
+Keep = Annotated[bool, Option("--data/--no-data", help="Keep the training data in the model file.")]
+Seed = Annotated[int, Option(help="One seed gives one result.")]
+DateFormat = Annotated[
+    str | None, Option(help="Such as %d/%m/%Y, for dates that could be read two ways.")
+]
+Form = Annotated[
+    Literal["table", "json", "csv"] | None, Option("--format", help="How to print the result.")
+]
+Encoding = Annotated[str | None, Option(help="Of text files, if not UTF-8.")]
+Header = Annotated[
+    bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")
+]
+
+
+@dataclass(frozen=True)
+class Group:
+    """As a parameter's default: take this function's options too, and pass what it returns."""
+
+    gather: Callable[..., Any]
+
+
+def shared(gather: Callable[..., Any]) -> Any:
+    return Group(gather)
+
+
+def command(parent: typer.Typer = app) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    def register(function: Callable[..., None]) -> Callable[..., None]:
+        own = inspect.signature(function).parameters
+        groups = {name: p.default.gather for name, p in own.items() if isinstance(p.default, Group)}
+        members = {name: inspect.signature(gather).parameters for name, gather in groups.items()}
+        parameters = {name: p for name, p in own.items() if name not in groups}
+        for group in members.values():
+            parameters |= group
+
+        @wraps(function)
+        def run(**given: Any) -> None:
+            gathered = {
+                name: groups[name](**{key: given[key] for key in members[name]}) for name in groups
+            }
+            function(**{name: gathered[name] if name in groups else given[name] for name in own})
+
+        run.__signature__ = inspect.Signature(list(parameters.values()))  # type: ignore[attr-defined]
+        run.__annotations__ = {name: p.annotation for name, p in parameters.items()}
+        parent.command()(run)
+        return function
+
+    return register
+
+
+def given(**options: Any) -> Options:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def listed(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",") if part.strip()]
+
+
+def lines_of(path: Path, encoding: str | None = None) -> list[str]:
+    from dyadica.io.files import read_text
+
+    return [
+        line.strip() for line in read_text(path, encoding or "utf-8").splitlines() if line.strip()
+    ]
+
+
+def column(of: str) -> Any:
+    return Option(help=f'The column of {of}: a name, a place from 1, or "none".')
+
+
+def document_columns(
+    text_col: Annotated[
+        list[str] | None, Option(help="The column of text; repeat it to join several.")
+    ] = None,
+    id_col: Annotated[str | None, column("ids")] = None,
+    title_col: Annotated[str | None, column("titles")] = None,
+    date_col: Annotated[str | None, column("dates")] = None,
+    label_col: Annotated[str | None, column("labels")] = None,
+    encoding: Encoding = None,
+    header: Header = None,
+) -> Options:
+    return given(**locals())
+
+
+def event_columns(
+    user_col: Annotated[str | None, column("users")] = None,
+    item_col: Annotated[str | None, column("items")] = None,
+    rating_col: Annotated[str | None, column("ratings")] = None,
+    count_col: Annotated[str | None, column("quantities")] = None,
+    order_col: Annotated[str | None, column("orders")] = None,
+    date_col: Annotated[str | None, column("dates")] = None,
+    title_col: Annotated[str | None, column("titles")] = None,
+    layout: Annotated[
+        Literal["table", "lists", "baskets", "grid"] | None,
+        Option(help="A row an event, a user's items a line, a basket a line, or users x items."),
+    ] = None,
+    date_format: DateFormat = None,
+    encoding: Encoding = None,
+    header: Header = None,
+) -> Options:
+    return given(**locals())
+
+
+def vocabulary(
+    language: Annotated[
+        str | None, Option(help="For stop words and stems; by default, told from the text.")
+    ] = None,
+    stop_words: Annotated[
+        str | None, Option(help='A file of further words to leave out, or "none" to keep all.')
+    ] = None,
+    min_df: Annotated[
+        float | None, Option(help="The fewest documents for a term: a number, or a share below 1.")
+    ] = None,
+    max_df: Annotated[
+        float | None, Option(help="The most documents for a term: a share up to 1, or a number.")
+    ] = None,
+    max_features: Annotated[int | None, Option(help="Keep at most this many terms.")] = None,
+    stem: Annotated[bool, Option("--stem", help="Merge words that share a stem.")] = False,
+    phrases: Annotated[
+        bool, Option("--phrases", help='Count pairs such as "interest rate" as terms.')
+    ] = False,
+    clean: Annotated[
+        bool, Option(help="Leave out links, encoded data, and shared headers and footers.")
+    ] = True,
+    encoding: Encoding = None,
+) -> Options:
+    options = given(
+        language=language, max_features=max_features, stem=stem, phrases=phrases, clean=clean
+    )
+    if min_df is not None:
+        options["min_df"] = int(min_df) if min_df >= 1 and min_df.is_integer() else min_df
+    if max_df is not None:
+        options["max_df"] = int(max_df) if max_df > 1 and max_df.is_integer() else max_df
+    if stop_words == "none":
+        options["stop_words"] = None
+    elif stop_words is not None:
+        lines = lines_of(Path(stop_words), encoding)
+        options["drop_words"] = [word for line in lines for word in line.replace(",", " ").split()]
+    return options
+
+
+def threading(
+    threads: Annotated[
+        int | None, Option(help="By default, all cores. Results do not depend on it.")
+    ] = None,
+) -> None:
+    if threads is not None:
+        dyadica.set_threads(threads)
+
+
+def fitting(
+    seed: Seed = 0,
+    settings: Annotated[
+        list[str] | None,
+        Option(
+            "--set",
+            metavar="NAME=VALUE",
+            help="A setting of the model, as in Python; may be repeated.",
+        ),
+    ] = None,
+    device: Annotated[str, Option(help="cpu or cuda.")] = "cpu",
+) -> Options:
+    options: Options = {"random_state": seed, "verbose": True} | (
+        {} if device == "cpu" else {"device": device}
+    )
+    for setting in settings or ():
+        name, value = pair(setting, "--set", "max_iter=50")
+        try:
+            options[name.replace("-", "_")] = json.loads(value.lower())
+        except json.JSONDecodeError:
+            options[name.replace("-", "_")] = value
+    return options
+
+
+def pair(text: str, what: str, example: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise DyadicaError(f"{what} takes the form {example}; got {text!r}.")
+    return name.strip(), value.strip()
+
+
+@dataclass(frozen=True)
+class Output:
+    form: str
+    path: Path | None = None
+
+    def protect(self, *inputs: Any) -> None:
+        check_target(self.path, *inputs)
+
+    def __call__(self, result: Any) -> None:
+        from dyadica.cli.output import write
+
+        write(result, self.form, self.path)
+
+
+def printing(form: Form = None) -> Output:
+    return Output(form or "table")
+
+
+def exporting(
+    form: Form = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", help="Write to a .csv, .parquet, .json or .jsonl file."),
+    ] = None,
+) -> Output:
+    ending = "" if output is None else output.suffix.lower()[1:]
+    if output is not None and ending not in ("csv", "parquet", "json", "jsonl") and form is None:
+        raise DyadicaError(
+            f"Cannot tell what to write to {output}. End its name in .csv, .parquet, .json or .jsonl."
+        )
+    return Output(form or ending or "table", output)
+
+
+def check_target(path: Path | None, *inputs: Any) -> None:
+    from dyadica.io.files import check_output
+
+    if path is not None:
+        check_output(path, [source for source in inputs if source is not None])
+
+
+def save(task: Any, path: Path | None, data: bool = True) -> None:
+    if path is not None:
+        task.save(path, data=data)
+        note(f"Saved the model to {path}.")
+
+
+def opened(path: Path, method: str) -> Any:
+    """The model in a file, if it is of a kind that can do this."""
+    task = dyadica.load(path)
+    if not hasattr(task, method):
+        raise DyadicaError(
+            f"{path} holds a {task.kind} model, and this command is for another kind."
+        )
+    return task

@@ -1,0 +1,131 @@
+"""Commands for users and items."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+import dyadica
+from dyadica.cli import options
+from dyadica.cli.options import (
+    Count,
+    Keep,
+    ModelPath,
+    Options,
+    Output,
+    SaveTo,
+    Sources,
+    command,
+    shared,
+)
+from dyadica.messages import DyadicaError
+
+MODEL_HELP = (
+    "auto; to rank: popular, neighbours, als, svd, plsa, nmf; to rate: bias, pmf, bpmf, gplsa, rbm."
+)
+Titles = Annotated[Path | None, Option(help="A table of items and their titles.")]
+
+
+@command()
+def train(
+    sources: Sources,
+    model: Annotated[str, Option(help=MODEL_HELP)] = "auto",
+    k: Annotated[int | None, Option("-k", help="The number of factors, for a named model.")] = None,
+    titles: Titles = None,
+    output: SaveTo = None,
+    data: Keep = True,
+    finding: Options = shared(options.event_columns),
+    settings: Options = shared(options.fitting),
+    _: None = shared(options.threading),
+    show: Output = shared(options.printing),
+) -> None:
+    """Learn a recommender from purchases, ratings or baskets."""
+    options.check_target(output, titles, *sources)
+    task = dyadica.Recommender(model, **settings | options.given(n_components=k))
+    options.save(task.fit(sources, titles=titles, **finding), output, data)
+    show(task.tastes(5) if model in ("plsa", "nmf") else task.info())
+
+
+def _items(names: list[str] | None, file: Path | None) -> list[str] | None:
+    return (
+        None
+        if not names and file is None
+        else [*(names or ()), *(options.lines_of(file) if file else ())]
+    )
+
+
+@command()
+def recommend(
+    model: ModelPath,
+    user: Annotated[list[str] | None, Option(help="A user's id; may be repeated.")] = None,
+    item: Annotated[
+        list[str] | None, Option(help="An id or title that someone new has; may be repeated.")
+    ] = None,
+    everyone: Annotated[bool, Option("--all", help="For every user.")] = False,
+    n: Count = 10,
+    allow: Annotated[
+        list[str] | None, Option(help="Recommend only such items; may be repeated.")
+    ] = None,
+    allow_file: Annotated[Path | None, Option(help="The same, an item a line.")] = None,
+    deny: Annotated[
+        list[str] | None, Option(help="Never recommend this item; may be repeated.")
+    ] = None,
+    deny_file: Annotated[Path | None, Option(help="The same, an item a line.")] = None,
+    repeat: Annotated[
+        bool, Option("--repeat", help="Also recommend what the user already has.")
+    ] = False,
+    damp: Annotated[float, Option(help="From 0 to 2: how far to hold bestsellers back.")] = 0.0,
+    because: Annotated[bool, Option(help="Name the past items behind each score.")] = True,
+    _: None = shared(options.threading),
+    show: Output = shared(options.exporting),
+) -> None:
+    """Recommend items to a user, to someone new, or to everyone."""
+    if bool(user) + bool(item) + everyone != 1:
+        raise DyadicaError("Give one of --user, --item and --all.")
+    show.protect(model, allow_file, deny_file)
+    limits = {"allow": _items(allow, allow_file), "deny": _items(deny, deny_file), "repeat": repeat}
+    task = options.opened(model, "recommend")
+    show(
+        task.recommend_batches(
+            user or None, n, items=item or None, damp=damp, because=because, **limits
+        )
+    )
+
+
+@command()
+def related(
+    model: ModelPath,
+    name: Annotated[str, Argument(help="An item's id or title, a user's id, or a word.")],
+    together: Annotated[
+        bool, Option("--together", help='"Frequently bought together", from baskets.')
+    ] = False,
+    of: Annotated[Literal["item", "user", "word"] | None, Option(help="What the name is.")] = None,
+    n: Count = 10,
+    show: Output = shared(options.exporting),
+) -> None:
+    """List what goes with an item, or similar users or words."""
+    show.protect(model)
+    task = options.opened(model, "recommend" if together else "related")
+    show(task.related(name, n, **options.given(of=of, together=together or None)))
+
+
+@command()
+def predict(
+    model: ModelPath,
+    pairs: Annotated[Path, Argument(help="A table of users and items.")],
+    user_col: Annotated[str | None, options.column("users")] = None,
+    item_col: Annotated[str | None, options.column("items")] = None,
+    encoding: options.Encoding = None,
+    header: options.Header = None,
+    show: Output = shared(options.exporting),
+) -> None:
+    """Predict the rating of each pair of a user and an item."""
+    from dyadica.io.events import read_pairs
+
+    show.protect(model, pairs)
+    task = options.opened(model, "predict")
+    table = read_pairs(
+        pairs,
+        **options.given(user_col=user_col, item_col=item_col, encoding=encoding, header=header),
+    )
+    show(task.predict(table["user"], table["item"]))
