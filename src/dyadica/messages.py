@@ -5,24 +5,43 @@ import sys
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from numbers import Integral, Real
 
 log = logging.getLogger("dyadica")
 QUIET_SECONDS = 0.5
+_records: ContextVar[tuple[list[str], ...]] = ContextVar("records", default=())
 
 
 class DyadicaError(ValueError):
     """A fault in the user's data or settings, with a message that says how to mend it."""
 
 
+def _say(level: int, text: str) -> None:
+    log.log(level, text)
+    for record in _records.get():
+        record.append(text)
+
+
+@contextmanager
+def recording() -> Iterator[list[str]]:
+    """Collect this thread's notes and warnings, so that a model can say how it was made."""
+    said: list[str] = []
+    token = _records.set((*_records.get(), said))
+    try:
+        yield said
+    finally:
+        _records.reset(token)
+
+
 def note(text: str) -> None:
     """Say what was chosen. The command line prints it; Python logs it at level INFO."""
-    log.info(text)
+    _say(logging.INFO, text)
 
 
 def warn(text: str) -> None:
     """Say what was left out or replaced. Python shows it too, unless logging says otherwise."""
-    log.warning(text)
+    _say(logging.WARNING, text)
 
 
 def counted(count: int, noun: str) -> str:

@@ -4,7 +4,16 @@ import logging
 import os
 import sys
 
-from dyadica.cli import documents, evaluate, general, recommending  # noqa: F401
+from dyadica.cli import (
+    clustering,
+    documents,
+    evaluate,
+    general,
+    parts,
+    recommending,
+    report,
+    searching,
+)
 from dyadica.cli.options import app
 from dyadica.cli.terminal import harmless
 from dyadica.messages import DyadicaError, log

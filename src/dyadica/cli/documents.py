@@ -10,11 +10,10 @@ from dyadica.cli import options
 from dyadica.cli.options import (
     Count,
     DateFormat,
-    Keep,
     ModelPath,
     Options,
     Output,
-    SaveTo,
+    Results,
     Sources,
     command,
     shared,
@@ -43,7 +42,6 @@ def topics(
     model: Annotated[
         Literal["lda", "nmf", "plsa", "poisson", "lsa"], Option(help="The topic model.")
     ] = "lda",
-    output: SaveTo = None,
     n: Annotated[int, Option("-n", min=1, help="How many words to list.")] = 10,
     seed_words: Annotated[
         list[str] | None,
@@ -51,7 +49,7 @@ def topics(
             metavar="[NAME=]WORD,WORD", help="Steer a topic towards these words; may be repeated."
         ),
     ] = None,
-    data: Keep = True,
+    save: Results = shared(options.saving),
     finding: Options = shared(options.document_columns),
     counting: Options = shared(options.vocabulary),
     settings: Options = shared(options.fitting),
@@ -59,11 +57,11 @@ def topics(
     show: Output = shared(options.printing),
 ) -> None:
     """Find the topics in documents."""
-    options.check_target(output, *sources)
+    save.protect(*sources)
     task = dyadica.Topics(
         topic_count(k), model=model, seed_words=_seeds(seed_words or []), **settings
     )
-    options.save(task.fit(sources, **finding, **counting), output, data)
+    save(task.fit(sources, **finding, **counting))
     show(task.words(n))
 
 
@@ -128,10 +126,6 @@ def rename(
         options.opened(model, "rename"),
         [options.pair(name, "A name", "3=Space") for name in names],
     )
-    options.save(
-        task.rename(
-            {int(number) if number.isdecimal() else number: name for number, name in pairs}
-        ),
-        model,
-    )
+    task.rename({int(number) if number.isdecimal() else number: name for number, name in pairs})
+    Results(model)(task)
     show(task.words())

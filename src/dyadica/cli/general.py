@@ -47,7 +47,7 @@ def update(
         raise DyadicaError(
             f"--{min(foreign).replace('_', '-')} does not apply to a {task.kind} model."
         )
-    options.save(task.update(sources, **own), output or model)
+    options.Results(output or model)(task.update(sources, **own))
     show(task.words() if hasattr(task, "words") else task.info())
 
 
@@ -99,6 +99,5 @@ def demo() -> None:
     show(shop.recommend("c07", n=3))
     print("\n4. Customers who bought 'The Salt Orbit' also bought\n", flush=True)
     show(shop.related("The Salt Orbit", n=3))
-    print(
-        f"\nThe sample's files are in {sample}\nNext, try your own: dyadica topics FOLDER, or dyadica train ORDERS.csv"
-    )
+    print(f"\nThe sample's files are in {sample}")
+    print("Next, try your own: dyadica topics FOLDER, or dyadica train ORDERS.csv")

@@ -237,7 +237,8 @@ def exporting(
     ending = "" if output is None else output.suffix.lower()[1:]
     if output is not None and ending not in ("csv", "parquet", "json", "jsonl") and form is None:
         raise DyadicaError(
-            f"Cannot tell what to write to {output}. End its name in .csv, .parquet, .json or .jsonl."
+            f"Cannot tell what to write to {output}. End its name in .csv, .parquet, .json or "
+            ".jsonl."
         )
     return Output(form or ending or "table", output)
 
@@ -249,10 +250,35 @@ def check_target(path: Path | None, *inputs: Any) -> None:
         check_output(path, [source for source in inputs if source is not None])
 
 
-def save(task: Any, path: Path | None, data: bool = True) -> None:
-    if path is not None:
-        task.save(path, data=data)
-        note(f"Saved the model to {path}.")
+@dataclass(frozen=True)
+class Results:
+    """The files that a fitting command writes."""
+
+    model: Path | None
+    data: bool = True
+    report: Path | None = None
+
+    def protect(self, *inputs: Any) -> None:
+        if self.model and self.report and self.model.resolve() == self.report.resolve():
+            raise DyadicaError("The model and the report need different files.")
+        check_target(self.model, *inputs)
+        check_target(self.report, *inputs)
+
+    def __call__(self, task: Any) -> None:
+        if self.model is not None:
+            task.save(self.model, data=self.data)
+            note(f"Saved the model to {self.model}.")
+        if self.report is not None:
+            task.report(self.report)
+            note(f"Wrote the report to {self.report}.")
+
+
+def saving(
+    output: SaveTo = None,
+    data: Keep = True,
+    report: Annotated[Path | None, Option(help="Also write a report to this .html file.")] = None,
+) -> Results:
+    return Results(output, data, report)
 
 
 def opened(path: Path, method: str) -> Any:

@@ -107,10 +107,8 @@ def _table_lines(frames: Iterable[pl.DataFrame]) -> Iterator[str]:
     if sys.stdout.isatty() and len(cells) <= MOST_WRAPPED_ROWS and second is None:
         yield _wrapped(cells, numeric)
         return
-    widths = {
-        column.name: min(WIDEST_COLUMN, max(len(column.name), column.str.len_chars().max()))
-        for column in cells
-    }  # type: ignore[type-var]
+    longest = cells.select(pl.all().str.len_chars().max()).row(0, named=True)
+    widths = {name: min(WIDEST_COLUMN, max(len(name), size)) for name, size in longest.items()}
     padded = [
         getattr(pl.col(name).str, "pad_start" if name in numeric else "pad_end")(width)
         for name, width in widths.items()

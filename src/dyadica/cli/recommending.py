@@ -9,11 +9,10 @@ import dyadica
 from dyadica.cli import options
 from dyadica.cli.options import (
     Count,
-    Keep,
     ModelPath,
     Options,
     Output,
-    SaveTo,
+    Results,
     Sources,
     command,
     shared,
@@ -32,17 +31,16 @@ def train(
     model: Annotated[str, Option(help=MODEL_HELP)] = "auto",
     k: Annotated[int | None, Option("-k", help="The number of factors, for a named model.")] = None,
     titles: Titles = None,
-    output: SaveTo = None,
-    data: Keep = True,
+    save: Results = shared(options.saving),
     finding: Options = shared(options.event_columns),
     settings: Options = shared(options.fitting),
     _: None = shared(options.threading),
     show: Output = shared(options.printing),
 ) -> None:
     """Learn a recommender from purchases, ratings or baskets."""
-    options.check_target(output, titles, *sources)
+    save.protect(titles, *sources)
     task = dyadica.Recommender(model, **settings | options.given(n_components=k))
-    options.save(task.fit(sources, titles=titles, **finding), output, data)
+    save(task.fit(sources, titles=titles, **finding))
     show(task.tastes(5) if model in ("plsa", "nmf") else task.info())
 
 

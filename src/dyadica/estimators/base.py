@@ -23,7 +23,7 @@ def seed_of(random_state: Seed) -> int:
 
 
 class Estimator(BaseEstimator):
-    """Subclasses are dataclasses whose fields are their solver's, with `random_state` and `verbose`.
+    """Subclasses are dataclasses with their solver's fields, `random_state` and `verbose`.
 
     Attributes
     ----------

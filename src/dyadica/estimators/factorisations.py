@@ -124,7 +124,7 @@ class ImplicitALS(Factorisation):
     _learned_names: ClassVar = {"regularization_": "penalty"}
 
     def _keep(self, fit: Fit) -> Self:
-        self.row_factors_ = fit.W
+        self.row_factors_: Any = fit.W
         return super()._keep(fit)
 
     def recommend(

@@ -55,11 +55,10 @@ class RatingModel(Factorisation):
 
     def _cells(self, rows: Any, columns: Any) -> list[np.ndarray]:
         fit, cells = self._fitted(), [np.ravel(at) for at in np.broadcast_arrays(rows, columns)]
-        for name, at, factors in zip(("Rows", "Columns"), cells, (fit.W, fit.H), strict=True):
-            if len(at) and (
-                at.dtype.kind not in "iu" or not 0 <= at.min() <= at.max() < len(factors)
-            ):  # type: ignore[arg-type]
-                raise DyadicaError(f"{name} must be whole numbers from 0 to {len(factors) - 1}.")  # type: ignore[arg-type]
+        sizes = len(self.row_factors_), len(fit.H)
+        for name, at, size in zip(("Rows", "Columns"), cells, sizes, strict=True):
+            if len(at) and (at.dtype.kind not in "iu" or not 0 <= at.min() <= at.max() < size):
+                raise DyadicaError(f"{name} must be whole numbers from 0 to {size - 1}.")
         return [at.astype(np.intp) for at in cells]
 
     def predict_pairs(self, rows: Any, columns: Any) -> np.ndarray:
@@ -120,7 +119,7 @@ class PMF(RatingModel):
 
 @dataclass(repr=False, eq=False)
 class BayesianPMF(RatingModel):
-    """PMF averaged over its posterior by Gibbs sampling. An absent entry, or a dense NaN, is unknown.
+    """PMF averaged over its posterior. An absent entry, or a dense NaN, is unknown.
 
     It has nothing to tune. `row_factors_` and `components_` are one late state of the chain;
     `predict_pairs` averages over all of it.

@@ -74,9 +74,9 @@ class Vectorizer(TransformerMixin, BaseEstimator):
         self._vocabulary, counts = counting.learn(_listed(documents), settings, earlier)
         frequency, rows = column_counts(counts), counts.shape[0]
         if earlier is not None:
-            frequency[: len(earlier.terms)] += self._frequency
-            rows += self._rows
-        self._frequency, self._rows = frequency, rows
+            frequency[: len(earlier.terms)] += self._seen[0]
+            rows += self._seen[1]
+        self._seen: tuple[np.ndarray, int] = frequency, rows
         self.vocabulary_ = {term: column for column, term in enumerate(self._vocabulary.terms)}
         self.idf_ = idf(frequency, rows)
         return counts

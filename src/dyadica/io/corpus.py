@@ -13,7 +13,7 @@ from dyadica.io.dates import looks_like_time
 from dyadica.io.documents import PLAIN, Skipped, is_document, read_document
 from dyadica.io.sources import gather
 from dyadica.io.text.vocabulary import TextSettings, Vocabulary
-from dyadica.messages import DyadicaError, counted, note, warn
+from dyadica.messages import DyadicaError, counted, note, recording, warn
 
 EXCERPT_CHARACTERS = 300
 
@@ -25,6 +25,7 @@ class Corpus:
     documents: pl.DataFrame
     vocabulary: Vocabulary
     matrix: Sparse
+    notes: Sequence[str] = ()  # what reading chose and left out
 
     @property
     def ids(self) -> list[Any]:
@@ -285,12 +286,13 @@ def read_corpus(source: Any, **options: Any) -> Corpus:
 
     finding, rest = split_options(options)
     settings = TextSettings(**rest)
-    table = read_documents(source, finding)
-    vocabulary, matrix = counting.learn(table["text"].to_list(), settings)
-    spoken = " and ".join(map(languages.name_of, vocabulary.languages))
-    note(
-        f"Read {counted(len(table), 'document')} with {counted(len(vocabulary.terms), 'term')}"
-        + (f", without {spoken} stop words." if spoken and settings.stop_words else ".")
-    )
-    note_empty(matrix)
-    return Corpus(descriptions(table), vocabulary, matrix)
+    with recording() as notes:
+        table = read_documents(source, finding)
+        vocabulary, matrix = counting.learn(table["text"].to_list(), settings)
+        spoken = " and ".join(map(languages.name_of, vocabulary.languages))
+        note(
+            f"Read {counted(len(table), 'document')} with {counted(len(vocabulary.terms), 'term')}"
+            + (f", without {spoken} stop words." if spoken and settings.stop_words else ".")
+        )
+        note_empty(matrix)
+    return Corpus(descriptions(table), vocabulary, matrix, notes)

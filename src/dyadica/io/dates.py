@@ -37,14 +37,15 @@ def looks_like_time(column: pl.Series) -> bool:
     numbers = parse_numbers(sample)
     if numbers.null_count() == 0:
         return len(numbers) > 0 and bool((numbers >= EPOCH_SECONDS[0]).all())
-    pattern = r"^\s*(\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d{1,2}[ -]\w{3,9}[ -]\d{2,4}|\w{3,9} \d{1,2},? \d{4})"
+    pattern = r"^\s*(\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d{1,2}[ -]\w{3,9}[ -]\d{2,4}"
+    pattern += r"|\w{3,9} \d{1,2},? \d{4})"
     return sample.dtype == pl.String and bool(sample.str.contains(pattern).all())
 
 
 def _try(text: pl.Series, form: str) -> pl.Series:
     moments = text.str.to_datetime(form, strict=False, time_unit="us").dt.replace_time_zone(None)
     # "%Y" would take the "24" of 03/04/24 for the year 24.
-    return moments.set(moments.dt.year().fill_null(0) < 1000, None)  # type: ignore[arg-type]
+    return moments.set(moments.dt.year().fill_null(0) < 1000, None)
 
 
 def _by_forms(text: pl.Series, days: list[str]) -> pl.Series:
@@ -78,7 +79,7 @@ def parse_dates(column: pl.Series, form: str | None = None) -> pl.Series:
     if column.dtype.is_temporal():
         return column.cast(MOMENT)
     text = column.cast(pl.String).str.strip_chars()
-    text = text.set(is_blank(text), None)  # type: ignore[arg-type]
+    text = text.set(is_blank(text), None)
     numbers = text.cast(pl.Float64, strict=False)
     if text.is_null().all():
         return text.cast(MOMENT)
@@ -94,7 +95,7 @@ def parse_dates(column: pl.Series, form: str | None = None) -> pl.Series:
         text = text.str.replace(r"^(\d{4}-\d\d)$", "$1-01")
         moments = _by_forms(text, DAYS)
         if moments.null_count() > text.null_count():
-            rest = text.set(moments.is_not_null(), None)  # type: ignore[arg-type]
+            rest = text.set(moments.is_not_null(), None)
             moments = moments.fill_null(_day_and_month(rest))
     unread = text.filter(moments.is_null()).drop_nulls()
     if len(unread):

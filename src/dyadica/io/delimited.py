@@ -48,14 +48,11 @@ def first_table_row(rows: Sequence[Sequence[object]], given: Sequence[str]) -> t
     for place, row in enumerate(rows[:MOST_TITLE_ROWS]):
         known = known_names(row, given)
         numbers = any(str(cell).replace(".", "", 1).isdecimal() for cell in row)
-        if known and filled[place] >= min(usual, 2) and not (numbers and known < 2):
-            if (
-                filled[place] >= usual - 1
-                and (known > 1 or filled[place] >= usual)
-                or place == 0
-                and known > 1
-            ):
-                return place, True
+        # One known name could be a word of a title or of the data, unless the row is full.
+        if known > 1 and (place == 0 or filled[place] >= usual - 1):
+            return place, True
+        if known and filled[place] >= usual and not numbers:
+            return place, True
         if (
             filled[place] >= usual
             and place < len(rows) - 1

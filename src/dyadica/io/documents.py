@@ -10,6 +10,7 @@ from dyadica.io import files
 from dyadica.messages import DyadicaError, counted, warn
 
 PLAIN = {"", ".txt", ".text", ".md", ".markdown", ".rst"}
+BLOCKS = "title p div br li td th dt dd h1 h2 h3 h4 h5 h6 pre blockquote section"
 
 
 def _html(path: Path, encoding: str) -> str:
@@ -17,9 +18,7 @@ def _html(path: Path, encoding: str) -> str:
 
     page = BeautifulSoup(files.read_text(path, encoding), "html.parser")
     # Only block elements part words: <b>B</b>old is one.
-    for block in page(
-        "title p div br li td th dt dd h1 h2 h3 h4 h5 h6 pre blockquote section".split()
-    ):  # noqa: SIM905
+    for block in page(BLOCKS.split()):
         block.insert_before("\n")
         block.insert_after("\n")
     return page.get_text()

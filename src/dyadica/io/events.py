@@ -60,7 +60,8 @@ def _by_position(table: pl.DataFrame, found: dict[str, str | None], options: Eve
         missing.remove("user")
     if missing and len(spare) != len(missing) and not (nameless and len(spare) > len(missing)):
         raise DyadicaError(
-            f"Cannot tell the {' and '.join(missing)} among the columns {columns.listing(table.columns)}. "
+            f"Cannot tell the {' and '.join(missing)} among the columns "
+            f"{columns.listing(table.columns)}. "
             f"Choose with {columns.choose_with(missing[0])}."
         )
     for role in missing:
@@ -331,7 +332,8 @@ def read_titles(source: Any, encoding: str = "utf-8") -> pl.DataFrame:
     )
     if len(spare) < (item is None) + (title is None):
         raise DyadicaError(
-            f"Titles need a column of items and one of titles; got {columns.listing(table.columns)}."
+            "Titles need a column of items and one of titles; got "
+            f"{columns.listing(table.columns)}."
         )
     item = item or spare.pop(0)
     titles = pl.DataFrame(

@@ -1,5 +1,6 @@
 """Who took, or rated, what."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,7 +11,7 @@ import polars as pl
 from dyadica.engine.matrix import Sparse
 from dyadica.io.dates import MOMENT, parse_dates
 from dyadica.io.events import EventOptions, read_events
-from dyadica.messages import DyadicaError, counted, note, warn
+from dyadica.messages import DyadicaError, counted, note, recording, warn
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,6 +26,7 @@ class Interactions:
     baskets: Sparse | None = None  # orders x items, where the source names orders
     titles: pl.Series | None = None  # of the items
     date_format: str | None = None
+    notes: Sequence[str] = ()  # what reading chose and left out
 
     @property
     def users(self) -> list[Any]:
@@ -160,7 +162,8 @@ def extended(
     """Earlier interactions with further events, which may come from a `source` that was read."""
     if old.rated != ("rating" in events):
         raise DyadicaError(
-            f"The model was fitted {'to' if old.rated else 'without'} ratings, and the new data must be of the same kind."
+            f"The model was fitted {'to' if old.rated else 'without'} ratings, and the new data "
+            "must be of the same kind."
         )
     before, date_format = old.events(), date_format or old.date_format
     dated = "date" in before and "date" in events
@@ -220,6 +223,7 @@ def read_interactions(
     """
     if isinstance(source, Interactions):
         return source
-    interactions = merge(read_events(source, EventOptions(**options)), date_format)
-    note(f"Read {interactions.summary()}.")
-    return interactions
+    with recording() as notes:
+        interactions = merge(read_events(source, EventOptions(**options)), date_format)
+        note(f"Read {interactions.summary()}.")
+    return replace(interactions, notes=notes)

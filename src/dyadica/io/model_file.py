@@ -23,7 +23,7 @@ Part = np.ndarray | Sparse | pl.DataFrame
 
 def _checksum(array: np.ndarray) -> int:
     return zlib.crc32(
-        array.reshape(-1).view(np.uint8), zlib.crc32(f"{array.dtype}{array.shape}".encode())
+        array.reshape(-1).view(np.uint8).data, zlib.crc32(f"{array.dtype}{array.shape}".encode())
     )
 
 
@@ -156,6 +156,9 @@ class Parts:
                 self._file.require(self._check is None or self._check(name, part))
             self._parts[name] = part
         return self._parts[name]
+
+    def get(self, name: str) -> Any:
+        return self[name] if name in self else None  # noqa: SIM401
 
     def __getstate__(self) -> dict[str, Any]:
         return {"_file": None, "_check": None, "_parts": {name: self[name] for name in self}}

@@ -41,9 +41,9 @@ def _names_file(text: object) -> bool:
     """Whether a string in a list is a file's name rather than a document."""
     if not isinstance(text, str) or not re.fullmatch(r"[^\n]{1,500}\.\w{2,7}", text):
         return False
-    return os.path.isfile(text) or (
-        " " not in text and files.suffix_of(Path(text)) in TABLE_SUFFIXES
-    )  # noqa: PTH113
+    if " " not in text and files.suffix_of(Path(text)) in TABLE_SUFFIXES:
+        return True
+    return os.path.isfile(text)  # noqa: PTH113 (Path raises on a name that is too long)
 
 
 def as_frame(source: Any) -> pl.DataFrame | None:

@@ -118,9 +118,10 @@ class CountSolver(Solver):
 
     def local_step(self, block: Block, state: Counts) -> Shares:
         rows, columns = (
-            block.scratch(*a) for a in (("rows", *block.W.shape), ("columns", *state.H.shape))
+            block.scratch("rows", *block.W.shape),
+            block.scratch("columns", *state.H.shape),
         )
-        priors = (state.row_prior, state.column_prior) if state.leave_out else None
+        priors: Any = (state.row_prior, state.column_prior) if state.leave_out else None
         W, H, scale = self._operands(block.W, state)
         ratio(block.X, W, H, rows, scale=scale, leave_out=priors)
         advance(block.W, rows, prior=state.row_prior, overshoot=state.overshoot)

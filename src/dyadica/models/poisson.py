@@ -39,7 +39,7 @@ def _apartness(counts: np.ndarray) -> np.ndarray:
 
 
 def mergers(unseen: Sparse, weights: np.ndarray, topics: np.ndarray, free: set[int]) -> list[Pair]:
-    """Pairs of the free topics that predict the unseen tokens about as well as one. None is in two."""
+    """Disjoint pairs of the free topics that predict the unseen tokens about as well as one."""
     totals, apart = dense.column_sums(weights), _apartness(weights) * _apartness(topics)
     nearest = {i: sorted(free - {i}, key=apart[i].__getitem__)[:PARTNERS] for i in free}
     pairs = sorted({(min(i, j), max(i, j)) for i in free for j in nearest[i]})

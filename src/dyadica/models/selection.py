@@ -23,7 +23,7 @@ MOST_SAMPLED_RATINGS = 5_000_000  # beyond this, Gibbs sampling is not tried
 EXPONENTS = [(0.6, 0.35, 0.7), (0.7, 0.15, 0.7), (0.5, 0.5, 0.7)]
 BLENDS = [0.35, 0.7]
 CONFIDENCES = [3.0, 10.0, 30.0]
-Trial = tuple[Any, float]
+Trial = tuple[Any, Any]
 
 
 def _sample_users(X: Sparse, random: np.random.Generator) -> Sparse:

@@ -1,8 +1,9 @@
 """What every task shares: its named parts, and saving and describing them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import wraps
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 import polars as pl
@@ -10,10 +11,29 @@ import polars as pl
 import dyadica
 from dyadica.engine.matrix import Sparse
 from dyadica.io import model_file
+from dyadica.io.corpus import Corpus
 from dyadica.io.files import PathLike
+from dyadica.io.interactions import Interactions
 from dyadica.io.model_file import ModelFile, Parts
-from dyadica.messages import DyadicaError, check_integer
+from dyadica.messages import DyadicaError, check_integer, recording
 from dyadica.models.fitting import MAX_SEED, Fit
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def keeps_notes(method: Method) -> Method:
+    """Make `fit` or `update` keep what it said, and what reading its source had said."""
+
+    @wraps(method)
+    def run(task: "Task", source: Any, *arguments: Any, **options: Any) -> Any:
+        earlier = task.notes if method.__name__ == "update" else []
+        with recording() as said:
+            result = method(task, source, *arguments, **options)
+        read = source.notes if isinstance(source, Corpus | Interactions) else ()
+        task._parts["notes"] = pl.DataFrame({"note": [*earlier, *read, *said]}, {"note": pl.String})
+        return result
+
+    return cast(Method, run)
 
 
 class Task:
@@ -64,10 +84,16 @@ class Task:
         """Whether the model holds the documents or histories that it was fitted to."""
         return any(name.startswith(self._user_data) for name in self._parts)
 
+    @property
+    def notes(self) -> list[str]:
+        """What reading and fitting chose and left out."""
+        return self._parts["notes"]["note"].to_list() if "notes" in self._parts else []
+
     def save(self, path: PathLike, *, data: bool = True) -> None:
         """Write the model to one file. With `data=False`, leave the training data out."""
         facts = self.facts
-        names = [name for name in self._parts if data or not name.startswith(self._user_data)]
+        private = (*self._user_data, "notes")  # notes name files
+        names = [name for name in self._parts if data or not name.startswith(private)]
         model_file.write(path, self.kind, facts, {name: self._parts[name] for name in names})
 
     @classmethod
@@ -135,5 +161,6 @@ def ragged(values: pl.Series, places: np.ndarray) -> pl.Series:
 def check_names(model: str, settings: dict[str, Any], allowed: Sequence[str]) -> None:
     if unknown := sorted(set(settings) - set(allowed)):
         raise DyadicaError(
-            f"The model {model!r} has no setting {unknown[0]!r}. It has: {', '.join(allowed) or 'none'}."
+            f"The model {model!r} has no setting {unknown[0]!r}. It has: "
+            f"{', '.join(allowed) or 'none'}."
         )

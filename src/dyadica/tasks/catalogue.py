@@ -36,18 +36,26 @@ class Catalogue:
         names = self.ids.cast(pl.String) if self.titles is None else self.titles
         return names.fill_null("").str.normalize("NFKC").str.to_lowercase()
 
+    @cached_property
+    def _bare(self) -> pl.Series:
+        """Without the year, or other closing remarks in brackets."""
+        return self._folded.str.replace(r"(\s*\([^()]*\))+\s*$", "")
+
     def _by_title(self, name: str) -> list[int]:
         """The closest kind of match there is: whole, whole but for a year, or every word."""
         text = pl.Series([name]).str.normalize("NFKC").str.to_lowercase().str.strip_chars()[0]
         words = pl.Series([text]).str.extract_all(r"\w+")[0]
-        bare = self._folded.str.replace(r"\s*\([^()]*\)\s*$", "").str.replace(
-            r"^(.*), (the|a|an)$", "$2 $1"
-        )
-        tests = [self._folded == text, bare == text]
+        bare = self._bare.str.replace(r"^(.*), (the|a|an)$", "$2 $1")
+        tests = [self._folded == text, (self._bare == text) | (bare == text)]
         if self.titles is not None and len(words) and not text.isdecimal():
             each = (pl.lit(self._folded).str.contains(rf"\b{word}\b") for word in words)
             tests.append(pl.select(pl.all_horizontal(each)).to_series())
         return next((test.arg_true().to_list() for test in tests if text and test.any()), [])
+
+    def labels(self) -> pl.Series:
+        """Titles, with the id standing in for a missing one."""
+        ids = self.ids.cast(pl.String)
+        return ids if self.titles is None else self.titles.fill_null(ids)
 
     def label(self, place: int) -> str:
         title = None if self.titles is None else self.titles[place]
@@ -72,7 +80,7 @@ class Catalogue:
     def suggestion(self, name: Any) -> str:
         if self.noun != "item" or str(name).isdecimal():
             return ""
-        bare = self._folded.str.replace(r"\s*\([^()]*\)\s*$", "").to_list()
+        bare = self._bare.to_list()
         close = difflib.get_close_matches(str(name).lower(), bare, n=3, cutoff=0.7)
         listed = " or ".join(self.label(bare.index(title)) for title in dict.fromkeys(close))
         return f" Did you mean {listed}?" if close else ""

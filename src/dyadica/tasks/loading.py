@@ -7,7 +7,13 @@ from dyadica.io.files import PathLike
 from dyadica.io.model_file import ModelFile
 from dyadica.messages import DyadicaError
 
-TASKS = {"topics": "Topics", "recommender": "Recommender"}
+TASKS = {
+    "topics": "Topics",
+    "clusters": "Clusters",
+    "communities": "Communities",
+    "parts": "Parts",
+    "recommender": "Recommender",
+}
 
 
 def load(path: PathLike) -> Any:

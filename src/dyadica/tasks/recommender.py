@@ -28,7 +28,7 @@ from dyadica.models.ranking.preferences import as_counts, liked
 from dyadica.models.ratings.base import RatingSolver
 from dyadica.models.ratings.pmf import BiasSolver, baseline_ratings
 from dyadica.tasks import recommender_models as models
-from dyadica.tasks.base import Task, as_list, ragged
+from dyadica.tasks.base import Task, as_list, keeps_notes, ragged
 from dyadica.tasks.catalogue import Catalogue
 from dyadica.tasks.lists import REASONS, Listed, Lister
 
@@ -45,7 +45,8 @@ class Recommender(Task):
     Parameters
     ----------
     model : "auto" chooses on a validation split. Otherwise a ranking model ("popular",
-        "neighbours", "als", "svd", "plsa", "nmf") or a rating model ("bias", "pmf", "bpmf", "gplsa",
+        "neighbours", "als", "svd", "plsa", "nmf") or a rating model ("bias", "pmf", "bpmf", "
+        ""gplsa",
         "rbm"). Given ratings, the other job falls to "pmf" or "neighbours".
     random_state : the seed. One seed gives one result.
     verbose : show a progress bar on a terminal.
@@ -101,6 +102,7 @@ class Recommender(Task):
         )
         return self._cached(job, lambda: models.build(record["name"], record["settings"] | device))
 
+    @keeps_notes
     def fit(self, source: Any, *, titles: Any = None, **options: Any) -> Self:
         """Fit to what `read_interactions(source, **options)` reads.
 
@@ -147,7 +149,7 @@ class Recommender(Task):
             "user.baskets": data.baskets,
             "user.W": ranker.embed(strengths(counts), learned),
         }
-        facts = {
+        facts: dict[str, Any] = {
             "model": self.model,
             "settings": {k: v for k, v in self.settings.items() if k != "device"},
         }
@@ -171,7 +173,7 @@ class Recommender(Task):
     def interactions(self) -> Interactions:
         """The data that the model was fitted to."""
         times = self._parts["user.times"]["date"] if "user.times" in self._parts else None
-        baskets = self._parts["user.baskets"] if "user.baskets" in self._parts else None
+        baskets = self._parts.get("user.baskets")
         rated = self.facts["rater"] is not None
         return Interactions(
             self._users.ids,
@@ -184,10 +186,11 @@ class Recommender(Task):
             self.facts["date_format"],
         )
 
+    @keeps_notes
     def update(
         self, source: Any, *, titles: Any = None, date_format: str | None = None, **options: Any
     ) -> Self:
-        """Add users, items and events, and fit the chosen models again. Tastes keep their numbers."""
+        """Add users, items and events, and refit the chosen models. Tastes keep their numbers."""
         old = self.interactions
         numbers = old.user_ids.cast(pl.Int64, strict=False).drop_nulls().to_numpy()
         if isinstance(source, Interactions):
@@ -201,7 +204,7 @@ class Recommender(Task):
             H = self._part("ranker.H")
             start = np.tile(H.mean(axis=0) / 10, (len(data.item_ids), 1))
             start[reading.places(data.item_ids, old.item_ids).to_numpy()] = H + 1e-3 / len(H)
-        trials = self._parts["trials"] if "trials" in self._parts else None
+        trials = self._parts.get("trials")
         self._learn(
             data,
             liked(data.values) if data.rated else None,
@@ -239,7 +242,8 @@ class Recommender(Task):
         if unknown:
             listed = ", ".join(map(repr, unknown[:10])) + (", ..." if len(unknown) > 10 else "")
             warn(
-                f"Passed over {counted(len(unknown), 'unknown item')}: {listed}.{self._items.suggestion(unknown[0])}"
+                f"Passed over {counted(len(unknown), 'unknown item')}: "
+                f"{listed}.{self._items.suggestion(unknown[0])}"
             )
         return found[found >= 0]
 
@@ -271,9 +275,9 @@ class Recommender(Task):
         }
         if items.titles is not None:
             columns["because_titles"] = ragged(
-                self._cached("labels", lambda: items.titles.fill_null(items.ids.cast(pl.String))),
+                self._cached("labels", items.labels),
                 listed.reasons,
-            )  # type: ignore[union-attr]
+            )
         return pl.DataFrame(columns | {"fallback": pl.Series(listed.fallback)})
 
     def recommend(
@@ -281,10 +285,10 @@ class Recommender(Task):
     ) -> pl.DataFrame:
         """The best n items for some users, for all of them, or for someone new who has `items`.
 
-        Columns: `user`, `item`, `score`, `because` (the past items that added most to the score) and
-        `fallback`, with `title` and `because_titles` if the model has titles. A single unknown user
-        is an error. In a batch, an unknown user gets the most popular items with `fallback` set, as
-        does anyone who liked nothing.
+        Columns: `user`, `item`, `score`, `because` (the past items that added most to the score)
+        and `fallback`, with `title` and `because_titles` if the model has titles. A single unknown
+        user is an error. In a batch, an unknown user gets the most popular items with `fallback`
+        set, as does anyone who liked nothing.
 
         Options
         -------
@@ -314,7 +318,7 @@ class Recommender(Task):
                 raise DyadicaError("Give users or items, not both.")
             if not (items := as_list(items)):
                 raise DyadicaError("The list of items is empty.")
-            found = self._find_items(items) if len(items) > 1 else []
+            found: Any = self._find_items(items) if len(items) > 1 else []
             held, times = np.unique(
                 found if len(found) else [self._items.find(items[0])], return_counts=True
             )
@@ -347,18 +351,18 @@ class Recommender(Task):
     def related(
         self, name: Any, n: int = 10, *, together: bool = False, of: str = "item"
     ) -> pl.DataFrame:
-        """What those who took an item also took: `item`, `score`. With `of="user"`, similar users.
+        """What those who took an item also took: `item`, `score`. Or, `of` "user", similar users.
 
-        With `together`, what shares a basket with it more often than chance, by strength of evidence:
-        `item`, `score`, `baskets`, `support`, `confidence`, `lift`. Without an order column, each
-        user's history is one basket.
+        With `together`, what shares a basket with it more often than chance, by strength of
+        evidence: `item`, `score`, `baskets`, `support`, `confidence`, `lift`. Without an order
+        column, each user's history is one basket.
         """
         check_integer("n", n)
         check_choice("of", of, ("item",) if together else ("item", "user"))
         catalogue, extra = self._items if of == "item" else self._users, {}
         place = catalogue.find(name)
         if together:
-            baskets = self._parts["user.baskets"] if "user.baskets" in self._parts else self._counts
+            baskets = self._parts.get("user.baskets") or self._counts
             rules = association.rules_from(baskets, place)
             scores, extra = association.strength(rules, place), rules._asdict()
         else:
@@ -409,7 +413,8 @@ class Recommender(Task):
         ratings[known] = rater.predict(fit, fit.W, rows[known], columns[known])
         if not known.all():
             warn(
-                f"{counted(int((~known).sum()), 'pair')} with an unknown user or item got the baseline."
+                f"{counted(int((~known).sum()), 'pair')} with an unknown user or item got the "
+                "baseline."
             )
         given = {
             noun: _as_given(ids, own.ids.dtype)
@@ -454,10 +459,10 @@ class Recommender(Task):
         return W / W.sum(axis=1, keepdims=True)
 
     def mixtures(self) -> pl.DataFrame:
-        """Each `user` with their main `taste`, null if they liked nothing, and their `weights`."""
+        """Each `user`, their main `taste` (null without likes) and `weights`."""
         self._taste_factors()
         weights, blank = self._mixtures(), pl.Series(self._counts.row_lengths == 0)
-        taste = pl.Series(weights.argmax(axis=1)).set(blank, None)  # type: ignore[arg-type]
+        taste = pl.Series(weights.argmax(axis=1)).set(blank, None)
         return pl.DataFrame(
             {"user": self._users.ids, "taste": taste, "weights": pl.Series(weights).arr.to_list()}
         )
@@ -496,7 +501,8 @@ def _with_titles(data: Interactions, titles: Any, options: dict[str, Any]) -> In
     found = reading.titles_for(data.item_ids, table["item"], table["title"])
     if found.is_null().all():
         raise DyadicaError(
-            f"None of the titles is for an item in the data: they have ids such as {table['item'].first()!r}, and the data {data.item_ids[0]!r}."
+            "None of the titles is for an item in the data: they have ids such as "
+            f"{table['item'].first()!r}, and the data {data.item_ids[0]!r}."
         )
     found = found if data.titles is None else found.fill_null(data.titles)
     if found.has_nulls():

@@ -37,7 +37,8 @@ def build(model: str, settings: dict[str, Any]) -> Any:
     if model == "auto":
         if settings:
             raise DyadicaError(
-                f'The model "auto" chooses its own settings. Name a model to set {next(iter(settings))}.'
+                'The model "auto" chooses its own settings. Name a model to set '
+                f"{next(iter(settings))}."
             )
         return None
     make = (RANKERS | RATERS)[model]
@@ -77,7 +78,8 @@ def settle(
     if isinstance(named, RatingSolver):
         if ratings is None:
             raise DyadicaError(
-                f"The model {name_of(named)!r} needs ratings, and this data has none. Name their column with --rating-col."
+                f"The model {name_of(named)!r} needs ratings, and this data has none. Name their "
+                "column with --rating-col."
             )
         return Neighbours(), named, None
     if named is not None:
@@ -92,11 +94,13 @@ def settle(
     if trials:
         score = dict(trials)[ranker]["recall"]
         note(
-            f"Recommending by {described(ranker)}, the best of {len(trials)} fits on a validation split: {metric} {score:.3f}, against {trials[0][1]['recall']:.3f} for popularity."
+            f"Recommending by {described(ranker)}, the best of {len(trials)} fits on a validation "
+            f"split: {metric} {score:.3f}, against {trials[0][1]['recall']:.3f} for popularity."
         )
     else:
         note(
-            f"Recommending by neighbours: it takes {selection.LEAST_USERS} users with two items each to compare models."
+            f"Recommending by neighbours: it takes {selection.LEAST_USERS} users with two items "
+            "each to compare models."
         )
     rater = None
     if ratings is not None:
@@ -106,7 +110,8 @@ def settle(
         ]
         if errors:
             note(
-                f"Predicting ratings by {described(rater)}: validation RMSE {dict(errors)[rater]:.3f}, against {errors[0][1]:.3f} for biases alone."
+                f"Predicting ratings by {described(rater)}: validation RMSE "
+                f"{dict(errors)[rater]:.3f}, against {errors[0][1]:.3f} for biases alone."
             )
     table = (
         pl.DataFrame(rows, ["job", "model", "metric", "value", "chosen"], orient="row")

@@ -17,7 +17,7 @@ from dyadica.models.fitting import Fit
 from dyadica.models.held_out import WORTH_A_TOPIC
 from dyadica.models.topic_count import choose_k
 from dyadica.tasks import trends
-from dyadica.tasks.base import fit_from, parts_of, settings_text
+from dyadica.tasks.base import fit_from, keeps_notes, parts_of, settings_text
 from dyadica.tasks.documents import (
     DocumentTask,
     as_corpus,
@@ -109,7 +109,8 @@ class Topics(DocumentTask):
         if self.n_topics != "auto":
             if self.n_topics > min(counts.shape) and self.model != "poisson":
                 raise DyadicaError(
-                    f"With {counted(counts.shape[0], 'distinct document')} and {counted(counts.shape[1], 'term')}, "
+                    f"With {counted(counts.shape[0], 'distinct document')} and "
+                    f"{counted(counts.shape[1], 'term')}, "
                     f"the largest valid k is {min(counts.shape)}; got {self.n_topics}."
                 )
             return min(self.n_topics, *counts.shape), None
@@ -126,6 +127,7 @@ class Topics(DocumentTask):
             chosen=pl.col("k") == tried[0].k
         )
 
+    @keeps_notes
     def fit(self, source: Any, **options: Any) -> Self:
         """Fit to a corpus, or to what `read_corpus(source, **options)` reads."""
         from dyadica.io.text.repeats import distinct_rows
@@ -152,7 +154,8 @@ class Topics(DocumentTask):
             fit = model.solver.fit(prepared(counts), self.random_state, verbose=self.verbose)
         if self.model == "poisson":
             note(
-                f"The prior kept {counted(fit.H.shape[1], 'topic')}, of at most {k or min(model.solver.k, *counts.shape)}."
+                f"The prior kept {counted(fit.H.shape[1], 'topic')}, of at most "
+                f"{k or min(model.solver.k, *counts.shape)}."
             )
         weights = model.mixtures(prepared(corpus.matrix), fit)
         order = (
@@ -209,6 +212,7 @@ class Topics(DocumentTask):
         )
         self._become(facts | vocabulary_facts(vocabulary), parts)
 
+    @keeps_notes
     def update(self, source: Any, **options: Any) -> Self:
         """Learn from further documents and their new words. Topics keep their numbers and names.
 
@@ -302,7 +306,7 @@ class Topics(DocumentTask):
             return np.log(P.clip(0)) - (1 - relevance) * np.log(overall + TINY)[:, None]
 
     def coherence(self, reference: Any = None, n: int = 10, **options: Any) -> pl.DataFrame:
-        """Each topic's `npmi`, from -1 to 1, over its top n words in the fitted or other documents."""
+        """Each topic's `npmi`, from -1 to 1: how its top n words co-occur in the documents."""
         counts = self._part("counts") if reference is None else self._count(reference, options)[1]
         return self.words(n).with_columns(npmi=topic_quality.coherence(counts, self._top_words(n)))
 
@@ -313,7 +317,7 @@ class Topics(DocumentTask):
         return self._part("candidates")
 
     def trends(self, period: str = "auto", *, date_format: str | None = None) -> pl.DataFrame:
-        """Each topic's `share` of the `documents` in each `period`: day, week, month, quarter or year."""
+        """Each topic's `share` of the `documents` by `period`: day, week, month, quarter, year."""
         if self._signed:
             raise DyadicaError(
                 "LSA has no mixtures, and so no shares to follow. Choose another model."

@@ -69,7 +69,8 @@ def recent_rows(dates: pl.Series, since: Any) -> tuple[np.ndarray, np.ndarray]:
     if min(len(earlier), len(recent)) < 2:
         raise DyadicaError(f"Emerging topics need documents both before and from {start:%Y-%m-%d}.")
     note(
-        f"Comparing {counted(len(recent), 'document')} from {start:%Y-%m-%d} on with the {len(earlier):,} before."
+        f"Comparing {counted(len(recent), 'document')} from {start:%Y-%m-%d} on with the "
+        f"{len(earlier):,} before."
     )
     return earlier, recent
 

@@ -10,7 +10,7 @@ from typing import Any
 from numba import config, njit
 from numba.core.caching import FunctionCache
 
-from dyadica.messages import note
+from dyadica.messages import log
 
 # No "nnan" or "ninf": kernels compare against infinity.
 FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
@@ -25,7 +25,9 @@ def _shared_source() -> str:
 
 @cache
 def _explain_delay() -> None:
-    note("Compiling kernels for this processor. It takes a few seconds, and later runs reuse them.")
+    log.info(
+        "Compiling kernels for this processor. It takes a few seconds, and later runs reuse them."
+    )
 
 
 class _Cache(FunctionCache):
@@ -59,4 +61,4 @@ def kernel(function: Callable[..., Any]) -> Any:
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    return njit(fastmath=FAST_MATH, error_model="numpy", **options)(function)  # type: ignore
+    return njit(fastmath=FAST_MATH, error_model="numpy", **options)(function)

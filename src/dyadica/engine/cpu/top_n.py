@@ -124,7 +124,7 @@ def _add_and_keep_best(
     """Add rows of A B to `scores`. If that term is `alone`, one row of zeros serves them all."""
     width, least = scores.shape[1], LEAST_POSITIVE if alone else np.float32(-np.inf)
     for i in range(first, last):
-        r, touched = 0 if alone else i - first, 0
+        r, touched = 0 if alone else i - first, uint64(0)
         for p in range(A[0][i], A[0][i + 1]):
             low, high, weight = uint64(B[0][A[1][p]]), uint64(B[0][A[1][p] + 1]), A[2][p]
             touched += high - low

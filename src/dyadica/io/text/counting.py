@@ -12,8 +12,8 @@ from dyadica.engine.matrix import Sparse
 from dyadica.engine.threads import even_spans, parallel_map
 from dyadica.io.text import languages, repeats
 from dyadica.io.text.phrases import join_phrases
-from dyadica.io.text.vocabulary import TextSettings, Vocabulary
 from dyadica.io.text.tokens import Tokens, from_lists, normalise, tokenise
+from dyadica.io.text.vocabulary import TextSettings, Vocabulary
 from dyadica.messages import DyadicaError, counted, note
 
 Documents = Sequence[str] | Sequence[Sequence[str]]

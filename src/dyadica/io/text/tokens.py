@@ -182,7 +182,8 @@ def _scan_span(texts: Sequence[str], clean: bool) -> _Span:
 def tokenise(texts: Sequence[str], clean: bool) -> Tokens:
     """Split texts into words. `clean` skips links, e-mail addresses and encoded data.
 
-    Words are told apart by a 64-bit hash: among ten million, the odds of a clash are 3 in a million.
+    Words are told apart by a 64-bit hash: among ten million, the odds of a clash are 3 in a
+    million.
     """
     reach = np.cumsum([len(text) + 1 for text in texts])
     cuts = np.searchsorted(reach, np.arange(SPAN_CHARACTERS, reach[-1], SPAN_CHARACTERS))
@@ -190,7 +191,7 @@ def tokenise(texts: Sequence[str], clean: bool) -> Tokens:
     spans = parallel_map(lambda span: _scan_span(texts[span[0] : span[1]], clean), limits)
 
     hashes = np.concatenate([span.hashes for span in spans])
-    _, numbers = np.unique(hashes, return_inverse=True)
+    numbers: ndarray = np.unique(hashes, return_inverse=True)[1]
     witness = np.empty(numbers.max(initial=-1) + 1, np.int64)
     witness[numbers] = np.arange(len(hashes))
     # Number the words in the order of their witnesses, so that each span spells a run of them.

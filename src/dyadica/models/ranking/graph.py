@@ -119,9 +119,8 @@ class Neighbours(Filtered, Popular):
         terms, items = (into, normalised(X, 0, self.item_exponent)), X.shape[1]
         columns, scores = top_n(None, None, self.n_neighbours, diagonal(items), plus=terms)
         order = np.argsort(columns, axis=1)  # sorted rows, for `lookup`
-        return Sparse.from_ranked(
-            *(np.take_along_axis(a, order, 1) for a in (columns, scores)), items
-        )
+        columns, scores = (np.take_along_axis(a, order, 1) for a in (columns, scores))
+        return Sparse.from_ranked(columns, scores, items)
 
     def _filter(
         self, X: Sparse, S: Sparse, rank: int, seed: int, shared: dict[Any, Any]

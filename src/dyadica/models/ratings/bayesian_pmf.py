@@ -12,9 +12,8 @@ short stretches of it, over which they hardly rotate, and predictions across the
 """
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from statistics import NormalDist
-from typing import Any
 
 import numpy as np
 
@@ -71,7 +70,7 @@ def _features(X: Sparse, implicit: bool, seed: int) -> np.ndarray:
 def _wishart(random: np.random.Generator, freedom: float, inverse_scale: np.ndarray) -> np.ndarray:
     """Bartlett's construction."""
     size = len(inverse_scale)
-    root = np.tril(random.standard_normal((size, size)), -1)
+    root: np.ndarray = np.tril(random.standard_normal((size, size)), -1)
     root += np.diag(np.sqrt(random.chisquare(freedom - np.arange(size))))
     root = np.linalg.solve(np.linalg.cholesky(inverse_scale, upper=True), root)
     return root @ root.T
@@ -177,7 +176,7 @@ class BayesianPMFSolver(RatingSolver):
             shaken = dense.normal(-(-own.X.nnz // 16), 16, (key, 0), own.X).reshape(-1)[: own.X.nnz]
             shaken *= deviation
             shaken += own.X.data
-            jitter = dense.normal(*own.factors.shape, (key, 1), own.X) * deviation
+            jitter = dense.normal(len(own.factors), self.k + 2, (key, 1), own.X) * deviation
             square, before = mean_square(other.factors, other.X.row_lengths), own.factors.copy()
             _solve(
                 own.X.with_values(shaken),

@@ -1,7 +1,8 @@
 """Gaussian pLSA (Hofmann): each user is a mixture of communities, and each community gives each
 item a Gaussian rating. EM maximises
 
-    sum over known cells of log(sum over z of P(z | user) Normal(v; mean[item, z], variance[item, z]))
+    the sum over known cells of
+    log(sum over z of P(z | user) Normal(v; mean[item, z], variance[item, z]))
 
 where v is the rating standardised by the user's own mean and spread. Means and variances are
 shrunk towards the item's, and the E step is tempered by `beta`, both against overfitting.

@@ -3,17 +3,19 @@
 Each rated item is a softmax unit over the rating levels, and the hidden units are binary:
 
     P(hidden j on | ratings) = sigmoid(c[j] + sum over rated items of W[item, level, j])
-    P(level | hidden) = softmax over levels of (b[item, level] + a[user, level] + W[item, level] @ hidden)
+    P(level | hidden) = softmax of b[item, level] + a[user, level] + W[item, level] @ hidden
 
 Contrastive divergence with one Gibbs step, which reconstructs rated items only, follows the
 likelihood's gradient over batches of users in a fixed, seeded order. The loss shown is the squared
 error of the reconstructed ratings. A scale with over 11 values is cut into levels at its quantiles.
 
 b holds the item's smoothed log frequencies and a, with `user_biases`, how much more often than
-others the user gives that level. Rows are stored as [hidden probabilities, 1, a], and a column as [W[item, level], b] for each level.
+others the user gives that level. Rows are stored as [hidden probabilities, 1, a], and a column as
+[W[item, level], b] for each level.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -48,7 +50,7 @@ def find_levels(values: np.ndarray) -> np.ndarray:
     return levels
 
 
-def one_hot(X: Sparse, levels: np.ndarray, chosen: np.ndarray | None = None) -> Sparse:
+def one_hot(X: Sparse, levels: np.ndarray, chosen: Any = None) -> Sparse:
     """A column for each item and level, with a 1 at the chosen level, or the nearest."""
     chosen = np.searchsorted((levels[1:] + levels[:-1]) / 2, X.data) if chosen is None else chosen
     shape = X.shape[0], X.shape[1] * len(levels)

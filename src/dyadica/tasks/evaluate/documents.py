@@ -66,7 +66,8 @@ def topics(
         split_tokens(corpus.matrix[rows[:held]], 0.5, random_state),
     )
     note(
-        f"Fitting to {counted(len(train), 'document')}, with {held:,} held out, from {counted(seeds, 'seed')}."
+        f"Fitting to {counted(len(train), 'document')}, with {held:,} held out, from "
+        f"{counted(seeds, 'seed')}."
     )
     results = []
     for model, count in ((model, count) for model in as_list(models) for count in as_list(k)):

@@ -40,7 +40,7 @@ def _averaged(results: list[dict[str, Any]]) -> pl.DataFrame:
 
 
 def _relevant(train: Interactions, test: pl.DataFrame) -> tuple[np.ndarray, Sparse]:
-    """Each test user's training row, or -1, and their test items. Unknown items lie to the right."""
+    """Each test user's training row, or -1, and their test items, unknown ones to the right."""
     if train.rated:  # judged as the training ratings are, by the user's own standard
         every = pl.concat(
             [train.events().select("user", "rating"), test.select("user", "rating")],

@@ -1,0 +1,1 @@
+"""Each module here adds workloads with `@workload`."""

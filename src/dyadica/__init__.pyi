@@ -1,0 +1,36 @@
+from .engine.threads import get_threads as get_threads
+from .engine.threads import set_threads as set_threads
+from .estimators.clustering import DiffusionMap as DiffusionMap
+from .estimators.clustering import GaussianMixture as GaussianMixture
+from .estimators.clustering import KMeans as KMeans
+from .estimators.clustering import SpectralClustering as SpectralClustering
+from .estimators.factorisations import NMF as NMF
+from .estimators.factorisations import ImplicitALS as ImplicitALS
+from .estimators.factorisations import TruncatedSVD as TruncatedSVD
+from .estimators.ratings import PMF as PMF
+from .estimators.ratings import RBM as RBM
+from .estimators.ratings import BayesianPMF as BayesianPMF
+from .estimators.ratings import GaussianPLSA as GaussianPLSA
+from .estimators.toolkit import CUR as CUR
+from .estimators.toolkit import PCA as PCA
+from .estimators.toolkit import ConvexNMF as ConvexNMF
+from .estimators.toolkit import JointNMF as JointNMF
+from .estimators.toolkit import choose_rank as choose_rank
+from .estimators.topic_models import LDA as LDA
+from .estimators.topic_models import PLSA as PLSA
+from .estimators.topic_models import PoissonFactors as PoissonFactors
+from .estimators.vectorizer import Vectorizer as Vectorizer
+from .io.corpus import Corpus as Corpus
+from .io.corpus import read_corpus as read_corpus
+from .io.interactions import Interactions as Interactions
+from .io.interactions import read_interactions as read_interactions
+from .messages import DyadicaError as DyadicaError
+from .tasks import evaluate as evaluate
+from .tasks.clusters import Clusters as Clusters
+from .tasks.communities import Communities as Communities
+from .tasks.loading import load as load
+from .tasks.parts import Parts as Parts
+from .tasks.recommender import Recommender as Recommender
+from .tasks.topics import Topics as Topics
+
+__version__: str

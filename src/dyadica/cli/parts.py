@@ -1,0 +1,1 @@
+"""The command that finds parts in pictures and tables."""

@@ -1,0 +1,71 @@
+import json
+import logging
+import os
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# scikit-learn skips one of its estimator checks unless this is set before SciPy loads.
+os.environ.setdefault("SCIPY_ARRAY_API", "1")
+
+import dyadica as dy
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=25,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real data."""
+    if not Path(os.environ.get("DYADICA_DATA", "/none")).is_dir():
+        pytest.skip("DYADICA_DATA does not name the folder of real data")
+    return Path(os.environ["DYADICA_DATA"])
+
+
+@pytest.fixture(scope="session")
+def sample():
+    """The demo's folder: articles.csv, purchases.csv and books.csv."""
+    return Path(dy.__file__).with_name("sample")
+
+
+@pytest.fixture(autouse=True)
+def _default_threads():
+    yield
+    dy.set_threads(None)
+
+
+@pytest.fixture
+def notes(caplog):
+    """A function that returns all that dyadica has said so far."""
+    caplog.set_level(logging.INFO, "dyadica")
+    return lambda: "\n".join(caplog.messages)
+
+
+@pytest.fixture
+def cli(capfd, monkeypatch, tmp_path):
+    """Run the command line in this process, from an empty folder."""
+    from dyadica.cli import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, fails=False):
+        monkeypatch.setattr(sys, "argv", ["dyadica", *map(str, arguments)])
+        capfd.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main()
+        out, err = capfd.readouterr()
+        err += stop.value.code if isinstance(stop.value.code, str) else ""
+        assert bool(stop.value.code) == fails, err
+        return SimpleNamespace(out=out, err=err, rows=lambda: json.loads(out))
+
+    return run
