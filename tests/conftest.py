@@ -38,6 +38,21 @@ def sample():
     return Path(dy.__file__).with_name("sample")
 
 
+@pytest.fixture(scope="session")
+def gpu():
+    """A card if there is one, or else Triton's interpreter."""
+    torch = pytest.importorskip("torch", reason="the extra 'gpu' is not installed")
+    if not torch.cuda.is_available():
+        os.environ["TRITON_INTERPRET"] = "1"
+    pytest.importorskip("triton", reason="the extra 'gpu' is not installed")
+    return "cuda"
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    return "cpu" if request.param == "cpu" else request.getfixturevalue("gpu")
+
+
 @pytest.fixture(autouse=True)
 def _default_threads():
     yield

@@ -54,6 +54,8 @@ def beside(values: Any, like: Matrix) -> Array:
     like = _stored(like)
     if isinstance(like, np.ndarray):
         return np.asarray(values, like.dtype, order="C")
+    if isinstance(values, np.ndarray):  # PyTorch takes neither reversed nor read-only arrays
+        values = np.require(values, requirements="CW")
     return namespace(like).asarray(values, dtype=like.dtype, device=like.device).contiguous()
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dyadica.engine.dense import beside, by_rows, empty, multiply, namespace
-from dyadica.engine.devices import send
+from dyadica.engine.devices import send, using
 from dyadica.engine.matrix import Array, Matrix, Sparse, as_sparse, device_of
 
 TINY = 1e-30
@@ -216,8 +216,7 @@ def top_n(
         scores[(scores <= 0) | ~allowed if W is None else (..., ~allowed)] = -np.inf
         return best_of(scores, n)
     if plus is not None:  # gathering by chance is no work for a GPU
-        columns, scores = device_of(allowed).top_n_sparse(W, H, *plus, n, exclude, allowed)
-    else:
+        return device_of(allowed).top_n_sparse(W, H, *plus, n, exclude, allowed)
+    with using(device):
         W, H, exclude = (send(part, device) for part in (W, H, exclude))
-        columns, scores = device_of(W).top_n(W, H, n, exclude, allowed)
-    return columns, scores
+        return device_of(W).top_n(W, H, n, exclude, allowed)

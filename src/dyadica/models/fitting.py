@@ -8,8 +8,8 @@ import numpy as np
 
 from dyadica.engine.blocks import Block, Blocks
 from dyadica.engine.dense import add_up
-from dyadica.engine.devices import check_device, send
-from dyadica.engine.matrix import MAX_RANK, Array, Matrix, checked
+from dyadica.engine.devices import check_device, check_memory, send, using
+from dyadica.engine.matrix import MAX_RANK, Array, Matrix, Sparse, checked
 from dyadica.engine.threads import serial_blas
 from dyadica.messages import DyadicaError, check_integer, check_number, progress
 
@@ -131,9 +131,10 @@ class Solver(ABC):
             solver = replace(solver, n_components=k)
         if given is not None:
             _check_start(given, matrix.shape, solver.k)
-        data = Blocks(send(matrix, self.device), blocks)
+        solver._check_memory(matrix)
         seeds = np.random.SeedSequence(seed).generate_state(self.n_init if given is None else 1)
-        with serial_blas():
+        with serial_blas(), using(self.device):
+            data = Blocks(send(matrix, self.device), blocks)
             runs = (solver._run(data, int(start), given, earlier, verbose) for start in seeds)
             return min(runs, key=lambda run: run.losses[-1])
 
@@ -141,8 +142,17 @@ class Solver(ABC):
         solver, matrix = replace(self, n_components=min(fit.H.shape[1], MAX_RANK)).prepare(X)
         if matrix.shape[1] != len(fit.H):
             raise DyadicaError(f"The model has {len(fit.H)} columns; got {matrix.shape[1]}.")
-        with serial_blas():
+        with serial_blas(), using(self.device):
             return solver.fold_in(Block(send(matrix, self.device), range(matrix.shape[0])), fit)
+
+    def _check_memory(self, X: Matrix) -> None:
+        """A fit holds the matrix, its transpose if sparse, and about three sets of factors."""
+        values = 4 * X.nnz if isinstance(X, Sparse) else X.size
+        factors = sum(X.shape) * self.k * (3 if self.device == "cpu" else 1)
+        check_memory(
+            4 * (values + factors),
+            f"{self.name} with k={self.k} on {X.shape[0]:,} x {X.shape[1]:,}",
+        )
 
     def _widened(self, earlier: Fit, columns: int) -> Fit:
         """An earlier model as a start, with faint factors for the columns that it lacks."""

@@ -1,0 +1,21 @@
+"""The operations as Triton kernels on PyTorch tensors. `dyadica.engine.operations` documents them.
+
+With TRITON_INTERPRET=1 they run, slowly, on tensors in ordinary memory.
+"""
+
+from dyadica.engine.cuda.nnls import nnls
+from dyadica.engine.cuda.sweeps import product, ratio, sampled
+from dyadica.engine.cuda.tensors import advance, ridge, send, top_n, transpose, using
+
+__all__ = [
+    "advance",
+    "nnls",
+    "product",
+    "ratio",
+    "ridge",
+    "sampled",
+    "send",
+    "top_n",
+    "transpose",
+    "using",
+]

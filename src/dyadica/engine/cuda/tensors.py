@@ -1,0 +1,136 @@
+"""Reaching the card, and the operations that PyTorch's own calls and `sweep` make up."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dyadica.engine.cuda.sweeps import LINEAR, product, sweep
+from dyadica.engine.matrix import Matrix, Sparse
+from dyadica.messages import DyadicaError
+
+SCORES_AT_ONCE = 1 << 28
+
+
+def _card(device: str) -> torch.device:
+    if os.environ.get("TRITON_INTERPRET") == "1":
+        return torch.device("cpu")
+    card, count = torch.device(device), torch.cuda.device_count()
+    if (card.index or 0) >= count:
+        cause = (
+            f"PyTorch sees {count}"
+            if torch.version.cuda
+            else "this PyTorch is built for the CPU only"
+        )
+        raise DyadicaError(f"There is no GPU {device!r}: {cause}.")
+    return card
+
+
+@contextmanager
+def using(device: str) -> Iterator[None]:
+    card = _card(device)
+    try:
+        with torch.cuda.device(card) if card.type == "cuda" else nullcontext():
+            yield
+    except torch.OutOfMemoryError as error:
+        figures = ". ".join(str(error).split(". ")[1:3])
+        raise DyadicaError(
+            f"The GPU has too little memory for this. {figures}. Lower k, or use the CPU."
+        ) from None
+
+
+def send(X: Matrix, device: str) -> Matrix:
+    if isinstance(X, Sparse):
+        return Sparse(
+            send(X.indptr, device), send(X.indices, device), send(X.data, device), X.shape
+        )
+    with warnings.catch_warnings():
+        warnings.filterwarnings(
+            "ignore", "The given NumPy array is not writable"
+        )  # it is only read
+        return torch.from_numpy(np.ascontiguousarray(X)).to(_card(device))
+
+
+def transpose(X: Sparse) -> Sparse:
+    columns, order = torch.sort(X.indices, stable=True)
+    offsets = torch.searchsorted(
+        columns, torch.arange(X.shape[1] + 1, dtype=torch.int32, device=order.device)
+    )
+    rows = X.by_entry(torch.arange(X.shape[0], dtype=torch.int32, device=order.device))
+    return Sparse(offsets, rows[order], X.data[order], X.shape[::-1])
+
+
+def advance(A: Tensor, shares: Tensor, terms: Tensor) -> np.ndarray:
+    prior, gain, floor, overshoot = terms
+    new = torch.addcmul(prior * gain, shares, gain)
+    growth = torch.div(new, A).nan_to_num_(0, 0).clamp_(max=2)
+    torch.maximum(
+        new.mul_(torch.addcmul(1 - overshoot, growth, overshoot, out=growth)), floor, out=A
+    )
+    return A.sum(0).double().cpu().numpy()
+
+
+def ridge(
+    X: Sparse, H: Tensor, terms: Tensor, pulls: Tensor, entry: np.ndarray, steps: int, W: Tensor
+) -> float:
+    """All rows take each conjugate-gradient step together, so that long rows can be split."""
+    weight0, weight1, target0, target1 = map(float, entry)
+    lengths, sums, image = (
+        X.row_lengths[:, None].float(),
+        W.new_empty((len(W), 1)),
+        torch.empty_like(W),
+    )
+    product(X, H.new_ones((len(H), 1)), sums)
+    diagonal = torch.addcmul(terms[0], lengths, terms[1])
+    inverse = (
+        torch.addcmul(diagonal, weight0 * lengths + weight1 * sums, terms[2])
+        .reciprocal_()
+        .nan_to_num_(0, 0)
+    )
+
+    def dots(a: Tensor, b: Tensor) -> Tensor:
+        return (a * b).sum(1, keepdim=True)
+
+    residual = torch.addcmul(pulls, diagonal, W, value=-1)
+    value = -dots(W, pulls + residual).double()
+    fitted = sweep(X, LINEAR, W, H, image, score=True, linear=(target0, target1, weight0, weight1))
+    direction = inverse * residual.add_(image)
+    size = start = dots(residual, direction)
+    for step in range(steps):
+        unsolved = size > 1e-12 * start + 1e-30
+        if step % 4 == 3 and not unsolved.any():
+            break
+        sweep(X, LINEAR, direction, H, image, linear=(0, 0, -weight0, -weight1))
+        stride = (
+            unsolved * size / dots(direction, image.addcmul_(diagonal, direction)).clamp_(min=1e-30)
+        )
+        W.addcmul_(stride, direction)
+        value -= stride * size
+        if step + 1 < steps:
+            scaled = inverse * residual.addcmul_(stride, image, value=-1)
+            previous, size = size, dots(residual, scaled)
+            direction = scaled.addcmul_(unsolved * size / previous.clamp(min=1e-30), direction)
+    return fitted + float(value.sum())
+
+
+def top_n(
+    W: Tensor, H: Tensor, n: int, exclude: Sparse, allowed: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    barred, step = W.new_tensor(np.where(allowed, 0, -np.inf)), max(1, SCORES_AT_ONCE // len(H))
+    found, best = [], []
+    for first in range(0, len(W), step):
+        scores, seen = (
+            torch.addmm(barred, W[first : first + step], H.T),
+            exclude[first : first + step],
+        )
+        scores[seen.by_entry(torch.arange(len(scores), device=W.device)), seen.indices] = -torch.inf
+        # topk leaves the order of ties open, so sort by column and then, stably, by score.
+        columns = scores.topk(n, sorted=False).indices.sort().values
+        values, order = scores.gather(1, columns).sort(descending=True, stable=True)
+        found.append(columns.gather(1, order).masked_fill_(values == -torch.inf, -1).int())
+        best.append(values)
+    return torch.cat(found).cpu().numpy(), torch.cat(best).cpu().numpy()

@@ -1,0 +1,85 @@
+"""Whole fits on a card, or under Triton's interpreter, against the same fits on the CPU."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.base import clone
+
+import dyadica as dy
+
+MODELS = [
+    "NMF(3, max_iter=4)",
+    "NMF(3, max_iter=3, solver='mu', init='random', alpha_W=0.01, l1_ratio=0.5)",
+    "NMF(3, max_iter=4, beta_loss='kullback-leibler', init='random')",
+    "PLSA(3, max_iter=3)",
+    "LDA(13, max_iter=6)",
+    "TruncatedSVD(3, n_iter=3)",
+    "ImplicitALS(3, max_iter=3)",
+    "PMF(2, max_iter=5)",
+]
+
+
+@pytest.fixture(scope="module")
+def X():
+    random = np.random.default_rng(0)
+    return sparse.csr_array(
+        random.poisson(random.gamma(0.5, 1, (12, 3)) @ random.gamma(0.5, 2, (3, 9)))
+    )
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_fit_agrees_with_the_cpu(gpu, X, model):
+    here = (
+        eval(model, {name: getattr(dy, name) for name in [model.split("(")[0]]})
+        .set_params(random_state=0)
+        .fit(X)
+    )
+    there = clone(here).set_params(device=gpu).fit(X)
+    assert isinstance(there.components_, np.ndarray)
+    assert_allclose(there.components_, here.components_, rtol=2e-3, atol=2e-3)
+    assert_allclose(there.loss_history_, here.loss_history_, rtol=1e-3)
+    assert_allclose(there.transform(X[:2]), here.transform(X[:2]), rtol=5e-3, atol=5e-3)
+
+
+def test_one_seed_gives_one_result(gpu, X):
+    first, second = (dy.ImplicitALS(3, max_iter=2, device=gpu, random_state=1).fit(X) for _ in "ab")
+    assert_array_equal(first.components_, second.components_)
+
+
+@pytest.mark.parametrize("name", ["PoissonFactors", "BayesianPMF", "GaussianPLSA", "RBM"])
+def test_other_models_refuse_by_name(X, name):
+    with pytest.raises(dy.DyadicaError, match=f"{name} runs on the CPU only"):
+        getattr(dy, name)(device="cuda").fit(X)
+
+
+def test_a_missing_extra_is_named(X, monkeypatch):
+    monkeypatch.setitem(sys.modules, "array_api_compat", None)
+    with pytest.raises(dy.DyadicaError, match="extra 'gpu'"):
+        dy.NMF(2, device="cuda").fit(X)
+
+
+def test_a_missing_card_is_named(gpu):
+    program = "import dyadica, numpy; dyadica.NMF(1, device='cuda').fit(numpy.ones((2, 2)))"
+    hidden = os.environ | {"TRITON_INTERPRET": "0", "CUDA_VISIBLE_DEVICES": ""}
+    run = subprocess.run(
+        [sys.executable, "-c", program], env=hidden, capture_output=True, text=True
+    )
+    assert "There is no GPU 'cuda'" in run.stderr
+
+
+def test_too_little_memory_on_the_card_is_named(gpu, X, monkeypatch):
+    import torch
+
+    def full(*_):
+        raise torch.OutOfMemoryError(
+            "CUDA out of memory. Tried to allocate 9 GiB. GPU 0 has 1 GiB free. More"
+        )
+
+    monkeypatch.setattr("dyadica.engine.cuda.transpose", full)
+    with pytest.raises(dy.DyadicaError, match=r"too little memory.*9 GiB.*1 GiB free"):
+        dy.NMF(2, device=gpu).fit(X)
