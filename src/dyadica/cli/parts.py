@@ -1,1 +1,75 @@
 """The command that finds parts in pictures and tables."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+import dyadica
+from dyadica.cli import options
+from dyadica.cli.options import Encoding, Header, Options, Output, Results, Sources, command, shared
+from dyadica.messages import DyadicaError, note
+
+
+def _reading(
+    layout: Annotated[
+        Literal["images", "cube", "table"] | None,
+        Option(help="Pictures x height x width, height x width x bands, or rows x columns."),
+    ] = None,
+    array: Annotated[str | None, Option(help="The array to read from a .npz file.")] = None,
+    size: Annotated[
+        str | None, Option(metavar="WxH", help="Bring picture files to this size.")
+    ] = None,
+    colour: Annotated[
+        bool | None, Option("--colour/--grey", help="By default, as the picture files are.")
+    ] = None,
+    id_col: Annotated[str | None, options.column("ids")] = None,
+    encoding: Encoding = None,
+    header: Header = None,
+) -> Options:
+    return options.given(**locals())
+
+
+@command()
+def parts(
+    sources: Sources,
+    k: Annotated[int | None, Option("-k", help="The number of parts; by default, 10.")] = None,
+    model: Annotated[
+        Literal["auto", "nmf", "pca", "convex", "cur"],
+        Option(help="auto is convex for a cube, and otherwise nmf."),
+    ] = "auto",
+    n: Annotated[int, Option("-n", min=1, help="How many columns and examples to list.")] = 5,
+    picture: Annotated[
+        Path | None, Option(help="Draw the parts in this .png, .jpg, .svg or .pdf file.")
+    ] = None,
+    factors: Annotated[
+        Path | None, Option(help="Write the parts to this .csv, .parquet or .json file.")
+    ] = None,
+    weights: Annotated[Path | None, Option(help="Write each row's weights to such a file.")] = None,
+    save: Results = shared(options.saving),
+    reading: Options = shared(_reading),
+    settings: Options = shared(options.fitting),
+    _: None = shared(options.threading),
+    show: Output = shared(options.printing),
+) -> None:
+    """Find the parts of pictures, a hyperspectral cube or a table of numbers."""
+    from dyadica.tasks.parts import check_picture_name
+
+    targets = [path for path in (picture, factors, weights, save.model, save.report) if path]
+    if len({path.resolve() for path in targets}) < len(targets):
+        raise DyadicaError("Each output needs a file of its own.")
+    for path in targets:
+        options.check_target(path, *sources)
+    if picture:
+        check_picture_name(picture)
+    write_factors, write_weights = (options.exporting(None, path) for path in (factors, weights))
+    task = dyadica.Parts(k, model=model, **settings).fit(sources, **reading)
+    save(task)
+    if factors:
+        write_factors(task.factors())
+    if weights:
+        write_weights(task.mixtures())
+    if picture:
+        task.picture(picture)
+    note(f"Drew the parts in {picture}." if picture else "To see them, add --picture parts.png.")
+    show(task.parts(n))
