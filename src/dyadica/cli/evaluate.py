@@ -10,6 +10,7 @@ import dyadica
 from dyadica.cli import options
 from dyadica.cli.documents import topic_count
 from dyadica.cli.options import Options, Output, Seed, Sources, command, shared
+from dyadica.cli.searching import comparison
 
 group = typer.Typer(help="Measure models on your own data, beside a baseline.", **options.PLAIN)
 options.app.add_typer(group, name="evaluate")
@@ -69,6 +70,64 @@ def topics(
             random_state=seed,
             **finding,
             **counting,
+        )
+    )
+
+
+@command(group)
+def cluster(
+    sources: Sources,
+    models: Models = None,
+    k: Annotated[
+        list[str] | None,
+        Option(
+            "-k", help="Numbers of clusters, with commas between; by default, as many as labels."
+        ),
+    ] = None,
+    seeds: Annotated[int, Option(help="How many fits of each.")] = 3,
+    seed: Seed = 0,
+    finding: Options = shared(options.document_columns),
+    counting: Options = shared(options.vocabulary),
+    _: None = shared(options.threading),
+    show: Output = shared(options.exporting),
+) -> None:
+    """NMI and ARI against a label column, and how well confidence marks the mistakes."""
+    show.protect(*sources)
+    counts = [topic_count(count) for count in _each(k, "auto")] if k else None
+    given = finding | counting | {"seeds": seeds, "random_state": seed}
+    show(dyadica.evaluate.cluster(sources, _each(models, "gmm"), counts, **given))
+
+
+@command(group)
+def search(
+    sources: Sources,
+    by: Annotated[
+        list[str] | None, Option(help="Methods, repeated or with commas between; by default, all.")
+    ] = None,
+    n: Annotated[
+        list[int] | None, Option("-n", min=1, help="Results to judge; may be repeated. 10 and 100.")
+    ] = None,
+    model: Annotated[str, Option(help="The topic model, for the methods that need one.")] = "lda",
+    k: Annotated[str, Option("-k", help='The number of topics, or "auto".')] = "auto",
+    queries: Annotated[int, Option(help="How many documents serve as queries.")] = 2000,
+    seed: Seed = 0,
+    comparing: Options = shared(comparison),
+    finding: Options = shared(options.document_columns),
+    counting: Options = shared(options.vocabulary),
+    _: None = shared(options.threading),
+    show: Output = shared(options.exporting),
+) -> None:
+    """Precision and MAP of each way to search, against a label column."""
+    show.protect(*sources)
+    given = (
+        options.given(by=_each(by, "") if by else None, n=n or None)
+        | comparing
+        | finding
+        | counting
+    )
+    show(
+        dyadica.evaluate.search(
+            sources, model=model, k=topic_count(k), queries=queries, random_state=seed, **given
         )
     )
 

@@ -1,1 +1,75 @@
 """Commands that search documents."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from dyadica.cli import options
+from dyadica.cli.options import Count, ModelPath, Options, Output, command, shared
+from dyadica.messages import DyadicaError
+
+By = Literal["blend", "words", "topics", "affinity", "gram"]
+
+
+def comparison(
+    similarity: Annotated[
+        Literal["cosine", "euclidean"] | None, Option(help="How to compare; by default, cosine.")
+    ] = None,
+    weighting: Annotated[
+        Literal["tfidf", "counts"] | None, Option(help="For --by words; by default, tfidf.")
+    ] = None,
+    sigma: Annotated[
+        float | None, Option(help="For --by affinity: the greater, the more alike all topics are.")
+    ] = None,
+) -> Options:
+    return options.given(**locals())
+
+
+@command()
+def search(
+    model: ModelPath,
+    text: Annotated[
+        list[str] | None, Argument(metavar="[TEXT]...", help="Free text or keywords: one query.")
+    ] = None,
+    like: Annotated[list[str] | None, Option(help="A document's id; may be repeated.")] = None,
+    file: Annotated[
+        list[Path] | None, Option(help="A document, or a table or folder of them; may be repeated.")
+    ] = None,
+    everything: Annotated[bool, Option("--all", help="For every document of the model.")] = False,
+    n: Count = 10,
+    by: Annotated[By, Option(help="What to compare documents by.")] = "blend",
+    explain: Annotated[bool, Option(help="List the words and topics in common.")] = True,
+    comparing: Options = shared(comparison),
+    finding: Options = shared(options.document_columns),
+    _: None = shared(options.threading),
+    show: Output = shared(options.exporting),
+) -> None:
+    """Find the documents most like a text, a file, or one of the model's own."""
+    if bool(text) + bool(like) + bool(file) + everything != 1:
+        raise DyadicaError("Give one of TEXT, --like, --file and --all.")
+    show.protect(model, *(file or ()))
+    task = options.opened(model, "search")
+    query = {"like": task.corpus.ids if everything else like or None, "file": file or None}
+    found = task.search(
+        " ".join(text) if text else None, n, by=by, explain=explain, **query, **comparing, **finding
+    )
+    single = bool(text) or len(like or ()) == 1
+    show(found.drop("query") if single and show.form == "table" else found)
+
+
+@command()
+def label(
+    model: ModelPath,
+    examples: Annotated[Path, Argument(help="A table of ids and their labels.")],
+    id_col: Annotated[str | None, options.column("ids")] = None,
+    label_col: Annotated[str | None, options.column("labels")] = None,
+    encoding: options.Encoding = None,
+    header: options.Header = None,
+    _: None = shared(options.threading),
+    show: Output = shared(options.exporting),
+) -> None:
+    """Label every document from a few labelled ones, each with a confidence."""
+    show.protect(model, examples)
+    finding = options.given(id_col=id_col, label_col=label_col, encoding=encoding, header=header)
+    show(options.opened(model, "label").label(examples, **finding))

@@ -12,7 +12,7 @@ from dyadica.engine.weighting import idf, weighted
 from dyadica.io import corpus as reading
 from dyadica.io.corpus import Corpus
 from dyadica.io.text.vocabulary import TextSettings, Vocabulary
-from dyadica.messages import DyadicaError, check_integer, counted, warn
+from dyadica.messages import DyadicaError, check_integer, counted, note, warn
 from dyadica.tasks.base import Task, ragged
 
 
@@ -24,6 +24,24 @@ def as_corpus(source: Any, options: dict[str, Any]) -> Corpus:
             f"This corpus is read already: pass {next(iter(options))} to read_corpus."
         )
     return source
+
+
+def distinct_counts(corpus: Corpus) -> tuple[np.ndarray, Sparse]:
+    """The rows to fit, and their counts. Copies count once, or they would earn their own topic."""
+    from dyadica.io.text.repeats import distinct_rows
+
+    rows = distinct_rows(corpus.matrix)
+    if copies := int((corpus.matrix.row_lengths > 0).sum()) - len(rows):
+        note(f"The fit counts repeated documents once; {copies:,} more keep their rows.")
+    return rows, corpus.matrix if len(rows) == len(corpus) else corpus.matrix[rows]
+
+
+def check_fits(k: int, most: int, counts: Sparse) -> None:
+    if k > most:
+        raise DyadicaError(
+            f"With {counted(counts.shape[0], 'distinct document')} and "
+            f"{counted(counts.shape[1], 'term')}, the largest valid k is {most}; got {k}."
+        )
 
 
 def vocabulary_parts(
@@ -65,6 +83,8 @@ class DocumentTask(Task):
         "documents": ("documents",),
         "counts": ("documents", "terms"),
         "weights": ("documents", "k"),
+        "themes.vectors": ("terms", "theme_rank"),
+        "themes.mean": ("theme_rank",),
     }
 
     @property
@@ -154,7 +174,7 @@ class DocumentTask(Task):
             )
         )
 
-    def _described(self, rows: np.ndarray) -> pl.DataFrame:
+    def _described(self, rows: np.ndarray | slice) -> pl.DataFrame:
         documents = self._part("documents")
         return documents.select(name for name in ("id", "title", "excerpt") if name in documents)[
             rows
@@ -200,19 +220,44 @@ class DocumentTask(Task):
 
     def _count(self, source: Any, options: dict[str, Any]) -> tuple[pl.DataFrame, Sparse]:
         """New documents, counted with the model's vocabulary."""
+        if isinstance(source, Corpus):
+            return source.documents, self._count_texts(source)
+        table = reading.read_documents(source, reading.DocumentOptions(**options))
+        return table, self._count_texts(table["text"])
+
+    def _count_texts(self, texts: pl.Series | Corpus) -> Sparse:
+        from dyadica.io.text import counting
+
+        if isinstance(texts, Corpus):
+            counts, unknown = counting.recount(texts.terms, texts.matrix, self.vocabulary)
+        else:
+            counts, unknown = counting.count(texts.to_list(), self.vocabulary)
+        if unknown:
+            warn(f"Passed over {counted(unknown, 'word')} that the model does not know.")
+        return counts
+
+    def _read_more(
+        self, source: Any, options: dict[str, Any]
+    ) -> tuple[pl.DataFrame, Vocabulary, Sparse, Sparse]:
+        """For an update: all documents, a wider vocabulary, the new counts, and all counts."""
         from dyadica.io.text import counting
 
         if isinstance(source, Corpus):
-            table, (counts, unknown) = (
-                source.documents,
-                counting.recount(source.terms, source.matrix, self.vocabulary),
-            )
+            table = source.documents
+            vocabulary, counts = counting.extend(self.vocabulary, source.terms, source.matrix)
         else:
-            table = reading.read_documents(source, reading.DocumentOptions(**options))
-            counts, unknown = counting.count(table["text"].to_list(), self.vocabulary)
-        if unknown:
-            warn(f"Passed over {counted(unknown, 'word')} that the model does not know.")
-        return table, counts
+            finding = reading.DocumentOptions(**options)
+            table = reading.read_documents(source, finding, self.facts["documents"])
+            vocabulary, counts = counting.learn(
+                table["text"].to_list(), self.vocabulary.settings, self.vocabulary
+            )
+            table = reading.descriptions(table)
+        reading.note_empty(counts)
+        if not self.holds_data:
+            return table, vocabulary, counts, counts
+        table = pl.concat([self._part("documents"), table], how="diagonal_relaxed")
+        reading.check_distinct(table["id"])
+        return table, vocabulary, counts, Sparse.stacked([self._part("counts"), counts])
 
     def apply(self, source: Any = None, **options: Any) -> pl.DataFrame:
         """`id`, `topic` or `cluster`, and `weights` for new documents, or for the fitted ones.

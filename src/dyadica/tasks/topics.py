@@ -6,10 +6,9 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from dyadica.engine.matrix import MAX_RANK, Sparse
+from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import TINY
 from dyadica.engine.weighting import column_counts
-from dyadica.io import corpus as reading
 from dyadica.io.corpus import Corpus
 from dyadica.messages import DyadicaError, check_integer, check_number, counted, note, warn
 from dyadica.models import topic_quality
@@ -19,12 +18,15 @@ from dyadica.models.topic_count import choose_k
 from dyadica.tasks import trends
 from dyadica.tasks.base import fit_from, keeps_notes, parts_of, settings_text
 from dyadica.tasks.documents import (
-    DocumentTask,
     as_corpus,
+    check_fits,
+    distinct_counts,
     tf_idf,
     vocabulary_facts,
     vocabulary_parts,
 )
+from dyadica.tasks.numbering import asked_count, tried_counts
+from dyadica.tasks.search import Searchable
 from dyadica.tasks.topic_models import TopicModel, reordered
 
 SeedWords = Mapping[str, Sequence[str]] | Sequence[Sequence[str]]
@@ -41,7 +43,7 @@ def _named_seeds(seed_words: SeedWords | None) -> dict[str, list[str]]:
     return dict(zip(map(str, names), lists, strict=True))
 
 
-class Topics(DocumentTask):
+class Topics(Searchable):
     """Find the topics of a corpus.
 
     Parameters
@@ -67,9 +69,7 @@ class Topics(DocumentTask):
         **settings: Any,
     ) -> None:
         super().__init__(random_state, verbose)
-        self.n_topics: Any = "auto" if n_topics is None else n_topics
-        if self.n_topics != "auto":
-            check_integer('The number of topics, unless "auto",', n_topics, 1, MAX_RANK)
+        self.n_topics = asked_count(n_topics, "topics")
         self.model, self.seed_words, self.settings = model, _named_seeds(seed_words), settings
         self._model(None)
 
@@ -107,12 +107,8 @@ class Topics(DocumentTask):
 
     def _settle_k(self, counts: Sparse) -> tuple[int | None, pl.DataFrame | None]:
         if self.n_topics != "auto":
-            if self.n_topics > min(counts.shape) and self.model != "poisson":
-                raise DyadicaError(
-                    f"With {counted(counts.shape[0], 'distinct document')} and "
-                    f"{counted(counts.shape[1], 'term')}, "
-                    f"the largest valid k is {min(counts.shape)}; got {self.n_topics}."
-                )
+            if self.model != "poisson":
+                check_fits(self.n_topics, min(counts.shape), counts)
             return min(self.n_topics, *counts.shape), None
         if self.model == "poisson":
             return None, None
@@ -130,17 +126,11 @@ class Topics(DocumentTask):
     @keeps_notes
     def fit(self, source: Any, **options: Any) -> Self:
         """Fit to a corpus, or to what `read_corpus(source, **options)` reads."""
-        from dyadica.io.text.repeats import distinct_rows
-
         if self.seed_words and not isinstance(source, Corpus):
             kept = [word for words in self.seed_words.values() for word in words]
             options["keep_words"] = [*options.get("keep_words", ()), *kept]
         corpus = as_corpus(source, options)
-        # Copies of a document count once, or they would earn a topic of their own.
-        rows = distinct_rows(corpus.matrix)
-        counts = corpus.matrix if len(rows) == len(corpus) else corpus.matrix[rows]
-        if copies := int((corpus.matrix.row_lengths > 0).sum()) - len(rows):
-            note(f"The fit counts repeated documents once; {copies:,} more keep their rows.")
+        rows, counts = distinct_counts(corpus)
         seeds, frequency = self._seed_columns(corpus), column_counts(counts)
         k, candidates = self._settle_k(counts)
         model = self._model(k)
@@ -218,29 +208,11 @@ class Topics(DocumentTask):
 
         The earlier documents are not fitted again, so this works on a model saved without them.
         """
-        from dyadica.io.text import counting
         from dyadica.io.text.repeats import distinct_rows
 
         facts, model = self.facts, self._model(self.k)
-        if isinstance(source, Corpus):
-            table, (vocabulary, counts) = (
-                source.documents,
-                counting.extend(self.vocabulary, source.terms, source.matrix),
-            )
-        else:
-            table = reading.read_documents(
-                source, reading.DocumentOptions(**options), facts["documents"]
-            )
-            vocabulary, counts = counting.learn(
-                table["text"].to_list(), self.vocabulary.settings, self.vocabulary
-            )
-            table = reading.descriptions(table)
-        reading.note_empty(counts)
-        known, every = facts["terms"], counts
-        if self.holds_data:
-            table = pl.concat([self._part("documents"), table], how="diagonal_relaxed")
-            reading.check_distinct(table["id"])
-            every = Sparse.stacked([self._part("counts"), counts])
+        table, vocabulary, counts, every = self._read_more(source, options)
+        known = facts["terms"]
         rows = distinct_rows(every)
         new = every[rows[rows >= every.shape[0] - counts.shape[0]]]
         terms, added = self._part("terms"), (0, len(vocabulary.terms) - known)
@@ -312,9 +284,7 @@ class Topics(DocumentTask):
 
     def candidates(self) -> pl.DataFrame:
         """What "auto" tried: `k`, held-out `perplexity`, that `penalised` for k, and `chosen`."""
-        if self.facts and "candidates" not in self._parts:
-            raise DyadicaError("This model's k was not chosen by a search.")
-        return self._part("candidates")
+        return tried_counts(self)
 
     def trends(self, period: str = "auto", *, date_format: str | None = None) -> pl.DataFrame:
         """Each topic's `share` of the `documents` by `period`: day, week, month, quarter, year."""

@@ -1,0 +1,315 @@
+"""Estimators that group rows. An absent entry means zero."""
+
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.special import logsumexp, softmax
+from sklearn.base import BaseEstimator, ClusterMixin, DensityMixin
+from sklearn.utils import Tags, check_array
+from sklearn.utils.validation import validate_data
+
+from dyadica.engine.matrix import MAX_RANK, Sparse, checked
+from dyadica.estimators.base import Estimator, Factorisation, Seed, seed_of
+from dyadica.messages import DyadicaError, check_choice, check_integer, check_number
+from dyadica.models.clustering import spectral
+from dyadica.models.clustering.kmeans import KMeansSolver
+from dyadica.models.clustering.mixture import MixtureSolver
+from dyadica.models.fitting import MAX_SEED, Fit
+
+
+def _start(centres: Any, name: str) -> Fit | None:
+    return None if centres is None else Fit(check_array(centres, input_name=name).T)
+
+
+@dataclass(repr=False, eq=False)
+class KMeans(ClusterMixin, Factorisation):
+    """k-means, Euclidean or spherical. Absent entries are zeros.
+
+    Dense float64 input is computed in float64, and everything else in float32.
+
+    Parameters
+    ----------
+    n_clusters : by default 8, or fewer if X is smaller.
+    init : "k-means++", which for more than 64 columns works along the leading singular vectors;
+        or the starting centres, (k, columns).
+    spherical : compare directions alone: rows and centres are scaled to length 1.
+    feature_weights : (columns,) factors of the columns' squared differences.
+    tol : stop when the inertia falls by less than this share of itself in an iteration.
+
+    Attributes
+    ----------
+    cluster_centers_ : (k, columns) array
+    labels_ : (rows,) array
+    inertia_ : the sum of squared distances from the nearest centres, with their weights.
+    """
+
+    n_clusters: int | None = None
+    _: KW_ONLY
+    init: Any = "k-means++"
+    spherical: bool = False
+    feature_weights: Any = None
+    n_init: int | str = "auto"
+    max_iter: int = KMeansSolver.max_iter
+    tol: float = KMeansSolver.tol
+    device: str = "cpu"
+    random_state: Seed = None
+    verbose: bool = False
+
+    _accepts = KMeansSolver.accepts
+    _learned_names: ClassVar = {"inertia_": "inertia"}
+
+    @staticmethod
+    def _make_solver(n_clusters: Any, init: Any, n_init: Any, **settings: Any) -> KMeansSolver:
+        check_integer("n_clusters", 1 if n_clusters is None else n_clusters, 1, MAX_RANK)
+        if isinstance(init, str):
+            check_choice("init, unless it holds centres,", init, ["k-means++"])
+        return KMeansSolver(
+            n_components=n_clusters, n_init=1 if n_init == "auto" else n_init, **settings
+        )
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:  # type: ignore[override]
+        """Fit to X (rows, columns). A row of weight 2 counts as two copies of it."""
+        solver, X = replace(self._solver(), sample_weight=sample_weight), self._validate(X, True)
+        given = _start(None if isinstance(self.init, str) else self.init, "init")
+        if given is None and self.n_clusters is None:
+            solver = replace(solver, n_components=min(solver.default_rank, X.shape[0]))
+        fit = solver.fit(X, seed_of(self.random_state), given=given, verbose=self.verbose)
+        self.cluster_centers_, self.labels_ = fit.H.T, fit.W[:, 0]
+        return self._keep(fit)
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Each row's distance from each centre, (rows, k)."""
+        return super().transform(X)
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._distances(X).argmin(axis=1).astype(np.int32)
+
+    def _distances(self, X: Any) -> np.ndarray:
+        return np.asarray(self.transform(X))  # `set_output` may have made it a frame
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the inertia of X."""
+        squares = self._distances(X).min(axis=1).astype(np.float64) ** 2
+        return -float(squares.sum() if sample_weight is None else squares @ sample_weight)
+
+
+@dataclass(repr=False, eq=False)
+class GaussianMixture(DensityMixin, Estimator):
+    """A mixture of Gaussians by EM, straight on sparse rows. Absent entries are zeros.
+
+    Dense float64 input is computed in float64, and everything else in float32.
+
+    Parameters
+    ----------
+    covariance_type : "diag"; "tied_diag", one diagonal for all clusters; "spherical"; or, for dense
+        rows with few columns, "full" and "tied".
+    reg_covar : the floor that is added to every variance. By default it is 2.5 times the columns'
+        mean variance for data like text, and fades to 1e-6 for data without zeros.
+    tol : stop when the mean log likelihood moves by less than this in an iteration.
+    weights_init, means_init, precisions_init : a start, in the shapes of the attributes.
+
+    Attributes
+    ----------
+    weights_ : (k,) array
+    means_ : (k, columns) array
+    covariances_, precisions_ : (k, columns) for "diag", (columns,) for "tied_diag", (k,) for
+        "spherical", (k, columns, columns) for "full" and (columns, columns) for "tied".
+    reg_covar_ : the floor that was used.
+    labels_, converged_, lower_bound_ : the last is the mean log likelihood before the last step.
+    """
+
+    n_components: int = 1
+    _: KW_ONLY
+    covariance_type: str = MixtureSolver.covariance_type
+    reg_covar: float | None = None
+    tol: float = MixtureSolver.tol
+    max_iter: int = MixtureSolver.max_iter
+    n_init: int = 1
+    weights_init: Any = None
+    means_init: Any = None
+    precisions_init: Any = None
+    device: str = "cpu"
+    random_state: Seed = None
+    verbose: bool = False
+
+    _accepts = MixtureSolver.accepts
+    _learned_names: ClassVar = {
+        "weights_": "shares",
+        "covariances_": "variances",
+        "reg_covar_": "floor",
+    }
+
+    @staticmethod
+    def _make_solver(means_init: Any, **settings: Any) -> MixtureSolver:
+        return MixtureSolver(**settings)
+
+    def fit(self, X: Any, y: Any = None) -> Self:  # type: ignore[override]
+        """Fit to X (rows, columns)."""
+        solver, X = self._solver(), self._validate(X, reset=True)
+        given = _start(self.means_init, "means_init")
+        fit = solver.fit(X, seed_of(self.random_state), given=given, verbose=self.verbose)
+        self.means_, self.labels_, variances = fit.H.T, fit.W[:, 0], fit.learned["variances"]
+        self.precisions_ = (
+            np.linalg.pinv(variances, rtol=0, hermitian=True) if solver.is_full else 1 / variances
+        )
+        self.converged_, self.lower_bound_ = fit.stop_reason == "converged", -fit.losses[-1]
+        return self._keep(fit)
+
+    def fit_predict(self, X: Any, y: Any = None) -> np.ndarray:
+        return self.fit(X).labels_
+
+    def _log_joint(self, X: Any) -> np.ndarray:
+        fit = self._fitted()
+        return self._solver().transform(self._validate(X, reset=False), fit)
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._log_joint(X).argmax(axis=1).astype(np.int32)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The exact responsibilities, (rows, k). On text they are near 0 or 1: see `Clusters`."""
+        return softmax(self._log_joint(X), axis=1)
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """Each row's log density."""
+        return logsumexp(self._log_joint(X), axis=1)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The mean log density."""
+        return float(self.score_samples(X).mean())
+
+    def _penalised(self, X: Any, by_rows: bool) -> float:
+        scores = self.score_samples(X)
+        cost = np.log(len(scores)) if by_rows else 2
+        return float(cost * self._solver().parameter_count(*self.means_.shape) - 2 * scores.sum())
+
+    def bic(self, X: Any) -> float:
+        """The Bayesian information criterion. On text the floor rules it, and it misleads."""
+        return self._penalised(X, by_rows=True)
+
+    def aic(self, X: Any) -> float:
+        """Akaike's information criterion."""
+        return self._penalised(X, by_rows=False)
+
+
+class _OnGraph(BaseEstimator):
+    """An estimator over a given graph, or over the graph of each row's nearest neighbours."""
+
+    affinity: str
+    n_neighbors: int
+    random_state: Seed
+
+    def _checked(self, X: Any) -> tuple[Any, float, int]:
+        """The engine's matrix, its unit and the seed."""
+        check_choice("affinity", self.affinity, ("nearest_neighbors", "cosine", "precomputed"))
+        check_integer("n_neighbors", self.n_neighbors)
+        check_integer("random_state", seed := seed_of(self.random_state), 0, MAX_SEED)
+        X = validate_data(
+            self, X, accept_sparse=True, ensure_all_finite=False, ensure_min_samples=2
+        )
+        given = self.affinity == "precomputed"
+        if given and X.shape[0] != X.shape[1]:
+            raise DyadicaError(f"A precomputed graph must be square; got the shape {X.shape}.")
+        return *checked(X, non_negative=given, keep_float64=True, rescale=True), seed
+
+    def _nearest(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        return spectral.nearest(X, min(self.n_neighbors, X.shape[0] - 1), self.affinity == "cosine")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.affinity == "precomputed"
+        return tags
+
+
+@dataclass(repr=False, eq=False)
+class SpectralClustering(ClusterMixin, _OnGraph):
+    """Clusters from the leading eigenvectors of a sparse graph, on the CPU.
+
+    Parameters
+    ----------
+    n_clusters : by default 8, or fewer if X is smaller.
+    affinity : "nearest_neighbors" (Euclidean) or "cosine" joins each row to its `n_neighbors`. With
+        "precomputed", X is the graph, such as `Topics.graph()`; an absent entry is no edge.
+    regularization : this share of the mean degree is added to every degree, which keeps small,
+        loosely tied groups from taking clusters. About 1 suits social networks.
+    n_init : starts of the k-means on the eigenvectors.
+
+    Attributes
+    ----------
+    labels_ : (rows,) array
+    affinity_matrix_ : the graph, made symmetric, as a SciPy CSR array.
+    """
+
+    n_clusters: int | None = None
+    _: KW_ONLY
+    affinity: str = "nearest_neighbors"
+    n_neighbors: int = 10
+    regularization: float = 0.0
+    n_init: int = 3
+    random_state: Seed = None
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        check_integer("n_clusters", 1 if self.n_clusters is None else self.n_clusters, 1, MAX_RANK)
+        check_number("regularization", self.regularization)
+        check_integer("n_init", self.n_init)
+        X, _, seed = self._checked(X)
+        if self.affinity != "precomputed":
+            found = self._nearest(X)[0]
+            X = Sparse.from_ranked(found, np.ones(found.shape), len(found))
+        self.affinity_matrix_, k = spectral.undirected(X), self.n_clusters or min(8, X.shape[0])
+        self.labels_ = spectral.spectral_labels(
+            self.affinity_matrix_, k, seed, self.n_init, self.regularization
+        )
+        return self
+
+
+@dataclass(repr=False, eq=False)
+class DiffusionMap(_OnGraph):
+    """Coordinates in which rows are near if a random walk passes easily between them, on the CPU.
+
+    Parameters
+    ----------
+    affinity : as for `SpectralClustering`. Neighbours are weighted by exp(-distance^2 / epsilon).
+    epsilon : by default, the median squared distance of a row from its last neighbour.
+    alpha : from 0 to 1; at 1, the density of the rows has no effect.
+    t : the walk's number of steps.
+
+    Attributes
+    ----------
+    embedding_ : (rows, n_components) array
+    eigenvalues_ : (n_components,) array, without the leading 1.
+    affinity_matrix_, epsilon_ : the kernel as a SciPy CSR array, and its width (None if given).
+    """
+
+    n_components: int = 2
+    _: KW_ONLY
+    affinity: str = "nearest_neighbors"
+    n_neighbors: int = 20
+    epsilon: float | None = None
+    alpha: float = 1.0
+    t: float = 1
+    random_state: Seed = None
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        check_number("alpha", self.alpha, 0, 1)
+        check_number("t", self.t)
+        check_number("epsilon", 1 if self.epsilon is None else self.epsilon, 1e-300)
+        X, unit, seed = self._checked(X)
+        check_integer("n_components", self.n_components, 1, min(MAX_RANK, X.shape[0] - 1))
+        self.epsilon_: float | None = None
+        if self.affinity == "precomputed":
+            self.affinity_matrix_ = spectral.undirected(X)
+        else:
+            found, squares = self._nearest(X)
+            squares = squares.astype(np.float64) * (1 if self.affinity == "cosine" else unit**2)
+            self.affinity_matrix_, self.epsilon_ = spectral.heat_kernel(
+                found, squares, self.epsilon
+            )
+        self.eigenvalues_, self.embedding_ = spectral.diffusion_map(
+            self.affinity_matrix_, self.n_components, self.alpha, self.t, seed
+        )
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        return self.fit(X).embedding_

@@ -1,0 +1,85 @@
+"""An edge list as an undirected graph, with its nodes' ids."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from dyadica.engine.matrix import Sparse
+from dyadica.io import columns, tables
+from dyadica.io.pairs import read_source, two_columns
+from dyadica.messages import DyadicaError, counted, note, warn
+
+WEIGHT_NAMES = {"weight", "weights", "strength", "count", "value"}
+
+
+class Graph(NamedTuple):
+    nodes: pl.Series  # in sorted order, so that the order of the edges does not matter
+    edges: Sparse  # symmetric, without loops
+
+
+def _weight_column(table: pl.DataFrame, given: str | None) -> str | None:
+    if given is not None:
+        return columns.find(table, "weight", given)
+    if table.columns == ["1", "2", "3"] and tables.is_numeric(table["3"]):
+        # Without a header, large numbers in the third place are more likely times.
+        return "3" if (columns.parse_numbers(table["3"]) < 1e8).all() else None
+    return next((name for name in table.columns if columns.plain(name) in WEIGHT_NAMES), None)
+
+
+def read_edges(
+    source: Any,
+    *,
+    source_col: str | None = None,
+    target_col: str | None = None,
+    weight_col: str | None = None,
+    encoding: str = "utf-8",
+    header: bool | None = None,
+) -> pl.DataFrame:
+    """`source`, `target` and `weight`, from files, a frame, or a list of pairs or triples."""
+    names = [str(name) for name in (source_col, target_col, weight_col) if name]
+    table, from_frame = read_source(
+        source, tables.TableOptions(encoding, header, names, True), "Edges"
+    )
+    if table.width < 2:
+        raise DyadicaError(f"An edge list needs two columns; got {columns.listing(table.columns)}.")
+    if table.columns[:2] == ["1", "2"] and source_col is None and target_col is None:
+        source_col, target_col = "1", "2"
+    weight = _weight_column(table, weight_col)
+    found = two_columns(table, {"source": source_col, "target": target_col}, weight)
+    note(f"Columns: {columns.describe(found | {'weight': weight})}.")
+    ends = {role: columns.as_ids(table[str(name)], from_frame) for role, name in found.items()}
+    edges = pl.DataFrame(ends).with_columns(
+        weight=1.0 if weight is None else columns.as_numbers(table[weight])
+    )
+    if len(wrong := (~edges["weight"].is_between(0, 1e15)).arg_true()):
+        raise DyadicaError(
+            f"Row {wrong[0] + 1} has a weight of {edges['weight'][wrong[0]]:g}. Weights run from 0 "
+            "to 1e15; leave them out with --weight-col none (weight_col= in Python)."
+        )
+    if blank := edges.height - edges.drop_nulls().height:
+        warn(f"Passed over {counted(blank, 'edge')} with a blank cell.")
+    return edges.drop_nulls()
+
+
+def graph_of(edges: pl.DataFrame, earlier: Graph | None = None) -> Graph:
+    """Edges between the same two nodes add up, whichever way they point. Loops are left out."""
+    from scipy.sparse import coo_array
+
+    ends = [edges.select(node=name) for name in ("source", "target")]
+    ends += [earlier.nodes.to_frame("node")] if earlier else []
+    every = pl.concat(ends, how="vertical_relaxed")["node"]
+    nodes, count = every.unique().sort(), edges.height
+    numbers = every.replace_strict(nodes, np.arange(len(nodes)), return_dtype=pl.Int64).to_numpy()
+    rows, others, weights = numbers[:count], numbers[count : 2 * count], edges["weight"].to_numpy()
+    if loops := int((rows == others).sum()):
+        note(f"Passed over {counted(loops, 'edge')} from a node to itself.")
+    if earlier:
+        moved, old = numbers[2 * count :], earlier.edges
+        rows, others = np.append(rows, old.by_entry(moved)), np.append(others, moved[old.indices])
+        weights = np.append(weights, old.data / 2)  # each is there in both directions
+    kept = (rows != others) & (weights.astype(np.float32) > 0)
+    if not kept.any():
+        raise DyadicaError("Found no edge between two different nodes.")
+    one_way = coo_array((weights[kept], (rows[kept], others[kept])), (len(nodes),) * 2).tocsr()
+    return Graph(nodes, Sparse.from_scipy(one_way + one_way.T))

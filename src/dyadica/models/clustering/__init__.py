@@ -1,0 +1,1 @@
+"""Models that put each row in one group."""

@@ -1,0 +1,43 @@
+"""Choosing the number of clusters: by silhouette for points, and by modularity for graphs."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from dyadica.engine.threads import serial_blas
+from dyadica.models.clustering.confidence import quick_clustering
+
+MOST_CLUSTERS, GROWTH, TRIES = 64, 1.25, 3
+
+
+def search(score: Callable[[int], float], most: int) -> dict[int, float]:
+    """The score of each k that was tried: a widening grid, then every k beside the best."""
+    grid = {
+        min(most, round(2 * GROWTH**step)) for step in range(int(np.log(most) / np.log(GROWTH)) + 1)
+    }
+    tried = {k: score(k) for k in sorted(grid)}
+    best = max(tried, key=lambda k: tried[k])
+    near = range(max(2, int(best / GROWTH) + 1), min(most, int(best * GROWTH)) + 1)
+    return dict(sorted((tried | {k: score(k) for k in near if k not in tried}).items()))
+
+
+def silhouette(rows: np.ndarray, labels: np.ndarray) -> float:
+    """The mean silhouette by cosine distance, for rows of length 1, in linear time."""
+    members = np.eye(labels.max() + 1)[labels]
+    sizes, own = members.sum(axis=0), (np.arange(len(rows)), labels)
+    distances = (sizes - rows @ (rows.T @ members)).clip(0)  # summed over each cluster
+    inside = distances[own] / np.maximum(sizes[labels] - 1, 1)
+    distances = np.where((members == 0) & (sizes > 0), distances / np.maximum(sizes, 1), np.inf)
+    outside = distances.min(axis=1)
+    counts = (sizes[labels] > 1) & np.isfinite(outside)
+    inside, outside = inside[counts], outside[counts]
+    return float(((outside - inside) / np.maximum(inside, outside).clip(1e-6)).sum() / len(rows))
+
+
+def silhouettes(themes: np.ndarray, seed: int) -> dict[int, float]:
+    def score(k: int) -> float:
+        runs = (quick_clustering(themes, k, seed + run) for run in range(TRIES))
+        return max(silhouette(rows, (rows @ centres).argmax(axis=1)) for centres, rows in runs)
+
+    with serial_blas():
+        return search(score, max(1, min(MOST_CLUSTERS, len(themes) // 2)))

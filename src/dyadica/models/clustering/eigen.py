@@ -1,0 +1,103 @@
+"""The leading eigenvectors of a sparse symmetric matrix whose eigenvalues lie in [-1, 1].
+
+Subspace iteration with a Chebyshev filter (Zhou and Saad): nearly all the work is products with a
+block of vectors, and repeated eigenvalues, which a graph of loose parts has, do it no harm.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from dyadica.engine import dense
+from dyadica.engine.matrix import Sparse
+from dyadica.engine.operations import product
+
+SMALL = 300  # a matrix of up to this many rows is solved directly
+MOST_PRODUCTS, MOST_DEGREE, GAIN = 3000, 200, 3000.0
+LEAST_GAP = 2e-5  # below it, float32 cannot tell the wanted eigenvalues from the rest
+Pairs = tuple[np.ndarray, np.ndarray]
+
+
+def _filtered(A: Sparse, diagonal: np.ndarray, Q: np.ndarray, cut: float, degree: int) -> Any:
+    """T(A) Q for the Chebyshev polynomial T that stays within 1 on [-1, cut]."""
+    values = A.data * (4 / (cut + 1))
+    values[diagonal] += 2 * (1 - cut) / (cut + 1)
+    twice = A.with_values(values)
+    before, now, spare = Q, product(twice, Q), dense.empty(Q.shape, Q)
+    now *= 0.5
+    for _ in range(degree - 1):
+        product(twice, now, spare)
+        spare -= before
+        before, now, spare = now, spare, before
+    return now
+
+
+def _iterated(matrix: Any, k: int, known: np.ndarray, seed: int, tol: float) -> Pairs | None:
+    """None if the eigenvalues lie too close together."""
+    from scipy.sparse import eye_array
+
+    size = matrix.shape[0]
+    A = Sparse.from_scipy(matrix + 2 * eye_array(size))  # so that every diagonal entry is stored
+    diagonal = np.flatnonzero(A.indices == A.by_entry(np.arange(size)))
+    values = A.data.copy()
+    values[diagonal] = matrix.diagonal()
+    A, known = A.with_values(values), known.astype(np.float32)
+    width = 16 * math.ceil((1.2 * k + 6) / 16)  # kernels take 16 at a time
+    Q, top, cut, products = dense.normal(size, width, (seed,), A), 1.0, 0.0, 0
+    while products < MOST_PRODUCTS:
+        # No vector may outgrow the others by more than float32 can then take apart.
+        growth = math.acosh(max(1 + 2 * (top - cut) / (cut + 1), 1 + 1e-9))
+        degree = int(np.clip(math.acosh(GAIN) / growth, 2, MOST_DEGREE))
+        Q, products = _filtered(A, diagonal, Q, cut, degree), products + degree
+        if known.size:
+            Q -= dense.multiply(known, dense.gram(known, Q))
+        image = product(A, dense.orthonormalise(Q))
+        found, rotation = (part[..., ::-1] for part in np.linalg.eigh(dense.gram(Q, image)))
+        dense.multiply(Q, rotation, Q)
+        errors = dense.multiply(image, rotation[:, :k]) - Q[:, :k] * found[:k].astype(np.float32)
+        error, gap = math.sqrt(dense.column_sums(errors**2).max()), found[k - 1] - found[-1]
+        if error <= max(tol * gap, 1e-6) and (gap > LEAST_GAP or found[k - 1] < 0.99):
+            return found[:k], Q[:, :k].astype(np.float64)
+        if 1 - found[-1] < 2 * LEAST_GAP:
+            break
+        # The cut keeps clear of the wanted values, even if all the block's are the same.
+        cut = max(-0.9, min(found[-1], found[k - 1] - 0.1 * (1 - found[k - 1])))
+        top = 1.0 if known.size else min(1.0, found[0] + 0.1)
+    return None
+
+
+def _inverted(matrix: Any, k: int, known: np.ndarray, seed: int) -> Pairs:
+    """Lanczos on the inverse. A graph with tiny gaps has narrow cuts, so it factors cheaply."""
+    from scipy.sparse import eye_array
+    from scipy.sparse.linalg import LinearOperator, eigsh, splu
+
+    size, shift = matrix.shape[0], 1 + 1e-9
+    factors = splu((shift * eye_array(size) - matrix).tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0)
+
+    def solve(vector: np.ndarray) -> np.ndarray:
+        solved = factors.solve(vector - known @ (known.T @ vector))
+        return solved - known @ (known.T @ solved)
+
+    start = np.random.default_rng(seed).normal(size=size)
+    values, vectors = eigsh(LinearOperator(matrix.shape, solve, dtype=float), k, v0=start, tol=1e-8)
+    return shift - 1 / values[::-1], vectors[:, ::-1]
+
+
+def leading_pairs(matrix: Any, k: int, known: np.ndarray, seed: int, tol: float) -> Pairs:
+    """The k greatest eigenvalues of a SciPy matrix, and their vectors as columns.
+
+    `known` holds orthonormal vectors of eigenvalue 1, which come first. Each other vector is found
+    to within an angle of about `tol`.
+    """
+    size, wanted = matrix.shape[0], k - known.shape[1]
+    if wanted <= 0:
+        return np.ones(k), known[:, :k]
+    if size <= max(SMALL, 4 * k):
+        values, vectors = np.linalg.eigh(matrix.toarray() - 3 * known @ known.T)
+        values, vectors = values[::-1][:wanted], vectors[:, ::-1][:, :wanted]
+    else:
+        pairs = _iterated(matrix, wanted, known, seed, tol)
+        values, vectors = pairs or _inverted(matrix, wanted, known, seed)
+    vectors = vectors * np.where(vectors.max(axis=0) >= -vectors.min(axis=0), 1, -1)
+    return np.concatenate([np.ones(k - wanted), values]), np.hstack([known, vectors])

@@ -1,0 +1,323 @@
+"""Gaussian mixtures by EM: shares, means and variances that maximise
+
+    mean over rows x of log sum_c share_c Normal(x; mean_c, variance_c + floor)
+
+With diagonal variances v, log Normal is a constant + x (mean / v) - (x * x) (1 / v) / 2. That is
+two products with X, so sparse rows cost O(non-zeros x k). Absent entries are zeros.
+"""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from dyadica.engine import dense
+from dyadica.engine.blocks import Block, Blocks
+from dyadica.engine.matrix import Array
+from dyadica.engine.operations import TINY, product
+from dyadica.messages import DyadicaError, check_choice, check_number
+from dyadica.models.clustering import kmeans, points
+from dyadica.models.clustering.points import View, on_host
+from dyadica.models.fitting import Fit, Solver, State
+from dyadica.models.word_vectors import word_vectors
+
+DIAGONAL, FULL = ("diag", "tied_diag", "spherical"), ("full", "tied")
+MOST_FULL_PARAMETERS = 50_000_000
+FLOOR_IN_VARIANCES, FLOOR_IN_SEPARATIONS, LEAST_FLOOR = 2.5, 1 / 6, 1e-6
+EMPTY = 1e-3  # of one row
+LEAST_LOG = -60.0  # smaller responsibilities would make denormal products, which are slow
+START_STEPS, LIKE_TEXT = 10, 0.25  # the latter is a share of entries that are not zero
+Statistics = tuple[np.ndarray, Array, Any, float]  # sizes, totals, second moments, likelihood
+
+
+@dataclass
+class Mixture(State):
+    """H holds the means. The rest is in the form that scoring rows needs."""
+
+    origin: np.ndarray | None
+    floor: float = 0.0
+    shares: Any = None
+    variances: Any = None  # columns x k, columns x 1, 1 x k, or k x columns x columns
+    linear: Array = None
+    quadratic: Array = None
+    constants: Any = None
+    empty: Any = ()
+
+
+def _place_squares(block: Block) -> None:
+    block.kept["squared"] = points.squared(block.kept["points"])
+
+
+@dataclass(frozen=True, kw_only=True)
+class MixtureSolver(Solver):
+    """H holds the means. A row's factors are the logs of its joint density with each cluster."""
+
+    name = "Gaussian mixture"
+    accepts: ClassVar = {"keep_float64": True}
+    default_rank = 1
+
+    max_iter: int = 100
+    tol: float = 1e-3
+    covariance_type: str = "diag"
+    reg_covar: float | None = None
+    weights_init: Any = field(default=None, compare=False)
+    precisions_init: Any = field(default=None, compare=False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("covariance_type", self.covariance_type, DIAGONAL + FULL)
+        check_number("reg_covar", 0 if self.reg_covar is None else self.reg_covar)
+
+    @property
+    def is_full(self) -> bool:
+        return self.covariance_type in FULL
+
+    def variance_shape(self, k: int, columns: int) -> tuple[int, ...]:
+        """As scikit-learn has them, with the clusters first."""
+        shapes = (k, columns), (columns,), (k,), (k, columns, columns), (columns, columns)
+        return shapes[(DIAGONAL + FULL).index(self.covariance_type)]
+
+    def parameter_count(self, k: int, columns: int) -> int:
+        variances = math.prod(self.variance_shape(k, columns))
+        return (
+            (variances // columns * (columns + 1) // 2 if self.is_full else variances)
+            + k * columns
+            + k
+            - 1
+        )
+
+    def _check_room(self, X: Any, columns: int) -> None:
+        count = self.parameter_count(self.k, columns)
+        if self.is_full and (dense.is_sparse(X) or count > MOST_FULL_PARAMETERS):
+            raise DyadicaError(
+                f"{self.covariance_type.capitalize()} covariances for {self.k} clusters in "
+                f"{columns:,} columns make {count:,} parameters. They need dense rows, not sparse, "
+                f'and at most {MOST_FULL_PARAMETERS:,}. Use covariance_type="diag", or reduce the '
+                "columns with TruncatedSVD first."
+            )
+
+    def start(self, data: Blocks, seed: int, given: Fit | None) -> Mixture:
+        points.check_count(self.k, data.shape[0])
+        self._check_room(data.X, data.shape[1])
+        filled = data.sum(points.entries) / math.prod(data.shape)
+        centres = self._first_centres(data, seed, given, filled)
+        data.sum(_place_squares)
+        state = Mixture(centres.H, centres.view.origin)
+        statistics = data.sum(self._first_step, centres)
+        state.floor = self._floor(data, statistics, filled)
+        self._maximise(statistics, state)
+        if given is not None:
+            state.H = centres.H
+        if self.weights_init is not None:
+            state.shares = self._given_shares()
+        if self.precisions_init is not None:
+            state.variances = self._inside(self._given_variances(data.shape[1]), state.H)
+        self._prepare_scoring(state)
+        return state
+
+    def _first_centres(
+        self, data: Blocks, seed: int, given: Fit | None, filled: float
+    ) -> kmeans.Centres:
+        if given is None and data.shape[1] > kmeans.NARROW and filled < LIKE_TEXT:
+            # k-means on the words themselves would be held by each row's own rare words.
+            V, view = word_vectors(data, 2 * self.k + 8, seed), View(origin=points.origin_of(data))
+            data.sum(points.place, view)
+            return kmeans.centres_along(data, V, self.k, seed, view)
+        lloyd = kmeans.KMeansSolver(n_components=self.k)
+        centres = lloyd.start(data, seed, given)
+        for _ in range(START_STEPS if given is None else 0):
+            lloyd.iterate(data, centres)
+        return centres
+
+    def _first_step(self, block: Block, centres: kmeans.Centres) -> Statistics:
+        sizes, _ = kmeans.assign(block, centres.H, centres.squares)
+        return sizes, *self._moments(block), dense.total(block.kept["squares"])
+
+    def _floor(self, data: Blocks, statistics: Statistics, filled: float) -> float:
+        """What is added to every variance.
+
+        Too little, and a word that a cluster lacks bars every row that has it, so that no row ever
+        moves. That takes zeros, so the floor fades as they grow few. Too much, beside the variance
+        between the means, and the clusters melt into one.
+        """
+        if self.reg_covar is not None:
+            return float(self.reg_covar)
+        (sizes, totals, _, energy), (rows, columns) = statistics, data.shape
+        G = dense.gram(totals)
+        central = G.sum() / rows
+        variance = max(energy - central, 0) / rows / columns
+        between = (np.diag(G) @ (1 / np.maximum(sizes, 1)) - central) / rows / max(self.k - 1, 1)
+        floor = FLOOR_IN_VARIANCES * variance
+        if self.k > 1 and between > 0:  # in coarse steps, so that different starts agree on it
+            floor = min(floor, 2.0 ** round(math.log2(FLOOR_IN_SEPARATIONS * between)))
+        return max(floor * (1 - filled) ** 4, LEAST_FLOOR * min(1, variance or 1))
+
+    def _given_shares(self) -> np.ndarray:
+        shares = np.asarray(self.weights_init, np.float64)
+        if shares.shape != (self.k,) or not (shares.min() >= 0 and abs(shares.sum() - 1) < 1e-5):
+            raise DyadicaError(f"weights_init must hold {self.k} shares that add up to 1.")
+        return shares
+
+    def _given_variances(self, columns: int) -> np.ndarray:
+        precisions, shape = (
+            np.asarray(self.precisions_init, float),
+            self.variance_shape(self.k, columns),
+        )
+        if precisions.shape != shape or not np.isfinite(precisions).all():
+            raise DyadicaError(f"precisions_init must hold finite numbers in the shape {shape}.")
+        if (np.linalg.eigvalsh(precisions) if self.is_full else precisions).min() <= 0:
+            raise DyadicaError("precisions_init must be positive definite.")
+        return np.linalg.inv(precisions) if self.is_full else 1 / precisions
+
+    def _inside(self, variances: np.ndarray, like: Array) -> Any:
+        """Variances as the state holds them."""
+        if self.is_full:
+            return variances.reshape(-1, len(like), len(like))
+        width = 1 if self.covariance_type == "tied_diag" else like.shape[1]
+        return dense.copy_of(variances.reshape(width, -1).T, like)
+
+    def _prepare_scoring(self, state: Mixture) -> None:
+        H, xp = state.H, dense.namespace(state.H)
+        if self.is_full:
+            values, vectors = np.linalg.eigh(state.variances)
+            values = np.maximum(values, state.floor)  # rounding can take one below the floor
+            self._check_positive(values.min())
+            roots = np.broadcast_to(vectors / np.sqrt(values)[:, None], (self.k, len(H), len(H)))
+            state.quadratic = dense.copy_of(roots.reshape(-1, len(H)), H)
+            sums = np.log(values).sum(axis=1)
+        else:
+            self._check_positive(float(xp.min(state.variances)))
+            state.linear, state.quadratic = dense.empty(H.shape, H), dense.empty(H.shape, H)
+            variances = xp.broadcast_to(state.variances, H.shape)
+
+            def chunk(mean: Array, v: Array, linear: Array, quadratic: Array) -> np.ndarray:
+                quadratic[...] = -0.5 / v
+                linear[...] = mean / v
+                return on_host(xp.sum(xp.log(v) + mean * linear, axis=0, dtype=xp.float64))
+
+            sums = dense.by_rows(chunk, H, variances, state.linear, state.quadratic)
+        state.constants = np.log(state.shares + TINY) - (sums + len(H) * math.log(2 * math.pi)) / 2
+
+    def _check_positive(self, least: float) -> None:
+        if least < TINY:
+            raise DyadicaError(
+                "A cluster has no variance in some direction. Raise reg_covar, or leave it unset."
+            )
+
+    def _log_joint(self, block: Block, state: Mixture) -> float:
+        """Put log(share x density) in W, less a common part, which is returned."""
+        X, rows, H = block.kept["points"], len(block.rows), state.H
+        block.W, xp = block.scratch("members", rows, self.k), dense.namespace(H)
+        common = float(state.constants.max())
+        constants = dense.beside(state.constants - common, H)
+
+        def whitened(w: Array, x: Array) -> None:
+            for c in range(self.k):
+                z = (x - H[:, c]) @ state.quadratic[c * len(H) : (c + 1) * len(H)]
+                w[:, c] = constants[c] - xp.vecdot(z, z) / 2
+
+        def added(w: Array, more: Array) -> None:
+            w += more
+            w += constants
+
+        if self.is_full:
+            dense.by_rows(whitened, block.W, X)
+        else:
+            product(X, state.linear, block.W)
+            more = block.scratch("quadratic", rows, self.k)
+            dense.by_rows(added, block.W, product(block.kept["squared"], state.quadratic, more))
+        return common
+
+    def _moments(self, block: Block) -> tuple[Array, Any]:
+        X, R = block.kept["points"], block.W
+        if self.is_full:
+            seconds = np.stack([dense.gram(X, X * R[:, c : c + 1]) for c in range(self.k)])
+            return points.column_totals(X, R), seconds
+        return points.column_totals(X, R), points.column_totals(block.kept["squared"], R)
+
+    def local_step(self, block: Block, state: Mixture) -> Statistics:
+        common, xp = self._log_joint(block, state), dense.namespace(state.H)
+        ones = dense.full((self.k, 1), 1, state.H)
+
+        def normalise(w: Array, misfit: Array) -> tuple[np.ndarray, float]:
+            peak = xp.take_along_axis(w, xp.argmax(w, axis=1, keepdims=True), axis=1)
+            w -= peak
+            w[...] = xp.exp(xp.clip(w, LEAST_LOG, None))
+            sums = w @ ones
+            w /= sums
+            misfit[...] = -(peak + xp.log(sums))
+            return dense.column_sums(w), -float(xp.sum(misfit, dtype=xp.float64))
+
+        sizes, likelihood = dense.by_rows(
+            normalise, block.W, block.scratch("misfit", len(block.W), 1)
+        )
+        return sizes, *self._moments(block), likelihood + common * len(block.W)
+
+    def _maximise(self, statistics: Statistics, state: Mixture) -> None:
+        sizes, totals, seconds, _ = statistics
+        state.empty, sizes = np.flatnonzero(sizes < EMPTY), np.maximum(sizes, EMPTY)
+        state.shares, state.H = sizes / sizes.sum(), dense.scale_columns(totals, 1 / sizes)
+        if self.is_full:
+            means = on_host(state.H).T
+            v = seconds / sizes[:, None, None] - means[:, :, None] * means[:, None]
+            v = np.tensordot(state.shares, v, 1)[None] if self.covariance_type == "tied" else v
+            state.variances = v + state.floor * np.eye(len(state.H))
+            return
+        xp, inverse = dense.namespace(totals), dense.beside(1 / sizes, totals)
+
+        def central(second: Array, mean: Array) -> None:
+            second[...] = xp.clip(second * inverse - mean * mean, 0, None) + state.floor
+
+        dense.by_rows(central, seconds, state.H)
+        if self.covariance_type == "tied_diag":
+            seconds = dense.multiply(seconds, state.shares[:, None])
+        elif self.covariance_type == "spherical":
+            seconds = dense.beside(dense.column_sums(seconds)[None] / len(seconds), totals)
+        state.variances = seconds
+
+    def global_step(self, statistics: Statistics, state: Mixture) -> float:
+        self._maximise(statistics, state)
+        return -statistics[3] / statistics[0].sum()
+
+    def iterate(self, data: Blocks, state: Mixture) -> float:
+        loss = super().iterate(data, state)
+        if len(state.empty):
+            points.reseed(data, state.H, state.empty)
+            state.shares[state.empty] = 1 / data.shape[0]
+            state.shares /= state.shares.sum()
+        self._prepare_scoring(state)
+        return loss
+
+    def _converged(self, losses: list[float]) -> bool:
+        """As in scikit-learn: the mean log likelihood has moved by less than `tol`."""
+        return len(losses) > 1 and abs(losses[-1] - losses[-2]) < self.tol
+
+    def _label(self, block: Block, state: Mixture) -> None:
+        self._log_joint(block, state)
+        block.W = dense.namespace(block.W).argmax(block.W, axis=1, keepdims=True)
+
+    def finish(self, data: Blocks, state: Mixture) -> Fit:
+        labels, H = points.row_results(data, self._label, state)[1], dense.to_host(state.H)
+        variances = state.variances if self.is_full else dense.to_host(state.variances).T
+        learned = {
+            "shares": state.shares,
+            "variances": np.ascontiguousarray(variances).reshape(self.variance_shape(*H.T.shape)),
+            "floor": np.array(state.floor),
+        }
+        H = H if state.origin is None else H + state.origin.astype(H.dtype)[:, None]
+        return Fit(H, labels.astype(np.int32), learned)
+
+    def fold_in(self, block: Block, fit: Fit) -> np.ndarray:
+        self._check_room(block.X, len(fit.H))
+        H, shares, origin = fit.H, fit.learned["shares"], None
+        if not dense.is_sparse(block.X):
+            origin = on_host(dense.beside(H @ shares, block.X))
+            H = H - origin[:, None]
+        state = Mixture(dense.copy_of(H, block.X), origin, float(fit.learned["floor"]), shares)
+        state.variances = self._inside(fit.learned["variances"], state.H)
+        self._prepare_scoring(state)
+        block.kept["points"] = View(origin=origin)(block)
+        _place_squares(block)
+        common = self._log_joint(block, state)
+        return on_host(block.W) + common

@@ -1,0 +1,113 @@
+"""Rows as points: what k-means and mixtures both do with a block, on whichever device holds it.
+
+A block keeps its `points`, which are its rows as the model sees them, their `squares` (a column
+of squared lengths) and their `mass` (a column of sample weights).
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dyadica.engine import dense
+from dyadica.engine.blocks import Block, Blocks
+from dyadica.engine.matrix import Array, Matrix
+from dyadica.engine.operations import TINY, product
+from dyadica.engine.weighting import weighted
+from dyadica.messages import DyadicaError, counted
+from dyadica.models import svd
+
+
+def unit_rows(A: Array) -> Array:
+    """Rows of length 1. A row of zeros stays one."""
+    xp = dense.namespace(A)
+    return A / xp.clip(xp.sqrt(xp.sum(A * A, axis=1, keepdims=True)), TINY, None)
+
+
+def squared(X: Matrix) -> Matrix:
+    return X.with_values(X.data * X.data) if dense.is_sparse(X) else X * X
+
+
+@dataclass(frozen=True)
+class View:
+    """How rows become points."""
+
+    scales: np.ndarray | None = None  # of the columns
+    spherical: bool = False
+    origin: np.ndarray | None = None  # dense rows are measured from it, which saves their digits
+
+    def __call__(self, block: Block) -> Matrix:
+        X = block.X
+        if dense.is_sparse(X):
+            plain = self.scales is None and not self.spherical
+            return X if plain else weighted(X, self.scales, damp=False, unit_rows=self.spherical)
+        X = X if self.origin is None else X - dense.beside(self.origin, X)
+        X = X if self.scales is None else X * dense.beside(self.scales, X)
+        return unit_rows(X) if self.spherical else X
+
+
+def entries(block: Block) -> float:
+    """How many values are not zero."""
+    return dense.total(block.X, lambda values: values != 0)
+
+
+def origin_of(data: Blocks) -> np.ndarray | None:
+    """The mean of dense rows, as their dtype holds it. Centring would fill a sparse matrix."""
+    if dense.is_sparse(data.X):
+        return None
+    return on_host(dense.beside(data.sum(svd.column_totals) / data.shape[0], data.X))
+
+
+def on_host(array: Array) -> np.ndarray:
+    return dense.to_host(array).astype(np.float64)
+
+
+def place(block: Block, view: View, mass: np.ndarray | None = None) -> None:
+    X, rows = view(block), block.rows
+    block.kept["points"] = X
+    block.kept["squares"] = product(squared(X), dense.full((X.shape[1], 1), 1, X))
+    block.kept["mass"] = (
+        dense.full((len(rows), 1), 1, X)
+        if mass is None
+        else dense.copy_of(mass[rows.start : rows.stop, None], X)
+    )
+
+
+def column_totals(X: Matrix, R: Array) -> Array:
+    """X' R: each column's total in each cluster."""
+    if dense.is_sparse(X):
+        return product(X.T, R)
+    if isinstance(X, np.ndarray):  # chunks add up in float64
+        return dense.beside(dense.gram(X, R), R)
+    return X.T @ R
+
+
+def farthest(block: Block, count: int) -> list[tuple[float, int, np.ndarray]]:
+    """The block's worst-fitted points by its `misfit`, each with that and its number."""
+    X, misfit = block.kept["points"], block.kept["misfit"][:, 0]
+    rows = dense.to_host(dense.namespace(misfit).argsort(-misfit, stable=True)[:count]).tolist()
+    one = dense.full((1, 1), 1, X)
+    return [
+        (-float(misfit[at]), block.rows[at], on_host(column_totals(X[at : at + 1], one))[:, 0])
+        for at in rows
+    ]
+
+
+def reseed(data: Blocks, H: Array, empty: np.ndarray) -> None:
+    """Move the centres of empty clusters onto the points that are fitted worst."""
+    found = sorted(data.sum(farthest, len(empty)), key=lambda point: point[:2])
+    for cluster, (_, _, point) in zip(empty.tolist(), found, strict=False):
+        H[:, cluster] = dense.beside(point, H)
+
+
+def row_results(data: Blocks, step: Callable[..., Any], *arguments: Any) -> tuple[Any, np.ndarray]:
+    """Run a step that leaves each row's result in `W`, and bring those to the host."""
+    return data.sum(step, *arguments), dense.to_host(data.row_factors())
+
+
+def check_count(k: int, rows: int) -> None:
+    if k > rows:
+        raise DyadicaError(
+            f"With {counted(rows, 'sample')}, the largest valid k is {rows}; got {k}."
+        )

@@ -1,0 +1,72 @@
+"""Choosing first centres from a sample of the points, whose size does not grow with the data."""
+
+import numpy as np
+
+from dyadica.engine import dense
+from dyadica.engine.blocks import Block, Blocks
+from dyadica.engine.matrix import Array
+from dyadica.engine.operations import TINY, product
+
+LEAST_SAMPLE, SAMPLE_PER_CLUSTER, SAMPLE_STREAM = 4096, 100, 3
+
+
+def _moments(block: Block) -> np.ndarray:
+    """The total mass, and its products with the squared lengths and their squares."""
+    mass, squares = block.kept["mass"], block.kept["squares"]
+    return np.array([dense.total(mass * squares**power) for power in range(3)])
+
+
+def evenly_long(data: Blocks) -> bool:
+    """Whether the points have much the same length, as rows of tf-idf do, empty ones aside."""
+    mass, squares, fourth = data.sum(_moments)
+    return bool(squares**2 > 0.85 * mass * fourth)
+
+
+def _draw(
+    block: Block, V: Array, rates: tuple[float, float], seed: int
+) -> list[tuple[int, np.ndarray, np.ndarray]]:
+    mass, xp = block.kept["mass"], dense.namespace(V)
+    chance = xp.clip(mass * (rates[0] + rates[1] * block.kept["squares"]), None, 1)[:, 0]
+    drawn = dense.uniform(block.rows, 1, (seed, SAMPLE_STREAM), V)[:, 0] < chance
+    taken = product(block.kept["points"], V)[drawn], mass[:, 0][drawn] / chance[drawn]
+    return [(block.rows.start, dense.to_host(taken[0]), dense.to_host(taken[1]))]
+
+
+def sample(data: Blocks, V: Array, k: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Points times V, with weights that stand for the rest. Small data is taken whole.
+
+    Half of the chance goes by squared length, so that a small, distant group is not missed.
+    """
+    size, (mass, squares, _) = max(LEAST_SAMPLE, SAMPLE_PER_CLUSTER * k), data.sum(_moments)
+    rates = size / 2 / mass, size / 2 / max(squares, TINY)
+    parts = sorted(
+        data.sum(
+            _draw, V, (1e20, 0.0) if data.shape[0] <= size else tuple(map(float, rates)), seed
+        ),
+        key=lambda part: part[0],
+    )
+    drawn, weights = (np.concatenate([part[side] for part in parts]) for side in (1, 2))
+    if len(drawn) < k:  # most rows have no weight
+        return np.resize(drawn, (k, drawn.shape[1])), np.pad(weights, (0, k - len(drawn)))
+    return drawn, weights
+
+
+def spread_out(X: np.ndarray, mass: np.ndarray, k: int, random: np.random.Generator) -> np.ndarray:
+    """Greedy k-means++: each centre is the best of a few rows drawn by their squared distance."""
+    # Sorted, so that the rows' order does not matter, and a weight of 2 is the same as a copy.
+    order = np.argsort(X @ random.normal(size=X.shape[1]), kind="stable")
+    X, mass = X[order].astype(np.float64), mass[order].astype(np.float64)
+    squares, gaps = np.einsum("ij,ij->i", X, X), np.full(len(X), np.inf)
+    chosen: list[int] = []
+    for _ in range(k):
+        odds = np.cumsum(mass * gaps if chosen else mass)
+        draws = random.random(2 + int(2 * np.log(k)) if chosen else 1) * odds[-1]
+        rows = np.searchsorted(odds, draws, "right").clip(max=len(X) - 1)
+        trials = (X[rows] * -2) @ X.T + squares
+        trials += squares[rows, None]
+        np.clip(trials, 0, gaps, out=trials)
+        losses = trials @ mass
+        best = int(np.argmax(losses <= losses.min() * (1 + 1e-6)))  # rounding settles no tie
+        gaps = trials[best]
+        chosen.append(rows[best])
+    return X[chosen]

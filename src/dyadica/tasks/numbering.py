@@ -1,0 +1,51 @@
+"""The numbers of topics, clusters and communities: how many, and in what order."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from dyadica.engine.matrix import MAX_RANK
+from dyadica.messages import DyadicaError, check_integer, counted, note
+from dyadica.tasks.base import Task
+
+
+def asked_count(count: Any, of: str) -> Any:
+    """A whole number, or "auto"."""
+    if count is None or count == "auto":
+        return "auto"
+    check_integer(f'The number of {of}, unless "auto",', count, 1, MAX_RANK)
+    return int(count)
+
+
+def best_count(tried: dict[int, float], measure: str) -> tuple[int, pl.DataFrame]:
+    """The k with the highest score, and the table of all that were tried."""
+    k = max(tried, key=lambda k: tried[k])
+    note(
+        f"Chose k = {k}, whose {measure} of {tried[k]:.3f} is the best of "
+        f"{counted(len(tried), 'value')} from {min(tried)} to {max(tried)}."
+    )
+    return k, pl.DataFrame({"k": list(tried), measure: list(tried.values())}).with_columns(
+        chosen=pl.col("k") == k
+    )
+
+
+def group_order(labels: np.ndarray, k: int, earlier: np.ndarray | None = None) -> np.ndarray:
+    """Groups from the largest down; or matched to the rows' earlier groups (-1 for none)."""
+    if earlier is None:
+        return np.argsort(-np.bincount(labels, minlength=k), kind="stable")
+    from scipy.optimize import linear_sum_assignment
+
+    shared = np.bincount((earlier * k + labels)[earlier >= 0], minlength=k * k).reshape(k, k)
+    return linear_sum_assignment(shared, maximize=True)[1]
+
+
+def main_groups(weights: np.ndarray) -> np.ndarray:
+    """Each row's heaviest column, or -1 for a row of zeros."""
+    return np.where(weights.any(axis=1), weights.argmax(axis=1), -1)
+
+
+def tried_counts(task: Task) -> pl.DataFrame:
+    if task.facts and "candidates" not in task._parts:
+        raise DyadicaError("This model's k was not chosen by a search.")
+    return task._part("candidates")
