@@ -21,7 +21,6 @@ from dyadica.models.nmf import OVERSHOOT
 from dyadica.models.topic_starts import topic_start
 
 FOLD_IN_STEPS = 30
-SEED_SHARE = 0.05  # of an average topic's tokens: the pseudo-counts that its seed words get
 
 
 @dataclass
@@ -71,8 +70,6 @@ def _lengths(block: Block) -> Array:
 @dataclass(frozen=True, kw_only=True)
 class CountSolver(Solver):
     """H holds each topic's word counts; a row's factors are its mixture."""
-
-    seeds: tuple[tuple[int, ...], ...] = ()  # for each of the first topics, columns that it favours
 
     def prepare(self, X: Any) -> tuple[Self, Matrix]:
         solver, matrix = super().prepare(X)
@@ -156,9 +153,6 @@ class CountSolver(Solver):
 
     def global_step(self, statistics: Any, state: Counts) -> float:
         shares = Shares(*statistics)
-        for topic, words in enumerate(self.seeds):
-            bonus = SEED_SHARE * state.tokens / (self.k * len(words))
-            shares.columns[list(words), topic] += bonus
         state.sizes = advance(
             state.H, shares.columns, prior=state.column_prior, overshoot=state.overshoot
         )

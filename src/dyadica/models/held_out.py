@@ -24,7 +24,7 @@ def split_tokens(X: Sparse, share: float, seed: int) -> tuple[Sparse, Sparse]:
 
 def distributions(H: np.ndarray) -> np.ndarray:
     """Columns of word weights as smoothed probabilities."""
-    P = (H / (H.sum(axis=0, dtype=np.float64) + TINY)).astype(np.float32)
+    P = (H / (H.sum(axis=0, dtype=np.float64) + TINY)).astype(np.float32, order="C")
     return P * np.float32(1 - UNIFORM_SHARE) + np.float32(UNIFORM_SHARE / len(H))
 
 

@@ -106,13 +106,13 @@ class PoissonSolver(CountSolver):
             p = (1 / self.k + tokens) / (1 + tokens + documents * r)
             r = (1 + shares.tables) / (1 - documents * np.log1p(-np.minimum(p, 1 - 1e-9)))
         on = (tokens >= min(LEAST_TOKENS, tokens.max())) | (not self.prune)
-        on[: len(self.seeds)] = True
+
         state.row_prior, state.rates = np.where(on, r, FLOOR), np.where(on, p, FLOOR)
 
     def iterate(self, data: Blocks, state: Counts) -> float:
         if self.unseen is not None and state.iteration == state.steady_from:
             W = data.row_factors()
-            free = set(np.flatnonzero(state.rates > FLOOR).tolist()) - set(range(len(self.seeds)))
+            free = set(np.flatnonzero(state.rates > FLOOR).tolist())
             topics = state.H / dense.beside(state.sizes, W)
             pairs = mergers(self.unseen, W * dense.beside(state.rates, W), topics, free)
             for i, j in pairs:

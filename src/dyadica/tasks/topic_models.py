@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dyadica.engine import dense
-from dyadica.engine.matrix import Sparse
+from dyadica.engine.matrix import Sparse, as_sparse
 from dyadica.engine.operations import TINY, product
 from dyadica.messages import DyadicaError, check_choice
 from dyadica.models.counts import CountSolver
@@ -27,8 +27,9 @@ MODELS: dict[str, Callable[..., Solver]] = {
     "poisson": PoissonSolver,
     "lsa": SVDSolver,
 }
-INTERNAL = {"n_components", "unit", "seeds", "unseen"}
-SEED_WEIGHT = 0.3  # of a seeded topic's start, on the seed words themselves
+INTERNAL = {"n_components", "unit", "unseen"}
+SEED_WEIGHT = 0.2  # of a seeded topic's start, on the seed words themselves
+ANCHOR_TOKENS, ANCHOR_ENERGY = 0.15, 0.5
 
 
 @dataclass(frozen=True)
@@ -86,9 +87,8 @@ class TopicModel:
             marks[words, topic] = 1 / len(words)
         use = product(X, marks) / (X.row_lengths[:, None] + 20).astype(np.float32)
         profiles = product(X.T, use * use / (X.row_lengths[:, None] + 20).astype(np.float32))
-        profiles = (1 - SEED_WEIGHT) * profiles / (
-            profiles.sum(axis=0) + TINY
-        ) + SEED_WEIGHT * marks
+        stress = SEED_WEIGHT if self.takes_counts else SEED_WEIGHT / 10  # squares stress it anyway
+        profiles = (1 - stress) * profiles / (profiles.sum(axis=0) + TINY) + stress * marks
         taken = linear_sum_assignment(
             unit_columns(profiles).T @ unit_columns(free.H), maximize=True
         )[1]
@@ -96,10 +96,17 @@ class TopicModel:
         start = reordered(free, order)
         start.H[marks.any(axis=1)] *= 0.01
         start.H[:, : len(seeds)] = (profiles + 1e-3 / len(profiles)) * start.H.sum(axis=0).mean()
+        # A made-up document for each seed, as strong as part of a topic, keeps it from drifting.
+        if self.takes_counts:
+            anchors = profiles * (ANCHOR_TOKENS * dense.total(X) / len(order))
+        else:
+            explained = max(dense.total(X, np.square) - 2 * free.losses[-1], 0)
+            anchors = unit_columns(profiles) * np.sqrt(ANCHOR_ENERGY * explained / len(order))
         solver = replace(self.solver, n_components=len(order))
-        if isinstance(solver, CountSolver):
-            solver = replace(solver, seeds=tuple(map(tuple, seeds)))
-        return solver.fit(X, seed, given=start, verbose=verbose)
+        if isinstance(solver, PoissonSolver):
+            solver = replace(solver, prune=False)
+        anchored = Sparse.stacked([X, as_sparse(anchors.T)])
+        return solver.fit(anchored, seed, given=start, verbose=verbose)
 
 
 def reordered(fit: Fit, order: np.ndarray) -> Fit:

@@ -127,7 +127,7 @@ def _scan(
             stop = at
             if kind >= HAN and letters == 2:
                 at = paired = _word_end(text, kinds, start, end, 1)[0]
-            elif (kind == HAN and start == paired) or (kind != HAN and stop - start < 2):
+            elif start == paired or (kind != HAN and stop - start < 2):
                 follows = False
                 continue
             if clean and letters > LONGEST_WORD:

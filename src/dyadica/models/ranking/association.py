@@ -6,7 +6,7 @@ import numpy as np
 
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import TINY, all_scores
-from dyadica.models.ranking.graph import inverse_power, item_subspace, normalised
+from dyadica.models.ranking.graph import inverse_power, item_spectrum, normalised
 
 RANK, SUBJECT_WEIGHT = 32, 0.02
 
@@ -17,8 +17,11 @@ def unit_rows(A: np.ndarray) -> np.ndarray:
 
 def subjects(X: Sparse, seed: int) -> np.ndarray:
     """A unit vector for each item, whose direction says what kind of people take it."""
-    V = item_subspace(X, max(2, min(RANK, min(X.shape) // 5)), 0.5, seed)
-    return unit_rows(V * (X.T.row_lengths > 0)[:, None])
+    fit = item_spectrum(X, max(3, min(RANK, min(X.shape) // 5)), 0.5, seed)
+    # A direction counts by how far it stands above the last. The first is only popularity.
+    squares = fit.learned["singular_values"] ** 2
+    weights = np.minimum(squares, squares[:2].min()) - 0.99 * squares[-1]
+    return unit_rows(fit.H * weights * (X.T.row_lengths > 0)[:, None])
 
 
 class Likeness:

@@ -19,6 +19,7 @@ from dyadica.engine.matrix import MAX_RANK, Sparse
 from dyadica.engine.operations import TINY, product, sampled, top_n
 from dyadica.engine.weighting import column_sums, row_sums
 from dyadica.messages import check_integer, check_number
+from dyadica.models.fitting import Fit
 from dyadica.models.ranking.base import Learned, Popular, Ranker, popularity, strengths
 from dyadica.models.svd import SVDSolver
 
@@ -44,9 +45,9 @@ def normalised(X: Sparse, row_exponent: float, column_exponent: float) -> Sparse
     )
 
 
-def item_subspace(X: Sparse, rank: int, exponent: float, seed: int) -> np.ndarray:
+def item_spectrum(X: Sparse, rank: int, exponent: float, seed: int) -> Fit:
     solver = SVDSolver(n_components=min(rank, *X.shape), max_iter=4)
-    return solver.fit(normalised(X, exponent, exponent), seed).H
+    return solver.fit(normalised(X, exponent, exponent), seed)
 
 
 def highest_rank(X: Sparse) -> int:
@@ -79,7 +80,7 @@ class SVD(Filtered):
         X, rank = strengths(counts), self.n_components or max(2, min(128, min(counts.shape) // 32))
         inward = inverse_power(column_sums(X), self.normalisation)
         return {
-            "H": item_subspace(X, rank, self.normalisation, seed) / inward[:, None],
+            "H": item_spectrum(X, rank, self.normalisation, seed).H / inward[:, None],
             "inward": inward**2,
         }
 
@@ -128,9 +129,9 @@ class Neighbours(Filtered, Popular):
         """F at the entries of S. The leading vectors of a higher rank serve a lower one."""
         V = shared.get(("subspace", self.normalisation))
         if V is None or V.shape[1] < rank:
-            V = shared["subspace", self.normalisation] = item_subspace(
+            V = shared["subspace", self.normalisation] = item_spectrum(
                 X, rank, self.normalisation, seed
-            )
+            ).H
         V, inward = dense.beside(V[:, :rank], X), inverse_power(column_sums(X), self.normalisation)
         return sampled(S, V, V) * S.by_entry(inward) / inward[S.indices]
 

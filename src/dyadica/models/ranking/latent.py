@@ -56,7 +56,7 @@ class ALS(Latent):
 
     def fit(self, counts: Sparse, seed: int, shared: dict[Any, Any]) -> dict[str, Any]:
         fit = self._fit(counts, seed, shared, default=64)
-        return {"H": fit.H, **fit.learned}
+        return {"H": fit.H, "losses": np.array(fit.losses), **fit.learned}
 
     def embed(self, histories: Sparse, learned: Learned) -> np.ndarray:
         block = Block(histories, range(histories.shape[0]))
@@ -89,7 +89,8 @@ class PLSA(Latent):
 
     def fit(self, counts: Sparse, seed: int, shared: dict[Any, Any]) -> dict[str, Any]:
         fit = self._fit(counts, seed, shared, default=32)
-        return {**fit.learned, "H": dense.scale_columns(fit.H, 1 / dense.column_sums(fit.H))}
+        dense.scale_columns(fit.H, 1 / dense.column_sums(fit.H))
+        return {"H": fit.H, "losses": np.array(fit.losses), **fit.learned}
 
     def embed(self, histories: Sparse, learned: Learned) -> np.ndarray:
         rest = {name: learned[name] for name in ("beta", "row_prior", "rates")}
@@ -120,9 +121,9 @@ class NMF(Latent):
         return FrobeniusSolver(n_components=k, max_iter=self.max_iter, tol=5e-5, device=self.device)
 
     def fit(self, counts: Sparse, seed: int, shared: dict[Any, Any]) -> dict[str, Any]:
-        H = self._fit(counts, seed, shared, default=32).H
-        dense.scale_columns(H, 1 / (dense.column_sums(H) + TINY))
-        return {"H": H, "gram": dense.gram(H)}
+        fit = self._fit(counts, seed, shared, default=32)
+        H = dense.scale_columns(fit.H, 1 / (dense.column_sums(fit.H) + TINY))
+        return {"H": H, "losses": np.array(fit.losses), "gram": dense.gram(H)}
 
     def embed(self, histories: Sparse, learned: Learned) -> np.ndarray:
         B = product(histories, learned["H"])

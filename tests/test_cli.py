@@ -1,0 +1,246 @@
+"""The commands, as a user runs them."""
+
+import io
+import os
+import pty
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import dyadica as dy
+
+COMMAND = [sys.executable, "-m", "dyadica"]
+TITLES = {
+    "a": "</script><b>",
+    "b": "[red]x[/red] :smile:",
+    "c": "=1+1",
+    "d": "\x1b[2Jgone",
+    "e": "-5",
+}
+
+
+@pytest.fixture
+def models(cli, sample):
+    cli("topics", sample / "articles.csv", "-k", 6, "-o", "t.dy")
+    cli("train", sample / "purchases.csv", "--titles", sample / "books.csv", "-o", "s.dy")
+
+
+def test_the_demo(cli):
+    out = cli("demo").out
+    assert "made up" in out
+    assert any("comet" in line and "telescope" in line and "," in line for line in out.splitlines())
+    assert "The Salt Orbit" in out
+
+
+def test_json_has_the_columns_and_numbers_of_python(cli, models):
+    topics, shop = dy.load("t.dy"), dy.load("s.dy")
+    for arguments, expected in [
+        ("show t.dy", topics.words()),
+        ("show t.dy documents -n 1", topics.documents(1)),
+        ("show t.dy coherence", topics.coherence()),
+        ("apply t.dy", topics.mixtures()),
+        ("info t.dy", topics.info()),
+        ("recommend s.dy --user c01 -n 2", shop.recommend("c01", 2)),
+        (
+            "recommend s.dy --item b01 --item b02 --deny b25",
+            shop.recommend(items=["b01", "b02"], deny="b25"),
+        ),
+        ("recommend s.dy --all", shop.recommend()),
+        ("related s.dy b01 --together", shop.related("b01", together=True)),
+        ("related s.dy c01 --of user", shop.related("c01", of="user")),
+    ]:
+        assert cli(*arguments.split(), "--format", "json").rows() == expected.to_dicts()
+        for form in "table", "csv":
+            assert (
+                len(cli(*arguments.split(), "--format", form).out.splitlines()) == len(expected) + 1
+            )
+
+
+def test_the_life_of_a_topic_model(cli, models, monkeypatch):
+    cli("rename", "t.dy", "2=Baking")
+    monkeypatch.setattr(
+        sys,
+        "stdin",
+        io.TextIOWrapper(io.BytesIO(b"id,date,text\nnew,2024-07-01,Knead the brioche dough\n")),
+    )
+    assert "Baking" in cli("update", "t.dy", "-").out
+    assert "brioche" in dy.load("t.dy").terms
+    assert "2024-07-01" in cli("trends", "t.dy", "--period", "month").out
+    assert len(cli("trends", "t.dy", "--period", "year", "--format", "json").rows()) == 6
+
+
+def test_ratings_from_training_to_prediction(cli):
+    Path("r.csv").write_text(
+        "user,item,rating\n"
+        + "".join(
+            f"u{u},i{i},{1 + 4 * (i % 2)}\n" for u in range(30) for i in range(8) if (u + i) % 3
+        )
+    )
+    Path("pairs.csv").write_text("item,user\ni3,u0\ni6,u0\ni3,stranger\n,u0\n")
+    cli(
+        "train",
+        "r.csv",
+        "--model",
+        "pmf",
+        "-k",
+        2,
+        "--set",
+        "regularization=0.5",
+        "--threads",
+        1,
+        "-o",
+        "r.dy",
+    )
+    rows = cli("predict", "r.dy", "pairs.csv", "--format", "json").rows()
+    assert [(round(row["rating"]), row["fallback"]) for row in rows[:2]] == [(5, False), (1, False)]
+    assert [row["fallback"] for row in rows[2:]] == [True, True]
+    assert [
+        row["model"]
+        for row in cli(
+            "evaluate", "predict", "r.csv", "--model", "pmf,bpmf", "--format", "json"
+        ).rows()
+    ] == ["bias", "pmf", "bpmf"]
+
+
+def test_everyone_streams_to_a_file(cli, models, monkeypatch):
+    monkeypatch.setattr("dyadica.tasks.recommender.BATCH_RECOMMENDATIONS", 70)
+    expected = dy.load("s.dy").recommend().select("user", "item")
+    for name, read in (
+        ("a.parquet", pl.read_parquet),
+        ("a.csv", pl.read_csv),
+        ("a.json", pl.read_json),
+        ("a.jsonl", pl.read_ndjson),
+    ):
+        cli("recommend", "s.dy", "--all", "-o", name)
+        assert read(name).select("user", "item").equals(expected)
+    assert len(cli("recommend", "s.dy", "--all").out.splitlines()) == 601
+
+
+def test_users_text_stays_text(cli):
+    dy.Recommender("popular").fit(
+        [("u", item) for item in TITLES] + [("v", "z")], titles=TITLES
+    ).save("m.dy")
+    query = "recommend", "m.dy", "--user", "v"
+    assert [row["title"] for row in cli(*query, "--format", "json").rows()] == list(TITLES.values())
+    sheet = pl.read_csv(cli(*query, "--format", "csv").out.encode(), infer_schema=False)["title"]
+    assert sheet.to_list() == ["</script><b>", TITLES["b"], "'=1+1", "\ufffd[2Jgone", "-5"]
+    reader, terminal = pty.openpty()
+    subprocess.run([*COMMAND, *query], stdout=terminal, check=True)
+    for shown in (
+        cli(*query).out,
+        os.read(reader, 1 << 16).decode(),
+        cli("related", "m.dy", "\x1b[2Jgonr", fails=True).err + TITLES["b"],
+    ):
+        assert TITLES["b"] in shown
+        assert "\x1b[2J" not in shown
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("topics missing.csv -o t.dy", "no file or folder named 'missing.csv'"),
+        ("topics a.csv -k 900 -o t.dy", "largest valid k is 40"),
+        ("topics a.csv -k many -o t.dy", "whole number"),
+        ("topics a.csv --text-col nope -o t.dy", "no text column 'nope'"),
+        ("topics a.csv --set passes=3", "no setting 'passes'"),
+        ("topics a.csv --set tol=soon", "tol must be a number"),
+        ("topics a.csv --threads 0", "threads must be"),
+        ("topics a.csv -o a.csv", "one of the inputs"),
+        ("topics . -o a.csv", "one of the inputs"),
+        ("topics missing.csv -o nowhere/t.dy", "no folder nowhere"),
+        ("train a.csv -o s.dy", "--user-col"),
+        ("train a.csv --model magic", "model must be one of"),
+        ("recommend s.dy", "--user, --item and --all"),
+        ("recommend s.dy --user nobody -o a.csv", "no user 'nobody'"),
+        ("recommend t.dy --all", "holds a topics model"),
+        ("recommend a.csv --all", "not a dyadica model"),
+        ("recommend s.dy --all -o s.dy --format csv", "one of the inputs"),
+        ("update t.dy a.csv", "the id 'a01'"),
+        ("update t.dy a.csv --user-col id", "does not apply"),
+        ("predict s.dy a.csv --user-col id --item-col label", "without ratings"),
+        ("rename t.dy 9=Nine", "from 0 to 5"),
+    ],
+)
+def test_a_mistake_gets_one_message_and_overwrites_nothing(cli, models, sample, arguments, message):
+    shutil.copy(sample / "articles.csv", "a.csv")
+    before = {file: file.read_bytes() for file in Path().iterdir()}
+    result = cli(*arguments.split(), fails=True)
+    assert message in result.err.splitlines()[-1]
+    assert result.out == ""
+    assert {file: file.read_bytes() for file in Path().iterdir()} == before
+
+
+def test_help_and_queries_import_only_what_they_need(models):
+    def imported(*arguments):
+        run = subprocess.run(
+            [sys.executable, "-X", "importtime", *COMMAND[1:], *arguments],
+            capture_output=True,
+            text=True,
+            check=True,
+        )
+        return {line.split("|")[-1].strip() for line in run.stderr.splitlines()}
+
+    assert not {"numpy", "polars"} & imported("--help")
+    assert "sklearn" not in imported("recommend", "s.dy", "--user", "c01")
+    assert not {"sklearn", "numba"} & imported("apply", "t.dy")
+
+
+def test_output_piped_into_head(tmp_path):
+    dy.Recommender("popular").fit([(user, user % 50) for user in range(5000)]).save(
+        tmp_path / "m.dy"
+    )
+    process = subprocess.Popen(
+        [*COMMAND, "recommend", tmp_path / "m.dy", "--all"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+    )
+    assert process.stdout.readline().startswith(b"user")
+    process.stdout.close()
+    assert b"Error" not in process.stderr.read()
+
+
+def test_the_compile_cache_explains_itself_and_may_be_damaged_or_absent(tmp_path):
+    program = "import logging, dyadica; logging.basicConfig(level=20); print(dyadica.Vectorizer().fit(['fox']).vocabulary_)"
+
+    def compiles(before=""):
+        run = subprocess.run(
+            [sys.executable, "-c", before + program],
+            env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)},
+            capture_output=True,
+            text=True,
+        )
+        assert run.stdout == "{'fox': 0}\n", run.stderr
+        return "Compiling kernels" in run.stderr
+
+    assert (compiles(), compiles()) == (True, False)
+    for file in tmp_path.rglob("*.nb?"):
+        file.write_bytes(file.read_bytes()[:50])
+    assert compiles()
+    # Numba finds no folder that it may write to.
+    compiles("import numba.core.caching as c; c.CacheImpl._locator_classes = []; ")
+
+
+def test_the_two_main_jobs_on_real_data(cli, data):
+    rows = cli(
+        "topics",
+        data / "newsgroups",
+        "-k",
+        20,
+        "--model",
+        "nmf",
+        "-o",
+        "news.dy",
+        "--format",
+        "json",
+    ).rows()
+    assert any({"space", "nasa"} <= set(row["words"]) for row in rows)
+    films = data / "movielens-small"
+    cli("train", films / "ratings.csv", "--titles", films / "movies.csv", "-o", "films.dy")
+    assert len(cli("recommend", "films.dy", "--user", 1, "--format", "json").rows()) == 10
+    assert "Toy Story 2" in cli("related", "films.dy", "Toy Story").out
+    cli("train", data / "groceries/baskets.txt", "--model", "neighbours", "-o", "shop.dy")
+    assert "sugar" in cli("related", "shop.dy", "flour", "--together", "-n", 2).out

@@ -1,0 +1,156 @@
+"""Saving loses nothing, and a bad file gets a message."""
+
+import json
+import pickle
+import zlib
+
+import numpy as np
+import polars as pl
+import pytest
+import safetensors.numpy
+from hypothesis import given
+from hypothesis import strategies as st
+
+import dyadica as dy
+
+
+@pytest.fixture(scope="module")
+def topics(sample):
+    return dy.Topics(6).fit(sample / "articles.csv", stem=True, phrases=True).rename({0: "First"})
+
+
+@pytest.fixture(scope="module")
+def shop(sample):
+    return dy.Recommender().fit(sample / "purchases.csv", titles=sample / "books.csv")
+
+
+@pytest.fixture(scope="module")
+def saved(shop, tmp_path_factory):
+    shop.save(path := tmp_path_factory.mktemp("models") / "shop.dy")
+    return path
+
+
+def answers(task):
+    if task.kind == "topics":
+        return [
+            task.words(),
+            task.mixtures(),
+            task.apply(["interest rates and comets"]),
+            task.trends(),
+            task.info(),
+        ]
+    return [
+        task.recommend(),
+        task.related("b01"),
+        task.related("b01", together=True),
+        task.info(),
+        task.interactions.events(),
+    ]
+
+
+def test_a_saved_or_pickled_model_gives_the_same_answers(topics, shop, tmp_path):
+    for task in topics, shop:
+        task.save(tmp_path / "a.dy")
+        dy.load(tmp_path / "a.dy").save(tmp_path / "a.dy")  # over the file that it is reading
+        for again in (
+            dy.load(tmp_path / "a.dy"),
+            pickle.loads(pickle.dumps(dy.load(tmp_path / "a.dy"))),
+        ):
+            assert all(map(pl.DataFrame.equals, answers(again), answers(task)))
+            assert again.notes == task.notes != []
+
+
+def test_a_model_saved_without_data_holds_none(topics, shop, tmp_path):
+    topics.save(tmp_path / "t.dy", data=False)
+    shop.save(tmp_path / "s.dy", data=False)
+    names = {
+        name.split("/")[0]
+        for file in tmp_path.iterdir()
+        for name in safetensors.numpy.load_file(file)
+    }
+    assert not {
+        name
+        for name in names
+        if name.startswith(("user", "documents", "counts", "weights", "notes"))
+    }
+    bare_topics, bare_shop = dy.load(tmp_path / "t.dy"), dy.load(tmp_path / "s.dy")
+    assert bare_topics.apply(["a comet"]).equals(topics.apply(["a comet"]))
+    assert bare_shop.recommend(items=["b01"]).equals(shop.recommend(items=["b01"]))
+    assert bare_shop.related("b01", 1)["item"][0] <= "b06"
+    for task, query in (bare_topics, bare_topics.mixtures), (bare_shop, bare_shop.recommend):
+        assert task.info().filter(name="holds your data")["value"][0].startswith("no")
+        with pytest.raises(dy.DyadicaError, match="saved without it"):
+            query()
+
+
+def test_a_failed_save_leaves_the_old_file_whole(shop, tmp_path, monkeypatch):
+    def full_disk(tensors, path, metadata):
+        path.write_bytes(b"half")
+        raise OSError(28, "No space left on device")
+
+    (tmp_path / "a.dy").write_bytes(b"old")
+    monkeypatch.setattr(safetensors.numpy, "save_file", full_disk)
+    with pytest.raises(dy.DyadicaError, match="No space left"):
+        shop.save(tmp_path / "a.dy")
+    assert [(file.name, file.read_bytes()) for file in tmp_path.iterdir()] == [("a.dy", b"old")]
+
+
+def test_saving_keeps_a_files_permissions(shop, tmp_path):
+    (tmp_path / "a.dy").touch(0o600)
+    shop.save(tmp_path / "a.dy")
+    assert (tmp_path / "a.dy").stat().st_mode & 0o777 == 0o600
+
+
+def rewritten(source, target, change):
+    """A file that someone has edited, checksums and all."""
+    from dyadica.io.model_file import _checksum
+
+    tensors = safetensors.numpy.load_file(source)
+    metadata = safetensors.safe_open(source, "numpy").metadata()
+    change(tensors, metadata)
+    contents = json.loads(metadata["contents"]) | {
+        "checksums": {name: _checksum(array) for name, array in tensors.items()}
+    }
+    metadata["contents"] = json.dumps(contents)
+    safetensors.numpy.save_file(
+        tensors, target, metadata | {"checksum": str(zlib.crc32(metadata["contents"].encode()))}
+    )
+    return target
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda _, metadata: metadata.update(version="2"), "version 2.*Upgrade"),
+        (lambda _, metadata: metadata.update(format="other"), "not a dyadica model"),
+        (lambda tensors, _: tensors["ranker.S/indices"].fill(10**6), "damaged"),
+        (lambda tensors, _: tensors["user.values/indptr"].fill(-1), "damaged"),
+        (lambda tensors, _: tensors["ranker.H"].fill(np.nan), "damaged"),
+        (lambda tensors, _: tensors.update({"ranker.H": tensors["ranker.H"][:5]}), "damaged"),
+        (lambda tensors, _: tensors.pop("popularity"), "damaged"),
+    ],
+)
+def test_an_edited_file_never_reaches_a_kernel(saved, tmp_path, change, message):
+    with pytest.raises(dy.DyadicaError, match=message):
+        dy.load(rewritten(saved, tmp_path / "bad.dy", change)).recommend()
+
+
+@given(st.floats(0, 1, exclude_max=True), st.integers(0, 255))
+def test_a_cut_or_altered_file_gets_a_message_or_the_right_answer(saved, shop, place, flipped):
+    content, bad = bytearray(saved.read_bytes()), saved.with_name("bad.dy")
+    at = int(place * len(content))
+    content[at] ^= flipped
+    bad.write_bytes(content if flipped else content[:at])
+    try:
+        found = answers(dy.load(bad))
+    except dy.DyadicaError as error:
+        assert "bad.dy" in str(error)
+    else:
+        assert all(map(pl.DataFrame.equals, found, answers(shop)))
+
+
+def test_a_pickle_is_not_run(tmp_path):
+    (tmp_path / "a.dy").write_bytes(b"cos\nmkdir\n(V" + str(tmp_path / "ran").encode() + b"\ntR.")
+    with pytest.raises(dy.DyadicaError, match="not a dyadica model"):
+        dy.load(tmp_path / "a.dy")
+    assert not (tmp_path / "ran").exists()
