@@ -1,0 +1,168 @@
+"""Topic models beside tomotopy, scikit-learn and gensim, scored by code of the benchmark's own."""
+
+from functools import cache
+
+import numpy as np
+from scipy import sparse
+from sklearn import decomposition
+from sklearn.metrics import normalized_mutual_info_score
+
+import dyadica as dy
+from benchmarks import data
+from benchmarks.harness import compare, measure, report, settings, workload
+from benchmarks.workloads.factorisations import memory_allowed
+
+
+@cache
+def _split(corpus):
+    """The training rows, and the two halves of 2,000 other documents."""
+    X, random = data.counts(corpus), np.random.default_rng(0)
+    order = random.permutation(X.shape[0])
+    seen, whole = X[order[:2000]], X[order[:2000]]
+    seen.data = random.binomial(seen.data.astype(int), 0.5).astype(np.float32)
+    return np.sort(order[2000:]), seen.tocoo(), (whole - seen).tocoo()
+
+
+def perplexity(corpus, topics):
+    _, seen, unseen = _split(corpus)
+    P, W = (
+        np.ascontiguousarray((topics / topics.sum(axis=1, keepdims=True)).T),
+        np.ones((2000, len(topics))),
+    )
+    known = P[seen.col]
+    for _ in range(50):
+        ratios = seen.data / np.einsum("ij,ij->i", W[seen.row], known)
+        W = W * (sparse.csr_array((ratios, (seen.row, seen.col)), seen.shape) @ P) + 0.1
+    W /= W.sum(axis=1, keepdims=True)
+    return np.exp(
+        -np.average(
+            np.log(np.einsum("ij,ij->i", W[unseen.row], P[unseen.col])), weights=unseen.data
+        )
+    )
+
+
+def npmi(corpus, topics):
+    present, pairs, scores = (
+        (data.counts(corpus) > 0).astype(float).tocsc(),
+        np.triu_indices(10, 1),
+        [],
+    )
+    for words in np.argsort(-topics, axis=1)[:, :10]:
+        together = (present[:, words].T @ present[:, words]).toarray() / present.shape[0]
+        joint, apart = together[pairs] + 1e-12, np.outer(*[together.diagonal()] * 2)[pairs]
+        scores.append(np.mean(np.log(joint / apart) / -np.log(joint)))
+    return np.mean(scores)
+
+
+def _tomotopy(X, k):
+    import tomotopy
+
+    documents = [list(map(str, np.repeat(row.indices, row.data.astype(int)))) for row in X]
+
+    def run(seed):
+        model = tomotopy.LDAModel(k=k, seed=seed + 1)
+        for words in filter(None, documents):
+            model.add_doc(words)
+        model.train(500, workers=settings.threads)
+        topics, main = np.full((k, X.shape[1]), model.eta), np.zeros(X.shape[0], int)
+        topics[:, list(map(int, model.used_vocabs))] = [
+            model.get_topic_word_dist(t, normalize=False) for t in range(k)
+        ]
+        main[X.getnnz(axis=1) > 0] = [
+            np.argmax(document.get_topic_dist()) for document in model.docs
+        ]
+        return topics, lambda: main
+
+    return run
+
+
+def _gensim(X, k):
+    from gensim import matutils, models
+
+    documents = list(matutils.Sparse2Corpus(X, documents_columns=False))
+
+    def run(seed):
+        words = {column: str(column) for column in range(X.shape[1])}
+        model = models.LdaModel(documents, k, words, passes=10, random_state=seed)
+        return model.get_topics(), lambda: model.inference(documents)[0].argmax(axis=1)
+
+    return run
+
+
+def _lda(corpus, k, others):
+    rows = _split(corpus)[0]
+    X, labels = data.counts(corpus)[rows], data.posts(corpus)[1][rows]
+
+    def estimator(make, **more):
+        def run(seed):
+            model = make(k, random_state=seed, **more).fit(X)
+            return model.components_, lambda: model.transform(X).argmax(axis=1)
+
+        return run
+
+    def quality(result):
+        topics, main = result[0].astype(float), result[1]()
+        nmi = normalized_mutual_info_score(labels[labels != ""], main[labels != ""])
+        return {"perplexity": perplexity(corpus, topics), "npmi": npmi(corpus, topics), "nmi": nmi}
+
+    if others:
+        peers = {
+            "scikit-learn": estimator(
+                decomposition.LatentDirichletAllocation, n_jobs=settings.threads
+            ),
+            "gensim": _gensim(X, k),
+        }
+    else:
+        peers = {"tomotopy": _tomotopy(X, k)}
+    compare(estimator(dy.LDA), peers, quality, slow=peers if others else ())
+    report("memory allowed", f"{memory_allowed(X, k):.0f} MB")
+
+
+@workload("lda", 20, 100)
+def lda(k):
+    """LDA on News with defaults, beside tomotopy's 500 sweeps."""
+    _lda("news", k, others=False)
+
+
+@workload("other-lda", 20, 100)
+def other_lda(k):
+    """The same beside scikit-learn's defaults and ten passes of gensim."""
+    _lda("news", k, others=True)
+
+
+@workload("reuters-lda")
+def reuters_lda():
+    """LDA on Reuters at k=20, beside tomotopy."""
+    _lda("reuters", 20, others=False)
+
+
+@workload("iteration", 20, 64)
+def iteration_cost(k):
+    """Milliseconds an iteration on News, from the difference between fits of 60 and of 160."""
+    X = data.counts()
+    for name, model in (
+        ("KL NMF", dy.NMF(k, beta_loss=1)),
+        ("PLSA", dy.PLSA(k)),
+        ("PoissonFactors", dy.PoissonFactors(k, prune=False)),
+    ):
+        model.set_params(tol=0, random_state=0, max_iter=30).fit(X)
+        short, long = (measure(model.set_params(max_iter=count).fit, X)[1] for count in (60, 160))
+        report(name, f"{10 * (long - short):9.2f} ms")
+
+
+@workload("auto-k")
+def number_of_topics():
+    """The k found in planted corpora, and what "auto" picks and costs on News."""
+    from dyadica.engine.matrix import checked
+    from dyadica.models.topic_count import choose_k
+
+    for k in 5, 12, 30:
+        corpora = [data.planted_topics(k, seed=seed) for seed in range(settings.seeds)]
+        chosen = [choose_k(checked(X)[0], 0)[0].k for X in corpora]
+        inferred = [dy.PoissonFactors(random_state=0).fit(X).n_components_ for X in corpora]
+        report(f"{k} planted", f"auto {chosen}, PoissonFactors {inferred}")
+    news = dy.read_corpus(data.path("newsgroups"))
+    fixed, auto = (
+        lambda seed, k=k: dy.Topics(k, random_state=seed).fit(news) for k in (20, "auto")
+    )
+    compare(fixed, {"auto": auto}, lambda topics: {"k": topics.k}, label="k=20")
