@@ -4,6 +4,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.utils.metaestimators import available_if
 
 from dyadica.engine.matrix import as_sparse, checked
 from dyadica.engine.operations import top_n
@@ -17,18 +18,24 @@ from dyadica.models.svd import SVDSolver
 
 @dataclass(repr=False, eq=False)
 class NMF(Updatable):
-    """Non-negative matrix factorisation, X ~ W @ components_. Absent entries are zeros.
+    """Non-negative matrix factorisation, X ~ W @ components_.
 
     Parameters
     ----------
     n_components : the number of factors; by default 10, or fewer if X is smaller.
     init : "nndsvd", "nndsvda" (with its zeros raised), "random", or "custom" (pass `H`, and
         optionally `W`, to `fit`). By default NNDSVD, or random if there are too many factors.
-    solver : "cd" is coordinate descent (Frobenius loss only), and "mu" is Lee and Seung's
-        multiplicative updates. "auto" is "cd", or accelerated "mu" for the KL loss.
+    solver : "cd" is coordinate descent, "anls" solves each side exactly in turn, "omp" gives each
+        row few factors, and "mu" is Lee and Seung's multiplicative updates. "auto" is "cd". The KL
+        loss takes only "mu", and "auto", which is "mu" accelerated.
+    n_nonzero_coefs : for "omp", the most factors in a row; by default 5.
+    absent : "zero", or "unknown": only a sparse matrix's stored entries, or a dense one's other
+        than NaN, are fitted. `inverse_transform` then fills in the rest. The factors are drawn
+        towards those that predict the mean, the more so the noisier the data.
     beta_loss : "frobenius" or "kullback-leibler".
-    tol : stop when the loss falls by less than this share of itself an iteration; by default 5e-6,
-        or 1e-4 for the KL loss. With 0, run all `max_iter` iterations.
+    tol : stop when the loss falls by less than this share of itself an iteration; by default 5e-6
+        (1e-6 for "anls"), or 1e-4 for the KL loss, for unknown entries, and where over a quarter of
+        X is non-zero. With 0, run all `max_iter` iterations.
     n_init : the number of starts; the one that ends lowest is kept.
     alpha_W, alpha_H, l1_ratio : L1 and L2 penalties, scaled as in scikit-learn.
 
@@ -48,12 +55,24 @@ class NMF(Updatable):
     alpha_W: float = 0.0
     alpha_H: float | str = "same"
     l1_ratio: float = 0.0
+    n_nonzero_coefs: int | None = None
+    absent: str = "zero"
     device: str = "cpu"
     random_state: Seed = None
     verbose: bool = False
 
     _make_solver = nmf_solver
     _learned_names: ClassVar = {"reconstruction_err_": "error"}
+
+    @available_if(lambda self: self.absent != "unknown")
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from further rows, and perhaps further columns, keeping the factors' order."""
+        return super().partial_fit(X)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.absent == "unknown"
+        return tags
 
 
 @dataclass(repr=False, eq=False)

@@ -18,13 +18,13 @@ from dyadica.engine import dense
 from dyadica.engine.blocks import Block, Blocks
 from dyadica.engine.matrix import Array, Matrix, Sparse, checked
 from dyadica.engine.operations import product
-from dyadica.messages import DyadicaError, check_choice
+from dyadica.messages import DyadicaError, check_choice, warn
 from dyadica.models.fitting import Fit, Solver, State
 from dyadica.models.svd import column_totals, squared_norm
 
 EXACT, ITERATIVE = ("full", "covariance_eigh"), ("randomized", "arpack")
 DWARFS = 4.0  # a mean of this many standard deviations costs four bits
-SAMPLE_ROWS, MOST_DEGREE = 64, 4
+SAMPLE_ROWS, MOST_DEGREE, MOST_EXACT = 64, 4, 2048
 
 
 @dataclass
@@ -99,9 +99,10 @@ class PCASolver(Solver):
     portable = False
 
     max_iter: int = 50
-    tol: float = 1e-4
+    tol: float = 1e-5
     whiten: bool = False
     svd_solver: str = "auto"
+    share: float | None = None  # keep only as many components as explain this much
     # `prepare` sets these two.
     route: str | None = None
     offset: Any = None
@@ -112,8 +113,9 @@ class PCASolver(Solver):
         check_choice("whiten", self.whiten, (False, True))
 
     def _width(self, X: Any) -> int:
-        spare = 10 if isinstance(X, np.ndarray) else max(10, self.k // 4)
-        return min(self.k + spare, X.shape[1])
+        """Sparse data has flat spectra, which need more spare vectors; its kernels go by 16."""
+        wide = 16 * math.ceil((self.k + max(10, self.k // 4)) / 16)
+        return min(self.k + 10 if isinstance(X, np.ndarray) else wide, X.shape[1])
 
     def _route(self, X: Any) -> str:
         short, long = sorted(X.shape)
@@ -121,6 +123,11 @@ class PCASolver(Solver):
         cheaper = long * short**2 / 2 + 12 * short**3 < 24 * long * short * self._width(X)
         wanted = self.svd_solver in EXACT or (self.svd_solver == "auto" and cheaper)
         if not isinstance(X, np.ndarray):
+            if self.svd_solver in EXACT and X.shape[1] > MOST_EXACT:
+                raise DyadicaError(
+                    f"An exact solver takes up to {MOST_EXACT:,} sparse columns; got "
+                    f'{X.shape[1]:,}. Use svd_solver="auto", with a small tol.'
+                )
             return "whole" if self.svd_solver in EXACT else "iterative"
         return "iterative" if not wanted else "columns" if X.shape[1] == short else "rows"
 
@@ -211,9 +218,15 @@ class PCASolver(Solver):
         return len(losses) > 1 and losses[-2] - losses[-1] <= self.tol * -losses[-1]
 
     def finish(self, data: Blocks, state: Components) -> Fit:
-        V, squares = np.array(state.H[:, : self.k]), state.squares[: self.k]
+        k = self.k
+        if self.share is not None:
+            k = 1 + int(np.searchsorted(state.squares[:k].cumsum(), self.share * state.scatter))
+            if k > self.k < min(data.shape):
+                warn(f"These {self.k} components explain less than {self.share:g} of the variance.")
+            k = min(k, self.k)
+        V, squares = np.array(state.H[:, :k]), state.squares[:k]
         V *= np.where(V.max(axis=0) >= -V.min(axis=0), 1, -1)  # as in the SVD
-        variance, rest = self.unit**2 / max(state.rows - 1, 1), min(data.shape) - self.k
+        variance, rest = self.unit**2 / max(state.rows - 1, 1), min(data.shape) - k
         residual = max(state.scatter - squares.sum(), 0)
         learned = {
             "means": state.means * self.unit + self.offset,

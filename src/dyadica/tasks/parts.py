@@ -1,7 +1,8 @@
 """Parts of pictures, materials in a hyperspectral cube, and factors of a table of numbers."""
 
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -14,7 +15,9 @@ from dyadica.io import files
 from dyadica.io.arrays import Samples, read_samples
 from dyadica.io.columns import listing
 from dyadica.messages import DyadicaError, check_choice, check_integer, counted, note, warn
-from dyadica.models.fitting import Fit, Solver
+from dyadica.models.convex import ConvexSolver
+from dyadica.models.cur import CURSolver
+from dyadica.models.fitting import Solver
 from dyadica.models.nmf import nmf_solver
 from dyadica.models.pca import PCASolver
 from dyadica.tasks.base import (
@@ -33,8 +36,11 @@ if TYPE_CHECKING:
 MODELS: dict[str, Callable[..., Solver]] = {
     "nmf": nmf_solver,
     "pca": PCASolver,
+    "convex": ConvexSolver,
+    "cur": partial(CURSolver, select="rows"),
 }
-INTERNAL = {"n_components", "unit", "route", "offset"}
+INTERNAL = {"n_components", "unit", "route", "offset", "share", "passes"}
+NMF_KIND = {"beta_loss": "frobenius", "absent": "zero"}  # these choose the solver
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 
 
@@ -51,7 +57,7 @@ def _settings_of(solver: Solver) -> dict[str, Any]:
 
 def _solver(model: str, k: int | None, settings: dict[str, Any]) -> Solver:
     check_choice("model", model, MODELS)
-    extra = ["beta_loss"] * (model == "nmf")
+    extra = NMF_KIND if model == "nmf" else {}
     check_names(model, settings, [*_settings_of(MODELS[model]()), *extra])
     return MODELS[model](n_components=k, **settings)
 
@@ -138,7 +144,7 @@ class Parts(Task):
         samples, model = read_samples(source, **options), self.model
         X, data = samples.matrix, _described(samples)
         if model == "auto":
-            model = "nmf"
+            model = "convex" if samples.layout == "cube" else "nmf"
         note(f"Read {data}. The model is {model}.")
         if (self.n_parts or 1) > min(X.shape):
             raise DyadicaError(
@@ -160,7 +166,8 @@ class Parts(Task):
         if "columns" in fit.learned:
             groups = groups.with_columns(column=fit.learned["columns"][order])
         # Every setting is recorded, so that the file does not depend on later defaults.
-        settings = self.settings | _settings_of(solver)
+        settings = (NMF_KIND if model == "nmf" else {}) | self.settings
+        settings |= _settings_of(solver.prepare(X)[0])
         del settings["device"]
         facts = {"model": model, "k": len(order), "settings": settings, "data": data}
         facts |= {"layout": samples.layout, "shape": list(samples.shape)}
@@ -259,7 +266,7 @@ class Parts(Task):
         """
         return self._mixtures(self._part("ids")["id"], self._part("weights"), self.facts["shape"])
 
-    def _aligned(self, samples: Samples) -> Any:
+    def _aligned(self, samples: Samples) -> Samples:
         """New rows with the model's columns, in the model's order."""
         facts, X = self.facts, samples.matrix
         if samples.columns is not None and "names" in self._parts:
@@ -268,24 +275,26 @@ class Parts(Task):
                 raise DyadicaError(f"The table lacks the model's columns {listing(absent)}.")
             if extra := len(places) - facts["columns"]:
                 warn(f"Passed over {counted(extra, 'column')} that the model does not know.")
-            return X[:, [places[name] for name in self._names]]
+            names = self._names.to_list()
+            return replace(samples, matrix=X[:, [places[name] for name in names]], columns=names)
         turned = self.layout == "images" and list(samples.shape) != facts["shape"]
         if turned or X.shape[1] != facts["columns"]:
             raise DyadicaError(f"The model is of {facts['data']}; got {_described(samples)}.")
-        return X
+        return samples
 
     def apply(self, source: Any = None, **options: Any) -> pl.DataFrame:
         """`mixtures` for new rows. Picture files are brought to the model's size and colour."""
         if source is None:
             return self.mixtures()
-        facts, known = self.facts, {"layout": self.layout}
+        facts = self.facts
+        known: dict[str, Any] = {"layout": self.layout}
         if self.layout == "images":
-            known |= {"size": facts["shape"][1::-1], "colour": len(facts["shape"]) == 3}  # type: ignore[dict-item]
-        samples = read_samples(source, **known | options)
-        fit: Fit = fit_from(self._parts)
+            known |= {"size": facts["shape"][1::-1], "colour": len(facts["shape"]) == 3}
+        samples = self._aligned(read_samples(source, **known | options))
+        fit = fit_from(self._parts)
         solver = _solver(facts["model"], self.k, facts["settings"])
         _check_cells(samples, solver)
-        weights = solver.transform(self._aligned(samples), fit)[:, self._order]
+        weights = solver.transform(samples.matrix, fit)[:, self._order]
         ids = pl.Series(np.arange(len(weights))) if samples.ids is None else samples.ids
         return self._mixtures(ids, weights, samples.shape)
 
@@ -315,7 +324,9 @@ class Parts(Task):
     def _summary(self) -> dict[str, Any]:
         facts = self.facts
         held = ["each row's id and weights"] * self.holds_data
-        held += ["the chosen rows, which are its parts"] * ("row" in self._part("groups"))
+        held += ["the ids of the chosen rows, and those rows as parts"] * (
+            "row" in self._part("groups")
+        )
         return {
             "model": facts["model"],
             "parts": self.k,

@@ -10,21 +10,26 @@ l2_W = columns * alpha_W * (1 - l1_ratio), and likewise for H with the number of
 import math
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from dyadica.engine import dense
 from dyadica.engine.blocks import Block, Blocks
-from dyadica.engine.matrix import Array, checked
+from dyadica.engine.matrix import Array, Matrix, checked
 from dyadica.engine.operations import FLOOR, TINY, advance, nnls, product, ratio
-from dyadica.messages import DyadicaError, check_choice, check_number
+from dyadica.messages import DyadicaError, check_choice, check_integer, check_number
 from dyadica.models import starts
 from dyadica.models.fitting import Fit, Solver, State
 from dyadica.models.svd import squared_norm
 
 INITS = (None, "nndsvd", "nndsvda", "random", "custom")
 OVERSHOOT, FADING = 0.8, 0.88
+FULL_SHARE, FULL_PASSES, FULL_RELAXATION, FULL_TOL = 0.25, 3, 1.5, 1e-4
+
+
+class Default(float):
+    """A setting that the user did not give, and that the data may therefore change."""
 
 
 class Penalty(NamedTuple):
@@ -35,6 +40,10 @@ class Penalty(NamedTuple):
         if not any(self):
             return 0.0
         return self.l1 * dense.total(factors) + self.l2 / 2 * dense.inner(factors, factors)
+
+    def added(self, G: np.ndarray, B: Array) -> tuple[np.ndarray, Array]:
+        """The Gram matrix and right-hand sides of the penalised least-squares problem."""
+        return G + self.l2 * np.eye(len(G)), B - self.l1 if self.l1 else B
 
 
 @dataclass
@@ -63,6 +72,7 @@ class NMFSolver(Solver):
     alpha_W: float = 0.0
     alpha_H: float | str = "same"
     l1_ratio: float = 0.0
+    n_nonzero_coefs: int | None = None  # for "omp"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -71,6 +81,10 @@ class NMFSolver(Solver):
         check_number("alpha_W", self.alpha_W)
         check_number("alpha_H", 0 if self.alpha_H == "same" else self.alpha_H)
         check_number("l1_ratio", self.l1_ratio, 0, 1)
+        if self.n_nonzero_coefs is not None:
+            check_integer("n_nonzero_coefs", self.n_nonzero_coefs)
+            if self.solver != "omp":
+                raise DyadicaError('n_nonzero_coefs needs solver="omp".')
 
     @abstractmethod
     def _summarise(self, factors: Array) -> np.ndarray:
@@ -120,7 +134,7 @@ class NMFSolver(Solver):
 
     @property
     def _by_coordinates(self) -> bool:
-        return "cd" in self.solvers and self.solver != "mu"
+        return self.degree == 2 and self.solver != "mu"
 
     def finish(self, data: Blocks, state: Factors) -> Fit:
         error = math.sqrt(2 * max(data.sum(self._divergence, state), 0))
@@ -145,14 +159,31 @@ class FrobeniusSolver(NMFSolver):
 
     Lengthening each coordinate step speeds the alternation up as much as extrapolation does, but
     costs no memory and never raises the loss.
+
+    Where most entries are non-zero, the products cost far more than a pass over the coordinates,
+    so each is used for several. Such data is also fitted closely, which leaves a small loss: the
+    default `tol`, a share of it, is wider.
     """
 
     degree = 2
-    solvers = ("auto", "cd", "mu")
+    solvers: ClassVar[tuple[str, ...]] = ("auto", "cd", "mu")
     relaxation: ClassVar[float] = 1.8
 
     max_iter: int = 500
-    tol: float = 5e-6
+    tol: float = Default(5e-6)
+    passes: int | None = None  # over the coordinates, in each half-step
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_integer("passes", 1 if self.passes is None else self.passes)
+
+    def prepare(self, X: Any) -> tuple[Self, Matrix]:
+        solver, matrix = super().prepare(X)
+        filled = matrix.nnz if dense.is_sparse(matrix) else np.count_nonzero(matrix != 0)
+        if self._by_coordinates and filled > FULL_SHARE * math.prod(matrix.shape):
+            tol = FULL_TOL if isinstance(self.tol, Default) else self.tol
+            solver = replace(solver, tol=tol, passes=self.passes or FULL_PASSES)
+        return solver, matrix
 
     def _summarise(self, factors: Array) -> np.ndarray:
         return dense.gram(factors)
@@ -162,21 +193,25 @@ class FrobeniusSolver(NMFSolver):
 
     def _improve(self, A: Array, G: np.ndarray, B: Array, penalty: Penalty, state: Factors) -> None:
         """Lower the loss in one factor, from the other's Gram matrix G and product with X, B."""
-        G = G + penalty.l2 * np.eye(self.k)
         if self._by_coordinates:
-            relaxation = 1 if state.iteration == 0 or state.polishing else self.relaxation
-            nnls(G, B - penalty.l1 if penalty.l1 else B, A, passes=1, relaxation=relaxation)
+            passes = self.passes or 1
+            relaxation = self.relaxation if passes == 1 else min(self.relaxation, FULL_RELAXATION)
+            relaxation = 1 if state.iteration == 0 or state.polishing else relaxation
+            nnls(*penalty.added(G, B), A, passes=passes, relaxation=relaxation)
             return
-        G, xp = dense.beside(G, A), dense.namespace(A)
+        G, xp = dense.beside(G + penalty.l2 * np.eye(self.k), A), dense.namespace(A)
 
         def chunk(a: Array, b: Array) -> None:
             a[...] = xp.clip(a * b / (a @ G + (penalty.l1 + TINY)), FLOOR, None)
 
         dense.by_rows(chunk, A, B)
 
+    def _improve_rows(self, block: Block, XH: Array, state: Factors) -> None:
+        self._improve(block.W, state.summary, XH, state.row_penalty, state)
+
     def local_step(self, block: Block, state: Factors) -> tuple[Array, np.ndarray, float]:
         XH = product(block.X, state.H, block.scratch("rows", *block.W.shape))
-        self._improve(block.W, state.summary, XH, state.row_penalty, state)
+        self._improve_rows(block, XH, state)
         XtW = product(block.X.T, block.W, block.scratch("columns", *state.H.shape))
         return XtW, dense.gram(block.W), state.row_penalty.of(block.W)
 
@@ -212,10 +247,8 @@ class FrobeniusSolver(NMFSolver):
 
     def _solve_rows(self, block: Block, state: Factors) -> None:
         XH = product(block.X, state.H)
-        XH -= state.row_penalty.l1
         block.W = dense.full(XH.shape, 0, XH)
-        G = state.summary + state.row_penalty.l2 * np.eye(self.k)
-        nnls(G, XH, block.W, passes=1000, tolerance=1e-5)
+        nnls(*state.row_penalty.added(state.summary, XH), block.W, passes=1000, tolerance=1e-5)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -304,13 +337,3 @@ class KLSolver(NMFSolver):
         for step in range(self.fold_in_steps):
             last = step >= self.fold_in_steps - 2
             replace(self, solver="auto")._improve_rows(block, state, 0 if last else step, 0)
-
-
-def nmf_solver(
-    beta_loss: str | float = "frobenius", tol: float | None = None, **settings: Any
-) -> NMFSolver:
-    """The solver for a loss, given by name or as scikit-learn's beta."""
-    names = {"frobenius": 2, "kullback-leibler": 1}
-    check_choice("beta_loss", beta_loss, [*names, *names.values()])
-    settings |= {} if tol is None else {"tol": tol}
-    return (FrobeniusSolver if beta_loss in ("frobenius", 2) else KLSolver)(**settings)

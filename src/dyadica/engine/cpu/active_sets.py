@@ -1,0 +1,168 @@
+"""Non-negative least squares by active sets, one row at a time, in float64.
+
+G is positive definite, and scaled to order 1. A row's `support` lists its free coordinates, and
+L is the Cholesky factor of G on them, with reciprocals on its diagonal.
+"""
+
+import numpy as np
+from numpy import ndarray, uint64
+
+from dyadica.engine.cpu.compiler import helper, kernel
+from dyadica.engine.threads import MAX_SPANS, SPAN_WORK, even_spans, parallel_map
+
+SLACK = 1e-11  # of the largest right-hand side: a smaller slope is rounding
+FULL_SWAPS = 3
+
+
+@helper
+def _solve(
+    G: ndarray, b: ndarray, support: ndarray, known: int, size: int, L: ndarray, z: ndarray
+) -> None:
+    """Set z to the free solution, in the support's order. L is right for the first `known`."""
+    y = len(G)  # L's last row holds the forward substitution
+    for i in range(uint64(known), uint64(size)):
+        own = uint64(support[i])
+        pivot, rest = G[own, own], b[own]
+        for j in range(i):
+            value = G[own, uint64(support[j])]
+            for t in range(j):
+                value -= L[i, t] * L[j, t]
+            L[i, j] = value = value * L[j, j]
+            pivot, rest = pivot - value * value, rest - value * L[y, j]
+        L[i, i] = 1 / np.sqrt(max(pivot, 1e-14))
+        L[y, i] = rest * L[i, i]
+    for i in range(uint64(size)):
+        z[i] = L[y, i]
+    for back in range(size - 1, -1, -1):
+        at = uint64(back)
+        z[at] = value = z[at] * L[at, at]
+        for j in range(at):
+            z[j] -= value * L[at, j]
+
+
+@helper
+def _spread(
+    G: ndarray, b: ndarray, support: ndarray, size: int, z: ndarray, w: ndarray, slope: ndarray
+) -> None:
+    """w = z on the support, and slope = b - G w."""
+    for t in range(uint64(len(b))):
+        w[t], slope[t] = 0, b[t]
+    for i in range(uint64(size)):
+        own, value = uint64(support[i]), z[i]
+        w[own] = value
+        for t in range(uint64(len(b))):
+            slope[t] -= value * G[own, t]
+
+
+@helper
+def _pivot(
+    G: ndarray,
+    b: ndarray,
+    slack: float,
+    free: ndarray,
+    support: ndarray,
+    L: ndarray,
+    z: ndarray,
+    w: ndarray,
+    slope: ndarray,
+) -> bool:
+    """Block principal pivoting from the free set: swap every coordinate that breaks its condition.
+
+    It gives up once that has stopped lowering their number.
+    """
+    k, fewest, credit = uint64(len(b)), len(b) + 1, FULL_SWAPS
+    while credit >= 0:
+        size = wrong = 0
+        for t in range(k):
+            support[uint64(size)] = t
+            size += free[t]
+        _solve(G, b, support, 0, size, L, z)
+        _spread(G, b, support, size, z, w, slope)
+        for t in range(k):
+            swap = (w[t] < 0) | ((slope[t] > slack) & (free[t] == 0))
+            free[t] ^= swap
+            wrong += swap
+        if wrong == 0:
+            return True
+        fewest, credit = min(fewest, wrong), FULL_SWAPS if wrong < fewest else credit - 1
+    return False
+
+
+@helper
+def _grow(
+    G: ndarray,
+    b: ndarray,
+    slack: float,
+    most: int,
+    support: ndarray,
+    L: ndarray,
+    z: ndarray,
+    w: ndarray,
+    slope: ndarray,
+) -> None:
+    """Lawson and Hanson's method from zero. Stopped at `most` coordinates, it is the pursuit."""
+    size = 0
+    _spread(G, b, support, size, z, w, slope)
+    for _ in range(10 * len(b)):
+        best, steepest = -1, slack
+        for t in range(len(b)):
+            if w[t] == 0 and slope[t] > steepest:
+                best, steepest = t, slope[t]
+        if best < 0 or size == most:
+            return
+        support[size], known, size = best, size, size + 1
+        while True:
+            _solve(G, b, support, known, size, L, z)
+            # Walk towards the free solution until a coordinate reaches zero, and drop that one.
+            stride, known = 2.0, size
+            for i in range(size):
+                room = w[support[i]] / max(w[support[i]] - z[i], 1e-300)
+                if z[i] <= 0 and room < stride:
+                    stride, known = room, i
+            if known == size:
+                break
+            for i in range(size):
+                w[support[i]] = max(w[support[i]] + stride * (z[i] - w[support[i]]), 0)
+            size -= 1
+            for i in range(known, size):
+                support[i] = support[i + 1]
+        _spread(G, b, support, size, z, w, slope)
+
+
+@kernel
+def _rows(forms: ndarray, scales: ndarray, B: ndarray, W: ndarray, most: int) -> None:
+    """`forms` holds G, and perhaps its inverse.
+
+    The multipliers v of the zeros solve the same kind of problem, with the inverse for G and
+    -inverse b for b, and w is minus its slope. Where most of w is positive, that is far smaller.
+    """
+    G, k = forms[0], len(scales)
+    L, free, support = np.empty((k + 1, k)), np.empty(k, np.uint8), np.empty(k + 1, np.int64)
+    b, z, w, slope, every = np.empty(k), np.empty(k), np.empty(k), np.empty(k), np.arange(k)
+    for row in range(uint64(len(W))):
+        peak, size = 0.0, 0
+        for t in range(uint64(k)):
+            b[t], free[t] = B[row, t] * scales[t], (W[row, t] > 0) & (scales[t] > 0)
+            peak, size = max(peak, b[t]), size + free[t]
+        dual = len(forms) > 1 and 2 * size > k + 8
+        if dual:
+            z[:] = 0
+            _spread(forms[1], z, every, k, b, w, slope)
+            for t in range(uint64(k)):
+                b[t], free[t] = slope[t], free[t] ^ 1
+        form, slack = forms[1 if dual else 0], SLACK * peak
+        if most == k and _pivot(form, b, slack, free, support, L, z, w, slope):
+            for t in range(uint64(k if dual else 0)):
+                w[t] = 0 if free[t] else max(-slope[t], 0)
+        else:
+            for t in range(uint64(k)):
+                b[t] = B[row, t] * scales[t]
+            _grow(G, b, slack, most, support, L, z, w, slope)
+        for t in range(uint64(k)):
+            W[row, t] = w[t] * scales[t]
+
+
+def solve_rows(forms: ndarray, scales: ndarray, B: ndarray, W: ndarray, most: int) -> None:
+    rows = max(SPAN_WORK // (8 * len(scales) ** 2), len(W) // MAX_SPANS)
+    spans = [slice(*span) for span in even_spans(len(W), rows)]
+    parallel_map(lambda part: _rows(forms, scales, B[part], W[part], most), spans)

@@ -1,0 +1,52 @@
+"""Non-negative least squares for each row, over its stored entries alone."""
+
+import numpy as np
+from numpy import ndarray, uint64
+
+from dyadica.engine.cpu.compiler import kernel
+from dyadica.engine.cpu.lanes import Width, dot, filled, load, store
+from dyadica.engine.cpu.sweeps import TINY, Csr, gather, sweep
+from dyadica.engine.matrix import Sparse
+
+
+@kernel
+def _descend(
+    first: int,
+    last: int,
+    X: Csr,
+    width: Width,
+    H: ndarray,
+    terms: ndarray,
+    passes: int,
+    W: ndarray,
+) -> None:
+    offsets, columns, values = X
+    k, l1, l2, tolerance = W.shape[1], terms[0], terms[1], terms[2]
+    G, slope = np.empty((k, k), np.float32), np.empty((1, k), np.float32)
+    for i in range(first, last):
+        entries = range(uint64(offsets[i]), uint64(offsets[i + 1]))
+        w, pull = load(W, i, width), filled(0, width) - l1
+        for p in entries:
+            h = gather(H, columns, p, width)
+            pull = pull + (values[p] - dot(w, h, width)) * h
+        pull = pull - l2 * w
+        for t in range(k):
+            total = filled(0, width)
+            for p in entries:
+                total = total + H[uint64(columns[p]), t] * load(H, columns[p], width)
+            store(G, t, total, width)
+            G[t, t] += l2
+        for _ in range(passes):
+            moved = size = np.float32(0)
+            for t in range(k):
+                store(slope, 0, pull, width)
+                new = max(W[i, t] + slope[0, t] / G[t, t], 0) if G[t, t] > TINY else 0
+                step, W[i, t] = np.float32(new - W[i, t]), new
+                pull = pull - step * load(G, t, width)
+                moved, size = moved + G[t, t] * step * step, size + G[t, t] * W[i, t] * W[i, t]
+            if moved <= tolerance * size:
+                break
+
+
+def descend(X: Sparse, H: ndarray, terms: ndarray, passes: int, W: ndarray) -> None:
+    sweep(X, W.shape[1], _descend, H, terms, passes, W)
