@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.special import logsumexp, softmax
 from sklearn.base import BaseEstimator, ClusterMixin, DensityMixin
-from sklearn.utils import Tags, check_array
+from sklearn.utils import ClassifierTags, Tags, check_array
 from sklearn.utils.validation import validate_data
 
 from dyadica.engine.matrix import MAX_RANK, Sparse, checked
@@ -119,7 +119,7 @@ class GaussianMixture(DensityMixin, Estimator):
     labels_, converged_, lower_bound_ : the last is the mean log likelihood before the last step.
     """
 
-    n_components: int = 1
+    n_components: int = 2
     _: KW_ONLY
     covariance_type: str = MixtureSolver.covariance_type
     reg_covar: float | None = None
@@ -191,6 +191,12 @@ class GaussianMixture(DensityMixin, Estimator):
         """Akaike's information criterion."""
         return self._penalised(X, by_rows=False)
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        # scikit-learn's sparse checks read this tag to learn the width of `predict_proba`.
+        tags.classifier_tags = ClassifierTags(multi_class=self.n_components != 2)
+        return tags
+
 
 class _OnGraph(BaseEstimator):
     """An estimator over a given graph, or over the graph of each row's nearest neighbours."""
@@ -233,7 +239,7 @@ class SpectralClustering(ClusterMixin, _OnGraph):
         "precomputed", X is the graph, such as `Topics.graph()`; an absent entry is no edge.
     regularization : this share of the mean degree is added to every degree, which keeps small,
         loosely tied groups from taking clusters. About 1 suits social networks.
-    n_init : starts of the k-means on the eigenvectors.
+    n_init : seedings of the k-means on the eigenvectors.
 
     Attributes
     ----------
@@ -246,7 +252,7 @@ class SpectralClustering(ClusterMixin, _OnGraph):
     affinity: str = "nearest_neighbors"
     n_neighbors: int = 10
     regularization: float = 0.0
-    n_init: int = 3
+    n_init: int = 4
     random_state: Seed = None
 
     def fit(self, X: Any, y: Any = None) -> Self:

@@ -12,7 +12,7 @@ from dyadica.engine.weighting import row_sums
 from dyadica.models.topic_quality import unit_columns
 
 THEME_RANK, THEME_SHARE = 48, 0.3  # of the blend; the rest is the words' own
-SIGMA = 0.5
+SIGMA = 0.4
 SCRATCH_VALUES = 1 << 21
 
 

@@ -17,7 +17,7 @@ from dyadica.models.clustering.points import unit_rows
 from dyadica.models.labelling import spread_labels
 from dyadica.models.similarity import Points
 from dyadica.models.word_vectors import Themes
-from dyadica.tasks.base import as_list, ragged
+from dyadica.tasks.base import as_list
 from dyadica.tasks.documents import DocumentTask
 
 METHODS = ("blend", "words", "topics", "affinity", "gram")
@@ -85,6 +85,10 @@ class Searchable(DocumentTask):
             return Themes.of(distinct, alike.THEME_RANK, self.random_state)
 
         return self._cached("themes", make)
+
+    def _rough_mixtures(self, counts: Sparse) -> np.ndarray:
+        """Enough to name a query's main topics, where the scores do not depend on them."""
+        return self._mixtures(counts)
 
     def _points(self, method: Method, counts: Sparse, words: Sparse, weights: Any) -> Points:
         """Documents as this method sees them."""
@@ -172,6 +176,8 @@ class Searchable(DocumentTask):
             raise DyadicaError("Give one kind of query: text, ids (like) or a file.")
         if options and file is None:
             raise DyadicaError(f"{next(iter(options))} is no option of a search by text or id.")
+        if any(isinstance(query, list | tuple) and not query for query in (text, like, file)):
+            raise DyadicaError("The list of queries is empty.")
         if like is not None:
             rows = self._known(as_list(like), "id")
             rows = rows[rows >= 0]
@@ -185,7 +191,7 @@ class Searchable(DocumentTask):
             names, texts = read_queries(text, file, options)
             counts = self._count_texts(texts)
             words = self._tf_idf(counts)
-            weights = self._mixtures(counts) if explain or by not in ("blend", "words") else None
+            weights = (self._rough_mixtures if by in ("blend", "words") else self._mixtures)(counts)
             queries = self._points(method, counts, words, weights)
             found, scores = alike.most_alike(queries, self._index(method), n, None, similarity)
         if len(empty := np.flatnonzero(words.row_lengths == 0)):
@@ -212,9 +218,12 @@ class Searchable(DocumentTask):
         terms = alike.shared_words(words, self._words, found, SHARED_WORDS)
         least = LEAST_SHARED_WEIGHT / (2 if self._signed else 1)
         groups = alike.shared_factors(weights, self._part("weights"), found, SHARED_GROUPS, least)
+        # As `ragged`, at a third of its cost for one query: place -1 finds a null at the end.
+        names = {"words": self._part("terms")["term"], f"{self.group}s": pl.Series(np.arange(self.k))}
+        ended = self._cached("ended", lambda: [own.extend_constant(None, 1).rechunk().alias(name) for name, own in names.items()])
         return [
-            ragged(self._part("terms")["term"], terms[kept]).alias("words"),
-            ragged(pl.Series(np.arange(self.k)), groups[kept]).alias(f"{self.group}s"),
+            own.gather(places.reshape(-1)).reshape((len(places), places.shape[1])).arr.to_list().list.drop_nulls()
+            for own, places in zip(ended, (terms[kept], groups[kept]), strict=True)
         ]
 
     def graph(self, n: int = 10, **method: Any) -> Any:

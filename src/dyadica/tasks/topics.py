@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from dyadica.engine.matrix import Sparse
-from dyadica.engine.operations import TINY
+from dyadica.engine.operations import TINY, ratio
 from dyadica.engine.weighting import column_counts
 from dyadica.io.corpus import Corpus
 from dyadica.messages import DyadicaError, check_integer, check_number, counted, note, warn
@@ -30,6 +30,7 @@ from dyadica.tasks.search import Searchable
 from dyadica.tasks.topic_models import TopicModel, reordered
 
 SeedWords = Mapping[str, Sequence[str]] | Sequence[Sequence[str]]
+ROUGH_STEPS = 8
 
 
 def _named_seeds(seed_words: SeedWords | None) -> dict[str, list[str]]:
@@ -258,6 +259,16 @@ class Topics(Searchable):
         return model.mixtures(
             counts if model.takes_counts else self._tf_idf(counts), fit_from(self._parts)
         )
+
+    def _rough_mixtures(self, counts: Sparse) -> np.ndarray:
+        if self._signed:
+            return self._mixtures(counts)
+        P = self._cached("topics", lambda: np.ascontiguousarray(self.components.T, np.float32))
+        W, shares = np.ones((2, counts.shape[0], self.k), np.float32)
+        for _ in range(ROUGH_STEPS):  # of EM, with the topics fixed
+            ratio(counts, W, P, shares)
+            W, shares = shares, W
+        return W / (W.sum(axis=1, keepdims=True) + TINY)
 
     def mixtures(self) -> pl.DataFrame:
         """`id`, main `topic` and `weights` for the fitted documents."""

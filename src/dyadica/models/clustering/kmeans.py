@@ -50,7 +50,7 @@ def assign(block: Block, H: Array, squares: np.ndarray) -> tuple[np.ndarray, flo
         label[:, 0] = nearest
         w[...] = 0
         flat[cells] = mass[:, 0]
-        return on_host(mass[:, 0] @ w), float(xp.sum(misfit, dtype=xp.float64))
+        return dense.column_sums(w), float(xp.sum(misfit, dtype=xp.float64))
 
     results = (block.scratch(name, rows, 1) for name in ("misfit", "label"))
     return dense.by_rows(chunk, block.W, kept["squares"], kept["mass"], *results)
@@ -73,11 +73,16 @@ def _weights(name: str, given: Any, size: int) -> np.ndarray | None:
     return weights
 
 
+def tries(shape: tuple[int, int], k: int) -> int:
+    """How many seedings a start compares: several, wherever a sample is far less than the data."""
+    return TRIES if shape[1] > NARROW or shape[0] > TRIES * seeding.sample_size(k) else 1
+
+
 def centres_along(data: Blocks, V: Array, k: int, seed: int, view: View) -> Centres:
     """Cluster a sample of the placed points along some directions, and give centres to match."""
     sample, weights = seeding.sample(data, V, k, seed)
     # Rows of one length differ in direction alone; their projections' lengths would mislead.
-    by_angle = view.spherical or seeding.evenly_long(data)
+    by_angle = view.spherical or (data.shape[1] > NARROW and seeding.evenly_long(data))
     sample, random = points.unit_rows(sample) if by_angle else sample, np.random.default_rng(seed)
     solver = KMeansSolver(n_components=k, spherical=by_angle, sample_weight=weights, tol=1e-3)
     starts = (seeding.spread_out(sample, weights, k, random) for _ in range(TRIES))
@@ -95,7 +100,10 @@ def _first_centres(data: Blocks, k: int, seed: int, view: View, mass: np.ndarray
     columns, rank = data.shape[1], min(k + k // 2 + 2, *data.shape)
     if columns <= max(NARROW, rank):
         data.sum(points.place, view, mass)
-        sample, weights = seeding.sample(data, dense.beside(np.eye(columns), data.X), k, seed)
+        every = dense.beside(np.eye(columns), data.X)
+        if tries(data.shape, k) > 1:
+            return centres_along(data, every, k, seed, view)
+        sample, weights = seeding.sample(data, every, k, seed)
         H = seeding.spread_out(sample, weights, k, np.random.default_rng(seed)).T
         return Centres(dense.copy_of(H, data.X), view, _squares(H))
     unchanged = view.scales is None and view.origin is None and not view.spherical

@@ -124,10 +124,11 @@ class MixtureSolver(Solver):
             V, view = word_vectors(data, 2 * self.k + 8, seed), View(origin=points.origin_of(data))
             data.sum(points.place, view)
             return kmeans.centres_along(data, V, self.k, seed, view)
-        lloyd = kmeans.KMeansSolver(n_components=self.k)
+        lloyd = kmeans.KMeansSolver(n_components=self.k, tol=1e-3)
         centres = lloyd.start(data, seed, given)
-        for _ in range(START_STEPS if given is None else 0):
-            lloyd.iterate(data, centres)
+        losses: list[float] = []
+        while given is None and len(losses) < START_STEPS and not lloyd._converged(losses):
+            losses.append(lloyd.iterate(data, centres))
         return centres
 
     def _first_step(self, block: Block, centres: kmeans.Centres) -> Statistics:

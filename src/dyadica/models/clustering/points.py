@@ -14,7 +14,7 @@ from dyadica.engine import dense
 from dyadica.engine.blocks import Block, Blocks
 from dyadica.engine.matrix import Array, Matrix
 from dyadica.engine.operations import TINY, product
-from dyadica.engine.weighting import weighted
+from dyadica.engine.weighting import row_sums, weighted
 from dyadica.messages import DyadicaError, counted
 from dyadica.models import svd
 
@@ -66,7 +66,9 @@ def on_host(array: Array) -> np.ndarray:
 def place(block: Block, view: View, mass: np.ndarray | None = None) -> None:
     X, rows = view(block), block.rows
     block.kept["points"] = X
-    block.kept["squares"] = product(squared(X), dense.full((X.shape[1], 1), 1, X))
+    block.kept["squares"] = (
+        row_sums(squared(X)) if dense.is_sparse(X) else dense.namespace(X).vecdot(X, X)
+    ).reshape(-1, 1)
     block.kept["mass"] = (
         dense.full((len(rows), 1), 1, X)
         if mass is None

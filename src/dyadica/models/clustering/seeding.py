@@ -25,11 +25,15 @@ def evenly_long(data: Blocks) -> bool:
 def _draw(
     block: Block, V: Array, rates: tuple[float, float], seed: int
 ) -> list[tuple[int, np.ndarray, np.ndarray]]:
-    mass, xp = block.kept["mass"], dense.namespace(V)
+    X, mass, xp = block.kept["points"], block.kept["mass"], dense.namespace(V)
     chance = xp.clip(mass * (rates[0] + rates[1] * block.kept["squares"]), None, 1)[:, 0]
     drawn = dense.uniform(block.rows, 1, (seed, SAMPLE_STREAM), V)[:, 0] < chance
-    taken = product(block.kept["points"], V)[drawn], mass[:, 0][drawn] / chance[drawn]
+    taken = (product(X, V)[drawn] if dense.is_sparse(X) else product(X[drawn], V)), mass[:, 0][drawn] / chance[drawn]
     return [(block.rows.start, dense.to_host(taken[0]), dense.to_host(taken[1]))]
+
+
+def sample_size(k: int) -> int:
+    return max(LEAST_SAMPLE, SAMPLE_PER_CLUSTER * k)
 
 
 def sample(data: Blocks, V: Array, k: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -37,7 +41,7 @@ def sample(data: Blocks, V: Array, k: int, seed: int) -> tuple[np.ndarray, np.nd
 
     Half of the chance goes by squared length, so that a small, distant group is not missed.
     """
-    size, (mass, squares, _) = max(LEAST_SAMPLE, SAMPLE_PER_CLUSTER * k), data.sum(_moments)
+    size, (mass, squares, _) = sample_size(k), data.sum(_moments)
     rates = size / 2 / mass, size / 2 / max(squares, TINY)
     parts = sorted(
         data.sum(

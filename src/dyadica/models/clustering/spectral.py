@@ -14,7 +14,7 @@ from dyadica.engine.weighting import weighted
 from dyadica.messages import warn
 from dyadica.models import similarity
 from dyadica.models.clustering.eigen import Pairs, leading_pairs
-from dyadica.models.clustering.kmeans import KMeansSolver
+from dyadica.models.clustering.kmeans import KMeansSolver, tries
 from dyadica.models.clustering.points import check_count, unit_rows
 from dyadica.models.similarity import Points
 
@@ -88,7 +88,7 @@ def spectrum(graph: Any, k: int, seed: int, tol: float, regularization: float = 
 def cut(vectors: np.ndarray, k: int, seed: int, n_init: int) -> np.ndarray:
     """k-means on the directions of the first k vectors' rows (Ng, Jordan and Weiss)."""
     rows = unit_rows(vectors[:, :k]).astype(np.float32)
-    fit = KMeansSolver(n_components=k, n_init=n_init, tol=1e-4).fit(rows, seed)
+    fit = KMeansSolver(n_components=k, n_init=-(-n_init // tries(rows.shape, k)), tol=1e-4).fit(rows, seed)
     assert fit.W is not None
     return fit.W[:, 0]
 

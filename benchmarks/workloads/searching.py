@@ -1,0 +1,130 @@
+"""Search by whole document."""
+
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+import dyadica as dy
+from benchmarks import data
+from benchmarks.harness import compare, latency, measure, report, time_command, workload
+from dyadica.tasks.search import METHODS
+
+
+@cache
+def _topics(k, model="lda", corpus="news"):
+    return dy.Topics(k, model=model).fit(data.posts(corpus)[0])
+
+
+def _queries(labels, seed):
+    return np.random.default_rng(seed).permutation(np.flatnonzero(labels != ""))[:2000]
+
+
+def _precisions(topics, labels, **method):
+    """Over three draws of queries. A place that is left empty counts as a miss."""
+    hits = np.zeros(2)
+    for seed in range(3):
+        found = topics.search(like=_queries(labels, seed), n=100, explain=False, **method)
+        query, row = found["query"].to_numpy(), found["id"].to_numpy()
+        starts = np.flatnonzero(np.diff(query, prepend=-1))
+        place = np.arange(len(query)) - np.repeat(starts, np.diff(starts, append=len(query)))
+        hits += [(labels[query] == labels[row])[place < n].sum() / n / 6000 for n in (10, 100)]
+    return f"precision@10 {hits[0]:.3f}  precision@100 {hits[1]:.3f}"
+
+
+@workload("search-quality", "news", "reuters")
+def quality(corpus):
+    """Precision of each method. Target for News by default: 0.80 at 10, and 0.64 at 100."""
+    labels = data.posts(corpus)[1]
+    report("blend, from 2 topics", _precisions(_topics(2, "lda", corpus), labels))
+    for by in METHODS:
+        report(f"{by}, 100 NMF topics", _precisions(_topics(100, "nmf", corpus), labels, by=by))
+
+
+@workload("search-sigma")
+def sigma():
+    """The width of the affinity, on the data that chose its default: Reuters, News's training part."""
+    texts, labels = data.posts("news")
+    for name, (own, truth) in (
+        ("News", (texts[:11314], labels[:11314])),
+        ("Reuters", data.posts("reuters")),
+    ):
+        corpus = dy.read_corpus(own)
+        for model in "lda", "nmf":
+            topics = dy.Topics(100, model=model).fit(corpus)
+            for width in 0.01, 0.25, 0.4, 0.5, 1, 2:
+                scores = _precisions(topics, truth, by="affinity", sigma=width)
+                report(f"{name}, {model}, {width}", scores)
+
+
+@workload("search-query")
+def query():
+    """One query from a loaded News model. Target: 2 ms."""
+    texts = data.posts()[0][:300]
+    with tempfile.TemporaryDirectory() as folder:
+        _topics(20).save(path := Path(folder, "news.dy"))
+        topics = dy.load(path)
+        report("the first query", f"{measure(lambda: topics.search(like=0))[1]:9.3f} s")
+        for by in METHODS:
+            latency(f"an id, by {by}", lambda row, by=by: topics.search(like=row, by=by), range(300))
+        latency("a whole text", topics.search, texts)
+        latency("keywords", topics.search, [" ".join(text.split()[:4]) for text in texts])
+        time_command("the command", "search", path, "--like", "0")
+
+
+@workload("search-all")
+def every_post():
+    """The top 10 by words for every News post. Target: 3x NearestNeighbors, same results."""
+    from sklearn.feature_extraction.text import TfidfTransformer
+    from sklearn.neighbors import NearestNeighbors
+
+    topics, rows = _topics(20), np.arange(len(data.posts()[0]))
+    counts = topics.corpus.counts
+    first = _first_copies(counts)
+    X = TfidfTransformer(sublinear_tf=True).fit(counts[first]).transform(counts)
+
+    def ours(_, explain=True):
+        topics._cache.clear()  # so that building the index is timed too
+        return topics.search(like=rows, by="words", explain=explain)
+
+    def peer(_):
+        return NearestNeighbors(n_neighbors=10, metric="cosine", n_jobs=-1).fit(X).kneighbors()
+
+    def cosines(result):
+        """Ties may fall either way, so results are the same if their true cosines add up alike."""
+        if isinstance(result, tuple):
+            query, row = np.repeat(rows, 10), result[1].ravel()
+        else:
+            query, row = result["query"].to_numpy(), result["id"].to_numpy()
+        return {"total cosine": X[query].multiply(X[row]).sum(dtype=np.float64)}
+
+    compare(ours, {"scikit-learn": peer, "without the words": lambda _: ours(_, False)}, cosines)
+
+
+def _first_copies(counts):
+    """The first of each set of equal rows, which is what dyadica's idf counts."""
+    first = np.unique(counts @ np.random.default_rng(0).random(counts.shape[1]), return_index=True)
+    return first[1][first[0] > 0]
+
+
+@workload("search-label")
+def label():
+    """Labelling News from 1, 3 and 10 examples of each group, beside logistic regression."""
+    from sklearn.linear_model import LogisticRegression
+
+    topics, labels, X = _topics(20), data.posts()[1], data.tf_idf(sublinear=True)
+    for each in 1, 3, 10:
+
+        def examples(seed, each=each):
+            order = np.random.default_rng(seed).permutation(len(labels))
+            return np.concatenate([order[labels[order] == own][:each] for own in np.unique(labels)])
+
+        def ours(seed):
+            rows = examples(seed)
+            return topics.label(dict(zip(rows.tolist(), labels[rows].tolist(), strict=True)))["label"].to_numpy()
+
+        def peer(seed):
+            return LogisticRegression(C=100).fit(X[examples(seed)], labels[examples(seed)]).predict(X)
+
+        compare(ours, {"scikit-learn": peer}, lambda found: {"accuracy": (found == labels).mean()}, label=f"dyadica, {each} each")
