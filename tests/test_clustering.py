@@ -16,7 +16,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.estimator_checks import check_estimator
 
 import dyadica as dy
-from dyadica.models.clustering.confidence import tempered
+from dyadica.models.clustering.confidence import Tempering
 from dyadica.models.clustering.count import silhouette
 from dyadica.models.clustering.kmeans import KMeansSolver
 from dyadica.models.clustering.mixture import MixtureSolver
@@ -39,7 +39,9 @@ def text():
     return TfidfTransformer().fit_transform(random.poisson(80 * rates[truth])), truth
 
 
-@pytest.mark.parametrize("name", ["KMeans", "GaussianMixture", "SpectralClustering", "DiffusionMap"])
+@pytest.mark.parametrize(
+    "name", ["KMeans", "GaussianMixture", "SpectralClustering", "DiffusionMap"]
+)
 def test_scikit_learns_contract(name):
     results = check_estimator(getattr(dy, name)(), on_fail=None)
     assert [r["check_name"] for r in results if r["status"] != "passed"] == []
@@ -73,7 +75,9 @@ def test_spherical_kmeans_sees_directions_alone(text):
     model = dy.KMeans(4, spherical=True, random_state=0).fit(stretched)
     assert adjusted_rand_score(truth, model.labels_) > 0.98
     assert_allclose(model.cluster_centers_, normalize(np.eye(4)[model.labels_].T @ X), atol=1e-5)
-    assert_allclose(model.transform(stretched) ** 2, 2 - 2 * X @ model.cluster_centers_.T, atol=1e-5)
+    assert_allclose(
+        model.transform(stretched) ** 2, 2 - 2 * X @ model.cluster_centers_.T, atol=1e-5
+    )
 
 
 @given(st.integers(0, 99), st.integers(1, 9), st.booleans(), st.sampled_from([3, 90]))
@@ -96,7 +100,9 @@ def test_a_small_distant_group_is_found_among_many_rows():
     assert sorted(np.bincount(dy.KMeans(2, random_state=0).fit(X).labels_)) == [3, 59_997]
 
 
-@pytest.mark.parametrize("model", [dy.KMeans(4), dy.GaussianMixture(4), dy.GaussianMixture(4, covariance_type="full")])
+@pytest.mark.parametrize(
+    "model", [dy.KMeans(4), dy.GaussianMixture(4), dy.GaussianMixture(4, covariance_type="full")]
+)
 def test_float32_far_from_the_origin(blobs, model):
     model = clone(model).set_params(random_state=0)
     near, far = blobs[0].astype(np.float32), (blobs[0] + 1e5).astype(np.float32)
@@ -115,7 +121,10 @@ def test_a_mixture_matches_scikit_learn_from_one_start(blobs, kind):
     X, eye = blobs[0], np.eye(5)
     precisions = {"diag": np.ones((4, 5)), "spherical": np.ones(4), "full": [eye] * 4, "tied": eye}
     settings = {"covariance_type": kind, "reg_covar": 0.01, "means_init": X[:4], "tol": 1e-5}
-    settings |= {"weights_init": [0.1, 0.2, 0.3, 0.4], "precisions_init": np.array(precisions[kind])}
+    settings |= {
+        "weights_init": [0.1, 0.2, 0.3, 0.4],
+        "precisions_init": np.array(precisions[kind]),
+    }
     ours, theirs = (side.GaussianMixture(4, **settings).fit(X) for side in (dy, mixture))
     for name in "weights_", "means_", "covariances_", "precisions_", "lower_bound_", "n_iter_":
         assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-7, err_msg=name)
@@ -125,7 +134,9 @@ def test_a_mixture_matches_scikit_learn_from_one_start(blobs, kind):
 
 def test_a_shared_diagonal_follows_its_definition(blobs):
     X = blobs[0]
-    model = dy.GaussianMixture(4, covariance_type="tied_diag", reg_covar=0.5, tol=1e-12, max_iter=500, random_state=0).fit(X)
+    model = dy.GaussianMixture(
+        4, covariance_type="tied_diag", reg_covar=0.5, tol=1e-12, max_iter=500, random_state=0
+    ).fit(X)
     R, deviations = model.predict_proba(X), X[:, None] - model.means_
     assert_allclose(model.covariances_, np.einsum("nk,nkd->d", R, deviations**2) / 400 + 0.5, 1e-6)
     densities = stats.norm.logpdf(deviations, scale=model.covariances_**0.5).sum(axis=2)
@@ -145,7 +156,9 @@ def test_sparse_equals_dense(text, kind):
 @given(st.integers(0, 99), st.sampled_from([*DIAGONALS, "full"]))
 def test_likelihood_never_falls_without_a_floor(seed, kind):
     X = np.random.default_rng(seed).normal(size=(300, 2))
-    model = dy.GaussianMixture(2, covariance_type=kind, reg_covar=0, tol=0, max_iter=8, random_state=seed)
+    model = dy.GaussianMixture(
+        2, covariance_type=kind, reg_covar=0, tol=0, max_iter=8, random_state=seed
+    )
     assert (np.diff(model.fit(X).loss_history_) < 1e-10).all()
 
 
@@ -158,7 +171,9 @@ def test_the_default_floor_neither_freezes_nor_collapses(text):
 
     def agreement(floor):
         used = floor or dy.GaussianMixture(4, means_init=means).fit(X).reg_covar_
-        model = dy.GaussianMixture(4, reg_covar=floor, means_init=means, precisions_init=1 / (variances + used))
+        model = dy.GaussianMixture(
+            4, reg_covar=floor, means_init=means, precisions_init=1 / (variances + used)
+        )
         return adjusted_rand_score(truth, model.fit(X).labels_)
 
     assert agreement(1e-6) < 0.55
@@ -182,7 +197,9 @@ SOLVERS = [
 ]
 
 
-@pytest.mark.parametrize("solver", [*SOLVERS, MixtureSolver(n_components=4, covariance_type="full")])
+@pytest.mark.parametrize(
+    "solver", [*SOLVERS, MixtureSolver(n_components=4, covariance_type="full")]
+)
 def test_five_blocks_agree_with_one(blobs, text, solver):
     for X in [blobs[0], text[0][:400]][: 1 if getattr(solver, "is_full", False) else 2]:
         one, five = solver.fit(X, 1), solver.fit(X, 1, blocks=5)
@@ -215,12 +232,17 @@ def test_a_gpu_agrees_with_the_cpu(gpu, model, form, columns):
 @pytest.mark.parametrize("model", [dy.KMeans(5), dy.GaussianMixture(5), dy.SpectralClustering(5)])
 def test_one_seed_gives_the_same_bits_at_any_thread_count(model):
     wide = sparse.random_array((3000, 2000), density=0.03, rng=0, format="csr")
-    for X in wide, np.random.default_rng(0).normal(size=(3000 if hasattr(model, "affinity") else 30_000, 9)):
+    for X in (
+        wide,
+        np.random.default_rng(0).normal(size=(3000 if hasattr(model, "affinity") else 30_000, 9)),
+    ):
         results = []
         for threads in 1, 2, 8:
             dy.set_threads(threads)
             fitted = clone(model).set_params(random_state=3).fit(X)
-            results.append((fitted.labels_.tobytes(), getattr(fitted, "components_", fitted.labels_).tobytes()))
+            results.append(
+                (fitted.labels_.tobytes(), getattr(fitted, "components_", fitted.labels_).tobytes())
+            )
         assert len(set(results)) == 1
 
 
@@ -247,13 +269,14 @@ def test_bad_settings_are_named(model, message):
 
 
 @given(st.integers(0, 99), st.integers(2, 30))
-def test_tempering_reaches_the_top_weight_and_keeps_the_order(seed, k):
+def test_tempered_weights_keep_the_models_cluster(seed, k):
     random = np.random.default_rng(seed)
-    scores, top = random.normal(size=(20, k)), random.uniform(1 / k + 0.01, 0.9999, 20)
-    weights = tempered(scores, top)
-    assert_allclose(weights.max(axis=1), top, atol=2e-3)
-    assert_allclose(weights.sum(axis=1), 1)
-    assert (np.diff(np.take_along_axis(weights, scores.argsort(axis=1), axis=1)) >= 0).all()
+    scores, shares = 1000 * random.normal(size=(40, k)), random.dirichlet(np.full(k, 0.3), 40)
+    themes = normalize(random.normal(size=(40, 5))).astype(np.float32)
+    weights = Tempering.of(scores, themes, seed).weights(scores, themes, shares)
+    assert_array_equal(weights.argmax(axis=1), scores.argmax(axis=1))
+    assert_allclose(weights.sum(axis=1), 1, rtol=1e-5)
+    assert weights.min() >= 0
 
 
 def test_the_silhouette_matches_scikit_learn(blobs):

@@ -52,7 +52,10 @@ def test_a_description_has_words_variances_and_typical_documents(articles, model
     X = TfidfTransformer(sublinear_tf=True).fit_transform(task.corpus.counts).toarray()
     table, floor = task.assignments(), task._parts.get("learned.floor") or 0
     for row in task.describe(4).to_dicts():
-        own, columns = (table["cluster"] == row["cluster"]).to_numpy(), [task.terms.index(w) for w in row["words"]]
+        own, columns = (
+            (table["cluster"] == row["cluster"]).to_numpy(),
+            [task.terms.index(w) for w in row["words"]],
+        )
         assert_allclose(row["variances"], X[own][:, columns].var(axis=0) + floor, rtol=1e-3)
         excess = X[own].mean(axis=0) - X.mean(axis=0)
         assert_allclose(excess[columns], np.sort(excess)[::-1][:4], rtol=1e-3)
@@ -75,7 +78,7 @@ def test_a_joined_document_shows_both_clusters(articles):
     pairs = [(a, a + 1) for a in range(39) if own[a] != own[a + 1]]
     joined = task.apply([f"{texts[a]} {texts[b]}" for a, b in pairs])
     both = np.take_along_axis(weights_of(joined), np.array(own)[np.array(pairs)], axis=1)
-    assert np.median(both.min(axis=1)) > 0.1
+    assert np.median(both.min(axis=1)) > 0.2
     assert joined["confidence"].median() < 0.85 < task.assignments()["confidence"].min()
 
 
@@ -90,7 +93,9 @@ def test_empty_documents_and_copies_keep_their_rows(articles, model, notes):
 
 
 @pytest.mark.parametrize("model", ["gmm", "kmeans", "spectral"])
-@pytest.mark.parametrize("texts", [["red apple"], ["red apple", "blue sky"], ["red apple", "red pear", "blue sky"]])
+@pytest.mark.parametrize(
+    "texts", [["red apple"], ["red apple", "blue sky"], ["red apple", "red pear", "blue sky"]]
+)
 def test_tiny_corpora(texts, model):
     for k in "auto", len(texts):
         task = dy.Clusters(k, model=model).fit(texts)
@@ -114,8 +119,12 @@ def test_the_commands(cli, sample, articles):
     task = dy.Clusters().fit(articles)
     assert cli("cluster", source, "-n", 10, *as_json).rows() == task.describe().to_dicts()
     assert cli("apply", "m.dy", *as_json).rows() == task.assignments().to_dicts()
-    assert cli("search", "m.dy", "comet", *as_json).rows()[0]["clusters"] == [task.assignments()["cluster"][0]]
-    rows = cli("evaluate", "cluster", source, "--model", "gmm,spectral", "--seeds", 1, *as_json).rows()
+    assert cli("search", "m.dy", "comet", *as_json).rows()[0]["clusters"] == [
+        task.assignments()["cluster"][0]
+    ]
+    rows = cli(
+        "evaluate", "cluster", source, "--model", "gmm,spectral", "--seeds", 1, *as_json
+    ).rows()
     assert [(row["k"], row["nmi"], row["ari"]) for row in rows] == [(6, pytest.approx(1), 1)] * 2
     assert "parameters" in cli("cluster", source, "--set", "covariance_type=full", fails=True).err
     assert "no setting 'by'" in cli("cluster", source, "--by", "gram", fails=True).err
@@ -141,7 +150,7 @@ def test_news(data):
     pairs = np.random.default_rng(0).integers(len(own), size=(300, 2))
     pairs = pairs[own[pairs[:, 0]] != own[pairs[:, 1]]]
     joined = task.apply([f"{texts[a]}\n{texts[b]}" for a, b in pairs])
-    assert np.median(np.take_along_axis(weights_of(joined), own[pairs], axis=1).min(axis=1)) > 0.05
+    assert np.median(np.take_along_axis(weights_of(joined), own[pairs], axis=1).min(axis=1)) > 0.2
     assert joined["confidence"].mean() < table["confidence"].mean() - 0.1
 
     dy.set_threads(1)

@@ -74,7 +74,7 @@ def test_distances_are_diffusion_distances(alpha, t, parts):
 
 @pytest.mark.parametrize("size", [600, 8000])
 def test_a_diffusion_map_unrolls_a_spiral(size):
-    angle = np.linspace(3, 12, size)
+    angle = np.linspace(3**2, 12**2, size) ** 0.5  # evenly along its length
     X = np.column_stack([angle * np.cos(angle), angle * np.sin(angle)])
     first = dy.DiffusionMap(random_state=0).fit_transform(X)[:, 0]
     length = (angle**2 - 9) / 135
@@ -107,15 +107,25 @@ def test_hard_and_overlapping_memberships():
     ],
 )
 def test_edge_lists_as_people_save_them(tmp_path, opening, line):
-    ids = dict(zip("abcdemvwxyz", ["0042", "42", *map(str, range(5_000_000_000, 5_000_000_009))], strict=True))
+    ids = dict(
+        zip(
+            "abcdemvwxyz",
+            ["0042", "42", *map(str, range(5_000_000_000, 5_000_000_009))],
+            strict=True,
+        )
+    )
     edges = [(ids[a], ids[b]) for a, b in EDGES]
     (path := tmp_path / "edges.txt").write_text(opening + "".join(line.format(*e) for e in edges))
-    assert dy.Communities(2).fit(path).assignments().equals(dy.Communities(2).fit(edges).assignments())
+    assert (
+        dy.Communities(2).fit(path).assignments().equals(dy.Communities(2).fit(edges).assignments())
+    )
 
 
 def test_weights_repeats_loops_and_integer_ids(notes):
     edges = [(1, 2, 9), (3, 4, 9), (2, 3, 1), (3, 2, 2), (7, 7, 1)]
-    frame = pl.DataFrame(edges, {"from": pl.Int16, "to": pl.Int16, "weight": pl.Int64}, orient="row")
+    frame = pl.DataFrame(
+        edges, {"from": pl.Int16, "to": pl.Int16, "weight": pl.Int64}, orient="row"
+    )
     table = dy.Communities(2).fit(frame).assignments()
     assert table["node"].dtype == pl.Int16
     assert sorted(table["weights"][1]) == [0.25, 0.75]
@@ -149,7 +159,9 @@ def test_an_update_keeps_the_numbers(tmp_path):
 
 def test_the_command(cli, tmp_path):
     pl.DataFrame(EDGES, ["source", "target"], orient="row").write_csv(tmp_path / "e.csv")
-    rows = cli("communities", "e.csv", "-k", 2, "-o", "m.dy", "--no-data", "--format", "json").rows()
+    rows = cli(
+        "communities", "e.csv", "-k", 2, "-o", "m.dy", "--no-data", "--format", "json"
+    ).rows()
     assert rows == dy.Communities(2).fit(EDGES).assignments().to_dicts()
     assert cli("apply", "m.dy", "--format", "json").rows() == rows
     assert "cohesion" in cli("communities", "e.csv", "--summary").out

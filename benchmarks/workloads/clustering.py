@@ -59,7 +59,19 @@ def large_mixture():
     from sklearn.feature_extraction.text import TfidfTransformer
 
     X = TfidfTransformer(sublinear_tf=True).fit_transform(data.large_counts(10_000_000))
-    compare(lambda seed: dy.GaussianMixture(64, random_state=seed).fit(X), quality=lambda model: {"iterations": model.n_iter_})
+    compare(
+        lambda seed: dy.GaussianMixture(64, random_state=seed).fit(X),
+        quality=lambda model: {"iterations": model.n_iter_},
+    )
+
+
+def _joined(task, texts):
+    """How often the two heaviest clusters of two joined posts are the posts' own."""
+    own = task.assignments()["cluster"].fill_null(-1).to_numpy()
+    pairs = np.random.default_rng(0).choice(np.flatnonzero(own >= 0), (1000, 2))
+    pairs = pairs[own[pairs[:, 0]] != own[pairs[:, 1]]]
+    weights = task.apply([f"{texts[a]}\n{texts[b]}" for a, b in pairs])["weights"].to_list()
+    return (np.sort(np.argsort(weights)[:, -2:]) == np.sort(own[pairs])).all(axis=1).mean()
 
 
 @workload("clusters", "gmm", "kmeans", "spectral")
@@ -81,6 +93,7 @@ def clusters(model):
             "NMI": normalized_mutual_info_score(truth, found),
             "AUC, by majority": roc_auc_score(both.argmax(axis=1)[found] == truth, sure),
             "one to one": roc_auc_score(matched[found] == truth, sure),
+            "joined posts show both": _joined(task, texts),
         }
 
     compare(lambda seed: dy.Clusters(20, model=model, random_state=seed).fit(corpus), None, quality)
@@ -129,7 +142,12 @@ def spectral(case):
         ).fit(X)
         for solver in solvers
     }
-    compare(lambda seed: dy.SpectralClustering(k, random_state=seed).fit(X), peers, _nmi(truth), slow=["scikit-learn, lobpcg"] * (case != "blobs"))
+    compare(
+        lambda seed: dy.SpectralClustering(k, random_state=seed).fit(X),
+        peers,
+        _nmi(truth),
+        slow=["scikit-learn, lobpcg"] * (case != "blobs"),
+    )
 
 
 @workload("communities", "football", "email-eu-core")
@@ -146,9 +164,15 @@ def communities(name):
     graph = (graph + graph.T)[tied][:, tied]
 
     def ours(seed):
-        return dy.Communities(k, random_state=seed).fit(edges).assignments()["community"].drop_nulls()
+        return (
+            dy.Communities(k, random_state=seed).fit(edges).assignments()["community"].drop_nulls()
+        )
 
     def peer(seed):
         return SpectralClustering(k, affinity="precomputed", random_state=seed).fit_predict(graph)
 
-    compare(ours, {"scikit-learn": peer}, lambda found: {"NMI": normalized_mutual_info_score(truth[tied], found)})
+    compare(
+        ours,
+        {"scikit-learn": peer},
+        lambda found: {"NMI": normalized_mutual_info_score(truth[tied], found)},
+    )

@@ -44,7 +44,7 @@ def quality(corpus):
 
 @workload("search-sigma")
 def sigma():
-    """The width of the affinity, on the data that chose its default: Reuters, News's training part."""
+    """The width of the affinity, on what chose its default: Reuters and News's training part."""
     texts, labels = data.posts("news")
     for name, (own, truth) in (
         ("News", (texts[:11314], labels[:11314])),
@@ -67,7 +67,9 @@ def query():
         topics = dy.load(path)
         report("the first query", f"{measure(lambda: topics.search(like=0))[1]:9.3f} s")
         for by in METHODS:
-            latency(f"an id, by {by}", lambda row, by=by: topics.search(like=row, by=by), range(300))
+            latency(
+                f"an id, by {by}", lambda row, by=by: topics.search(like=row, by=by), range(300)
+            )
         latency("a whole text", topics.search, texts)
         latency("keywords", topics.search, [" ".join(text.split()[:4]) for text in texts])
         time_command("the command", "search", path, "--like", "0")
@@ -122,9 +124,18 @@ def label():
 
         def ours(seed):
             rows = examples(seed)
-            return topics.label(dict(zip(rows.tolist(), labels[rows].tolist(), strict=True)))["label"].to_numpy()
+            return topics.label(dict(zip(rows.tolist(), labels[rows].tolist(), strict=True)))[
+                "label"
+            ].to_numpy()
 
         def peer(seed):
-            return LogisticRegression(C=100).fit(X[examples(seed)], labels[examples(seed)]).predict(X)
+            return (
+                LogisticRegression(C=100).fit(X[examples(seed)], labels[examples(seed)]).predict(X)
+            )
 
-        compare(ours, {"scikit-learn": peer}, lambda found: {"accuracy": (found == labels).mean()}, label=f"dyadica, {each} each")
+        compare(
+            ours,
+            {"scikit-learn": peer},
+            lambda found: {"accuracy": (found == labels).mean()},
+            label=f"dyadica, {each} each",
+        )

@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from dyadica.engine.matrix import Sparse
-from dyadica.engine.operations import TINY, Ranked, top_n
+from dyadica.engine.operations import TINY, Ranked, ratio, top_n
 from dyadica.engine.threads import balanced_spans, even_spans, parallel_map, serial_blas
 from dyadica.engine.weighting import row_sums
 from dyadica.models.topic_quality import unit_columns
 
 THEME_RANK, THEME_SHARE = 48, 0.3  # of the blend; the rest is the words' own
-SIGMA = 0.4
+SIGMA, SHARE_STEPS = 0.4, 8
 SCRATCH_VALUES = 1 << 21
 
 
@@ -56,6 +56,15 @@ def topic_affinities(H: np.ndarray, by: str, sigma: float) -> np.ndarray:
         G = U.T @ U
     np.fill_diagonal(G, 1)
     return (G if by == "gram" else np.exp(-2 * (1 - G).clip(0) / sigma)).astype(np.float32)
+
+
+def word_shares(X: Sparse, P: np.ndarray) -> np.ndarray:
+    """How much of each row each column of P, a distribution over the words, explains. Roughly."""
+    W, spare = np.ones((2, X.shape[0], P.shape[1]), np.float32)
+    for _ in range(SHARE_STEPS):  # of EM
+        ratio(X, W, P, spare)
+        W, spare = spare, W
+    return W / (W.sum(axis=1, keepdims=True) + TINY)
 
 
 def only(columns: np.ndarray, width: int) -> Sparse:

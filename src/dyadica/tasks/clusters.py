@@ -12,10 +12,10 @@ from dyadica.engine.weighting import column_counts
 from dyadica.io.corpus import Corpus
 from dyadica.messages import check_number, counted, note, warn
 from dyadica.models import topic_quality
-from dyadica.models.clustering.confidence import Tempering
+from dyadica.models.clustering.confidence import Tempering, word_rates
 from dyadica.models.clustering.count import silhouettes
 from dyadica.models.clustering.points import squared
-from dyadica.models.similarity import THEME_RANK
+from dyadica.models.similarity import THEME_RANK, word_shares
 from dyadica.models.word_vectors import Themes
 from dyadica.tasks import numbering
 from dyadica.tasks.base import fit_from, keeps_notes, parts_of, ragged, settings_text
@@ -111,7 +111,8 @@ class Clusters(Searchable):
         fit, scores = self._model.reordered(fit, order), scores[:, order]
         labels = scores[rows].argmax(axis=1)
         tempering = Tempering.of(scores[rows], placed[rows], seed)
-        weights = tempering.weights(scores, placed) * (every.row_lengths > 0)[:, None]
+        shares = word_shares(every, word_rates(fit.H))
+        weights = tempering.weights(scores, placed, shares) * (every.row_lengths > 0)[:, None]
         sizes = np.bincount(numbering.main_groups(weights) + 1, minlength=k + 1)[1:]
         if not sizes.all():
             warn(f"Only {(sizes > 0).sum()} of the {k} clusters have documents. Try a smaller k.")
@@ -141,7 +142,14 @@ class Clusters(Searchable):
         X = self._tf_idf(counts)
         placed, tempering = self._themes.place(X), Tempering(**self._parts.under("tempering."))
         scores = self._model.scores(X, placed, fit_from(self._parts))
-        return tempering.weights(scores, placed) * (X.row_lengths > 0)[:, None]
+        return (
+            tempering.weights(scores, placed, self._rough_mixtures(counts))
+            * (X.row_lengths > 0)[:, None]
+        )
+
+    def _rough_mixtures(self, counts: Sparse) -> np.ndarray:
+        rates = self._cached("rates", lambda: word_rates(self._part("H")))
+        return word_shares(self._tf_idf(counts), rates)
 
     def _weights_frame(self, ids: pl.Series, weights: np.ndarray) -> pl.DataFrame:
         return (

@@ -88,7 +88,7 @@ class Searchable(DocumentTask):
 
     def _rough_mixtures(self, counts: Sparse) -> np.ndarray:
         """Enough to name a query's main topics, where the scores do not depend on them."""
-        return self._mixtures(counts)
+        raise NotImplementedError
 
     def _points(self, method: Method, counts: Sparse, words: Sparse, weights: Any) -> Points:
         """Documents as this method sees them."""
@@ -219,10 +219,21 @@ class Searchable(DocumentTask):
         least = LEAST_SHARED_WEIGHT / (2 if self._signed else 1)
         groups = alike.shared_factors(weights, self._part("weights"), found, SHARED_GROUPS, least)
         # As `ragged`, at a third of its cost for one query: place -1 finds a null at the end.
-        names = {"words": self._part("terms")["term"], f"{self.group}s": pl.Series(np.arange(self.k))}
-        ended = self._cached("ended", lambda: [own.extend_constant(None, 1).rechunk().alias(name) for name, own in names.items()])
+        names = {
+            "words": self._part("terms")["term"],
+            f"{self.group}s": pl.Series(np.arange(self.k)),
+        }
+        ended = self._cached(
+            "ended",
+            lambda: [
+                own.extend_constant(None, 1).rechunk().alias(name) for name, own in names.items()
+            ],
+        )
         return [
-            own.gather(places.reshape(-1)).reshape((len(places), places.shape[1])).arr.to_list().list.drop_nulls()
+            own.gather(places.reshape(-1))
+            .reshape((len(places), places.shape[1]))
+            .arr.to_list()
+            .list.drop_nulls()
             for own, places in zip(ended, (terms[kept], groups[kept]), strict=True)
         ]
 

@@ -7,13 +7,14 @@ import numpy as np
 import polars as pl
 
 from dyadica.engine.matrix import Sparse
-from dyadica.engine.operations import TINY, ratio
+from dyadica.engine.operations import TINY
 from dyadica.engine.weighting import column_counts
 from dyadica.io.corpus import Corpus
 from dyadica.messages import DyadicaError, check_integer, check_number, counted, note, warn
 from dyadica.models import topic_quality
 from dyadica.models.fitting import Fit
 from dyadica.models.held_out import WORTH_A_TOPIC
+from dyadica.models.similarity import word_shares
 from dyadica.models.topic_count import choose_k
 from dyadica.tasks import trends
 from dyadica.tasks.base import fit_from, keeps_notes, parts_of, settings_text
@@ -30,7 +31,6 @@ from dyadica.tasks.search import Searchable
 from dyadica.tasks.topic_models import TopicModel, reordered
 
 SeedWords = Mapping[str, Sequence[str]] | Sequence[Sequence[str]]
-ROUGH_STEPS = 8
 
 
 def _named_seeds(seed_words: SeedWords | None) -> dict[str, list[str]]:
@@ -264,11 +264,7 @@ class Topics(Searchable):
         if self._signed:
             return self._mixtures(counts)
         P = self._cached("topics", lambda: np.ascontiguousarray(self.components.T, np.float32))
-        W, shares = np.ones((2, counts.shape[0], self.k), np.float32)
-        for _ in range(ROUGH_STEPS):  # of EM, with the topics fixed
-            ratio(counts, W, P, shares)
-            W, shares = shares, W
-        return W / (W.sum(axis=1, keepdims=True) + TINY)
+        return word_shares(counts, P)
 
     def mixtures(self) -> pl.DataFrame:
         """`id`, main `topic` and `weights` for the fitted documents."""

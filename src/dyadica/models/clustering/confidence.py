@@ -1,11 +1,14 @@
 """Soft assignments that mean something, set without labels.
 
-A mixture's responsibilities add up thousands of terms, and so are all but certain. Here each row
-has a temperature of its own, which keeps the order of its clusters and brings its top weight down
-to what two second opinions support:
+A mixture's responsibilities add up thousands of terms, and so are all but certain. Here a row keeps
+the cluster that the model gave it, with a weight that is tempered by three second opinions:
 
 agreement : how far its theme, with a little of the model's own evidence, favours the same cluster;
-stability : how far it stays with the rest of that cluster in other, quick clusterings.
+stability : how far it stays with the rest of that cluster in other, quick clusterings;
+majority : how many of its words that cluster explains, beside the strongest rival.
+
+The other clusters share the remaining weight by the words that each explains. One temperature for
+all rows would hand it to the clusters that resemble the first, not to a document's second subject.
 """
 
 from typing import NamedTuple
@@ -21,7 +24,7 @@ from dyadica.models.clustering.seeding import spread_out
 from dyadica.models.fitting import Fit
 
 RERUNS, RERUN_ROWS, ROWS_PER_CLUSTER = 8, 3000, 30
-NEWTON_STEPS = 12
+BACKGROUND = 0.02  # of each word's mean rate, lent to every cluster
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:
@@ -37,19 +40,10 @@ def typical_lead(scores: np.ndarray) -> float:
     return float(np.median(gaps) or gaps.mean() or 1)
 
 
-def tempered(scores: np.ndarray, top: np.ndarray) -> np.ndarray:
-    """softmax(scores / T), with each row's T such that its greatest weight is `top`.
-
-    Where ties put that out of reach, the weight is as near as they allow.
-    """
-    gaps = scores.max(axis=1, keepdims=True) - scores
-    goal, sharpness = -np.log(top[:, None]), np.zeros((len(gaps), 1), gaps.dtype)
-    for _ in range(NEWTON_STEPS):  # log sum exp is convex, so they near the root from below
-        weights = np.exp(-np.minimum(sharpness * gaps, 60))
-        total = weights.sum(axis=1, keepdims=True)
-        slope = np.vecdot(weights, gaps)[:, None] / total
-        sharpness += np.minimum((np.log(total) - goal) / (slope + 1e-12), 1e4).clip(0)
-    return softmax(-np.maximum(sharpness, 1e-3) * gaps)
+def word_rates(H: np.ndarray) -> np.ndarray:
+    """Non-negative centres as distributions over the words."""
+    P = H / (dense.column_sums(H) + TINY).astype(np.float32)
+    return P + BACKGROUND * P.mean(axis=1, keepdims=True)
 
 
 def quick_clustering(themes: np.ndarray, k: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -92,18 +86,26 @@ class Tempering(NamedTuple):
         cosines = (themes @ self.probes).reshape(len(themes), -1, self.directions.shape[1])
         return softmax(self.shape[1] * cosines).reshape(len(themes), -1)
 
-    def weights(self, scores: np.ndarray, themes: np.ndarray) -> np.ndarray:
-        """Rows that sum to 1, in the order of the scores."""
+    def weights(self, scores: np.ndarray, themes: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """Rows that sum to 1 and peak where the scores do. `shares` are from `word_shares`."""
         out, k = np.empty(scores.shape, np.float32), scores.shape[1]
         least = max(float(self.shape[3]), 1 / k)
 
-        def chunk(own: np.ndarray, theme: np.ndarray, result: np.ndarray) -> None:
+        def chunk(
+            own: np.ndarray, theme: np.ndarray, share: np.ndarray, result: np.ndarray
+        ) -> None:
             chosen = np.arange(len(own)), own.argmax(axis=1)
             own = ((own - own[chosen][:, None]) / self.lead).astype(np.float32)
             agreement = softmax(own + self.shape[0] * (theme @ self.directions))[chosen]
             stability = (self._cells(theme) @ self.overlaps)[chosen]
-            support = np.minimum((agreement * stability) ** self.shape[2], 0.9999)
-            result[...] = tempered(own, least + (1 - least) * support)
+            rivals = share + np.float32(1e-9)
+            held, rivals[chosen] = rivals[chosen], 0
+            support = (agreement * stability) ** self.shape[2] * held / (held + rivals.max(axis=1))
+            top = (least + (1 - least) * np.minimum(support, 0.9999))[:, None]
+            rivals *= (1 - top) / (rivals.sum(axis=1, keepdims=True) + TINY)
+            np.minimum(rivals, 0.999 * top, out=result)
+            result[chosen] = top[:, 0]
+            result /= result.sum(axis=1, keepdims=True)
 
-        dense.by_rows(chunk, scores, themes, out)
+        dense.by_rows(chunk, scores, themes, shares, out)
         return out

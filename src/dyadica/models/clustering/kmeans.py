@@ -195,6 +195,8 @@ class KMeansSolver(Solver):
         view = self._view(len(fit.H), origin)
         points.place(block, view)
         H = self._centres(fit.H, view, block.X)
-        squares = block.kept["squares"] - 2 * product(block.kept["points"], H)
-        squares += dense.beside(_squares(H), H)
-        return dense.in_unit(np.sqrt(dense.to_host(squares).clip(0)), self._length)
+        lengths = block.kept["squares"] + dense.beside(_squares(H), H)
+        squares = lengths - 2 * product(block.kept["points"], H)
+        # A root would turn what is only rounding into a distance.
+        squares[squares < 4 * dense.namespace(H).finfo(H.dtype).eps * lengths] = 0
+        return dense.in_unit(np.sqrt(dense.to_host(squares)), self._length)

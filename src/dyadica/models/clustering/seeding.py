@@ -28,7 +28,10 @@ def _draw(
     X, mass, xp = block.kept["points"], block.kept["mass"], dense.namespace(V)
     chance = xp.clip(mass * (rates[0] + rates[1] * block.kept["squares"]), None, 1)[:, 0]
     drawn = dense.uniform(block.rows, 1, (seed, SAMPLE_STREAM), V)[:, 0] < chance
-    taken = (product(X, V)[drawn] if dense.is_sparse(X) else product(X[drawn], V)), mass[:, 0][drawn] / chance[drawn]
+    taken = (
+        (product(X, V)[drawn] if dense.is_sparse(X) else product(X[drawn], V)),
+        mass[:, 0][drawn] / chance[drawn],
+    )
     return [(block.rows.start, dense.to_host(taken[0]), dense.to_host(taken[1]))]
 
 

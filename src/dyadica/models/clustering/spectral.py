@@ -88,7 +88,9 @@ def spectrum(graph: Any, k: int, seed: int, tol: float, regularization: float = 
 def cut(vectors: np.ndarray, k: int, seed: int, n_init: int) -> np.ndarray:
     """k-means on the directions of the first k vectors' rows (Ng, Jordan and Weiss)."""
     rows = unit_rows(vectors[:, :k]).astype(np.float32)
-    fit = KMeansSolver(n_components=k, n_init=-(-n_init // tries(rows.shape, k)), tol=1e-4).fit(rows, seed)
+    fit = KMeansSolver(n_components=k, n_init=-(-n_init // tries(rows.shape, k)), tol=1e-4).fit(
+        rows, seed
+    )
     assert fit.W is not None
     return fit.W[:, 0]
 
