@@ -1,1 +1,43 @@
 """The command that writes a report."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import dyadica
+from dyadica.cli import options
+from dyadica.cli.options import DateFormat, ModelPath, command, shared
+from dyadica.messages import note
+
+
+@command()
+def report(
+    model: ModelPath,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", help="The page to write; by default, MODEL's name with .html."),
+    ] = None,
+    title: Annotated[str | None, Option(help="The page's heading.")] = None,
+    data: Annotated[
+        bool, Option(help="Show the ids, titles and excerpts of documents, rows and nodes.")
+    ] = True,
+    users: Annotated[
+        bool, Option("--users", help="Add some users' ids, histories and recommendations.")
+    ] = False,
+    sources: Annotated[
+        bool, Option("--sources", help="Name the files and columns that were read.")
+    ] = False,
+    refit: Annotated[
+        bool | None,
+        Option("--refit/--no-refit", help="Fit a recommender again to evaluate it (the default)."),
+    ] = None,
+    date_format: DateFormat = None,
+    _: None = shared(options.threading),
+) -> None:
+    """Write one HTML page to explore a model. It opens offline."""
+    task, output = dyadica.load(model), output or model.with_suffix(".html")
+    options.check_target(output, model)
+    own = options.given(users=users or None, refit=refit, date_format=date_format)
+    task.report(output, title=title, data=data, sources=sources, **own)
+    note(f"Wrote the report to {output}.")

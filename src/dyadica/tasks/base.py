@@ -17,6 +17,7 @@ from dyadica.io.interactions import Interactions
 from dyadica.io.model_file import ModelFile, Parts
 from dyadica.messages import DyadicaError, check_integer, recording
 from dyadica.models.fitting import MAX_SEED, Fit
+from dyadica.tasks.reports.viewing import Viewing
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -36,7 +37,7 @@ def keeps_notes(method: Method) -> Method:
     return cast(Method, run)
 
 
-class Task:
+class Task(Viewing):
     """A fitted task is its `facts`, which are JSON, and its parts: arrays, matrices and frames."""
 
     kind: ClassVar[str]
