@@ -107,7 +107,7 @@ def test_ratings_from_training_to_prediction(cli):
 
 
 def test_everyone_streams_to_a_file(cli, models, monkeypatch):
-    monkeypatch.setattr("dyadica.tasks.recommender.BATCH_RECOMMENDATIONS", 70)
+    monkeypatch.setattr("dyadica.tasks.recommender.recommending.BATCH_RECOMMENDATIONS", 70)
     expected = dy.load("s.dy").recommend().select("user", "item")
     for name, read in (
         ("a.parquet", pl.read_parquet),

@@ -1,4 +1,4 @@
-"""Every operation against plain float64 NumPy, on the CPU and on the GPU or Triton's interpreter."""
+"""Every operation against plain float64 NumPy, on the CPU and the GPU or its interpreter."""
 
 import numpy as np
 import pytest

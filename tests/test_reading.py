@@ -63,6 +63,7 @@ def events(source, **options):
         ",userId,movieId,rating\n"
         + "".join(f"{n},{line}\n" for n, line in enumerate(BODY.split())),
         "who,what,rating\n" + BODY,
+        "*,^a.*$,rating\n" + BODY,
         "name,b7,b8,b9\nu1,3.5,0,\nu2,-1,,NA\nu3,,,5\n",
         json.dumps(
             [dict(zip(("user", "item", "rating"), row, strict=True)) for row in RATINGS], indent=1

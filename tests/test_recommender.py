@@ -12,8 +12,8 @@ from dyadica.engine.matrix import checked
 from dyadica.models.ranking.base import strengths
 from dyadica.models.ranking.graph import Neighbours
 from dyadica.models.ranking.metrics import ranking_scores
-from dyadica.tasks import recommender
 from dyadica.tasks.evaluate.splits import splits
+from dyadica.tasks.recommender import recommending
 
 PERSONAL = ["neighbours", "als", "svd", "plsa", "nmf"]
 
@@ -129,7 +129,7 @@ def test_damping_divides_scores_by_popularity(personal):
 
 
 def test_all_users_come_in_bounded_batches(model, monkeypatch):
-    monkeypatch.setattr(recommender, "BATCH_RECOMMENDATIONS", 100)
+    monkeypatch.setattr(recommending, "BATCH_RECOMMENDATIONS", 100)
     assert [len(batch) for batch in model.recommend_batches(n=2)] == [100] * 4 + [80]
 
 

@@ -77,7 +77,7 @@ def other_sizes(size):
 
 @workload("svd")
 def truncated_svd():
-    """The truncated SVD of News's tf-idf at k=100, with the singular values' mean relative error."""
+    """The truncated SVD of News's tf-idf at k=100, with its values' mean relative error."""
     X = data.tf_idf()
     exact = cache(lambda: np.sort(svds(X, 100, return_singular_vectors=False))[::-1])
     ours, peer = (

@@ -47,7 +47,8 @@ def ratio_sweep():
         error = float((out / _plain_ratio(plain, W, H) - 1).nan_to_num().abs().max())
         report(
             label,
-            f"{ours:.2f} ms, PyTorch {peer:.2f} ms: {peer / ours:.1f}x; largest difference {error:.0e} ({A.nnz:,} non-zeros)",
+            f"{ours:.2f} ms, PyTorch {peer:.2f} ms: {peer / ours:.1f}x; largest difference "
+            f"{error:.0e} ({A.nnz:,} non-zeros)",
         )
 
 

@@ -112,7 +112,7 @@ def gowalla():
     tail.eliminate_zeros()
 
     def scores(lists):
-        return f"recall {recall(lists, test):.4f}  on the 80% least popular items {recall(lists, tail):.4f}"
+        return f"recall {recall(lists, test):.4f}  on the 80% tail {recall(lists, tail):.4f}"
 
     for seed in range(settings.seeds):
         task, seconds, memory = measure(
@@ -178,7 +178,7 @@ def _fit_ours(model, train, shape):
 
 @workload("bpmf", "100k", "1m")
 def bayesian_pmf(name):
-    """BayesianPMF beside myFM (k=10, 200 sweeps): ML-100K with a fold a seed, or planted ratings."""
+    """BayesianPMF beside myFM (k=10, 200 sweeps): ML-100K, a fold a seed, or planted data."""
     import myfm
 
     splits = _rating_splits(name)
@@ -218,7 +218,7 @@ def bayesian_pmf(name):
 
 @workload("pmf", "100k", "1m", "10m")
 def pmf(name):
-    """PMF with defaults beside LIBMF (k=48, 20 epochs, penalty 0.08) and, up to 1M, Surprise's SVD."""
+    """PMF with defaults beside LIBMF (k=48, 20 epochs, penalty 0.08) and Surprise's SVD."""
     with contextlib.redirect_stdout(io.StringIO()):
         from libmf import mf
 

@@ -20,6 +20,7 @@ from .estimators.topic_models import LDA as LDA
 from .estimators.topic_models import PLSA as PLSA
 from .estimators.topic_models import PoissonFactors as PoissonFactors
 from .estimators.vectorizer import Vectorizer as Vectorizer
+from .io.checkpoints import checkpoints as checkpoints
 from .io.corpus import Corpus as Corpus
 from .io.corpus import read_corpus as read_corpus
 from .io.interactions import Interactions as Interactions

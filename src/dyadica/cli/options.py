@@ -2,7 +2,8 @@
 
 import inspect
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
@@ -65,10 +66,13 @@ def command(parent: typer.Typer = app) -> Callable[[Callable[..., None]], Callab
 
         @wraps(function)
         def run(**given: Any) -> None:
-            gathered = {
-                name: groups[name](**{key: given[key] for key in members[name]}) for name in groups
-            }
-            function(**{name: gathered[name] if name in groups else given[name] for name in own})
+            gathered = {}
+            with ExitStack() as stack:
+                for name, gather in groups.items():
+                    value = gather(**{key: given[key] for key in members[name]})
+                    held = isinstance(value, AbstractContextManager)
+                    gathered[name] = stack.enter_context(value) if held else value
+                function(**{name: (gathered if name in groups else given)[name] for name in own})
 
         run.__signature__ = inspect.Signature(list(parameters.values()))  # type: ignore[attr-defined]
         run.__annotations__ = {name: p.annotation for name, p in parameters.items()}
@@ -178,6 +182,7 @@ def threading(
         dyadica.set_threads(threads)
 
 
+@contextmanager
 def fitting(
     seed: Seed = 0,
     settings: Annotated[
@@ -189,7 +194,10 @@ def fitting(
         ),
     ] = None,
     device: Annotated[str, Option(help="cpu or cuda.")] = "cpu",
-) -> Options:
+    checkpoint: Annotated[
+        Path | None, Option(help="Save progress in this folder, and resume from it.")
+    ] = None,
+) -> Iterator[Options]:
     options: Options = {"random_state": seed, "verbose": True} | (
         {} if device == "cpu" else {"device": device}
     )
@@ -199,7 +207,8 @@ def fitting(
             options[name.replace("-", "_")] = json.loads(value.lower())
         except json.JSONDecodeError:
             options[name.replace("-", "_")] = value
-    return options
+    with nullcontext() if checkpoint is None else dyadica.checkpoints(checkpoint):
+        yield options
 
 
 def pair(text: str, what: str, example: str) -> tuple[str, str]:

@@ -19,7 +19,7 @@ class Block:
     X: Matrix
     rows: range  # their numbers in the whole matrix
     W: Array = None
-    kept: dict[str, Array] = field(default_factory=dict)
+    kept: dict[str, Array] = field(default_factory=dict)  # other arrays that a solver holds
 
     def scratch(self, name: str, rows: int, k: int) -> Array:
         """An array that is reused from step to step, since fresh pages are slow to touch."""
@@ -55,6 +55,17 @@ class Blocks:
         """The blocks' row factors as one array, which may share their memory."""
         parts = [block.W for block in self._blocks]
         return parts[0] if len(parts) == 1 else namespace(parts[0]).concat(parts)
+
+    def _both_sides(self) -> list[Block]:
+        return self._blocks + (self.T._blocks if "T" in vars(self) else [])
+
+    def held(self) -> list[Any]:
+        """All that a fit has left in these blocks, and in their transposes."""
+        return [[block.W, block.kept] for block in self._both_sides()]
+
+    def hold(self, contents: list[Any]) -> None:
+        for block, own in zip(self._both_sides(), contents, strict=True):
+            block.W, block.kept = own
 
     def release(self) -> None:
         """Forget the row factors and scratch space of a finished fit."""

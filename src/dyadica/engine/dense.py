@@ -55,7 +55,7 @@ def beside(values: Any, like: Matrix) -> Array:
     if isinstance(like, np.ndarray):
         return np.asarray(values, like.dtype, order="C")
     if isinstance(values, np.ndarray):  # PyTorch takes neither reversed nor read-only arrays
-        values = np.require(values, requirements="CW")
+        values = np.require(values, requirements=["C", "W"])
     return namespace(like).asarray(values, dtype=like.dtype, device=like.device).contiguous()
 
 

@@ -16,6 +16,7 @@ from dyadica.io.text.vocabulary import TextSettings, Vocabulary
 from dyadica.messages import DyadicaError, counted, note, recording, warn
 
 EXCERPT_CHARACTERS = 300
+MOST_DOCUMENT_BYTES = 1 << 28
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -230,6 +231,13 @@ def read_documents(source: Any, options: DocumentOptions, numbered_from: int = 0
         table = _from_sequence(source)
     if table.is_empty():
         raise DyadicaError("Found no documents" + (f" in {paths[0]}." if paths else "."))
+    if table.schema["text"] == pl.String:
+        sizes = table["text"].str.len_bytes()
+        if len(long := (sizes > MOST_DOCUMENT_BYTES).arg_true()):
+            raise DyadicaError(
+                f"Document {long[0] + 1} holds {sizes[long[0]] >> 20} MiB of text, and the limit "
+                f"is {MOST_DOCUMENT_BYTES >> 20} MiB. Split it."
+            )
     if "id" not in table:
         numbers = pl.int_range(pl.len()) + numbered_from
         table = table.with_columns(id=(numbers + 1).cast(pl.String) if paths else numbers)

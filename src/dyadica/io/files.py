@@ -3,14 +3,16 @@
 import bz2
 import glob
 import gzip
+import io
 import lzma
 import os
 import secrets
 import shutil
 import sys
+import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -60,26 +62,33 @@ def suffix_of(path: Path) -> str:
     return name.with_suffix("").suffix if name.suffix in DECOMPRESSORS else name.suffix
 
 
+def _check_expansion(path: Path, size: int) -> None:
+    if size > MOST_DECOMPRESSED:
+        raise DyadicaError(
+            f"{path} expands to over {MOST_DECOMPRESSED / 2**30:g} GiB. Decompress or split it "
+            "first."
+        )
+
+
 def read_bytes(path: Path) -> bytes:
     if path == STANDARD_INPUT:
         return sys.stdin.buffer.read()
     try:
-        if path.suffix.lower() not in DECOMPRESSORS:
-            return path.read_bytes()
-        with DECOMPRESSORS[path.suffix.lower()](path) as file:
-            parts: list[bytes] = []
-            while part := file.read(1 << 26):
-                parts.append(part)
-                if len(parts) << 26 > MOST_DECOMPRESSED:
-                    raise DyadicaError(
-                        f"{path} expands to over {MOST_DECOMPRESSED >> 30} GiB. "
-                        "Decompress or split it first."
-                    )
-            return b"".join(parts)
+        if path.suffix.lower() in DECOMPRESSORS:
+            with DECOMPRESSORS[path.suffix.lower()](path) as file:
+                parts: list[bytes] = []
+                while part := file.read(1 << 26):
+                    parts.append(part)
+                    _check_expansion(path, sum(map(len, parts)))
+                return b"".join(parts)
+        data = path.read_bytes()
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-        raise DyadicaError(
-            f"Cannot read {path}: {getattr(error, 'strerror', '') or error}"
-        ) from None
+        cause = getattr(error, "strerror", "") or error
+        raise DyadicaError(f"Cannot read {path}: {cause}") from None
+    if data.startswith(b"PK"):  # xlsx, docx and npz are archives, which their parsers expand
+        with suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(data)) as archive:
+            _check_expansion(path, sum(member.file_size for member in archive.infolist()))
+    return data
 
 
 def read_text(path: Path, encoding: str) -> str:
@@ -140,3 +149,13 @@ def replacing(path: PathLike) -> Iterator[Path]:
         raise DyadicaError(f"Cannot write {path}: {error.strerror or error}") from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_tensors(path: PathLike, tensors: dict[str, Any], metadata: dict[str, str]) -> None:
+    import safetensors.numpy
+
+    with replacing(path) as draft:
+        try:
+            safetensors.numpy.save_file(tensors, draft, metadata)
+        except safetensors.SafetensorError as error:
+            raise OSError(str(error)) from None

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 import safetensors
-import safetensors.numpy
 
 from dyadica.engine.matrix import Sparse, check_structure
 from dyadica.io import files
@@ -56,11 +55,7 @@ def write(
     )
     metadata = {"format": FORMAT, "version": str(VERSION), "contents": contents}
     metadata["checksum"] = str(zlib.crc32(contents.encode()))
-    with files.replacing(path) as draft:
-        try:
-            safetensors.numpy.save_file(tensors, draft, metadata)
-        except safetensors.SafetensorError as error:
-            raise OSError(str(error)) from None
+    files.write_tensors(path, tensors, metadata)
 
 
 class ModelFile:

@@ -1,6 +1,5 @@
 """Tables from files and frames, all as Polars frames."""
 
-import io
 import os
 import re
 from collections.abc import Sequence
@@ -8,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from dyadica.io import delimited, files
@@ -16,6 +16,7 @@ from dyadica.messages import DyadicaError, counted, note, warn
 
 JSON, SHEETS = {".json", ".jsonl", ".ndjson"}, {".xlsx", ".xlsm", ".xls", ".ods"}
 TABLE_SUFFIXES = {".csv", ".tsv", ".tab", ".dat", ".parquet", ".pq", *JSON, *SHEETS}
+NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 
 
 @dataclass(frozen=True)
@@ -121,10 +122,20 @@ def _name_columns(cells: pl.DataFrame, path: Path, options: TableOptions) -> pl.
     return body.rename(dict(zip(cells.columns, names, strict=True)))
 
 
-def _read_json(text: str) -> pl.DataFrame:
-    data = io.BytesIO(text.strip().encode(errors="replace"))
-    first_line = text.lstrip()[: 1 << 28].split("\n", 1)[0].rstrip()
-    if first_line.startswith("{") and first_line.endswith("}"):
+def _check_nesting(data: bytes, path: Path) -> None:
+    """The parser recurses, and would overflow its stack."""
+    # Without escaped quotes, every second stretch between quotes lies outside the strings.
+    marks = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, NOT_STRUCTURE)
+    codes = np.frombuffer(b"".join(marks.split(b'"')[::2]), np.uint8)
+    if np.cumsum(np.where(np.isin(codes, list(b"[{")), 1, -1)).max(initial=0) > files.MOST_NESTING:
+        raise DyadicaError(f"{path} has values nested over {files.MOST_NESTING} deep.")
+
+
+def _read_json(text: str, path: Path) -> pl.DataFrame:
+    data = text.strip().encode(errors="replace")
+    _check_nesting(data, path)
+    first_line = data[: data.find(b"\n") % (len(data) + 1)].rstrip()
+    if first_line.startswith(b"{") and first_line.endswith(b"}"):
         table = pl.read_ndjson(data, infer_schema_length=None)
     else:
         table = pl.read_json(data, infer_schema_length=None)
@@ -180,7 +191,7 @@ def read_table(path: Path, options: TableOptions, text: str | None = None) -> pl
             return pl.read_parquet(files.read_bytes(path))
         text = files.read_text(path, options.encoding) if text is None else text
         if holds_json(text, path) and text.strip():
-            return _read_json(text)
+            return _read_json(text, path)
         return table_from_text(text, path, options)
     except DyadicaError:
         raise
@@ -196,6 +207,9 @@ def concatenate(tables: dict[Path, pl.DataFrame]) -> pl.DataFrame:
     spelling: dict[str, str] = {}
     renamed = []
     for table in tables.values():
+        # Polars would take "*" or "^a$" for a pattern; a space after it keeps it a name.
+        table = table.clone()
+        table.columns = [re.sub(r"(?s)^(\*|\^.*\$)\Z", r"\1 ", name) for name in table.columns]
         own = {name: spelling.get(plain(name), name) for name in table.columns}
         renamed.append(table.rename(own) if len(set(own.values())) == len(own) else table)
         spelling = {plain(name): name for name in table.columns} | spelling

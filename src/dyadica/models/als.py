@@ -35,7 +35,6 @@ class Sides(State):
     lag: np.ndarray  # takes the other side's blocks into that basis
     confidence: float  # its sum over the stored entries
     penalty: float
-    rotated: Array  # room for either side
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,12 +68,12 @@ class ALSSolver(Solver):
             if given.W is not None:
                 data.sum(starts.given_rows, given.W)
         data.T.sum(starts.given_rows, H)
-        rotated = dense.empty((max(data.shape), self.k), H)
+
         confidence, penalty = data.sum(self._confidence), self.regularization
         if penalty is None:
             typical = 2 * confidence / sum(data.shape)
             penalty = min(2 * np.sqrt(typical), typical / 4)
-        return Sides(H, dense.gram(H), np.eye(self.k), confidence, penalty, rotated)
+        return Sides(H, dense.gram(H), np.eye(self.k), confidence, penalty)
 
     def solve(
         self, block: Block, H: Array, learned: Mapping[str, Any], steps: int, instead: Array = None
@@ -106,17 +105,18 @@ class ALSSolver(Solver):
     def iterate(self, data: Blocks, state: Sides) -> float:
         for side in data, data.T:
             squares, rotation = np.linalg.eigh(state.gram)
-            fixed = dense.multiply(state.H, rotation, out=state.rotated[: len(state.H)])
+            fixed = dense.multiply(state.H, rotation)
             learned = {"squares": squares, "penalty": state.penalty}
             value, state.gram = side.sum(self._half_step, fixed, learned, state.lag @ rotation)
             state.H, state.lag = side.row_factors(), rotation
+            del fixed
         return value + state.confidence + state.penalty * squares.sum()
 
     def finish(self, data: Blocks, state: Sides) -> Fit:
         # Any rotation fits as well. Fix one: H's principal axes, strongest first, summing above 0.
         squares, rotation = (part[..., ::-1] for part in np.linalg.eigh(state.gram))
         rotation = rotation * np.where(dense.column_sums(state.H) @ rotation < 0, -1, 1)
-        state.rotated, W = None, data.row_factors()
+        W = data.row_factors()
         dense.multiply(W, state.lag @ rotation, out=W)
         dense.multiply(state.H, rotation, out=state.H)
         data.T.release()

@@ -12,6 +12,7 @@ from dyadica.engine.devices import check_device, check_memory, send, using
 from dyadica.engine.matrix import MAX_RANK, Array, Matrix, Sparse, checked
 from dyadica.engine.threads import serial_blas
 from dyadica.messages import DyadicaError, check_integer, check_number, progress
+from dyadica.models import snapshots
 
 MAX_SEED = 2**32 - 1
 
@@ -169,8 +170,12 @@ class Solver(ABC):
         if earlier is not None:
             state.memory = self.remember(earlier, state)
         losses: list[float] = []
-        converged = False
-        with progress(self.name, self.max_iter, verbose) as advance:
+        keeper = self._keeper(data, state, seed)
+        if keeper and (saved := keeper.latest()):
+            _, held, losses = snapshots.restore([state, data.held(), losses], saved)
+            data.hold(held)
+        converged = self._converged(losses[state.steady_from :])
+        with progress(self.name, self.max_iter - len(losses), verbose) as advance:
             while len(losses) < self.max_iter and not converged:
                 losses.append(float(self.iterate(data, state)))
                 if not np.isfinite(losses[-1]):
@@ -179,11 +184,24 @@ class Solver(ABC):
                     )
                 state.iteration += 1
                 converged = self._converged(losses[state.steady_from :])
+                if keeper:
+                    last = converged or len(losses) == self.max_iter
+                    keeper.offer(lambda: snapshots.take([state, data.held(), losses]), last)
                 advance(f"loss {losses[-1]:.6g}")
         fit = self.finish(data, state)
         data.release()
         fit.losses, fit.stop_reason = losses, "converged" if converged else "max_iter"
         return fit
+
+    def _keeper(self, data: Blocks, state: State, seed: int) -> snapshots.Keeper | None:
+        """Where this run's checkpoints go, if any. Its settings, data and start name it."""
+        make, X = snapshots.keepers.get(), data.X
+        if make is None:
+            return None
+        settings = np.frombuffer(repr(self).encode(), np.uint8)
+        values = [X.indptr, X.indices, X.data] if isinstance(X, Sparse) else X
+        row_factors = [W for W, _ in data.held()]
+        return make(snapshots.take([settings, seed, values, state, row_factors]))
 
     def _converged(self, losses: list[float]) -> bool:
         """Whether the loss has lately fallen by less than `tol` of itself an iteration."""

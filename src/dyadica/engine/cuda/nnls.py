@@ -11,9 +11,17 @@ TILE_VALUES = 512
 
 @triton.jit(do_not_specialize=["n", "passes", "tolerance"])
 def _nnls(
-    G: tl.tensor, steps: tl.tensor, slopes: tl.tensor, W: tl.tensor, n: int, passes: int, tolerance: float,
-    K: tl.constexpr, WIDTH: tl.constexpr, ROWS: tl.constexpr,
-) -> None:  # fmt: skip
+    G: tl.tensor,
+    steps: tl.tensor,
+    slopes: tl.tensor,
+    W: tl.tensor,
+    n: int,
+    passes: int,
+    tolerance: float,
+    K: tl.constexpr,
+    WIDTH: tl.constexpr,
+    ROWS: tl.constexpr,
+) -> None:
     i, k = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS), tl.arange(0, WIDTH)
     at, inside = i[:, None] * K + k[None, :], (i < n)[:, None] & (k < K)[None, :]
     w, slope = tl.load(W + at, inside, 0.0), tl.load(slopes + at, inside, 0.0)

@@ -49,12 +49,28 @@ def _cut(X: Sparse) -> Segments:
 
 @triton.jit(do_not_specialize=["c0", "c1", "d0", "d1"])
 def _sweep(
-    rows: tl.tensor, starts: tl.tensor, slots: tl.tensor, columns: tl.tensor, values: tl.tensor,
-    W: tl.tensor, H: tl.tensor, scales: tl.tensor, floors: tl.tensor,
-    out: tl.tensor, partial: tl.tensor, scores: tl.tensor,
-    c0: float, c1: float, d0: float, d1: float,
-    K: tl.constexpr, WIDTH: tl.constexpr, TILE: tl.constexpr, MODE: tl.constexpr, SCORE: tl.constexpr,
-) -> None:  # fmt: skip
+    rows: tl.tensor,
+    starts: tl.tensor,
+    slots: tl.tensor,
+    columns: tl.tensor,
+    values: tl.tensor,
+    W: tl.tensor,
+    H: tl.tensor,
+    scales: tl.tensor,
+    floors: tl.tensor,
+    out: tl.tensor,
+    partial: tl.tensor,
+    scores: tl.tensor,
+    c0: float,
+    c1: float,
+    d0: float,
+    d1: float,
+    K: tl.constexpr,
+    WIDTH: tl.constexpr,
+    TILE: tl.constexpr,
+    MODE: tl.constexpr,
+    SCORE: tl.constexpr,
+) -> None:
     segment = tl.program_id(0)
     i, end = tl.load(rows + segment), tl.load(starts + segment + 1)
     k = tl.arange(0, WIDTH)
@@ -129,9 +145,26 @@ def sweep(
     partial = H.new_empty((cut.partials.shape[1] if cut.partials else 1, k))
     scores = H.new_empty(len(cut.rows) if score else 1)
     _sweep[(len(cut.rows),)](
-        cut.rows, cut.starts, cut.slots, X.indices, X.data, W.contiguous(), H.contiguous(), scales, floors,
-        out, partial, scores, *map(float, linear), k, width, min(32, max(1, TILE_VALUES // width)), mode, score, num_warps=warps,
-    )  # fmt: skip
+        cut.rows,
+        cut.starts,
+        cut.slots,
+        X.indices,
+        X.data,
+        W.contiguous(),
+        H.contiguous(),
+        scales,
+        floors,
+        out,
+        partial,
+        scores,
+        *map(float, linear),
+        k,
+        width,
+        min(32, max(1, TILE_VALUES // width)),
+        mode,
+        score,
+        num_warps=warps,
+    )
     if cut.partials and mode is not SAMPLED:
         sums = H.new_empty((len(cut.long_rows), k))
         product(cut.partials, partial, sums)

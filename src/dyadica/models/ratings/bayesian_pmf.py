@@ -199,7 +199,7 @@ class BayesianPMFSolver(RatingSolver):
         error = dense.inner(errors, errors)
         state.noise = (1e-3 + error) / random.chisquare(1 + len(errors))
         if stretch >= 0:
-            state.noises.append(state.noise)
+            state.noises.append(float(state.noise))
         return error * self.unit**2
 
     def finish(self, data: Blocks, state: Chain) -> Fit:

@@ -13,10 +13,10 @@ from dyadica.models.ranking.base import popularity
 from dyadica.models.ranking.metrics import ranking_scores
 from dyadica.models.ranking.preferences import as_counts, liked
 from dyadica.models.ratings.pmf import BiasSolver, baseline_ratings
-from dyadica.tasks import recommender_models
 from dyadica.tasks.base import as_list
 from dyadica.tasks.evaluate.splits import splits
-from dyadica.tasks.lists import Lister
+from dyadica.tasks.recommender import choices
+from dyadica.tasks.recommender.lists import Lister
 
 TAIL_SHARE = 0.8
 
@@ -88,17 +88,14 @@ def recommend(
         Those users get the popular items, and those pairs count as misses.
     """
     check_integer("n", n)
-    names, results = _with_baseline("popular", models, recommender_models.RANKERS), []
+    names, results = _with_baseline("popular", models, choices.RANKERS), []
     for train, events in splits(source, test, split, test_share, folds, random_state, options):
         counts = as_counts(train.values, liked(train.values) if train.rated else None)
         (users, relevant), shares = _relevant(train, events), popularity(counts)
         head = np.argsort(-shares, kind="stable")[: round((1 - TAIL_SHARE) * len(shares))]
         tail = relevant.where(~np.isin(relevant.indices, head))
         for name in names:
-            ranker = (
-                recommender_models.build(name, {})
-                or selection.choose_ranker(counts, random_state)[0]
-            )
+            ranker = choices.build(name, {}) or selection.choose_ranker(counts, random_state)[0]
             lister = Lister(ranker, ranker.fit(counts, random_state, {}), shares, n, reasons=0)
             listed, ranked = (
                 lister.lists(counts[users], train.values[users]),
@@ -115,7 +112,7 @@ def recommend(
                     "users": len(users),
                     "unknown_users": int((users < 0).sum()),
                     "unknown_pairs": int((relevant.indices >= len(shares)).sum()),
-                    "fitted": recommender_models.described(ranker),
+                    "fitted": choices.described(ranker),
                 }
             )
     return _averaged(results)
@@ -137,7 +134,7 @@ def predict(
     `unknown_pairs` counts test ratings whose user or item the fit never saw. They get the baseline,
     and count towards the errors.
     """
-    names, results = _with_baseline("bias", models, recommender_models.RATERS), []
+    names, results = _with_baseline("bias", models, choices.RATERS), []
     for train, events in splits(source, test, split, test_share, folds, random_state, options):
         if not train.rated:
             raise DyadicaError("This data has no ratings. Name their column with --rating-col.")
@@ -148,9 +145,7 @@ def predict(
         known, X = (rows >= 0) & (columns >= 0), train.values
         predicted = baseline_ratings(*BiasSolver().biases_of(X), rows, columns)
         for name in names:
-            solver = (
-                recommender_models.build(name, {}) or selection.choose_rater(X, random_state)[0]
-            )
+            solver = choices.build(name, {}) or selection.choose_rater(X, random_state)[0]
             fit = solver.fit(X, random_state)
             predicted[known] = solver.predict(fit, fit.W, rows[known], columns[known])
             errors = predicted.clip(X.data.min(), X.data.max()) - events["rating"].to_numpy()
@@ -159,7 +154,5 @@ def predict(
                 "mae": float(np.abs(errors).mean()),
             }
             sizes = {"ratings": len(errors), "unknown_pairs": int((~known).sum())}
-            results.append(
-                {"model": name, **scores, **sizes, "fitted": recommender_models.described(solver)}
-            )
+            results.append({"model": name, **scores, **sizes, "fitted": choices.described(solver)})
     return _averaged(results)

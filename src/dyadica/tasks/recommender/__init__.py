@@ -1,0 +1,5 @@
+"""Recommendations, related items and predicted ratings."""
+
+from dyadica.tasks.recommender.fitting import Recommender
+
+__all__ = ["Recommender"]

@@ -1,0 +1,186 @@
+"""Fitting and updating a recommender."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from dyadica.io import interactions as reading
+from dyadica.io.events import EventOptions, read_events, read_titles
+from dyadica.io.interactions import Interactions
+from dyadica.messages import (
+    DyadicaError,
+    counted,
+    note,
+    warn,
+)
+from dyadica.models.ranking import association
+from dyadica.models.ranking.base import Ranker, popularity, strengths
+from dyadica.models.ranking.preferences import as_counts, liked
+from dyadica.models.ratings.base import RatingSolver
+from dyadica.models.ratings.pmf import BiasSolver
+from dyadica.tasks.base import keeps_notes
+from dyadica.tasks.recommender import choices
+from dyadica.tasks.recommender.exploring import Exploring
+from dyadica.tasks.recommender.predicting import Predicting
+from dyadica.tasks.recommender.recommending import Recommending
+
+
+class Recommender(Recommending, Predicting, Exploring):
+    """Learn from who took, or rated, what.
+
+    Parameters
+    ----------
+    model : "auto" chooses on a validation split. Otherwise a ranking model ("popular",
+        "neighbours", "als", "svd", "plsa", "nmf") or a rating model ("bias", "pmf", "bpmf", "
+        ""gplsa",
+        "rbm"). Given ratings, the other job falls to "pmf" or "neighbours".
+    random_state : the seed. One seed gives one result.
+    verbose : show a progress bar on a terminal.
+    **settings : those of the named model, such as `n_components`.
+    """
+
+    def __init__(
+        self,
+        model: str = "auto",
+        *,
+        random_state: int | None = 0,
+        verbose: bool = False,
+        **settings: Any,
+    ) -> None:
+        super().__init__(random_state, verbose)
+        self.model, self.settings = model, settings
+        choices.build(model, settings)
+
+    @classmethod
+    def _from_facts(cls, facts: dict[str, Any]) -> Self:
+        for job in filter(None, (facts["ranker"], facts["rater"])):
+            choices.build(job["name"], job["settings"])
+        return cls(facts["model"], random_state=facts["seed"], **facts["settings"])
+
+    @keeps_notes
+    def fit(self, source: Any, *, titles: Any = None, **options: Any) -> Self:
+        """Fit to what `read_interactions(source, **options)` reads.
+
+        `titles` names the items: a file or frame with an item and a title column, or a dict.
+        """
+        data = _with_titles(reading.read_interactions(source, **options), titles, options)
+        likes = liked(data.values) if data.rated else None
+        counts, ratings = as_counts(data.values, likes), data.values if data.rated else None
+        named = choices.build(self.model, self.settings)
+        self._learn(data, likes, *choices.settle(named, counts, ratings, self.random_state))
+        return self
+
+    def _learn(
+        self,
+        data: Interactions,
+        likes: np.ndarray | None,
+        ranker: Ranker,
+        rater: RatingSolver | None,
+        trials: pl.DataFrame | None,
+        start: np.ndarray | None = None,
+    ) -> None:
+        counts, seed = as_counts(data.values, likes), self.random_state
+        learned = ranker.fit(
+            counts, seed, {"verbose": self.verbose} | ({} if start is None else {"start": start})
+        )
+        items = pl.DataFrame(
+            {"id": data.item_ids} | ({} if data.titles is None else {"title": data.titles})
+        )
+        parts = {f"ranker.{name}": part for name, part in learned.items()} | {
+            "items": items,
+            "popularity": popularity(counts),
+            "subjects": association.subjects(strengths(counts), seed),
+            "trials": trials,
+            "user.ids": data.user_ids.to_frame("id"),
+            "user.values": data.values,
+            "user.likes": likes,
+            "user.times": None if data.times is None else data.times.to_frame("date"),
+            "user.baskets": data.baskets,
+            "user.W": ranker.embed(strengths(counts), learned),
+        }
+        facts: dict[str, Any] = {
+            "model": self.model,
+            "settings": {k: v for k, v in self.settings.items() if k != "device"},
+        }
+        facts |= {
+            "ranker": choices.recorded(ranker),
+            "rater": choices.recorded(rater),
+            "date_format": data.date_format,
+        }
+        facts |= dict(
+            zip(("users", "items", "entries"), (*data.values.shape, len(data)), strict=True)
+        )
+        if rater is not None:
+            fit = rater.fit(data.values, seed, verbose=self.verbose)
+            mean, parts["user.biases"], parts["item_biases"] = BiasSolver().biases_of(data.values)
+            parts |= {f"rater.learned.{name}": value for name, value in fit.learned.items()}
+            parts |= {"rater.H": fit.H, "rater.losses": np.array(fit.losses), "user.rater": fit.W}
+            facts["scale"] = [float(data.values.data.min()), mean, float(data.values.data.max())]
+        self._become(facts, parts)
+
+    @keeps_notes
+    def update(
+        self, source: Any, *, titles: Any = None, date_format: str | None = None, **options: Any
+    ) -> Self:
+        """Add users, items and events, and refit. The models and taste numbers stay."""
+        old = self.interactions
+        numbers = old.user_ids.cast(pl.Int64, strict=False).drop_nulls().to_numpy()
+        if isinstance(source, Interactions):
+            events, new = source.events(), source
+        else:
+            events = read_events(source, EventOptions(**options), int(numbers.max(initial=0)) + 1)
+            new = None
+        data = _with_titles(reading.extended(old, events, new, date_format), titles, options)
+        ranker, start = self._chosen("ranker"), None
+        if ranker.name in ("plsa", "nmf"):
+            H = self._part("ranker.H")
+            start = np.tile(H.mean(axis=0) / 10, (len(data.item_ids), 1))
+            start[reading.places(data.item_ids, old.item_ids).to_numpy()] = H + 1e-3 / len(H)
+        trials = self._parts.get("trials")
+        self._learn(
+            data,
+            liked(data.values) if data.rated else None,
+            ranker,
+            self._chosen("rater"),
+            trials,
+            start,
+        )
+        note(f"The model now has {data.summary()}.")
+        return self
+
+    def trials(self) -> pl.DataFrame:
+        """What "auto" tried on its validation split: `job`, `model`, `metric`, `value`, `chosen`."""
+        if self.facts and "trials" not in self._parts:
+            raise DyadicaError("This model was not chosen by a search.")
+        return self._part("trials")
+
+    def _summary(self) -> dict[str, Any]:
+        facts, rater = self.facts, self._chosen("rater")
+        return {
+            "recommends by": choices.described(self._chosen("ranker")),
+            "predicts by": "nothing: no ratings" if rater is None else choices.described(rater),
+            "users": f"{facts['users']:,}",
+            "items": f"{facts['items']:,}",
+            "pairs" if rater is None else "ratings": f"{facts['entries']:,}",
+            "holds your data": "yes: user ids and their histories"
+            if self.holds_data
+            else "no, only the items",
+        }
+
+
+def _with_titles(data: Interactions, titles: Any, options: dict[str, Any]) -> Interactions:
+    if titles is None:
+        return data
+    table = read_titles(titles, options.get("encoding", "utf-8"))
+    found = reading.titles_for(data.item_ids, table["item"], table["title"])
+    if found.is_null().all():
+        raise DyadicaError(
+            "None of the titles is for an item in the data: they have ids such as "
+            f"{table['item'].first()!r}, and the data {data.item_ids[0]!r}."
+        )
+    found = found if data.titles is None else found.fill_null(data.titles)
+    if found.has_nulls():
+        warn(f"No title for {counted(found.null_count(), 'item')}.")
+    return replace(data, titles=found)

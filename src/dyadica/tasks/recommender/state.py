@@ -1,0 +1,89 @@
+"""What a fitted recommender holds, and how its queries reach it."""
+
+from typing import Any, ClassVar
+
+import polars as pl
+
+from dyadica.engine.matrix import Sparse
+from dyadica.io.interactions import Interactions
+from dyadica.models.ranking.preferences import as_counts
+from dyadica.tasks.base import Task
+from dyadica.tasks.recommender import choices
+from dyadica.tasks.recommender.catalogue import Catalogue
+
+
+class FittedRecommender(Task):
+    kind = "recommender"
+
+    _user_data = ("user.",)
+
+    _shapes: ClassVar = {
+        "items": ("items",),
+        "popularity": ("items",),
+        "subjects": ("items",),
+        "ranker.H": ("items",),
+        "ranker.inward": ("items",),
+        "ranker.S": ("items", "items"),
+        "rater.H": ("items",),
+        "item_biases": ("items",),
+        "user.ids": ("users",),
+        "user.values": ("users", "items"),
+        "user.likes": ("entries",),
+        "user.times": ("entries",),
+        "user.W": ("users",),
+        "user.rater": ("users",),
+        "user.biases": ("users",),
+    }
+    model: str
+    settings: dict[str, Any]
+
+    def _chosen(self, job: str) -> Any:
+        record = self.facts[job]
+        if record is None:
+            return None
+        device = (
+            {"device": self.settings["device"]}
+            if "device" in self.settings and record["name"] == self.model
+            else {}
+        )
+        return self._cached(job, lambda: choices.build(record["name"], record["settings"] | device))
+
+    @property
+    def interactions(self) -> Interactions:
+        """The data that the model was fitted to."""
+        times = self._parts["user.times"]["date"] if "user.times" in self._parts else None
+        baskets = self._parts.get("user.baskets")
+        rated = self.facts["rater"] is not None
+        return Interactions(
+            self._users.ids,
+            self._items.ids,
+            self._part("user.values"),
+            rated,
+            times,
+            baskets,
+            self._items.titles,
+            self.facts["date_format"],
+        )
+
+    @property
+    def _users(self) -> Catalogue:
+        return self._cached("users", lambda: Catalogue("user", self._part("user.ids")))
+
+    @property
+    def _items(self) -> Catalogue:
+        return self._cached("items", lambda: Catalogue("item", self._part("items")))
+
+    @property
+    def _counts(self) -> Sparse:
+        values = self._part("user.values")
+        return self._cached(
+            "counts",
+            lambda: as_counts(values, self._parts["user.likes"] if self.facts["rater"] else None),
+        )
+
+
+def as_given(ids: Any, dtype: pl.DataType) -> pl.Series:
+    """Ids that may be unknown, in the model's own type if they all fit it."""
+    series = pl.Series(ids, strict=False)
+    typed = series.cast(dtype, strict=False)
+    return typed if typed.cast(pl.String).equals(series.cast(pl.String)) else series
