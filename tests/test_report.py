@@ -196,6 +196,7 @@ def test_a_recommender_without_its_data(written, shop, tmp_path):
     assert "No evaluation was run" in page
     assert len(data["tastes"]["items"]) == 4
     assert data["companions"][0]["also"]
+    assert data["curves"][0]["points"]["loss"] == shop._part("ranker.losses").tolist()
     with pytest.raises(DyadicaError, match="training data"):
         written(bare, users=True)
 

@@ -9,7 +9,11 @@ import polars as pl
 
 from dyadica.views.page import Page
 
-CURVES = {"losses": "Convergence", "ranker.losses": "Ranking model", "rater.losses": "Rating model"}
+CURVES = {
+    "losses": "Convergence",
+    "ranker.losses": "Convergence of the ranking model",
+    "rater.losses": "Convergence of the rating model",
+}
 MOST_POINTS, MOST_NOTES, MOST_PANELS = 400, 40, 30
 # A page travels, so it says what was dropped without saying from which file or column.
 UNNAMING = [

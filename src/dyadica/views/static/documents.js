@@ -99,10 +99,12 @@ function showFound(count = PAGE) {
 function showWords() {
   const { group } = state, order = bars.order[group][step()];
   const [inside, overall] = [bars.inside[group], bars.overall[group]];
-  const scale = largest(order.map((place) => overall[place]));
+  // A small group's own bars would vanish beside a common word's, so those may run off the end.
+  const longest = (values) => largest(order.map((place) => values[place]));
+  const scale = Math.min(longest(overall), 2.5 * longest(inside));
   byId("relevance-value").textContent = `λ = ${(step() / 10).toFixed(1)}`;
   fill("words", termsAt(group, step()).map((term, at) => {
-    const place = order[at], lengths = { pale: overall[place] / scale, main: inside[place] / scale };
+    const place = order[at], lengths = { pale: Math.min(1, overall[place] / scale), main: inside[place] / scale };
     return bar(term, lengths, percent(inside[place] / (overall[place] || 1), 0), () => {
       byId("filter").value = byId("filter").value === term ? "" : term;
       filter();
@@ -200,7 +202,8 @@ chart("map", (canvas) => {
     fill_color: field("colour"), fill_alpha: field("alpha"), line_color: field("colour"),
   });
   const y_offset = caption.map((word) => (word ? -7 : 0));
-  canvas.text({ source, text_font_style: "bold", text_alpha: field("ink"), y_offset: field("y_offset") });
+  const text_font_size = numbers.length > 50 ? "9px" : "12px";
+  canvas.text({ source, text_font_size, text_font_style: "bold", text_alpha: field("ink"), y_offset: field("y_offset") });
   canvas.text({ source, text: field("caption"), text_font_size: "10px", text_alpha: field("ink"), y_offset: 7 });
   canvas.point(circles,
     (group) => `${titleOf(group)} · ${percent(groups.share[group])}\n${groups.words[group].join(", ")}`, choose);

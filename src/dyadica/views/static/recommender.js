@@ -46,7 +46,7 @@ function showUser() {
   const { history, count, offers, because } = users[byId("user").selectedIndex];
   byId("history-title").textContent = `Favourites, of ${counted(count, "item")}`;
   fill("history", history.map((item) => itemBar(item, null, "")), "This user liked nothing.");
-  fill("offers", offers.map((item, at) => itemBar(item, null, because[at].map((why) => `for ${titleOf(why)}`).join())),
+  fill("offers", offers.map((item, at) => itemBar(item, null, because[at].map((why) => `because of ${titleOf(why)}`).join())),
     "This user has every item.");
 }
 
@@ -71,6 +71,7 @@ chart("tail", (canvas) => {
   };
 });
 
+if (items.title.every((title) => title.length <= 14)) document.body.classList.add("short-titles");
 if (tastes) {
   fill("taste-list", tastes.items.map((own, taste) => element("div", {},
     element("h3", {}, `Taste ${taste}${tastes.share ? ` · ${percent(tastes.share[taste])}` : ""}`),
