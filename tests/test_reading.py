@@ -62,6 +62,7 @@ def events(source, **options):
         + "".join(f"{r},9.99,{i},1700000000,{u}\n" for u, i, r in RATINGS),
         ",userId,movieId,rating\n"
         + "".join(f"{n},{line}\n" for n, line in enumerate(BODY.split())),
+        f"```csv\n{CLEAN}```\n",
         "who,what,rating\n" + BODY,
         "*,^a.*$,rating\n" + BODY,
         "name,b7,b8,b9\nu1,3.5,0,\nu2,-1,,NA\nu3,,,5\n",
@@ -127,6 +128,10 @@ def test_ids_in_files_are_text(saved):
     assert (data.users, data.items) == (["5000000000", "NA", "null"], ["42", "0042"])
 
 
+def test_whole_numbers_that_were_saved_with_a_point(saved):
+    assert events(saved("user,item\n1.0,7\n2.0,7.0\n")) == [("1", "7", 1), ("2", "7.0", 1)]
+
+
 def test_the_latest_rating_counts_and_purchases_add_up(saved, notes):
     assert events(saved("user,item,rating,date\na,x,5,2 Mar 2024\na,x,1,10 Feb 2024\n")) == [
         ("a", "x", 5)
@@ -180,6 +185,7 @@ def test_lists_baskets_and_orders(saved):
         ("user,item,rating,date\na,x,5,03/04/2024\na,x,1,04/03/2024\n", "--date-format"),
         ("user,item\nZoë,x\n".encode("cp1252"), r"data\.csv is not utf-8.*--encoding"),
         (CLEAN.encode("utf-16-le"), "--encoding"),
+        ('{"user": 1, "item": 2}\r{"user": 1, "item": 3,}\r', "line 2 is not JSON"),
         ("", "is empty"),
         ("user,item\n", "no rows"),
     ],
@@ -213,6 +219,8 @@ def test_a_decompression_bomb_is_refused(saved, monkeypatch):
         ["1709251200"],
         ["1709251200000"],
         ["20240301"],
+        ["45352"],
+        ["1,709,251,200"],
         ["2024-03-01T01:00:00+01:00"],
         ["2024-03-01 00:00"],
         ["01/03/2024", "25/03/2024"],

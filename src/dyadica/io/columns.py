@@ -129,7 +129,10 @@ def as_ids(column: pl.Series, keep_type: bool) -> pl.Series:
     if keep_type and column.dtype.is_numeric():
         return column
     text = column.cast(pl.String)
-    return (text if keep_type else text.str.strip_chars()).replace("", None)
+    text = (text if keep_type else text.str.strip_chars()).replace("", None)
+    # pandas writes 42 as 42.0 in a column that has a blank.
+    whole = not keep_type and all(part.str.contains(r"^\d+\.0$").all() for part in (text[:9], text))
+    return text.str.strip_suffix(".0") if whole else text
 
 
 def parse_numbers(column: pl.Series) -> pl.Series:

@@ -26,6 +26,7 @@ TIMES = [
     " %H:%M:%S%.f%#z",
     " %H:%M:%S %z",
 ]
+SERIAL_OF_1970 = 25_569
 EPOCH_SECONDS = 1e8, 1e10  # 1973 to 2286
 
 
@@ -68,6 +69,8 @@ def _from_numbers(numbers: pl.Series) -> pl.Series:
         days = _try(numbers.cast(pl.Int64).cast(pl.String), "%Y%m%d")
         if days.null_count() == numbers.null_count():
             return days
+    if low >= 20_000 and high <= 80_000:  # a spreadsheet's count of days, 1954 to 2119
+        return ((numbers - SERIAL_OF_1970) * 86_400e6).cast(pl.Int64).cast(MOMENT)
     microseconds = 1e6
     while high * microseconds > EPOCH_SECONDS[1] * 1e6:  # milliseconds, or finer still
         microseconds /= 1000
@@ -80,7 +83,8 @@ def parse_dates(column: pl.Series, form: str | None = None) -> pl.Series:
         return column.cast(MOMENT)
     text = column.cast(pl.String).str.strip_chars()
     text = text.set(is_blank(text), None)
-    numbers = text.cast(pl.Float64, strict=False)
+    numbers = text.str.replace_all(r"^(\d{1,3})\D(\d{3})\D(\d{3})\D(\d{3})$", "$1$2$3$4")
+    numbers = numbers.cast(pl.Float64, strict=False)
     if text.is_null().all():
         return text.cast(MOMENT)
     if form is not None:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -80,10 +81,16 @@ def _shape(sample: str, separator: str, given: Sequence[str], cut: bool) -> Shap
     return Shape(separator, width, named, widths.count(width) / len(widths), records[start][0])
 
 
-def prepare(text: str) -> str:
-    """Plain line ends, and one character for MovieLens's "::"."""
+def plain_lines(text: str) -> str:
+    """Plain line ends, and no Markdown fence round pasted text."""
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return re.sub(r"\A```\w*(?=\n)|^```\s*\Z", "", text, flags=re.M) if text[:3] == "```" else text
+
+
+def prepare(text: str) -> str:
+    """Plain lines, with one character for MovieLens's "::"."""
+    text = plain_lines(text)
     lines = text[:SAMPLE_CHARACTERS].split("\n")[:-1][:20] or [text[:1000]]
     return (
         text.replace("::", UNIT) if sum("::" in line for line in lines) > 0.8 * len(lines) else text

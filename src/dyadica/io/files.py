@@ -94,7 +94,7 @@ def read_bytes(path: Path) -> bytes:
 def read_text(path: Path, encoding: str) -> str:
     try:
         text = read_bytes(path).decode(encoding)
-        if "\0" in text[:100]:  # UTF-16 without its mark passes for UTF-8
+        if text[:100].count("\0") > len(text[:100]) / 4:  # UTF-16 without its mark passes for UTF-8
             raise UnicodeError
     except LookupError:
         raise DyadicaError(f"There is no encoding named {encoding!r}.") from None

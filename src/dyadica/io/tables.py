@@ -1,5 +1,6 @@
 """Tables from files and frames, all as Polars frames."""
 
+import json
 import os
 import re
 from collections.abc import Sequence
@@ -131,14 +132,28 @@ def _check_nesting(data: bytes, path: Path) -> None:
         raise DyadicaError(f"{path} has values nested over {files.MOST_NESTING} deep.")
 
 
+def _locate_fault(pieces: list[str], path: Path) -> None:
+    """Polars does not say on which line JSON is broken."""
+    for above, piece in enumerate(pieces):
+        try:
+            json.loads(piece.rstrip() or "0")
+        except json.JSONDecodeError as error:
+            raise DyadicaError(
+                f"{path}: line {above + error.lineno} is not JSON ({error.msg})."
+            ) from None
+
+
 def _read_json(text: str, path: Path) -> pl.DataFrame:
+    text = delimited.plain_lines(text)
     data = text.strip().encode(errors="replace")
     _check_nesting(data, path)
     first_line = data[: data.find(b"\n") % (len(data) + 1)].rstrip()
-    if first_line.startswith(b"{") and first_line.endswith(b"}"):
-        table = pl.read_ndjson(data, infer_schema_length=None)
-    else:
-        table = pl.read_json(data, infer_schema_length=None)
+    by_line = first_line.startswith(b"{") and first_line.endswith(b"}")
+    try:
+        table = (pl.read_ndjson if by_line else pl.read_json)(data, infer_schema_length=None)
+    except pl.exceptions.PolarsError:
+        _locate_fault(text.split("\n") if by_line else [text], path)
+        raise
     records = [name for name, kind in table.schema.items() if kind == pl.List(pl.Struct)]
     if table.height == 1 and len(records) == 1:  # {"data": [...]}
         return table[records[0]][0].struct.unnest()

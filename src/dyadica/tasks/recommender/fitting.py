@@ -151,7 +151,7 @@ class Recommender(Recommending, Predicting, Exploring):
         return self
 
     def trials(self) -> pl.DataFrame:
-        """What "auto" tried on its validation split: `job`, `model`, `metric`, `value`, `chosen`."""
+        """What "auto" tried on a validation split: `job`, `model`, `metric`, `value`, `chosen`."""
         if self.facts and "trials" not in self._parts:
             raise DyadicaError("This model was not chosen by a search.")
         return self._part("trials")
