@@ -30,10 +30,9 @@ def test_the_graph_is_scikit_learns(form, columns, affinity):
     assert_allclose(model.affinity_matrix_.toarray(), (graph + graph.T).toarray() / 2)
 
 
-@pytest.mark.parametrize("products", [3000, 0])  # with none, it falls back on the inverse
-@pytest.mark.parametrize("regularization", [0, 1])
-def test_eigenvectors_match_lapack(monkeypatch, regularization, products):
-    monkeypatch.setattr(eigen, "MOST_PRODUCTS", products)
+@pytest.mark.parametrize(("regularization", "inverse"), [(0, False), (1, False), (0, True)])
+def test_eigenvectors_match_lapack(monkeypatch, regularization, inverse):
+    monkeypatch.setattr(eigen, "LEAST_GAP", 2 if inverse else 0)
     X = make_blobs(700, 2, centers=[[0, 0], [4, 0], [50, 0]], random_state=0)[0]
     A = (kneighbors_graph(X, 8) + kneighbors_graph(X, 8).T).toarray()
     values, vectors = spectral.spectrum(sparse.csr_array(A), 6, 0, 1e-3, regularization)
@@ -41,6 +40,16 @@ def test_eigenvectors_match_lapack(monkeypatch, regularization, products):
     expected, basis = np.linalg.eigh(A / np.sqrt(np.outer(degrees, degrees)))
     assert_allclose(values, expected[::-1][:6], atol=1e-5)
     assert np.linalg.svd(vectors.T @ basis[:, -6:])[1].min() > 0.999
+
+
+def test_a_graph_without_narrow_cuts_is_never_factored(monkeypatch):
+    monkeypatch.delattr(eigen, "_inverted")
+    random = np.random.default_rng(0)
+    ends = random.integers(3000, size=(40_000, 2))
+    inside = random.random(len(ends)) < 0.8
+    ends[inside, 1] += ends[inside, 0] % 5 - ends[inside, 1] % 5
+    found = dy.Communities().fit(ends).assignments()
+    assert adjusted_rand_score(found["node"] % 5, found["community"]) > 0.99
 
 
 def test_rings_are_told_apart_without_a_dense_matrix():

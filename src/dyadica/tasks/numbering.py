@@ -7,6 +7,7 @@ import polars as pl
 
 from dyadica.engine.matrix import MAX_RANK
 from dyadica.messages import DyadicaError, check_integer, counted, note
+from dyadica.models.clustering.count import chosen
 from dyadica.tasks.base import Task
 
 
@@ -19,11 +20,11 @@ def asked_count(count: Any, of: str) -> Any:
 
 
 def best_count(tried: dict[int, float], measure: str) -> tuple[int, pl.DataFrame]:
-    """The k with the highest score, and the table of all that were tried."""
-    k = max(tried, key=lambda k: tried[k])
+    """The k to use, and the table of all that were tried."""
+    k = chosen(tried)
     note(
-        f"Chose k = {k}, whose {measure} of {tried[k]:.3f} is the best of "
-        f"{counted(len(tried), 'value')} from {min(tried)} to {max(tried)}."
+        f"Chose k = {k}, of {counted(len(tried), 'value')} from {min(tried)} to {max(tried)}: the "
+        f"largest whose {measure}, {tried[k]:.3f}, is about as good as any."
     )
     return k, pl.DataFrame({"k": list(tried), measure: list(tried.values())}).with_columns(
         chosen=pl.col("k") == k

@@ -8,6 +8,13 @@ from dyadica.engine.threads import serial_blas
 from dyadica.models.clustering.confidence import quick_clustering
 
 MOST_CLUSTERS, GROWTH, TRIES = 64, 1.25, 3
+MARGIN = 0.02  # of what the best score lacks of 1
+
+
+def chosen(tried: dict[int, float]) -> int:
+    """The largest k that scores about as well as any. On real data the curve is nearly flat."""
+    best = max(tried.values())
+    return max(k for k, score in tried.items() if score >= best - MARGIN * (1 - best))
 
 
 def search(score: Callable[[int], float], most: int) -> dict[int, float]:
@@ -16,7 +23,7 @@ def search(score: Callable[[int], float], most: int) -> dict[int, float]:
         min(most, round(2 * GROWTH**step)) for step in range(int(np.log(most) / np.log(GROWTH)) + 1)
     }
     tried = {k: score(k) for k in sorted(grid)}
-    best = max(tried, key=lambda k: tried[k])
+    best = chosen(tried)
     near = range(max(2, int(best / GROWTH) + 1), min(most, int(best * GROWTH)) + 1)
     return dict(sorted((tried | {k: score(k) for k in near if k not in tried}).items()))
 

@@ -15,7 +15,8 @@ from dyadica.engine.operations import product
 
 SMALL = 300  # a matrix of up to this many rows is solved directly
 MOST_PRODUCTS, MOST_DEGREE, GAIN = 3000, 200, 3000.0
-LEAST_GAP = 2e-5  # below it, float32 cannot tell the wanted eigenvalues from the rest
+LEAST_GAP = 4e-5  # if a whole block of eigenvalues is this near 1, float32 cannot part them
+NARROW_GAP = 0.01  # only a graph with many as near as this is safe to factor
 Pairs = tuple[np.ndarray, np.ndarray]
 
 
@@ -34,7 +35,7 @@ def _filtered(A: Sparse, diagonal: np.ndarray, Q: np.ndarray, cut: float, degree
 
 
 def _iterated(matrix: Any, k: int, known: np.ndarray, seed: int, tol: float) -> Pairs | None:
-    """None if the eigenvalues lie too close together."""
+    """None if the eigenvalues crowd too closely below 1."""
     from scipy.sparse import eye_array
 
     size = matrix.shape[0]
@@ -45,10 +46,10 @@ def _iterated(matrix: Any, k: int, known: np.ndarray, seed: int, tol: float) -> 
     A, known = A.with_values(values), known.astype(np.float32)
     width = 16 * math.ceil((1.2 * k + 6) / 16)  # kernels take 16 at a time
     Q, top, cut, products = dense.normal(size, width, (seed,), A), 1.0, 0.0, 0
-    while products < MOST_PRODUCTS:
+    while True:
         # No vector may outgrow the others by more than float32 can then take apart.
         growth = math.acosh(max(1 + 2 * (top - cut) / (cut + 1), 1 + 1e-9))
-        degree = int(np.clip(math.acosh(GAIN) / growth, 2, MOST_DEGREE))
+        degree = int(np.clip(math.acosh(GAIN) / growth, 2, min(MOST_DEGREE, 3 * products + 8)))
         Q, products = _filtered(A, diagonal, Q, cut, degree), products + degree
         if known.size:
             Q -= dense.multiply(known, dense.gram(known, Q))
@@ -56,15 +57,16 @@ def _iterated(matrix: Any, k: int, known: np.ndarray, seed: int, tol: float) -> 
         found, rotation = (part[..., ::-1] for part in np.linalg.eigh(dense.gram(Q, image)))
         dense.multiply(Q, rotation, Q)
         errors = dense.multiply(image, rotation[:, :k]) - Q[:, :k] * found[:k].astype(np.float32)
-        error, gap = math.sqrt(dense.column_sums(errors**2).max()), found[k - 1] - found[-1]
-        if error <= max(tol * gap, 1e-6) and (gap > LEAST_GAP or found[k - 1] < 0.99):
+        error, spread = math.sqrt(dense.column_sums(errors**2).max()), found[0] - found[-1]
+        # Eigenvalues in the bulk have no gap, and their vectors are noise at any accuracy.
+        settled = error <= max(tol * max(found[k - 1] - found[-1], spread / 4), 1e-6)
+        if 1 - found[-1] < LEAST_GAP or (products > MOST_PRODUCTS and 1 - found[-1] < NARROW_GAP):
+            return None
+        if settled or products > MOST_PRODUCTS:
             return found[:k], Q[:, :k].astype(np.float64)
-        if 1 - found[-1] < 2 * LEAST_GAP:
-            break
+        top = 1.0 if known.size else min(1.0, found[0] + 2 * error + spread / 4)
         # The cut keeps clear of the wanted values, even if all the block's are the same.
-        cut = max(-0.9, min(found[-1], found[k - 1] - 0.1 * (1 - found[k - 1])))
-        top = 1.0 if known.size else min(1.0, found[0] + 0.1)
-    return None
+        cut = max(-0.9, min(found[-1], found[k - 1] - 0.05 * (top - found[k - 1])))
 
 
 def _inverted(matrix: Any, k: int, known: np.ndarray, seed: int) -> Pairs:
