@@ -64,10 +64,11 @@ def test_rings_are_told_apart_without_a_dense_matrix():
 
 
 def test_more_parts_than_clusters_are_reported(notes):
-    graph = sparse.block_diag([np.ones((size, size)) for size in (9, 8, 2)])
+    graph = sparse.block_diag([np.ones((size, size)) for size in (9, 8, 2)] + [[[0]]])
     labels = dy.SpectralClustering(2, affinity="precomputed").fit_predict(graph)
     assert adjusted_rand_score([0] * 9 + [1] * 8, labels[:17]) == 1
     assert "3 parts" in notes()
+    assert "arbitrary cluster, for 1 row" in notes()
 
 
 @pytest.mark.parametrize(("alpha", "t", "parts"), [(0, 1, 1), (1, 3, 1), (0.5, 2, 2)])

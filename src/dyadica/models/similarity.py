@@ -61,9 +61,10 @@ def topic_affinities(H: np.ndarray, by: str, sigma: float) -> np.ndarray:
 def word_shares(X: Sparse, P: np.ndarray) -> np.ndarray:
     """How much of each row each column of P, a distribution over the words, explains. Roughly."""
     W, spare = np.ones((2, X.shape[0], P.shape[1]), np.float32)
-    for _ in range(SHARE_STEPS):  # of EM
-        ratio(X, W, P, spare)
-        W, spare = spare, W
+    with serial_blas():  # once, rather than at every step
+        for _ in range(SHARE_STEPS):  # of EM
+            ratio(X, W, P, spare)
+            W, spare = spare, W
     return W / (W.sum(axis=1, keepdims=True) + TINY)
 
 

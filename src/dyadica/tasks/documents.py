@@ -144,7 +144,10 @@ class DocumentTask(Task):
         )
 
     def _tf_idf(self, counts: Sparse) -> Sparse:
-        return tf_idf(counts, self._part("terms")["documents"].to_numpy(), self.facts["distinct"])
+        def make() -> np.ndarray:
+            return idf(self._part("terms")["documents"].to_numpy(), self.facts["distinct"])
+
+        return weighted(counts, self._cached("idf", make), damp=True)
 
     def _mixtures(self, counts: Sparse) -> np.ndarray:
         """A row of weights for each document, all zeros where it has no usable word."""

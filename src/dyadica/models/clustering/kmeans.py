@@ -78,9 +78,11 @@ def tries(shape: tuple[int, int], k: int) -> int:
     return TRIES if shape[1] > NARROW or shape[0] > TRIES * seeding.sample_size(k) else 1
 
 
-def centres_along(data: Blocks, V: Array, k: int, seed: int, view: View) -> Centres:
+def centres_along(
+    data: Blocks, V: Array, k: int, seed: int, view: View, effort: int = 1
+) -> Centres:
     """Cluster a sample of the placed points along some directions, and give centres to match."""
-    sample, weights = seeding.sample(data, V, k, seed)
+    sample, weights = seeding.sample(data, V, k, seed, effort)
     # Rows of one length differ in direction alone; their projections' lengths would mislead.
     by_angle = view.spherical or (data.shape[1] > NARROW and seeding.evenly_long(data))
     sample, random = points.unit_rows(sample) if by_angle else sample, np.random.default_rng(seed)

@@ -123,7 +123,7 @@ class MixtureSolver(Solver):
             # k-means on the words themselves would be held by each row's own rare words.
             V, view = word_vectors(data, 2 * self.k + 8, seed), View(origin=points.origin_of(data))
             data.sum(points.place, view)
-            return kmeans.centres_along(data, V, self.k, seed, view)
+            return kmeans.centres_along(data, V, self.k, seed, view, effort=2)
         lloyd = kmeans.KMeansSolver(n_components=self.k, tol=1e-3)
         centres = lloyd.start(data, seed, given)
         losses: list[float] = []

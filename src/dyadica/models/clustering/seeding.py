@@ -39,12 +39,14 @@ def sample_size(k: int) -> int:
     return max(LEAST_SAMPLE, SAMPLE_PER_CLUSTER * k)
 
 
-def sample(data: Blocks, V: Array, k: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def sample(
+    data: Blocks, V: Array, k: int, seed: int, effort: int = 1
+) -> tuple[np.ndarray, np.ndarray]:
     """Points times V, with weights that stand for the rest. Small data is taken whole.
 
     Half of the chance goes by squared length, so that a small, distant group is not missed.
     """
-    size, (mass, squares, _) = sample_size(k), data.sum(_moments)
+    size, (mass, squares, _) = effort * sample_size(k), data.sum(_moments)
     rates = size / 2 / mass, size / 2 / max(squares, TINY)
     parts = sorted(
         data.sum(

@@ -11,7 +11,7 @@ from dyadica.engine.matrix import Matrix, Sparse, as_sparse
 from dyadica.engine.operations import TINY
 from dyadica.engine.threads import get_threads, serial_blas
 from dyadica.engine.weighting import weighted
-from dyadica.messages import warn
+from dyadica.messages import counted, warn
 from dyadica.models import similarity
 from dyadica.models.clustering.eigen import Pairs, leading_pairs
 from dyadica.models.clustering.kmeans import KMeansSolver, tries
@@ -99,6 +99,8 @@ def spectral_labels(
     graph: Any, k: int, seed: int, n_init: int, regularization: float = 0.0
 ) -> np.ndarray:
     check_count(k, graph.shape[0])
+    if lone := int((np.diff(graph.indptr) == 0).sum()):
+        warn(f"No neighbour, and so an arbitrary cluster, for {counted(lone, 'row')}.")
     return cut(spectrum(graph, k, seed, CLUSTERING_TOL, regularization)[1], k, seed, n_init)
 
 
