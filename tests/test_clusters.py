@@ -155,3 +155,8 @@ def test_news(data):
 
     dy.set_threads(1)
     assert dy.Clusters(20).fit(corpus).assignments().equals(table)
+
+
+def test_evaluation_runs_in_a_fresh_process(sample):
+    command = [sys.executable, "-m", "dyadica", "evaluate", "cluster", sample / "articles.csv"]
+    assert "gmm" in subprocess.run(command, capture_output=True, text=True).stdout
