@@ -135,7 +135,9 @@ def test_a_table_keeps_its_ids_and_column_names(text, tmp_path):
 
 
 def test_frames_and_sparse_files(tmp_path):
-    frame = pd.DataFrame({"a": [1.0, 2], "b": [3, 1], "kind": ["x", "x"]}, [5_000_000_000, 7])
+    frame = pd.DataFrame(
+        {"a": [1.0, 2], "b": [3, 1], "when": ["2024-01-05"] * 2}, [5_000_000_000, 7]
+    )
     samples = read_samples(frame)
     assert samples.ids.to_list() == [5_000_000_000, 7] and samples.columns == ["a", "b"]
     samples = read_samples(pl.DataFrame({"sample_id": [3, 4], "paid": [1, 2]}))
@@ -143,6 +145,12 @@ def test_frames_and_sparse_files(tmp_path):
     sparse.save_npz(tmp_path / "s.npz", sparse.csr_array(np.diag([3.0, 2, 1])))
     table = dy.Parts(3, model="cur", select="both").fit(tmp_path / "s.npz").parts()
     assert table["row"].to_list() == table["column"].to_list() == [0, 1, 2]
+
+
+def test_a_spreadsheets_dates_and_total_are_left_out(tmp_path, notes):
+    (tmp_path / "t.csv").write_text("site,date,a,b\nx,45296,1,2\ny,45297,3,4\nTotal,,4,6\n")
+    assert read_samples(tmp_path / "t.csv").matrix.tolist() == [[1, 2], [3, 4]]
+    assert "'date'" in notes() and "'Total'" in notes()
 
 
 def test_blank_cells_are_refused_unless_declared_unknown(cli):

@@ -71,6 +71,17 @@ def test_one_seed_gives_the_same_bits_at_any_thread_count(model):
 
 
 @every_model
+def test_a_fit_resumed_from_a_checkpoint_gives_the_same_bits(model, tmp_path, notes):
+    X, model = mixed(noise=3), sized(model, 5)
+    with pytest.raises(KeyboardInterrupt), dy.checkpoints(tmp_path, every=0):
+        expected = rebuilt(model.fit(X), X)
+        raise KeyboardInterrupt
+    with dy.checkpoints(tmp_path):
+        np.testing.assert_array_equal(rebuilt(clone(model).fit(X), X), expected)
+    assert "Resuming" in notes()
+
+
+@every_model
 def test_an_untidy_sparse_matrix_gives_the_dense_result(model):
     X = (3 * mixed(noise=1)).astype(np.int64)
     clean = sparse.csr_array(X)

@@ -40,7 +40,7 @@ class PCA(Factorisation):
     whiten : scale the coordinates to variance 1.
     svd_solver : "full" and "covariance_eigh" are exact, "randomized" and "arpack" iterate, and
         "auto" takes the cheaper.
-    tol : stop iterating when the explained variance grows by less than this share of itself.
+    tol : stop iterating when the explained variance seems within this share of its limit.
 
     Attributes
     ----------
@@ -170,6 +170,7 @@ class ConvexNMF(_Selecting):
     refine : how far a factor may turn, in radians, from the centre of its row's cluster in order
         to fit better. With 0 the factors are the rows themselves.
     n_candidates : how many clusters the rows are reduced to; at least twice `n_components`.
+    n_clusterings : how many times to cluster and choose. The most typical choice is kept.
     fidelity : the weight of the fit against the number of choices (the paper's beta).
     similarity : favours choices with many rows near them over extreme ones (the paper's nu).
 
@@ -184,11 +185,11 @@ class ConvexNMF(_Selecting):
     _: KW_ONLY
     refine: float = ConvexSolver.refine
     n_candidates: int = ConvexSolver.n_candidates
+    n_clusterings: int = ConvexSolver.n_clusterings
     fidelity: float = ConvexSolver.fidelity
     similarity: float = ConvexSolver.similarity
     max_iter: int = ConvexSolver.max_iter
     tol: float = ConvexSolver.tol
-    n_init: int = 1
     random_state: Seed = None
     verbose: bool = False
 

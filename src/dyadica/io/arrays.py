@@ -129,6 +129,7 @@ def _from_frame(table: pl.DataFrame, id_col: str | None, keep_type: bool) -> Sam
         # A frame's own numbering is the last resort.
         name = None if keep_type and name == "index" and table[name].dtype.is_integer() else name
         labels = [n for n in table.columns[:2] if n in texts and table[n].is_unique().all()]
+        labels.sort(key=_is_date)
         if first == "column 1" or re.search(r"(?i:[\W_]id)$|[a-z]I[dD]$", first):
             labels.insert(0, first)
         name = name or next(iter(labels), "index" if first == "index" else None)
@@ -142,20 +143,34 @@ def _from_frame(table: pl.DataFrame, id_col: str | None, keep_type: bool) -> Sam
         note(f"Ids are in the column {name!r}. Choose with {columns.choose_with('id')}.")
     others = [n for n in table.columns if n not in (name, "index" if keep_type else None)]
     # A column that is partly numbers stays, so that its first bad cell is named.
-    left = [n for n in others if n in texts and not _mostly_numbers(table[n])]
+    left = [n for n in others if _is_date(n) or (n in texts and not _mostly_numbers(table[n]))]
     if left:
-        warn(f"Left out {counted(len(left), 'column')} without numbers: {columns.listing(left)}.")
+        warn(f"Left out {counted(len(left), 'column')} of text or dates: {columns.listing(left)}.")
     names = [n for n in others if n not in left]
     if not names:
         raise DyadicaError("The table has no column of numbers.")
     matrix = pl.DataFrame([columns.as_numbers(table[n]) for n in names]).to_numpy(order="c")
+    if ids is not None and len(ids) > 2 and _is_total(str(ids[-1]), matrix):
+        warn(f"Left out the last row, {ids[-1]!r}.")
+        matrix, ids = matrix[:-1], ids[:-1]
     return Samples(matrix, "table", (), ids, names)
+
+
+def _is_date(name: str) -> bool:
+    return columns.plain(name) in columns.NAMES["date"][0].split()
+
+
+def _is_total(label: str, matrix: np.ndarray) -> bool:
+    """Whether the last row is a spreadsheet's sum of the others, and says so."""
+    sums = np.isclose(matrix[-1], np.nansum(matrix[:-1], axis=0), rtol=1e-2)
+    return columns.plain(label) in ("total", "totals", "grandtotal", "sum") and bool(sums.any())
 
 
 def _mostly_numbers(column: pl.Series) -> bool:
     if column.dtype != pl.String:
         return False
-    return bool(column.str.contains(r"^[\W\d]*\d[\W\d]*$").sum() * 2 >= max(column.count(), 1))
+    numbers = columns.parse_numbers(column.str.replace_all(",", ""))
+    return 2 * numbers.count() >= max(int((~columns.is_blank(column)).sum()), 1)
 
 
 def _is_numpy(path: Path) -> bool:

@@ -7,13 +7,15 @@ writes each candidate in terms of the others, and minimises the convex
 
 The first term empties whole rows of T, and those that remain are the choices. sigma rises from 0
 to `similarity` as two candidates part by more than 4 degrees. The least useful choices are dropped
-until k are left. Refinement then lowers |X - W H'|^2 with each factor held near its candidate.
+until k are left. The candidates come from a random clustering, so all this is done a few times.
+Refinement then lowers |X - W H'|^2 with each factor held near its candidate.
 
 Absent entries are zeros.
 """
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -22,6 +24,7 @@ from dyadica.engine.blocks import Block, Blocks
 from dyadica.engine.least_squares import exact_nnls
 from dyadica.engine.matrix import Matrix
 from dyadica.engine.operations import TINY, product
+from dyadica.engine.threads import parallel_map
 from dyadica.messages import check_integer, check_number
 from dyadica.models import anchors
 from dyadica.models.anchors import as_factors, best_weights, over
@@ -96,9 +99,20 @@ def _pruned(G: np.ndarray, shares: np.ndarray, chosen: np.ndarray, k: int) -> np
         # What each would cost if weights could be negative: a floor, which says whom to try.
         inverse = np.linalg.inv(G[np.ix_(chosen, chosen)] + 1e-6 * np.eye(len(chosen)))
         floors = (weigh(chosen)[0] ** 2).sum(axis=0) / np.diag(inverse)
-        trials = (np.delete(chosen, at) for at in np.argsort(floors, kind="stable")[:TRIED])
-        chosen = max(trials, key=lambda kept: weigh(kept)[1])
+        trials = [np.delete(chosen, at) for at in np.argsort(floors, kind="stable")[:TRIED]]
+        near_end = len(chosen) <= k + 2 * TRIED
+        chosen = max(trials, key=lambda kept: weigh(kept)[1]) if near_end else trials[0]
     return chosen
+
+
+def _typical(choices: list[np.ndarray]) -> np.ndarray:
+    """The choice most like the others. The closest fit is no guide: it favours freak clusters."""
+    from scipy.optimize import linear_sum_assignment
+
+    def likeness(cosines: np.ndarray) -> float:
+        return float(cosines[linear_sum_assignment(cosines, maximize=True)].sum())
+
+    return max(choices, key=lambda Y: sum(likeness(Y.T @ other) for other in choices))
 
 
 @dataclass
@@ -117,6 +131,7 @@ class ConvexSolver(anchors.AnchorSolver):
     max_iter: int = 30
     tol: float = 1e-3
     n_candidates: int = 150
+    n_clusterings: int = 6
     fidelity: float = 2500.0
     similarity: float = 0.0
     refine: float = 0.03
@@ -124,6 +139,7 @@ class ConvexSolver(anchors.AnchorSolver):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_integer("n_candidates", self.n_candidates, 1, 4096)
+        check_integer("n_clusterings", self.n_clusterings, 1, 100)
         check_number("fidelity", self.fidelity)
         check_number("similarity", self.similarity)
         check_number("refine", self.refine, 0, 1)
@@ -150,7 +166,9 @@ class ConvexSolver(anchors.AnchorSolver):
         rows = anchors.successive_projection(X, self.k)
         centres = _unit(as_factors(X, rows))
         if (extreme := error(centres)) > anchors.ROUNDING * energy:
-            Y = self._choose(X, np.flatnonzero(lengths), seed)
+            filled = np.flatnonzero(lengths)
+            count = self.n_clusterings if len(filled) > self.n_candidates else 1
+            Y = _typical(parallel_map(partial(self._choose, X, filled), range(seed, seed + count)))
             if Y.shape[1] == self.k and extreme > error(Y) / 2:
                 cosines, centres = over(product(X, Y).T, lengths), Y
                 for factor in range(self.k):

@@ -27,8 +27,14 @@ LEAST_POOL, MOST_OVERLAPS = 256, 1 << 23
 LINK_STEPS = 3000
 
 
+@dataclass(init=False, eq=False)
 class Search:
     """A choice among a pool of rows, which are scaled to length 1. Large data is sampled."""
+
+    pool: np.ndarray
+    K: np.ndarray  # the sample's rows times the pool's
+    G: np.ndarray  # the pool's Gram matrix
+    chosen: np.ndarray  # places in the pool
 
     def __init__(self, X: Matrix, guides: np.ndarray, seed: int) -> None:
         k, lengths = guides.shape[1], anchors.lengths_of(X)

@@ -24,7 +24,7 @@ from dyadica.models.svd import column_totals, squared_norm
 
 EXACT, ITERATIVE = ("full", "covariance_eigh"), ("randomized", "arpack")
 DWARFS = 4.0  # a mean of this many standard deviations costs four bits
-SAMPLE_ROWS, MOST_DEGREE, MOST_EXACT = 64, 4, 2048
+SAMPLE_ROWS, MOST_DEGREE, MOST_EXACT = 64, 5, 2048
 
 
 @dataclass
@@ -99,7 +99,7 @@ class PCASolver(Solver):
     portable = False
 
     max_iter: int = 50
-    tol: float = 1e-5
+    tol: float = 1e-6
     whiten: bool = False
     svd_solver: str = "auto"
     share: float | None = None  # keep only as many components as explain this much
@@ -188,7 +188,7 @@ class PCASolver(Solver):
         rounding = float(np.finfo(state.H.dtype).eps)
         bound = max(state.squares[-1], rounding * state.squares[0])
         # The first component must not outgrow the last by more than the precision can hold.
-        degree = math.log(0.1 / rounding) / math.log(4 * state.squares[0] / bound)
+        degree = math.log(2 / rounding) / math.log(max(4 * state.squares[0] / bound - 2, 2))
         if degree < 2:
             return state.image
         older, Q, image = None, state.H, state.image
@@ -213,9 +213,13 @@ class PCASolver(Solver):
         return -state.squares[: self.k].sum() / max(state.rows - 1, 1) * self.unit**2
 
     def _converged(self, losses: list[float]) -> bool:
-        if self.route != "iterative":
-            return True
-        return len(losses) > 1 and losses[-2] - losses[-1] <= self.tol * -losses[-1]
+        """Whether the gains to come, if they shrink as the last did, sum to less than `tol`."""
+        if self.route != "iterative" or len(losses) < 2:
+            return self.route != "iterative" and bool(losses)
+        *earlier, gain = -np.diff(losses[-3:])
+        if earlier and earlier[0] > gain > 0:
+            gain *= gain / (earlier[0] - gain)
+        return bool(gain <= self.tol * -losses[-1])
 
     def finish(self, data: Blocks, state: Components) -> Fit:
         k = self.k

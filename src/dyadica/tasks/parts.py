@@ -15,6 +15,7 @@ from dyadica.io import files
 from dyadica.io.arrays import Samples, read_samples
 from dyadica.io.columns import listing
 from dyadica.messages import DyadicaError, check_choice, check_integer, counted, note, warn
+from dyadica.models.anchors import over
 from dyadica.models.convex import ConvexSolver
 from dyadica.models.cur import CURSolver
 from dyadica.models.fitting import Solver
@@ -90,6 +91,15 @@ def _check_cells(samples: Samples, solver: Solver) -> None:
             raise DyadicaError(f"Row {row + 1} of column {samples.columns[column]!r} {fault}.")
 
 
+def _portions(weights: np.ndarray, components: np.ndarray, actual: bool) -> np.ndarray:
+    """Rows that sum to 1. Parts count by their light, unless they are actual rows.
+
+    Those have their true brightness, so half a pixel of dark water is still half.
+    """
+    amounts = weights * (np.float64(1) if actual else components.sum(axis=1, dtype=np.float64))
+    return over(amounts, amounts.sum(axis=1, keepdims=True))
+
+
 class Parts(Task):
     """Find what pictures, spectra or rows of numbers are made of.
 
@@ -156,7 +166,7 @@ class Parts(Task):
         weights = solver.transform(X, fit)
         shares = fit.learned.get("variance_shares")
         if shares is None:
-            shares = weights.sum(axis=0, dtype=np.float64) * fit.H.sum(axis=0, dtype=np.float64)
+            shares = _portions(weights, fit.H.T, "rows" in fit.learned).sum(axis=0)
             shares /= shares.sum() or 1
         order = np.argsort(-shares, kind="stable")
         ids = pl.Series("id", np.arange(X.shape[0])) if samples.ids is None else samples.ids
@@ -212,7 +222,7 @@ class Parts(Task):
         return self._part("weights").copy()
 
     def parts(self, n: int = 5) -> pl.DataFrame:
-        """Each `part` with its `share` of the data (for PCA, of the variance), largest first.
+        """Each `part` with its `share` of the average row (for PCA, of the variance).
 
         `row` and `column` name what a selecting model chose. `columns` lists a table's n
         strongest, and `examples` the n rows or pictures that have most of the part.
@@ -244,9 +254,7 @@ class Parts(Task):
         """How much of each row each part makes up; for PCA, the coordinates as they are."""
         if self._signed:
             return weights.astype(np.float64)
-        amounts = weights * self.components.sum(axis=1, dtype=np.float64)
-        totals = amounts.sum(axis=1, keepdims=True)
-        return amounts / np.where(totals > 0, totals, 1)
+        return _portions(weights, self.components, "row" in self._part("groups"))
 
     def _mixtures(self, ids: pl.Series, weights: np.ndarray, shape: Any) -> pl.DataFrame:
         shares = self._shares(weights)
