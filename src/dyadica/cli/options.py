@@ -194,6 +194,9 @@ def fitting(
         ),
     ] = None,
     device: Annotated[str, Option(help="cpu or cuda.")] = "cpu",
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS|local", help="Fit on a Dask cluster.")
+    ] = None,
     checkpoint: Annotated[
         Path | None, Option(help="Save progress in this folder, and resume from it.")
     ] = None,
@@ -201,6 +204,10 @@ def fitting(
     options: Options = {"random_state": seed, "verbose": True} | (
         {} if device == "cpu" else {"device": device}
     )
+    if scheduler is not None:
+        from dyadica.engine.devices import with_client
+
+        options = with_client(options | {"client": scheduler})
     for setting in settings or ():
         name, value = pair(setting, "--set", "max_iter=50")
         try:
@@ -278,7 +285,7 @@ class Results:
             task.save(self.model, data=self.data)
             note(f"Saved the model to {self.model}.")
         if self.report is not None:
-            task.report(self.report)
+            task.report(self.report, data=self.data)
             note(f"Wrote the report to {self.report}.")
 
 

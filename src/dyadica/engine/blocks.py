@@ -20,9 +20,15 @@ class Block:
     rows: range  # their numbers in the whole matrix
     W: Array = None
     kept: dict[str, Array] = field(default_factory=dict)  # other arrays that a solver holds
+    passing: set[str] = field(default_factory=set)  # those of them that need not outlast a step
 
     def scratch(self, name: str, rows: int, k: int) -> Array:
-        """An array that is reused from step to step, since fresh pages are slow to touch."""
+        """An array that is reused from step to step, since fresh pages are slow to touch.
+
+        A single column keeps its values; a wider array may lose them between steps.
+        """
+        if k > 1:
+            self.passing.add(name)
         if name not in self.kept or self.kept[name].shape != (rows, k):
             self.kept[name] = empty((rows, k), self.X)
         return self.kept[name]

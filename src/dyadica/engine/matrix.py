@@ -43,6 +43,9 @@ class Sparse:
                 array.flags.writeable = False
                 object.__setattr__(self, name, array)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Sparse, (self.indptr, self.indices, self.data, self.shape)  # without the transpose
+
     @classmethod
     def from_scipy(cls, matrix: Any) -> "Sparse":
         return cls(matrix.indptr, matrix.indices, matrix.data, matrix.shape)

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from dyadica.engine.dense import beside, by_rows, empty, multiply, namespace
-from dyadica.engine.devices import send, using
+from dyadica.engine.devices import CLUSTER, extra, send, using
 from dyadica.engine.matrix import Array, Matrix, Sparse, as_sparse, device_of
+from dyadica.engine.threads import even_spans
 
 TINY = 1e-30
 FLOOR = 1e-12
-FEW_ROWS = 8
+FEW_ROWS, SPREAD_ROWS = 8, 20_000
 Ranked = tuple[np.ndarray, np.ndarray]
 Terms = tuple[Sparse, Sparse]
 
@@ -217,6 +218,16 @@ def top_n(
         return best_of(scores, n)
     if plus is not None:  # gathering by chance is no work for a GPU
         return device_of(allowed).top_n_sparse(W, H, *plus, n, exclude, allowed)
+    if device.startswith(CLUSTER):
+        parts = [(W[a:b], exclude[a:b]) for a, b in even_spans(shape[0], SPREAD_ROWS)]  # type: ignore[index]
+        found = extra("dask").spread_map(device, _top_n_of_part, (H, n, allowed), parts)
+        return np.concatenate([part[0] for part in found]), np.concatenate(
+            [part[1] for part in found]
+        )
     with using(device):
         W, H, exclude = (send(part, device) for part in (W, H, exclude))
         return device_of(W).top_n(W, H, n, exclude, allowed)
+
+
+def _top_n_of_part(shared: tuple[Array, int, np.ndarray], part: tuple[Array, Sparse]) -> Ranked:
+    return top_n(part[0], shared[0], shared[1], part[1], allowed=shared[2])

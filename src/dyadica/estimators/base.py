@@ -5,10 +5,11 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 from sklearn.utils import Tags, check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from dyadica.engine.devices import extra, with_client
 from dyadica.models.fitting import MAX_SEED, Fit, Solver
 
 Seed = int | np.random.RandomState | np.random.Generator | None
@@ -42,9 +43,26 @@ class Estimator(BaseEstimator):
     def _solver(self) -> Any:
         settings = self.get_params(deep=False)
         del settings["random_state"], settings["verbose"]
-        return type(self)._make_solver(**settings)
+        return type(self)._make_solver(**with_client(settings))
+
+    def __sklearn_clone__(self) -> Self:
+        """A Dask client is shared, as it cannot be copied."""
+        settings = self.get_params(deep=False)
+        twin = type(self)(
+            **{
+                name: value if name == "client" else clone(value, safe=False)
+                for name, value in settings.items()
+            }
+        )
+        if hasattr(self, "_sklearn_output_config"):
+            twin._sklearn_output_config = dict(self._sklearn_output_config)
+        return twin
 
     def _validate(self, X: Any, reset: bool) -> Any:
+        if reset and hasattr(X, "dask") and X.ndim == 2:
+            X = X.to_dask_array(lengths=True) if hasattr(X, "columns") else X
+            self.n_features_in_ = X.shape[1]
+            return extra("dask").shards_of_array(X)
         # Values are checked by the engine, which says where the first bad one is.
         return validate_data(self, X, reset=reset, accept_sparse=True, ensure_all_finite=False)
 

@@ -53,6 +53,7 @@ class KMeans(ClusterMixin, Factorisation):
     max_iter: int = KMeansSolver.max_iter
     tol: float = KMeansSolver.tol
     device: str = "cpu"
+    client: Any = None
     random_state: Seed = None
     verbose: bool = False
 
@@ -130,6 +131,7 @@ class GaussianMixture(DensityMixin, Estimator):
     means_init: Any = None
     precisions_init: Any = None
     device: str = "cpu"
+    client: Any = None
     random_state: Seed = None
     verbose: bool = False
 

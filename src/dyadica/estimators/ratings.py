@@ -103,6 +103,7 @@ class PMF(RatingModel):
     tol: float | None = None
     n_init: int = 1
     device: str = "cpu"
+    client: Any = None
     random_state: Seed = None
     verbose: bool = False
 
@@ -140,6 +141,7 @@ class BayesianPMF(RatingModel):
     max_iter: int = BayesianPMFSolver.max_iter
     implicit: bool = True
     device: str = "cpu"
+    client: Any = None
     random_state: Seed = None
     verbose: bool = False
 
@@ -178,6 +180,7 @@ class GaussianPLSA(RatingModel):
     tol: float = GaussianPLSASolver.tol
     n_init: int = 1
     device: str = "cpu"
+    client: Any = None
     random_state: Seed = None
     verbose: bool = False
 
@@ -205,6 +208,7 @@ class RBM(RatingModel):
     user_biases: bool = True
     max_iter: int = RBMSolver.max_iter
     device: str = "cpu"
+    client: Any = None
     random_state: Seed = None
     verbose: bool = False
 

@@ -68,6 +68,7 @@ class LDA(TopicModel):
     tol: float = LDASolver.tol
     n_init: int = 1
     device: str = "cpu"
+    client: Any = None
     random_state: Seed = None
     verbose: bool = False
 
@@ -97,6 +98,7 @@ class PLSA(DistributionModel):
     tol: float = PLSASolver.tol
     n_init: int = 1
     device: str = "cpu"
+    client: Any = None
     random_state: Seed = None
     verbose: bool = False
 
@@ -130,6 +132,7 @@ class PoissonFactors(DistributionModel):
     tol: float = PoissonSolver.tol
     n_init: int = 1
     device: str = "cpu"
+    client: Any = None
     random_state: Seed = None
     verbose: bool = False
 

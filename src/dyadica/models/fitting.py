@@ -1,7 +1,9 @@
 """The one fit loop, and what a solver must offer to run in it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,6 +12,8 @@ from dyadica.engine.blocks import Block, Blocks
 from dyadica.engine.dense import add_up
 from dyadica.engine.devices import check_device, check_memory, send, using
 from dyadica.engine.matrix import MAX_RANK, Array, Matrix, Sparse, checked
+from dyadica.engine.placement import placed
+from dyadica.engine.spread import Shards, SpreadBlocks
 from dyadica.engine.threads import serial_blas
 from dyadica.messages import DyadicaError, check_integer, check_number, progress
 from dyadica.models import snapshots
@@ -63,7 +67,9 @@ class Solver(ABC):
         check_number("tol", self.tol)
         check_device(self.device)
         if self.device != "cpu" and not self.portable:
-            raise DyadicaError(f"{self.name} runs on the CPU only; got device={self.device!r}.")
+            raise DyadicaError(
+                f"{self.name} runs on the CPU only, in this process; got {self.device!r}."
+            )
 
     @property
     def k(self) -> int:
@@ -122,7 +128,7 @@ class Solver(ABC):
         old ones. The factors keep their order.
         """
         check_integer("The seed", seed, 0, MAX_SEED)
-        solver, matrix = self.prepare(X)
+        solver, matrix = self._prepare_shards(X) if isinstance(X, Shards) else self.prepare(X)
         if 0 in matrix.shape:
             raise DyadicaError(f"There is nothing to fit: the matrix has shape {matrix.shape}.")
         if earlier is not None:
@@ -134,10 +140,29 @@ class Solver(ABC):
             _check_start(given, matrix.shape, solver.k)
         solver._check_memory(matrix)
         seeds = np.random.SeedSequence(seed).generate_state(self.n_init if given is None else 1)
-        with serial_blas(), using(self.device):
-            data = Blocks(send(matrix, self.device), blocks)
+
+        def best_run(data: Blocks) -> Fit:
             runs = (solver._run(data, int(start), given, earlier, verbose) for start in seeds)
             return min(runs, key=lambda run: run.losses[-1])
+
+        with serial_blas(), using(self.device):
+            return placed(matrix, self.device, blocks, best_run)
+
+    def _prepare_shards(self, shards: Shards) -> tuple[Self, Shards]:
+        """The first block sets the unit, and each block is checked where it is loaded."""
+        if not self.portable:
+            raise DyadicaError(f"{self.name} needs its whole matrix in memory.")
+        first = next((at for at, length in enumerate(shards.lengths) if length), 0)
+        solver = self.prepare(shards.loaders[first]())[0]
+        return solver, replace(
+            shards, loaders=[partial(solver._load, one) for one in shards.loaders]
+        )
+
+    def _load(self, loader: Callable[[], Any]) -> Matrix:
+        own, X = self.prepare(loader())
+        if (factor := own.unit / self.unit) == 1:
+            return X
+        return X.with_values(X.data * factor) if isinstance(X, Sparse) else X * factor
 
     def transform(self, X: Any, fit: Fit) -> np.ndarray:
         solver, matrix = replace(self, n_components=min(fit.H.shape[1], MAX_RANK)).prepare(X)
@@ -148,6 +173,8 @@ class Solver(ABC):
 
     def _check_memory(self, X: Matrix) -> None:
         """A fit holds the matrix, its transpose if sparse, and about three sets of factors."""
+        if isinstance(X, Shards):
+            return
         values = 4 * X.nnz if isinstance(X, Sparse) else X.size
         factors = sum(X.shape) * self.k * (3 if self.device == "cpu" else 1)
         check_memory(
@@ -174,7 +201,7 @@ class Solver(ABC):
         if keeper and (saved := keeper.latest()):
             _, held, losses = snapshots.restore([state, data.held(), losses], saved)
             data.hold(held)
-        converged = self._converged(losses[state.steady_from :])
+        converged = bool(losses) and self._converged(losses[state.steady_from :])
         with progress(self.name, self.max_iter - len(losses), verbose) as advance:
             while len(losses) < self.max_iter and not converged:
                 losses.append(float(self.iterate(data, state)))
@@ -198,6 +225,8 @@ class Solver(ABC):
         make, X = snapshots.keepers.get(), data.X
         if make is None:
             return None
+        if isinstance(data, SpreadBlocks):
+            raise DyadicaError("A fit on a cluster or from disk cannot keep checkpoints.")
         settings = np.frombuffer(repr(self).encode(), np.uint8)
         values = [X.indptr, X.indices, X.data] if isinstance(X, Sparse) else X
         row_factors = [W for W, _ in data.held()]

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from dyadica.engine.devices import with_client
 from dyadica.io import interactions as reading
 from dyadica.io.events import EventOptions, read_events, read_titles
 from dyadica.io.interactions import Interactions
@@ -50,8 +51,8 @@ class Recommender(Recommending, Predicting, Exploring):
         **settings: Any,
     ) -> None:
         super().__init__(random_state, verbose)
-        self.model, self.settings = model, settings
-        choices.build(model, settings)
+        self.model, self.settings = model, with_client(settings)
+        choices.build(model, self.settings)
 
     @classmethod
     def _from_facts(cls, facts: dict[str, Any]) -> Self:

@@ -1,0 +1,160 @@
+"""Shelves of blocks in the workers of a Dask cluster."""
+
+import atexit
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import distributed
+import numpy as np
+
+from dyadica.engine import threads
+from dyadica.engine.devices import CLUSTER, clients
+from dyadica.engine.matrix import Matrix, Sparse
+from dyadica.engine.spread import BlocksLost, Ready, Shards, Shelf
+from dyadica.messages import DyadicaError, warn
+
+Result = TypeVar("Result")
+ATTEMPTS, PATIENCE_SECONDS = 4, 30
+_own: dict[str, distributed.Client] = {}  # the clients that we opened, kept for later fits
+
+
+def connect(device: str) -> distributed.Client:
+    address = device.removeprefix(CLUSTER)
+    for client in clients.get(address), _own.get(address):
+        if client is not None and client.status == "running":
+            return client
+    try:
+        if address == "local":
+            cluster = distributed.LocalCluster(
+                n_workers=threads.get_threads(),
+                threads_per_worker=1,
+                processes=True,
+                host="127.0.0.1",
+                dashboard_address=None,
+                scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
+                memory_limit=0,
+                silence_logs=logging.ERROR,
+            )
+            atexit.register(cluster.close)
+        _own[address] = distributed.Client(
+            cluster if address == "local" else address, timeout=10, set_as_default=False
+        )
+    except (OSError, ValueError) as error:
+        raise DyadicaError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
+    atexit.register(_own[address].close)
+    return _own[address]
+
+
+def workers_of(client: distributed.Client) -> list[str]:
+    try:
+        client.wait_for_workers(1, PATIENCE_SECONDS)
+    except TimeoutError:
+        raise DyadicaError("The Dask cluster has no workers.") from None
+    return sorted(client.nthreads())
+
+
+def use_workers_threads() -> None:
+    threads.set_threads(distributed.get_worker().state.nthreads)
+
+
+class WorkerShelf(Shelf):
+    def __init__(self) -> None:
+        super().__init__()
+        use_workers_threads()
+
+
+class Workers:
+    """A shelf in each worker. They are Dask actors, so steps bypass the scheduler."""
+
+    def __init__(self, client: distributed.Client) -> None:
+        places = workers_of(client)
+        made = [
+            client.submit(
+                WorkerShelf, actor=True, workers=[place], allow_other_workers=True, pure=False
+            )
+            for place in places
+        ]
+        try:
+            self._actors, self.count = client.gather(made), len(made)
+        except (OSError, distributed.KilledWorker) as error:
+            raise BlocksLost from error
+
+    def call(self, method: str, each: Sequence[tuple[Any, ...] | None]) -> list[Any]:
+        try:
+            calls = [
+                getattr(actor, method)(*own)
+                for actor, own in zip(self._actors, each, strict=True)
+                if own
+            ]
+            return [call.result() for call in calls]
+        except (OSError, RuntimeError, ValueError) as error:
+            # Dask has several ways to say that an actor is gone.
+            if isinstance(error, OSError) or "actor" in str(error).lower():
+                raise BlocksLost from error
+            raise
+
+
+def surviving(job: Callable[[], Result]) -> Result:
+    """Run a job again if a worker dies. A fit is deterministic, so it ends the same."""
+    for _ in range(ATTEMPTS):
+        try:
+            return job()
+        except BlocksLost:
+            warn("A Dask worker was lost. Starting the fit again on those that remain.")
+    raise DyadicaError(f"Dask workers were lost {ATTEMPTS} times in a row. They may lack memory.")
+
+
+def shards_of(X: Matrix, device: str) -> Shards:
+    """A matrix in memory, cut into a block of about equal work for each worker."""
+    parts, reach = (
+        len(workers_of(connect(device))),
+        X.indptr if isinstance(X, Sparse) else np.arange(len(X) + 1),
+    )
+    cuts = [*np.searchsorted(reach, np.arange(parts) * reach[-1] // parts).tolist(), X.shape[0]]
+    return Shards(
+        [Ready(X[cuts[at] : cuts[at + 1]]) for at in range(parts)],
+        np.diff(cuts).tolist(),
+        X.shape[1],
+    )
+
+
+@dataclass(frozen=True)
+class _Chunk:
+    """A loader that computes one chunk of a Dask collection, wherever it is called."""
+
+    delayed: Any
+
+    def __call__(self) -> Any:
+        try:
+            client = distributed.get_client()  # the chunk may be held by another worker
+        except ValueError:
+            return self.delayed.compute(scheduler="synchronous")
+        return client.compute(self.delayed).result()
+
+
+def shards_of_array(array: Any) -> Shards:
+    """A Dask array, whose chunks may be NumPy arrays or SciPy matrices."""
+    array = (array.compute_chunk_sizes() if np.isnan(array.shape).any() else array).rechunk({1: -1})
+    return Shards(
+        [_Chunk(chunk) for chunk in array.to_delayed()[:, 0]], array.chunks[0], array.shape[1]
+    )
+
+
+def _on_worker(function: Callable[..., Result], *arguments: Any) -> Result:
+    use_workers_threads()
+    return function(*arguments)
+
+
+def spread_map(
+    device: str, function: Callable[..., Result], shared: Any, items: Sequence[Any]
+) -> list[Result]:
+    """function(shared, item) for each item, on the workers. `shared` is sent to each once."""
+    client = connect(device)
+    workers_of(client)
+    (sent,) = client.scatter([shared], broadcast=True, hash=False)
+    own = client.scatter(list(items), hash=False)
+    return client.gather(
+        [client.submit(_on_worker, function, sent, item, pure=False) for item in own]
+    )

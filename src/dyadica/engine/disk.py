@@ -1,0 +1,75 @@
+"""A shelf whose blocks lie in a folder, and are mapped into memory one at a time."""
+
+import mmap
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dyadica.engine.blocks import Block
+from dyadica.engine.matrix import Sparse
+from dyadica.engine.spread import Shelf
+
+
+class Filed(NamedTuple):
+    """Arrays on disk: a dense one, or a sparse matrix's three and perhaps its transpose."""
+
+    paths: list[Path]
+    shape: tuple[int, int] | None = None
+    turned: "Filed | None" = None
+
+    def mapped(self) -> Any:
+        if self.shape is None:
+            return np.asarray(np.load(self.paths[0], "r+"))
+        indptr, indices, data = (np.asarray(np.load(path, "r")) for path in self.paths)
+        X = Sparse(indptr, indices, data, self.shape)
+        if self.turned is not None:
+            vars(X)["T"] = self.turned.mapped()
+        return X
+
+
+def _whole_file(array: np.ndarray) -> Path | None:
+    base: Any = array
+    while isinstance(base.base, np.ndarray):
+        base = base.base
+    mapped = isinstance(base.base, mmap.mmap) and base.shape == array.shape
+    return Path(base.filename) if mapped else None
+
+
+class DiskShelf(Shelf):
+    """It is also its own `Shelves`, of which it is the only one."""
+
+    count = 1
+
+    def __init__(self, folder: str) -> None:
+        super().__init__()
+        self._folder, self._names = Path(folder), count()
+
+    def call(self, method: str, each: Sequence[Any]) -> list[Any]:
+        return [getattr(self, method)(*each[0])]
+
+    def _written(self, array: np.ndarray) -> Path:
+        if (path := _whole_file(array)) is None:  # a mapped array has written itself
+            np.save(path := self._folder / f"{id(self)}-{next(self._names)}.npy", array)
+        return path
+
+    def filed(self, X: Any) -> Filed:
+        if not isinstance(X, Sparse):
+            return Filed([self._written(X)])
+        paths = [self._written(array) for array in (X.indptr, X.indices, X.data)]
+        return Filed(paths, X.shape, self.filed(X.T) if "T" in vars(X) else None)
+
+    def _open(self, matrix: int, first: int) -> Block:
+        rows, filed = self.blocks[matrix][first]
+        kept = {name: part.mapped() for name, part in filed.items()}
+        return Block(kept.pop("X"), rows, kept.pop("W", None), kept)
+
+    def _close(self, matrix: int, block: Block) -> None:
+        held = {name: part for name, part in block.kept.items() if name not in block.passing}
+        held |= {"X": block.X} | ({} if block.W is None else {"W": block.W})
+        self.blocks.setdefault(matrix, {})[block.rows.start] = (
+            block.rows,
+            {name: self.filed(part) for name, part in held.items()},
+        )
