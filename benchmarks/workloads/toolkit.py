@@ -135,7 +135,7 @@ def sparse_pca():
     compare(fitting(dy.PCA, X, 100), peers, explained(X))
 
 
-@workload("pca-dense", "faces", "small", "tall", "wide", "square")
+@workload("pca-dense", "faces", "small", "tall", "wide", "square", "noise")
 def dense_pca(case):
     """PCA of dense data, against scikit-learn's default solver and its other fast ones."""
     X, k = {
@@ -143,6 +143,7 @@ def dense_pca(case):
         "small": lambda: (planted(200, 20, 5, np.float64), 5),
         "tall": lambda: (planted(300_000, 60, 20, np.float64), 10),
         "wide": lambda: (planted(400, 10_000, 50), 30),
+        "noise": lambda: (np.random.default_rng(0).normal(size=(5000, 3000)), 20),
         "square": lambda: (planted(5000, 3000, 100), 20),
     }[case]()
     names = ["auto", "randomized", *["covariance_eigh"] * (X.shape[1] < 1000)]

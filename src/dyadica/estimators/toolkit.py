@@ -40,7 +40,8 @@ class PCA(Factorisation):
     whiten : scale the coordinates to variance 1.
     svd_solver : "full" and "covariance_eigh" are exact, "randomized" and "arpack" iterate, and
         "auto" takes the cheaper.
-    tol : stop iterating when the explained variance seems within this share of its limit.
+    tol : stop iterating when the explained variance seems within this share of its limit. By
+        default 1e-6, and then dense data gets at most three iterations.
 
     Attributes
     ----------
@@ -53,7 +54,7 @@ class PCA(Factorisation):
     _: KW_ONLY
     whiten: bool = False
     svd_solver: str = "auto"
-    tol: float = PCASolver.tol
+    tol: float | None = None
     max_iter: int = PCASolver.max_iter
     random_state: Seed = None
     verbose: bool = False
@@ -68,7 +69,8 @@ class PCA(Factorisation):
     }
 
     @staticmethod
-    def _make_solver(n_components: Any, **settings: Any) -> PCASolver:
+    def _make_solver(n_components: Any, tol: float | None, **settings: Any) -> PCASolver:
+        settings |= {} if tol is None else {"tol": tol}
         if isinstance(n_components, Real) and 0 < float(n_components) < 1:
             return PCASolver(share=float(n_components), **settings)
         return PCASolver(n_components=n_components, **settings)

@@ -20,11 +20,13 @@ from dyadica.engine.matrix import Array, Matrix, Sparse, checked
 from dyadica.engine.operations import product
 from dyadica.messages import DyadicaError, check_choice, warn
 from dyadica.models.fitting import Fit, Solver, State
+from dyadica.models.nmf.solvers import Default
 from dyadica.models.svd import column_totals, squared_norm
 
 EXACT, ITERATIVE = ("full", "covariance_eigh"), ("randomized", "arpack")
 DWARFS = 4.0  # a mean of this many standard deviations costs four bits
 SAMPLE_ROWS, MOST_DEGREE, MOST_EXACT = 64, 5, 2048
+DENSE_ROUNDS = 3  # a dense pass is dear, and what is unsettled by then is all but tied
 
 
 @dataclass
@@ -99,7 +101,7 @@ class PCASolver(Solver):
     portable = False
 
     max_iter: int = 50
-    tol: float = 1e-6
+    tol: float = Default(1e-6)
     whiten: bool = False
     svd_solver: str = "auto"
     share: float | None = None  # keep only as many components as explain this much
@@ -142,7 +144,9 @@ class PCASolver(Solver):
             raise DyadicaError(f"The model has {len(offset)} columns; got {X.shape[1]}.")
         route = self.route or self._route(X)
         matrix, unit = checked(X if route == "columns" else _shifted(X, offset), **self.accepts)
-        return replace(self, unit=unit, route=route, offset=offset), matrix
+        brief = isinstance(X, np.ndarray) and isinstance(self.tol, Default)
+        most = min(self.max_iter, DENSE_ROUNDS) if brief else self.max_iter
+        return replace(self, unit=unit, route=route, offset=offset, max_iter=most), matrix
 
     def start(self, data: Blocks, seed: int, given: Fit | None) -> Components:
         rows, columns = data.shape
