@@ -1,9 +1,12 @@
 """Fits on a real cluster of two processes, and from disk, against the same fits in memory."""
 
+import gzip
 import os
+import re
 import signal
 
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -100,6 +103,53 @@ def test_top_n_on_the_cluster(client):
     assert_array_equal(
         model.set_params(client=client).recommend(counts(), 5, users=slice(None))[0], expected
     )
+
+
+@pytest.fixture(scope="module")
+def shards(tmp_path_factory):
+    """One corpus in three formats, with line breaks and quotes in its cells, and the whole of it."""
+    random, folder = np.random.default_rng(0), tmp_path_factory.mktemp("shards")
+    words = np.array([a + b + "x" for a in "bcdf" for b in "aeiouklmnp"]).reshape(4, 10)
+    texts = ['"\n'.join(random.choice(words[min(i % 10 // 2, 3)], 25)) for i in range(600)]
+    table = pl.DataFrame({"id": [f"d{i}" for i in range(600)], "text": texts})
+    table[:200].write_csv(folder / "a.csv")
+    (folder / "b.jsonl.gz").write_bytes(gzip.compress(table[200:400].write_ndjson().encode()))
+    table[400:].write_parquet(folder / "c.parquet")
+    return folder, table
+
+
+@pytest.mark.parametrize("model", ["lda", "nmf", "lsa"])
+@pytest.mark.parametrize("where", ["disk", "cluster"])
+def test_topics_from_files_in_pieces_match_those_in_memory(
+    request, shards, model, where, monkeypatch, notes
+):
+    monkeypatch.setattr("dyadica.io.streaming.BYTES_FOR_TEXT", 100_000)
+    monkeypatch.setattr("dyadica.io.streaming.BYTES_FOR_ENTRY", 500_000)
+    expected = dy.Topics(4, model=model).fit(shards[1])
+    if where == "disk":
+        found = dy.Topics(4, model=model).fit(shards[0], memory="1GB")
+    else:
+        found = dy.Topics(4, model=model, client=request.getfixturevalue("client")).fit(shards[0])
+    assert int(re.search(r"in (\d+) pieces", notes())[1]) > 6
+    assert (found.terms, found.facts["documents"], found.holds_data) == (expected.terms, 600, False)
+    order = np.abs(expected.components @ found.components.T).argmax(axis=1)
+    assert_allclose(found.components[order], expected.components, atol=2e-3)
+
+
+def test_workers_write_mixtures_and_recommendations(client, shards, sample, cli, monkeypatch):
+    monkeypatch.setattr("dyadica.tasks.spreading.USERS_IN_A_FILE", 20)
+    address = client.scheduler.address
+    cli("topics", shards[0], "-k", 4, "--scheduler", address, "-o", "t.dy")
+    cli("apply", "t.dy", shards[0], "--scheduler", address, "-o", "mixtures")
+    assert pl.read_parquet("mixtures").equals(dy.load("t.dy").apply(shards[1]))
+    cli("train", sample / "purchases.csv", "--model", "als", "--scheduler", address, "-o", "s.dy")
+    cli("recommend", "s.dy", "--all", "--scheduler", address, "-o", "lists")
+    assert pl.read_parquet("lists").drop("score").equals(dy.load("s.dy").recommend().drop("score"))
+    assert (
+        "is neither"
+        in cli("recommend", "s.dy", "--all", "--scheduler", address, "-o", "lists", fails=True).err
+    )
+    assert "at least 464MB" in cli("topics", shards[0], "--memory", "1MB", fails=True).err
 
 
 def test_what_travels_does_not_grow_with_the_documents(client, monkeypatch):

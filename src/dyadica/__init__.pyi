@@ -32,6 +32,8 @@ from .tasks.communities import Communities as Communities
 from .tasks.loading import load as load
 from .tasks.parts import Parts as Parts
 from .tasks.recommender import Recommender as Recommender
+from .tasks.spreading import write_mixtures as write_mixtures
+from .tasks.spreading import write_recommendations as write_recommendations
 from .tasks.topics import Topics as Topics
 
 __version__: str

@@ -10,6 +10,7 @@ from numbers import Integral, Real
 
 log = logging.getLogger("dyadica")
 QUIET_SECONDS = 0.5
+_silent = ContextVar("silent", default=False)
 _records: ContextVar[tuple[list[str], ...]] = ContextVar("records", default=())
 
 
@@ -18,6 +19,8 @@ class DyadicaError(ValueError):
 
 
 def _say(level: int, text: str) -> None:
+    if _silent.get():
+        return
     log.log(level, text)
     for record in _records.get():
         record.append(text)
@@ -32,6 +35,16 @@ def recording() -> Iterator[list[str]]:
         yield said
     finally:
         _records.reset(token)
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """For work on one piece of many, whose notes would repeat."""
+    token = _silent.set(True)
+    try:
+        yield
+    finally:
+        _silent.reset(token)
 
 
 def note(text: str) -> None:

@@ -49,6 +49,9 @@ def topics(
             metavar="[NAME=]WORD,WORD", help="Steer a topic towards these words; may be repeated."
         ),
     ] = None,
+    memory: Annotated[
+        str | None, Option(help="Stream the files, and stay within this size, such as 2GB.")
+    ] = None,
     save: Results = shared(options.saving),
     finding: Options = shared(options.document_columns),
     counting: Options = shared(options.vocabulary),
@@ -61,7 +64,7 @@ def topics(
     task = dyadica.Topics(
         topic_count(k), model=model, seed_words=_seeds(seed_words or []), **settings
     )
-    save(task.fit(sources, **finding, **counting))
+    save(task.fit(sources, memory=memory, **finding, **counting))
     show(task.words(n))
 
 
@@ -73,9 +76,12 @@ def apply(
     ] = None,
     finding: Options = shared(options.document_columns),
     _: None = shared(options.threading),
-    show: Output = shared(options.exporting),
+    show: Output = shared(options.spreading),
 ) -> None:
     """List the mixtures of new documents, or of the fitted documents or users."""
+    if show.scheduler is not None:
+        task = options.opened(model, "vocabulary")
+        return dyadica.write_mixtures(task, sources, show.path, client=show.scheduler, **finding)
     show.protect(model, *(sources or ()))
     show(
         options.opened(model, "apply").apply(sources, **finding)

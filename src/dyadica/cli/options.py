@@ -29,6 +29,9 @@ Sources = Annotated[
 ]
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
 SaveTo = Annotated[Path | None, Option("--output", "-o", help="Write the model to this file.")]
+ExportTo = Annotated[
+    Path | None, Option("--output", "-o", help="Write to a .csv, .parquet, .json or .jsonl file.")
+]
 Count = Annotated[int, Option("-n", min=1, help="How many to list.")]
 Keep = Annotated[bool, Option("--data/--no-data", help="Keep the training data in the model file.")]
 Seed = Annotated[int, Option(help="One seed gives one result.")]
@@ -228,7 +231,8 @@ def pair(text: str, what: str, example: str) -> tuple[str, str]:
 @dataclass(frozen=True)
 class Output:
     form: str
-    path: Path | None = None
+    path: Any = None
+    scheduler: str | None = None
 
     def protect(self, *inputs: Any) -> None:
         check_target(self.path, *inputs)
@@ -245,10 +249,7 @@ def printing(form: Form = None) -> Output:
 
 def exporting(
     form: Form = None,
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", help="Write to a .csv, .parquet, .json or .jsonl file."),
-    ] = None,
+    output: ExportTo = None,
 ) -> Output:
     ending = "" if output is None else output.suffix.lower()[1:]
     if output is not None and ending not in ("csv", "parquet", "json", "jsonl") and form is None:
@@ -257,6 +258,26 @@ def exporting(
             ".jsonl."
         )
     return Output(form or ending or "table", output)
+
+
+def spreading(
+    form: Form = None,
+    output: ExportTo = None,
+    scheduler: Annotated[
+        str | None,
+        Option(
+            metavar="ADDRESS|local",
+            help="Have Dask's workers write Parquet files into the folder -o.",
+        ),
+    ] = None,
+) -> Output:
+    if scheduler is None:
+        return exporting(form, output)
+    if output is None or form is not None:
+        raise DyadicaError(
+            "With --scheduler, the workers write Parquet files. Name a folder with -o."
+        )
+    return Output("parquet", output, scheduler)
 
 
 def check_target(path: Path | None, *inputs: Any) -> None:

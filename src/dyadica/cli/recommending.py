@@ -75,14 +75,23 @@ def recommend(
     damp: Annotated[float, Option(help="From 0 to 2: how far to hold bestsellers back.")] = 0.0,
     because: Annotated[bool, Option(help="Name the past items behind each score.")] = True,
     _: None = shared(options.threading),
-    show: Output = shared(options.exporting),
+    show: Output = shared(options.spreading),
 ) -> None:
     """Recommend items to a user, to someone new, or to everyone."""
     if bool(user) + bool(item) + everyone != 1:
         raise DyadicaError("Give one of --user, --item and --all.")
-    show.protect(model, allow_file, deny_file)
-    limits = {"allow": _items(allow, allow_file), "deny": _items(deny, deny_file), "repeat": repeat}
+    limits: Options = {
+        "allow": _items(allow, allow_file),
+        "deny": _items(deny, deny_file),
+        "repeat": repeat,
+    }
     task = options.opened(model, "recommend")
+    if show.scheduler is not None:
+        if not everyone:
+            raise DyadicaError("--scheduler goes with --all.")
+        limits |= {"n": n, "damp": damp, "because": because}
+        return dyadica.write_recommendations(task, show.path, client=show.scheduler, **limits)
+    show.protect(model, allow_file, deny_file)
     show(
         task.recommend_batches(
             user or None, n, items=item or None, damp=damp, because=because, **limits

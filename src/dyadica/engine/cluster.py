@@ -55,6 +55,10 @@ def workers_of(client: distributed.Client) -> list[str]:
     return sorted(client.nthreads())
 
 
+def count_workers(device: str) -> int:
+    return len(workers_of(connect(device)))
+
+
 def use_workers_threads() -> None:
     threads.set_threads(distributed.get_worker().state.nthreads)
 
@@ -109,7 +113,7 @@ def surviving(job: Callable[[], Result]) -> Result:
 def shards_of(X: Matrix, device: str) -> Shards:
     """A matrix in memory, cut into a block of about equal work for each worker."""
     parts, reach = (
-        len(workers_of(connect(device))),
+        count_workers(device),
         X.indptr if isinstance(X, Sparse) else np.arange(len(X) + 1),
     )
     cuts = [*np.searchsorted(reach, np.arange(parts) * reach[-1] // parts).tolist(), X.shape[0]]

@@ -58,6 +58,7 @@ class NMF(Updatable):
     n_nonzero_coefs: int | None = None
     absent: str = "zero"
     device: str = "cpu"
+    client: Any = None
     random_state: Seed = None
     verbose: bool = False
 
@@ -96,6 +97,7 @@ class TruncatedSVD(Updatable):
     n_iter: int = SVDSolver.max_iter
     n_oversamples: int = SVDSolver.n_oversamples
     device: str = "cpu"
+    client: Any = None
     random_state: Seed = None
     verbose: bool = False
 
@@ -136,6 +138,7 @@ class ImplicitALS(Factorisation):
     tol: float = ALSSolver.tol
     n_init: int = 1
     device: str = "cpu"
+    client: Any = None
     random_state: Seed = None
     verbose: bool = False
 
@@ -163,4 +166,4 @@ class ImplicitALS(Factorisation):
             else self.row_factors_[users]
         )
         seen = as_sparse(checked(X)[0]) if exclude_seen else None
-        return top_n(np.ascontiguousarray(W), H, n, seen, device=self.device)
+        return top_n(np.ascontiguousarray(W), H, n, seen, device=self._solver().device)

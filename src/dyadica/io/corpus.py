@@ -85,7 +85,7 @@ def _text_by_content(table: pl.DataFrame, taken: Iterable[str | None]) -> str | 
     return wordy[0] if wordy else None
 
 
-def _roles(
+def roles_in(
     table: pl.DataFrame, options: DocumentOptions
 ) -> tuple[list[str], dict[str, str | None]]:
     """The columns whose words count, and the column for each other role."""
@@ -116,11 +116,11 @@ def _roles(
     return [name for name in texts if name], found
 
 
-def _from_table(
+def documents_in(
     parts: dict[Path, pl.DataFrame], options: DocumentOptions, from_frame: bool
 ) -> pl.DataFrame:
     table = tables.concatenate(parts)
-    texts, found = _roles(table, options)
+    texts, found = roles_in(table, options)
     tables.check_shared(parts, [texts[-1], found["id"]])
     note(f"Columns: {columns.describe({'text': ' + '.join(texts)} | found)}.")
     if table.schema[texts[0]] == pl.List(pl.String) and len(texts) == 1:
@@ -153,7 +153,7 @@ def _from_lines(path: Path, options: DocumentOptions) -> pl.DataFrame:
     shape = delimited.sniff(prepared, table_options.names, spaces=False)
     tabular = shape.named and (shape.width == 1 or shape.agreement > 0.9)
     if tabular or options.text_columns or tables.holds_json(text, path):
-        return _from_table({path: tables.read_table(path, table_options, text)}, options, False)
+        return documents_in({path: tables.read_table(path, table_options, text)}, options, False)
     lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
     numbered = [(str(number), line) for number, line in enumerate(lines, 1) if line.strip()]
     note(f"{path}: a document a line, with line numbers as ids.")
@@ -170,7 +170,7 @@ def _from_files(paths: list[Path], options: DocumentOptions) -> pl.DataFrame:
             (path for path in chosen if path not in parts), "not a table, as the others are"
         )
         skipped.report()
-        return _from_table(parts, options, from_frame=False)
+        return documents_in(parts, options, from_frame=False)
     skipped.add((path for path in chosen if not is_document(path)), "not of a known format")
     texts = {p: read_document(p, options.encoding, skipped) for p in chosen if is_document(p)}
     skipped.report()
@@ -203,7 +203,7 @@ def _from_sequence(source: Any) -> pl.DataFrame:
         ]
         return pl.DataFrame({"text": valid}, {"text": pl.String})
     if all(isinstance(text, dict) for text in texts):
-        return _from_table(
+        return documents_in(
             {Path(): pl.DataFrame(texts, infer_schema_length=None)}, DocumentOptions(), True
         )
     if any(
@@ -226,7 +226,7 @@ def read_documents(source: Any, options: DocumentOptions, numbered_from: int = 0
     if paths is not None:
         table = _from_files(paths, options)
     elif frame is not None:
-        table = _from_table({Path(): frame}, options, from_frame=True)
+        table = documents_in({Path(): frame}, options, from_frame=True)
     else:
         table = _from_sequence(source)
     if table.is_empty():

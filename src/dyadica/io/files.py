@@ -92,8 +92,12 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: Path, encoding: str) -> str:
+    return decoded(read_bytes(path), path, encoding)
+
+
+def decoded(data: bytes, path: Path, encoding: str) -> str:
     try:
-        text = read_bytes(path).decode(encoding)
+        text = data.decode(encoding)
         if text[:100].count("\0") > len(text[:100]) / 4:  # UTF-16 without its mark passes for UTF-8
             raise UnicodeError
     except LookupError:

@@ -56,6 +56,9 @@ class Task(Viewing):
         self._parts = Parts()
         self._cache: dict[Any, Any] = {}
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_cache": {}}
+
     @property
     def facts(self) -> dict[str, Any]:
         if not self._facts:

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from dyadica.engine.devices import with_client
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import TINY, product
 from dyadica.engine.weighting import column_counts
@@ -58,8 +59,8 @@ class Clusters(Searchable):
     ) -> None:
         super().__init__(random_state, verbose)
         self.n_clusters = numbering.asked_count(n_clusters, "clusters")
-        self.model, self.settings = model, settings
-        self._model = ClusterModel.named(model, settings)
+        self.model, self.settings = model, with_client(settings)
+        self._model = ClusterModel.named(model, self.settings)
 
     @classmethod
     def _from_facts(cls, facts: dict[str, Any]) -> Self:

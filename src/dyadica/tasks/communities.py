@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import polars as pl
 
+from dyadica.engine.devices import with_client
 from dyadica.engine.operations import TINY, best_of
 from dyadica.io.edges import Graph, graph_of, read_edges
 from dyadica.messages import DyadicaError, check_integer, check_number, counted, note, warn
@@ -44,6 +45,7 @@ class Communities(Task):
         **settings: Any,
     ) -> None:
         super().__init__(random_state, verbose)
+        settings = with_client(settings)
         if (device := settings.pop("device", "cpu")) != "cpu":
             raise DyadicaError(f"Communities runs on the CPU only; got device={device!r}.")
         check_names("communities", settings, list(DEFAULTS))

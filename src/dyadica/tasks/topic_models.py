@@ -19,6 +19,7 @@ from dyadica.models.poisson import PoissonSolver
 from dyadica.models.svd import SVDSolver
 from dyadica.models.topic_quality import unit_columns
 from dyadica.tasks.base import check_names
+from dyadica.tasks.documents import tf_idf
 
 MODELS: dict[str, Callable[..., Solver]] = {
     "lda": LDASolver,
@@ -51,6 +52,17 @@ class TopicModel:
     def takes_counts(self) -> bool:
         """Otherwise it takes tf-idf."""
         return isinstance(self.solver, CountSolver | KLSolver)
+
+    def weighted(self, counts: Sparse, frequency: np.ndarray, documents: int) -> Sparse:
+        return counts if self.takes_counts else tf_idf(counts, frequency, documents)
+
+    def by_share(self, fit: Fit, X: Sparse) -> tuple[Fit, np.ndarray, np.ndarray]:
+        """The model and X's mixtures with the largest topic first, and the order that gave them."""
+        weights = self.mixtures(X, fit)
+        if self.signed:  # singular vectors come in order
+            return fit, weights, np.arange(weights.shape[1])
+        order = np.argsort(-self.shares(weights), kind="stable")
+        return reordered(fit, order), np.ascontiguousarray(weights[:, order]), order
 
     def mixtures(self, X: Sparse, fit: Fit) -> np.ndarray:
         """Rows that sum to 1, or signed coordinates; zeros for a document that fits no topic."""
@@ -116,3 +128,17 @@ def reordered(fit: Fit, order: np.ndarray) -> Fit:
         for name, value in fit.learned.items()
     }
     return replace(fit, H=np.ascontiguousarray(fit.H[:, order]), W=None, learned=learned)
+
+
+def aligned(fit: Fit, earlier: Fit) -> Fit:
+    """Singular vectors in the order and with the signs of the earlier ones that they resemble."""
+    from scipy.optimize import linear_sum_assignment
+
+    cosines = earlier.H.T @ fit.H[: len(earlier.H)]
+    order = linear_sum_assignment(np.abs(cosines), maximize=True)[1]
+    fit.H = np.ascontiguousarray(
+        fit.H[:, order] * np.where(cosines[range(len(order)), order] < 0, -1, 1), np.float32
+    )
+    for name in "singular_values", "variances", "variance_shares":
+        fit.learned[name] = fit.learned[name][order]
+    return fit

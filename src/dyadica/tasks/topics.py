@@ -1,15 +1,18 @@
 """Topics in a pile of documents."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
+from dyadica.engine.devices import CLUSTER, extra, with_client
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import TINY
 from dyadica.engine.weighting import column_counts
 from dyadica.io.corpus import Corpus
+from dyadica.io.tables import as_paths
 from dyadica.messages import DyadicaError, check_integer, check_number, counted, note, warn
 from dyadica.models import topic_quality
 from dyadica.models.fitting import Fit
@@ -22,13 +25,12 @@ from dyadica.tasks.documents import (
     as_corpus,
     check_fits,
     distinct_counts,
-    tf_idf,
     vocabulary_facts,
     vocabulary_parts,
 )
 from dyadica.tasks.numbering import asked_count, tried_counts
 from dyadica.tasks.search import Searchable
-from dyadica.tasks.topic_models import TopicModel, reordered
+from dyadica.tasks.topic_models import TopicModel, aligned
 
 SeedWords = Mapping[str, Sequence[str]] | Sequence[Sequence[str]]
 
@@ -54,7 +56,7 @@ class Topics(Searchable):
     seed_words : lists of words, each steering one topic; or a dict of them, by the topic's name.
     random_state : the seed. One seed gives one result.
     verbose : show a progress bar on a terminal.
-    **settings : those of the model's estimator, such as `max_iter`, `beta_loss` or `device`.
+    **settings : those of the model's estimator, such as `max_iter`, `device` or `client`.
     """
 
     kind, group = "topics", "topic"
@@ -71,7 +73,11 @@ class Topics(Searchable):
     ) -> None:
         super().__init__(random_state, verbose)
         self.n_topics = asked_count(n_topics, "topics")
-        self.model, self.seed_words, self.settings = model, _named_seeds(seed_words), settings
+        self.model, self.seed_words, self.settings = (
+            model,
+            _named_seeds(seed_words),
+            with_client(settings),
+        )
         self._model(None)
 
     @classmethod
@@ -125,8 +131,15 @@ class Topics(Searchable):
         )
 
     @keeps_notes
-    def fit(self, source: Any, **options: Any) -> Self:
-        """Fit to a corpus, or to what `read_corpus(source, **options)` reads."""
+    def fit(self, source: Any, *, memory: int | str | None = None, **options: Any) -> Self:
+        """Fit to a corpus, or to what `read_corpus(source, **options)` reads.
+
+        With `memory`, such as "2GB", files are streamed into blocks on disk and fitted from there.
+        On a Dask cluster the workers read the files. Either way the model holds no documents.
+        """
+        device = self.settings.get("device", "cpu")
+        if memory is not None or (device.startswith(CLUSTER) and as_paths(source)):
+            return self._fit_streamed(source, options, device, memory)
         if self.seed_words and not isinstance(source, Corpus):
             kept = [word for words in self.seed_words.values() for word in words]
             options["keep_words"] = [*options.get("keep_words", ()), *kept]
@@ -135,73 +148,75 @@ class Topics(Searchable):
         seeds, frequency = self._seed_columns(corpus), column_counts(counts)
         k, candidates = self._settle_k(counts)
         model = self._model(k)
-
-        def prepared(X: Sparse) -> Sparse:
-            return X if model.takes_counts else tf_idf(X, frequency, len(rows))
-
+        X = model.weighted(counts, frequency, len(rows))
         if seeds:
-            fit = model.fit_steered(prepared(counts), seeds, self.random_state, self.verbose)
+            fit = model.fit_steered(X, seeds, self.random_state, self.verbose)
         else:
-            fit = model.solver.fit(prepared(counts), self.random_state, verbose=self.verbose)
+            fit = model.solver.fit(X, self.random_state, verbose=self.verbose)
         if self.model == "poisson":
-            note(
-                f"The prior kept {counted(fit.H.shape[1], 'topic')}, of at most "
-                f"{k or min(model.solver.k, *counts.shape)}."
-            )
-        weights = model.mixtures(prepared(corpus.matrix), fit)
-        order = (
-            np.arange(weights.shape[1])
-            if model.signed
-            else np.argsort(-model.shares(weights), kind="stable")
+            most = k or min(model.solver.k, *counts.shape)
+            note(f"The prior kept {counted(fit.H.shape[1], 'topic')}, of at most {most}.")
+        fit, weights, order = model.by_share(
+            fit, model.weighted(corpus.matrix, frequency, len(rows))
         )
         names = [*self.seed_words, *[None] * len(order)]
-        weights, names = np.ascontiguousarray(weights[:, order]), [names[topic] for topic in order]
         filler = topic_quality.filler_words(counts, np.abs(weights[rows]).argmax(axis=1), frequency)
         filler[[word for words in seeds for word in words]] = False
-        fit = fit if model.signed else reordered(fit, order)
-        self._keep(
-            fit,
-            corpus.vocabulary,
-            frequency,
-            filler,
-            model.shares(weights),
-            names,
-            len(corpus),
-            len(rows),
-            {
-                "documents": corpus.documents,
-                "counts": corpus.matrix,
-                "weights": weights,
-                "candidates": candidates,
-            },
+        parts = {"documents": corpus.documents, "counts": corpus.matrix, "weights": weights}
+        parts |= vocabulary_parts(corpus.vocabulary, frequency, filler) | {"candidates": candidates}
+        groups = model.shares(weights), [names[topic] for topic in order]
+        return self._keep(fit, corpus.vocabulary, groups, (len(corpus), len(rows)), parts)
+
+    def _fit_streamed(
+        self, source: Any, options: dict[str, Any], device: str, memory: int | str | None
+    ) -> Self:
+        """A sample of the documents settles k, the topics' shares and the filler words."""
+        from dyadica.io.streaming import stream_corpus
+
+        if self.seed_words or not self._model(None).solver.portable:
+            what = "Seed words need" if self.seed_words else f"The model {self.model!r} needs"
+            raise DyadicaError(f"{what} the whole corpus in memory.")
+        streamed = stream_corpus(source, options, device, memory)
+        sample, vocabulary = streamed.sample.matrix, streamed.sample.vocabulary
+        k, candidates = self._settle_k(sample)
+        model = self._model(k)
+        weigh = partial(model.weighted, frequency=streamed.frequency, documents=streamed.distinct)
+        blocks = extra("dask").count_workers(device) if device.startswith(CLUSTER) else 1
+        shards = streamed.shards(model.solver.k, weigh, blocks)
+        fit, weights, _ = model.by_share(
+            model.solver.fit(shards, self.random_state, verbose=self.verbose), weigh(sample)
         )
-        return self
+        filler = topic_quality.filler_words(
+            sample, np.abs(weights).argmax(axis=1), column_counts(sample)
+        )
+        parts = vocabulary_parts(vocabulary, streamed.frequency, filler) | {
+            "candidates": candidates
+        }
+        groups = model.shares(weights), [None] * model.solver.k
+        return self._keep(fit, vocabulary, groups, (streamed.documents, streamed.distinct), parts)
 
     def _keep(
         self,
         fit: Fit,
         vocabulary: Any,
-        frequency: np.ndarray,
-        filler: np.ndarray,
-        shares: np.ndarray,
-        names: list[str | None],
-        documents: int,
-        distinct: int,
+        groups: tuple[np.ndarray, list[Any]],
+        sizes: tuple[int, int],
         parts: dict[str, Any],
-    ) -> None:
+    ) -> Self:
+        """`groups` holds the topics' shares and names; `sizes` counts all and distinct documents."""
         settings = {name: value for name, value in self.settings.items() if name != "device"}
         facts = {
             "model": self.model,
-            "k": len(names),
+            "k": fit.H.shape[1],
             "settings": settings,
             "seed_words": self.seed_words,
         }
-        facts |= {"documents": documents, "distinct": distinct, "stop_reason": fit.stop_reason}
-        groups = pl.DataFrame({"share": shares, "name": pl.Series(names, dtype=pl.String)})
-        parts |= (
-            parts_of(fit) | vocabulary_parts(vocabulary, frequency, filler) | {"groups": groups}
+        facts |= {"documents": sizes[0], "distinct": sizes[1], "stop_reason": fit.stop_reason}
+        table = pl.DataFrame({"share": groups[0], "name": pl.Series(groups[1], dtype=pl.String)})
+        self._become(
+            facts | vocabulary_facts(vocabulary), parts | parts_of(fit) | {"groups": table}
         )
-        self._become(facts | vocabulary_facts(vocabulary), parts)
+        return self
 
     @keeps_notes
     def update(self, source: Any, **options: Any) -> Self:
@@ -219,40 +234,21 @@ class Topics(Searchable):
         terms, added = self._part("terms"), (0, len(vocabulary.terms) - known)
         frequency = np.pad(terms["documents"].to_numpy(), added) + column_counts(new)
         distinct = facts["distinct"] + new.shape[0]
-
-        def prepared(X: Sparse) -> Sparse:
-            return X if model.takes_counts else tf_idf(X, frequency, distinct)
-
         fit = earlier = fit_from(self._parts)
         fit.losses = self._part("losses").tolist()
         if new.shape[0]:
-            fit = model.solver.fit(
-                prepared(new), self.random_state, earlier=earlier, verbose=self.verbose
-            )
-        if model.signed:
-            fit = _aligned(fit, earlier)
-        weights, documents = (
-            model.mixtures(prepared(every), fit),
-            facts["documents"] + counts.shape[0],
-        )
-        unseen = 1 - len(weights) / documents
-        shares = (1 - unseen) * model.shares(weights) + unseen * self._part("groups")[
-            "share"
-        ].to_numpy()
-        parts = {"documents": table, "counts": every, "weights": weights} if self.holds_data else {}
+            X = model.weighted(new, frequency, distinct)
+            fit = model.solver.fit(X, self.random_state, earlier=earlier, verbose=self.verbose)
+        fit = aligned(fit, earlier) if model.signed else fit
+        weights = model.mixtures(model.weighted(every, frequency, distinct), fit)
+        documents, before = facts["documents"] + counts.shape[0], self._part("groups")["share"]
+        seen = len(weights) / documents  # all, unless the model was saved without its documents
+        shares = seen * model.shares(weights) + (1 - seen) * before.to_numpy()
+        parts = vocabulary_parts(vocabulary, frequency, np.pad(terms["filler"].to_numpy(), added))
+        if self.holds_data:
+            parts |= {"documents": table, "counts": every, "weights": weights}
         note(f"Added {counted(counts.shape[0], 'document')} and {counted(added[1], 'term')}.")
-        self._keep(
-            fit,
-            vocabulary,
-            frequency,
-            np.pad(terms["filler"].to_numpy(), added),
-            shares,
-            self.names,
-            documents,
-            distinct,
-            parts,
-        )
-        return self
+        return self._keep(fit, vocabulary, (shares, self.names), (documents, distinct), parts)
 
     def _mixtures(self, counts: Sparse) -> np.ndarray:
         model = self._model(self.k)
@@ -329,17 +325,3 @@ class Topics(Searchable):
             | self._data_summary()
             | {"settings": settings or "defaults"}
         )
-
-
-def _aligned(fit: Fit, earlier: Fit) -> Fit:
-    """Singular vectors in the order and with the signs of the earlier ones that they resemble."""
-    from scipy.optimize import linear_sum_assignment
-
-    cosines = earlier.H.T @ fit.H[: len(earlier.H)]
-    order = linear_sum_assignment(np.abs(cosines), maximize=True)[1]
-    fit.H = np.ascontiguousarray(
-        fit.H[:, order] * np.where(cosines[range(len(order)), order] < 0, -1, 1), np.float32
-    )
-    for name in "singular_values", "variances", "variance_shares":
-        fit.learned[name] = fit.learned[name][order]
-    return fit

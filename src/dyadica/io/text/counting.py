@@ -91,17 +91,22 @@ def _document_limits(settings: TextSettings, documents: int) -> tuple[float, flo
     return resolve(settings.min_df, least), resolve(settings.max_df, most)
 
 
-def _choose(settings: TextSettings, X: Any, favoured: np.ndarray) -> np.ndarray:
+def choose(
+    settings: TextSettings,
+    frequency: np.ndarray,
+    uses: np.ndarray,
+    documents: int,
+    favoured: np.ndarray,
+) -> np.ndarray:
     """The columns that are neither too rare nor too common."""
-    least, most = _document_limits(settings, X.shape[0])
-    frequency = np.bincount(X.indices, minlength=X.shape[1])
+    least, most = _document_limits(settings, documents)
     chosen = np.flatnonzero(
         (((frequency >= least) & (frequency <= most)) | favoured) & (frequency > 0)
     )
     if len(chosen) == 0 and settings.min_df == settings.max_df == "auto":
         chosen = np.flatnonzero(frequency)
     if settings.max_features is not None and len(chosen) > settings.max_features:
-        rank = np.where(favoured, np.inf, np.bincount(X.indices, X.data, X.shape[1]))[chosen]
+        rank = np.where(favoured, np.inf, uses)[chosen]
         chosen = np.sort(chosen[np.argsort(-rank, kind="stable")[: settings.max_features]])
     return chosen
 
@@ -143,7 +148,9 @@ def learn(
     X = _count(tokens, columns, len(ordered))
 
     favoured = np.fromiter(map(sure.__contains__, ordered), np.bool_, len(ordered))
-    chosen = _choose(settings, X if len(distinct) == X.shape[0] else X[distinct], favoured)
+    once = X if len(distinct) == X.shape[0] else X[distinct]
+    frequency, totals = (np.bincount(once.indices, w, len(ordered)) for w in (None, once.data))
+    chosen = choose(settings, frequency, totals, len(distinct), favoured)
     new = [ordered[column] for column in chosen[chosen >= len(old)].tolist()]
     if not new and not old:
         raise DyadicaError(

@@ -1,0 +1,176 @@
+"""A corpus that is never whole in one place: its vocabulary, and loaders for its blocks.
+
+The files are read twice, piece by piece. The first pass agrees on the vocabulary. The second is
+made by the loaders, wherever the blocks are to live, and again if a block is lost.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from dyadica.engine.devices import CLUSTER, extra
+from dyadica.engine.matrix import Sparse
+from dyadica.engine.spread import Shards
+from dyadica.engine.weighting import column_counts
+from dyadica.io import corpus, pieces
+from dyadica.io.corpus import Corpus, DocumentOptions
+from dyadica.io.pieces import Piece
+from dyadica.io.text import counting
+from dyadica.io.text.vocabulary import TextSettings, Vocabulary
+from dyadica.messages import DyadicaError, counted, note, silenced
+
+PROGRAM_BYTES, LEAST_ROOM = 400 << 20, 64 << 20  # the libraries and kernels, and room to work
+CLUSTER_ROOM = 1 << 30
+BYTES_FOR_TEXT, BYTES_FOR_ENTRY = 32, 64  # of memory, for a byte that is read and an entry fitted
+SAMPLED_DOCUMENTS = 10_000
+
+
+def room_within(memory: int | str) -> int:
+    """The bytes left for data under a limit such as "2GB"."""
+    match = re.fullmatch(r"(\d+\.?\d*) *(?:([kmgt])i?)?b?", str(memory).strip().lower())
+    if match is None:
+        raise DyadicaError(f"memory must be a size, such as 800MB or 4GB; got {memory!r}.")
+    limit = float(match[1]) * 1024 ** " kmgt".index(match[2] or " ")
+    if limit < PROGRAM_BYTES + LEAST_ROOM:
+        raise DyadicaError(f"memory must be at least {(PROGRAM_BYTES + LEAST_ROOM) >> 20}MB.")
+    return int(limit) - PROGRAM_BYTES
+
+
+def mapped(
+    device: str, function: Callable[[Any, Any], Any], shared: Any, items: Sequence[Any]
+) -> Iterable[Any]:
+    if device.startswith(CLUSTER):
+        return extra("dask").spread_map(device, function, shared, items)
+    return (function(shared, item) for item in items)
+
+
+def pieces_of(
+    source: Any, options: DocumentOptions, device: str, room: int
+) -> tuple[list[Piece], DocumentOptions]:
+    size, paths = min(room // BYTES_FOR_TEXT, 32 << 20), pieces.table_files(source)
+    found = [piece for own in mapped(device, pieces.cut, (size, options), paths) for piece in own]
+    if not found:
+        raise DyadicaError(f"Found no documents in {paths[0]}.")
+    return found, pieces.settled(options, found[0])
+
+
+class _Survey(NamedTuple):
+    words: pl.DataFrame
+    hashes: np.ndarray  # of each document's text
+    sample: list[Any]
+
+
+def _survey(shared: tuple[DocumentOptions, Vocabulary, int], piece: Piece) -> _Survey:
+    options, base, sampled = shared
+    texts = piece.documents(options)["text"]
+    distinct, everything = (
+        texts.unique(maintain_order=True),
+        replace(base.settings, min_df=1, max_df=1.0, max_features=None),
+    )
+    with silenced():
+        own, X = counting.learn(distinct.to_list(), everything, base)
+    words = {
+        "key": own.keys,
+        "term": own.terms,
+        "documents": column_counts(X),
+        "uses": np.bincount(X.indices, X.data, X.shape[1]),
+    }
+    sample = distinct.gather_every(-(-len(distinct) // sampled)).to_list()
+    return _Survey(pl.DataFrame(words), texts.hash().to_numpy(), sample)
+
+
+@dataclass(frozen=True)
+class _Loader:
+    parts: list[tuple[Piece, np.ndarray]]  # each with the rows that are no copies
+    options: DocumentOptions
+    vocabulary: Vocabulary
+    weigh: Callable[[Sparse], Sparse] | None
+
+    def __call__(self) -> Sparse:
+        texts = (piece.documents(self.options)["text"].filter(kept) for piece, kept in self.parts)
+        X = Sparse.stacked([counting.count(own.to_list(), self.vocabulary)[0] for own in texts])
+        return X if self.weigh is None else self.weigh(X)
+
+
+@dataclass(frozen=True)
+class Streamed:
+    sample: Corpus  # documents from all through the files
+    frequency: np.ndarray
+    documents: int
+    distinct: int
+    _parts: list[tuple[Piece, np.ndarray]]
+    _options: DocumentOptions
+    _room: int
+
+    def shards(self, k: int, weigh: Callable[[Sparse], Sparse] | None, least_blocks: int) -> Shards:
+        """Blocks of as many pieces as there is room for."""
+        terms = len(self.frequency)
+        room = self._room - 8 * 4 * terms * (k + 10)  # the topics, and the sums that update them
+        if room < LEAST_ROOM / 4:
+            raise DyadicaError(
+                f"{counted(k, 'topic')} of {counted(terms, 'term')} need "
+                f"{(LEAST_ROOM // 4 - room) >> 20} MB more "
+                "memory. Raise the limit, or lower k or max_features."
+            )
+        needed = BYTES_FOR_ENTRY * int(self.frequency.sum()) + 16 * (k + 10) * self.distinct
+        count = min(len(self._parts), -(-needed // (room * least_blocks)) * least_blocks)
+        groups = [
+            [self._parts[at] for at in own]
+            for own in np.array_split(range(len(self._parts)), count)
+        ]
+        loaders = [_Loader(group, self._options, self.sample.vocabulary, weigh) for group in groups]
+        lengths = [sum(int(kept.sum()) for _, kept in group) for group in groups]
+        return Shards(loaders, lengths, terms, keep_rows=False)
+
+
+def stream_corpus(
+    source: Any, options: dict[str, Any], device: str, memory: int | str | None
+) -> Streamed:
+    """The language, the phrases and any shared footer are taken from the first piece."""
+    room = CLUSTER_ROOM if memory is None else room_within(memory)
+    finding, rest = corpus.split_options(options)
+    settings, (parts, finding) = TextSettings(**rest), pieces_of(source, finding, device, room)
+    base = counting.learn(
+        parts[0].documents(finding)["text"].to_list(),
+        replace(settings, min_df="auto", max_df="auto"),
+    )[0]
+    words, hashes, sample = [], [], []
+    for survey in mapped(
+        device, _survey, (finding, base, -(-SAMPLED_DOCUMENTS // len(parts))), parts
+    ):
+        merged = pl.concat([*words, survey.words]).group_by("key")
+        words = [merged.agg(pl.first("term"), pl.sum("documents", "uses"))]
+        hashes.append(survey.hashes)
+        sample += survey.sample
+    kept = np.zeros(sum(map(len, hashes)), np.bool_)
+    kept[np.unique(np.concatenate(hashes), return_index=True)[1]] = True
+    table, distinct = words[0].sort("term"), int(kept.sum())
+    favoured = table["key"].is_in(counting.keys_of(settings.keep_words, base)).to_numpy()
+    table = table[
+        counting.choose(
+            settings, table["documents"].to_numpy(), table["uses"].to_numpy(), distinct, favoured
+        )
+    ]
+    if table.is_empty():
+        raise DyadicaError("No words remain within min_df and max_df.")
+    vocabulary = replace(
+        base, settings=settings, terms=table["term"].to_list(), keys=table["key"].to_list()
+    )
+    note(
+        f"Read {counted(len(kept), 'document')} ({distinct:,} distinct) with "
+        f"{counted(len(table), 'term')} from "
+        f"{' + '.join(finding.text_columns)}, in {counted(len(parts), 'piece')}. The model will "
+        "not hold the documents."
+    )
+    masks = np.split(kept, np.cumsum([len(own) for own in hashes])[:-1])
+    examples = Corpus(
+        pl.DataFrame({"id": range(len(sample))}), vocabulary, counting.count(sample, vocabulary)[0]
+    )
+    filled = [(piece, mask) for piece, mask in zip(parts, masks, strict=True) if mask.any()]
+    return Streamed(
+        examples, table["documents"].to_numpy(), len(kept), distinct, filled, finding, room
+    )
