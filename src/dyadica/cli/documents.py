@@ -81,7 +81,8 @@ def apply(
     """List the mixtures of new documents, or of the fitted documents or users."""
     if show.scheduler is not None:
         task = options.opened(model, "vocabulary")
-        return dyadica.write_mixtures(task, sources, show.path, client=show.scheduler, **finding)
+        dyadica.write_mixtures(task, sources, show.path, client=show.scheduler, **finding)
+        return
     show.protect(model, *(sources or ()))
     show(
         options.opened(model, "apply").apply(sources, **finding)

@@ -1,11 +1,12 @@
 """Commands that measure how good the models are."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 from typer import Option
 
+import dyadica
 from dyadica.cli import options
 from dyadica.cli.documents import topic_count
 from dyadica.cli.options import Options, Output, Seed, Sources, command, shared
@@ -16,12 +17,6 @@ options.app.add_typer(group, name="evaluate")
 Models = Annotated[
     list[str] | None, Option("--model", help="Models to compare, repeated or with commas between.")
 ]
-
-
-def _measures() -> Any:
-    from dyadica.tasks import evaluate
-
-    return evaluate
 
 
 def _each(values: list[str] | None, default: str) -> list[str]:
@@ -67,7 +62,7 @@ def topics(
     show.protect(*sources)
     counts = [topic_count(count) for count in _each(k, "auto")]
     show(
-        _measures().topics(
+        dyadica.evaluate.topics(
             sources,
             _each(models, "lda"),
             counts,
@@ -100,7 +95,7 @@ def cluster(
     show.protect(*sources)
     counts = [topic_count(count) for count in _each(k, "auto")] if k else None
     given = finding | counting | {"seeds": seeds, "random_state": seed}
-    show(_measures().cluster(sources, _each(models, "gmm"), counts, **given))
+    show(dyadica.evaluate.cluster(sources, _each(models, "gmm"), counts, **given))
 
 
 @command(group)
@@ -131,7 +126,7 @@ def search(
         | counting
     )
     show(
-        _measures().search(
+        dyadica.evaluate.search(
             sources, model=model, k=topic_count(k), queries=queries, random_state=seed, **given
         )
     )
@@ -149,7 +144,7 @@ def recommend(
 ) -> None:
     """Recall, precision, NDCG, MAP and coverage, beside popularity."""
     show.protect(split["test"], *sources)
-    show(_measures().recommend(sources, _each(models, "auto"), n=n, **split, **finding))
+    show(dyadica.evaluate.recommend(sources, _each(models, "auto"), n=n, **split, **finding))
 
 
 @command(group)
@@ -163,4 +158,4 @@ def predict(
 ) -> None:
     """RMSE and MAE of ratings, beside the bias baseline."""
     show.protect(split["test"], *sources)
-    show(_measures().predict(sources, _each(models, "auto"), **split, **finding))
+    show(dyadica.evaluate.predict(sources, _each(models, "auto"), **split, **finding))

@@ -90,7 +90,8 @@ def recommend(
         if not everyone:
             raise DyadicaError("--scheduler goes with --all.")
         limits |= {"n": n, "damp": damp, "because": because}
-        return dyadica.write_recommendations(task, show.path, client=show.scheduler, **limits)
+        dyadica.write_recommendations(task, show.path, client=show.scheduler, **limits)
+        return
     show.protect(model, allow_file, deny_file)
     show(
         task.recommend_batches(

@@ -73,7 +73,7 @@ class Workers:
     """A shelf in each worker. They are Dask actors, so steps bypass the scheduler."""
 
     def __init__(self, client: distributed.Client) -> None:
-        places = workers_of(client)
+        self._client, places = client, workers_of(client)
         made = [
             client.submit(
                 WorkerShelf, actor=True, workers=[place], allow_other_workers=True, pure=False
@@ -81,18 +81,17 @@ class Workers:
             for place in places
         ]
         try:
-            self._actors, self.count = client.gather(made), len(made)
+            with client.as_current():
+                self._actors, self.count = client.gather(made), len(made)
         except (OSError, distributed.KilledWorker) as error:
             raise BlocksLost from error
 
     def call(self, method: str, each: Sequence[tuple[Any, ...] | None]) -> list[Any]:
         try:
-            calls = [
-                getattr(actor, method)(*own)
-                for actor, own in zip(self._actors, each, strict=True)
-                if own
-            ]
-            return [call.result() for call in calls]
+            with self._client.as_current():  # an actor looks for its client there
+                asked = zip(self._actors, each, strict=True)
+                calls = [getattr(actor, method)(*own) for actor, own in asked if own]
+                return [call.result() for call in calls]
         except (OSError, RuntimeError, ValueError) as error:
             # Dask has several ways to say that an actor is gone.
             if isinstance(error, OSError) or "actor" in str(error).lower():
@@ -129,20 +128,25 @@ class _Chunk:
     """A loader that computes one chunk of a Dask collection, wherever it is called."""
 
     delayed: Any
+    device: str
 
     def __call__(self) -> Any:
+        if not self.device.startswith(CLUSTER):
+            return self.delayed.compute()
         try:
-            client = distributed.get_client()  # the chunk may be held by another worker
+            client = distributed.get_worker().client  # another worker may hold the chunk
         except ValueError:
-            return self.delayed.compute(scheduler="synchronous")
+            client = connect(self.device)
         return client.compute(self.delayed).result()
 
 
-def shards_of_array(array: Any) -> Shards:
+def shards_of_array(array: Any, device: str) -> Shards:
     """A Dask array, whose chunks may be NumPy arrays or SciPy matrices."""
     array = (array.compute_chunk_sizes() if np.isnan(array.shape).any() else array).rechunk({1: -1})
     return Shards(
-        [_Chunk(chunk) for chunk in array.to_delayed()[:, 0]], array.chunks[0], array.shape[1]
+        [_Chunk(chunk, device) for chunk in array.to_delayed()[:, 0]],
+        array.chunks[0],
+        array.shape[1],
     )
 
 

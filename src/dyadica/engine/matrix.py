@@ -173,6 +173,7 @@ def _canonical(X: Any, absent_is_unknown: bool) -> Any:
         # Small integers would overflow as duplicates add up; `astype` would merge them too soon.
         X = X.tocoo()
         X = type(X)((X.data.astype(np.float64), X.coords), shape=X.shape)
+    X = X.tocsr() if X.format == "dia" else X  # its count of entries includes its padding
     entries, X = X.nnz, X.tocsr()
     if not X.has_canonical_format:
         X = X.copy()

@@ -62,7 +62,7 @@ class Estimator(BaseEstimator):
         if reset and hasattr(X, "dask") and X.ndim == 2:
             X = X.to_dask_array(lengths=True) if hasattr(X, "columns") else X
             self.n_features_in_ = X.shape[1]
-            return extra("dask").shards_of_array(X)
+            return extra("dask").shards_of_array(X, self._solver().device)
         # Values are checked by the engine, which says where the first bad one is.
         return validate_data(self, X, reset=reset, accept_sparse=True, ensure_all_finite=False)
 

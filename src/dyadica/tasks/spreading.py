@@ -1,4 +1,4 @@
-"""Results that Dask's workers write themselves, a Parquet file each, into a folder that all can reach."""
+"""Results that Dask's workers write themselves, into a folder that all can reach."""
 
 from pathlib import Path
 from typing import Any

@@ -203,7 +203,7 @@ class Topics(Searchable):
         sizes: tuple[int, int],
         parts: dict[str, Any],
     ) -> Self:
-        """`groups` holds the topics' shares and names; `sizes` counts all and distinct documents."""
+        """`groups` holds shares and names; `sizes` counts all and distinct documents."""
         settings = {name: value for name, value in self.settings.items() if name != "device"}
         facts = {
             "model": self.model,

@@ -12,14 +12,14 @@ Each row has a Gram matrix of its own, so the solver alternates between X and it
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
 from dyadica.engine import dense
 from dyadica.engine.blocks import Block, Blocks
 from dyadica.engine.least_squares import observed_nnls
-from dyadica.engine.matrix import Array, Matrix, checked
+from dyadica.engine.matrix import Array, checked
 from dyadica.engine.operations import sampled
 from dyadica.messages import DyadicaError
 from dyadica.models import starts
@@ -58,10 +58,6 @@ class ObservedSolver(NMFSolver):
 
     max_iter: int = 500
     tol: float = 1e-4
-
-    def prepare(self, X: Any) -> tuple[Self, Matrix]:
-        # The zeros that pad a diagonal are no observations.
-        return super().prepare(X.tocsr() if getattr(X, "format", None) == "dia" else X)
 
     def _summarise(self, factors: Array) -> np.ndarray:
         return np.zeros(0)

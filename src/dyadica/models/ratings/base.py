@@ -8,7 +8,7 @@ import numpy as np
 
 from dyadica.engine import dense
 from dyadica.engine.blocks import Block, Blocks
-from dyadica.engine.matrix import Matrix, Sparse, checked
+from dyadica.engine.matrix import Matrix, checked
 from dyadica.engine.operations import TINY
 from dyadica.engine.threads import serial_blas
 from dyadica.messages import DyadicaError
@@ -29,8 +29,6 @@ class RatingSolver(Solver):
         return True
 
     def prepare(self, X: Any) -> tuple[Self, Matrix]:
-        if hasattr(X, "nnz") and not isinstance(X, Sparse) and X.format == "dia":
-            X = X.tocsr()
         matrix, power = checked(X, **self.accepts)
         centre, unit = self.centre, self.unit
         if centre is None:
