@@ -4,10 +4,12 @@ import json
 import pickle
 import zlib
 
+import fuzz
 import numpy as np
 import polars as pl
 import pytest
 import safetensors.numpy
+import saved_models
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -154,3 +156,30 @@ def test_a_pickle_is_not_run(tmp_path):
     with pytest.raises(dy.DyadicaError, match="not a dyadica model"):
         dy.load(tmp_path / "a.dy")
     assert not (tmp_path / "ran").exists()
+
+
+def flattened(value):
+    if isinstance(value, dict | list):
+        return [
+            leaf
+            for part in (value.values() if isinstance(value, dict) else value)
+            for leaf in flattened(part)
+        ]
+    return [value]
+
+
+@pytest.mark.parametrize(
+    "path",
+    sorted(saved_models.FOLDER.glob("*/*.dy")),
+    ids=lambda path: f"{path.parent.name}/{path.stem}",
+)
+def test_files_of_every_format_version_give_the_answers_that_they_gave(path):
+    expected = flattened(json.loads(path.with_suffix(".json").read_text()))
+    assert flattened(saved_models.answers(dy.load(path))) == pytest.approx(
+        expected, rel=1e-3, abs=1e-4
+    )
+
+
+@pytest.mark.parametrize(("kind", "cases"), [("tables", 400), ("models", 200)])
+def test_a_short_run_of_the_fuzzer_finds_nothing(kind, cases):
+    assert list(fuzz.faults(kind, 0, lambda done: done < cases)) == []

@@ -82,7 +82,7 @@ def check_number(
 
 
 @contextmanager
-def progress(label: str, total: int, shown: bool) -> Iterator[Callable[[str], None]]:
+def progress(label: str, total: int | None, shown: bool) -> Iterator[Callable[[str], None]]:
     """Yield a function that advances a bar, which appears on a terminal once work drags on."""
     started, done, bar = time.monotonic(), 0, None
     shown = shown and sys.stderr is not None and sys.stderr.isatty()

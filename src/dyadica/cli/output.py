@@ -202,4 +202,5 @@ def by_period(trends: pl.DataFrame, words: pl.DataFrame) -> pl.DataFrame:
         "period", index="topic"
     )
     note("Each topic's percentage of the documents in the period from each date.")
+    note("For what is new in the recent documents, add --emerging.")
     return wide.join(words.drop("share"), on="topic", maintain_order="left")

@@ -3,6 +3,7 @@
 The budget is a number of fits rather than of seconds, so that one seed gives one choice.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -23,6 +24,7 @@ MOST_SAMPLED_RATINGS = 5_000_000  # beyond this, Gibbs sampling is not tried
 EXPONENTS = [(0.6, 0.35, 0.7), (0.7, 0.15, 0.7), (0.5, 0.5, 0.7)]
 BLENDS = [0.35, 0.7]
 CONFIDENCES = [3.0, 10.0, 30.0]
+MOST_FITS = 2 + len(EXPONENTS) + 3 * len(BLENDS) + len(CONFIDENCES)
 Trial = tuple[Any, Any]
 
 
@@ -44,7 +46,9 @@ def list_length(items: int) -> int:
     return int(np.clip(items // 10, 1, 20))
 
 
-def choose_ranker(counts: Sparse, seed: int) -> tuple[Ranker, list[Trial]]:
+def choose_ranker(
+    counts: Sparse, seed: int, advance: Callable[[str], None] = lambda _: None
+) -> tuple[Ranker, list[Trial]]:
     """The ranker with the best mean of recall and NDCG, and each one tried with its scores."""
     random = np.random.default_rng(seed)
     counts = _sample_users(counts, random)
@@ -72,6 +76,7 @@ def choose_ranker(counts: Sparse, seed: int) -> tuple[Ranker, list[Trial]]:
                     histories, ranker.embed(histories, learned), learned, n, histories
                 )
                 trials[ranker] = ranking_scores(ranked[0], relevant, n)
+                advance(ranker.name)
         return max(rankers, key=lambda ranker: trials[ranker]["recall"] + trials[ranker]["ndcg"])
 
     best_of(Popular())

@@ -1,5 +1,6 @@
 """Choosing the number of topics by how well quick LDA fits predict tokens that were held back."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,9 @@ class Candidate(NamedTuple):
     penalised: float  # the perplexity, raised by WORTH_A_TOPIC for each topic
 
 
-def choose_k(X: Sparse, seed: int, device: str = "cpu") -> list[Candidate]:
+def choose_k(
+    X: Sparse, seed: int, advance: Callable[[str], None] = lambda _: None
+) -> list[Candidate]:
     """Each k that was tried, best first. k grows while that pays; then the gaps are halved."""
     if X.nnz > MOST_ENTRIES:
         X = X[np.flatnonzero(np.random.default_rng(seed).random(X.shape[0]) < MOST_ENTRIES / X.nnz)]
@@ -29,10 +32,11 @@ def choose_k(X: Sparse, seed: int, device: str = "cpu") -> list[Candidate]:
     most, tried = max(1, min(MOST_TOPICS, min(X.shape) // 2)), {}
 
     def attempt(k: int) -> None:
-        solver = LDASolver(n_components=k, max_iter=QUICK_ITERATIONS, device=device)
+        solver = LDASolver(n_components=k, max_iter=QUICK_ITERATIONS)
         fits = ((solver.fit(seen, seed), unseen) for seen, unseen in splits)
         loss = -np.mean([log_likelihood(unseen, fit.W, fit.H) for fit, unseen in fits])
         tried[k] = Candidate(k, float(np.exp(loss)), float(np.exp(loss + WORTH_A_TOPIC * k)))
+        advance(f"tried {k}")
 
     def best() -> int:
         return min(tried, key=lambda k: (tried[k].penalised, k))

@@ -13,7 +13,15 @@ from dyadica.engine.operations import TINY
 from dyadica.engine.weighting import column_counts
 from dyadica.io.corpus import Corpus
 from dyadica.io.tables import as_paths
-from dyadica.messages import DyadicaError, check_integer, check_number, counted, note, warn
+from dyadica.messages import (
+    DyadicaError,
+    check_integer,
+    check_number,
+    counted,
+    note,
+    progress,
+    warn,
+)
 from dyadica.models import topic_quality
 from dyadica.models.fitting import Fit
 from dyadica.models.held_out import WORTH_A_TOPIC
@@ -119,7 +127,8 @@ class Topics(Searchable):
             return min(self.n_topics, *counts.shape), None
         if self.model == "poisson":
             return None, None
-        tried = choose_k(counts, self.random_state, self.settings.get("device", "cpu"))
+        with progress("Choosing k:", None, self.verbose) as advance:
+            tried = choose_k(counts, self.random_state, advance)
         k = max(tried[0].k, len(self.seed_words))
         scores = ", ".join(f"{c.k}: {c.perplexity:,.0f}" for c in sorted(tried))
         note(

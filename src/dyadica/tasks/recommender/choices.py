@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from dyadica.engine.matrix import Sparse
-from dyadica.messages import DyadicaError, check_choice, note
+from dyadica.messages import DyadicaError, check_choice, note, progress
 from dyadica.models import selection
 from dyadica.models.ranking.base import Popular, Ranker
 from dyadica.models.ranking.graph import SVD, Neighbours
@@ -72,7 +72,7 @@ def described(model: Any) -> str:
 
 
 def settle(
-    named: Any, counts: Sparse, ratings: Sparse | None, seed: int
+    named: Any, counts: Sparse, ratings: Sparse | None, seed: int, verbose: bool
 ) -> tuple[Ranker, RatingSolver | None, pl.DataFrame | None]:
     """A ranker, a rating model if there are ratings, and the trials that chose them."""
     if isinstance(named, RatingSolver):
@@ -85,7 +85,8 @@ def settle(
     if named is not None:
         return named, None if ratings is None else pmf_solver(), None
 
-    ranker, trials = selection.choose_ranker(counts, seed)
+    with progress("Comparing models:", selection.MOST_FITS, verbose) as advance:
+        ranker, trials = selection.choose_ranker(counts, seed, advance)
     metric = f"recall@{selection.list_length(counts.shape[1])}"
     rows = [
         ("recommend", described(model), metric, scores["recall"], model == ranker)

@@ -70,7 +70,8 @@ class Recommender(Recommending, Predicting, Exploring):
         likes = liked(data.values) if data.rated else None
         counts, ratings = as_counts(data.values, likes), data.values if data.rated else None
         named = choices.build(self.model, self.settings)
-        self._learn(data, likes, *choices.settle(named, counts, ratings, self.random_state))
+        chosen = choices.settle(named, counts, ratings, self.random_state, self.verbose)
+        self._learn(data, likes, *chosen)
         return self
 
     def _learn(

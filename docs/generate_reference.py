@@ -1,0 +1,90 @@
+"""Write docs/reference.md from the command line's options and the public docstrings."""
+
+import inspect
+from pathlib import Path
+
+import typer.main
+
+import dyadica
+from dyadica.cli import app
+
+PAGE = Path(__file__).with_name("reference.md")
+
+
+def _commands(group, prefix):
+    for name, command in group.commands.items():
+        if hasattr(command, "commands"):
+            yield from _commands(command, f"{prefix} {name}")
+        else:
+            yield f"{prefix} {name}", command
+
+
+def _command(name, command):
+    arguments = [
+        p.metavar or p.name.upper() for p in command.params if p.param_type_name == "argument"
+    ]
+    lines = [f"### `{' '.join([name, *arguments])}`", "", command.help, ""]
+    options = [p for p in command.params if p.param_type_name == "option"]
+    if options:
+        lines += ["| Option | Default | Meaning |", "| --- | --- | --- |"]
+    for option in options:
+        flags = ", ".join(f"`{flag}`" for flag in (*option.opts, *option.secondary_opts))
+        choices = ", ".join(getattr(option.type, "choices", ()))
+        default = "" if option.default is None or option.default is False else f"`{option.default}`"
+        lines.append(
+            f"| {flags} | {default} | {option.help}{f' One of: {choices}.' * bool(choices)} |"
+        )
+    return [*lines, ""] if options else lines
+
+
+def _signature(name, function):
+    parameters = inspect.signature(function).parameters.values()
+    bare = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
+    return f"{name}{inspect.Signature(bare)}"
+
+
+def _documented(name, value, level):
+    text = inspect.cleandoc(value.__doc__ or "")
+    return [
+        f"{level} `{_signature(name, value)}`",
+        "",
+        *(["```text", text, "```", ""] if text else []),
+    ]
+
+
+def _methods(cls):
+    for name in sorted(dir(cls)):
+        method = inspect.getattr_static(cls, name)
+        own = inspect.isfunction(method) and method.__module__.startswith("dyadica")
+        if own and not name.startswith("_"):
+            summary = (inspect.getdoc(method) or "") if method.__doc__ else ""
+            yield f"- `{_signature(name, method)}` {' '.join(summary.split())}".rstrip()
+
+
+def render():
+    lines = [
+        "# Reference",
+        "",
+        "`python docs/generate_reference.py` writes this page.",
+        "",
+        "## Commands",
+        "",
+    ]
+    for name, command in _commands(typer.main.get_command(app), "dyadica"):
+        lines += _command(name, command)
+    lines += ["## Python", ""]
+    for name in dyadica.__all__:
+        value = getattr(dyadica, name)
+        if inspect.ismodule(value):
+            for member in value.__all__:
+                lines += _documented(f"dy.{name}.{member}", getattr(value, member), "###")
+        elif inspect.isclass(value) and issubclass(value, Exception):
+            lines += [f"### `dy.{name}`", "", value.__doc__, ""]
+        else:
+            lines += _documented(f"dy.{name}", value, "###")
+            lines += [*_methods(value), ""] if inspect.isclass(value) else []
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(render(), "utf-8")
