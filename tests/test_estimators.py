@@ -150,26 +150,46 @@ def test_a_bad_value_is_located(estimator, value):
                 made(estimator).fit(matrix)
 
 
-@every
+OTHERS = [
+    dy.NMF(solver="anls", max_iter=10),
+    dy.NMF(solver="omp", max_iter=10),
+    dy.NMF(absent="unknown", max_iter=10),
+    dy.PCA(),
+    dy.CUR(),
+    dy.ConvexNMF(),
+    dy.JointNMF(max_iter=10),
+    dy.KMeans(),
+    dy.GaussianMixture(max_iter=10),
+    dy.SpectralClustering(),
+    dy.DiffusionMap(),
+]
+
+
+@pytest.mark.parametrize("estimator", ZERO_IS_ABSENT + ABSENT_IS_UNKNOWN + OTHERS, ids=repr)
 @given(
-    st.integers(1, 12), st.integers(1, 12), st.integers(1, 15), st.sampled_from([0, 0.1, 1]),
-    st.integers(-20, 20), st.sampled_from([np.float32, np.float64]), st.booleans(),
-)  # fmt: skip
+    shape=st.tuples(st.integers(1, 12), st.integers(1, 12)),
+    k=st.integers(1, 15),
+    density=st.sampled_from([0, 0.1, 1]),
+    power=st.integers(-20, 20),
+    dtype=st.sampled_from([np.float32, np.float64]),
+    stored=st.sampled_from([np.asarray, sparse.csr_array]),
+)
 def test_any_shape_and_scale_gives_a_finite_model_or_a_clear_error(
-    estimator, rows, columns, k, density, power, dtype, as_sparse
+    estimator, shape, k, density, power, dtype, stored
 ):
-    random = np.random.default_rng(rows * columns)
-    X = (
-        random.random((rows, columns)) * (random.random((rows, columns)) < density) * 10.0**power
-    ).astype(dtype)
+    random = np.random.default_rng(shape)
+    X = (random.random(shape) * (random.random(shape) < density) * 10.0**power).astype(dtype)
+    size = "n_clusters" if "n_clusters" in estimator.get_params() else "n_components"
+    model = clone(estimator).set_params(**{size: k}, random_state=0)
     try:
-        fitted = made(estimator, k)
-        W = fitted.fit_transform(sparse.csr_array(X) if as_sparse else X)
-    except dy.DyadicaError as error:
-        assert any(cause in str(error) for cause in ("at most", "up to 1e15", "nothing to fit"))
+        method = "fit_transform" if hasattr(model, "fit_transform") else "fit_predict"
+        results = getattr(model, method)(stored(X))
+    except ValueError as error:
+        causes = "at most", "largest valid k", "up to 1e15", "nothing to fit", "minimum of 2"
+        assert any(cause in str(error) for cause in causes)
     else:
-        assert np.isfinite(W).all()
-        assert np.isfinite(fitted.components_).all()
+        assert np.isfinite(results).all()
+        assert np.isfinite(getattr(model, "components_", 0)).all()
 
 
 @pytest.mark.parametrize("estimator", ZERO_IS_ABSENT[:4], ids=repr)

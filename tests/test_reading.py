@@ -132,6 +132,11 @@ def test_whole_numbers_that_were_saved_with_a_point(saved):
     assert events(saved("user,item\n1.0,7\n2.0,7.0\n")) == [("1", "7", 1), ("2", "7.0", 1)]
 
 
+def test_a_first_row_with_an_everyday_noun_is_not_eaten(saved):
+    assert len(events(saved("u1,book\nu2,pen\nu2,book\n"))) == 3
+    assert len(events(saved("book,pen,ink\npen\nink,book\n", "a.txt"))) == 6
+
+
 def test_the_latest_rating_counts_and_purchases_add_up(saved, notes):
     assert events(saved("user,item,rating,date\na,x,5,2 Mar 2024\na,x,1,10 Feb 2024\n")) == [
         ("a", "x", 5)

@@ -166,26 +166,30 @@ def best_of(scores: np.ndarray, n: int) -> Ranked:
     return np.where(best > -np.inf, columns, -1), best
 
 
-def all_scores(W: np.ndarray | None, H: np.ndarray | None, plus: Terms | None) -> np.ndarray:
+def all_scores(W: Array, H: Array, plus: Terms | None) -> np.ndarray:
     """W H' + A B in full, for a few rows. It loads no kernel, so a single query starts quickly."""
-    if W is not None and H is not None:
-        scores = np.empty((len(H), len(W)), np.float32)
-        by_rows(lambda h, out: np.matmul(h, W.T, out=out) is None, H, scores, least_rows=1 << 14)
-        scores = scores.T
-    else:
-        assert plus is not None
-        scores = np.zeros((plus[0].shape[0], plus[1].shape[1]), np.float32)
-    for row, out in enumerate(scores if plus else ()):
-        assert plus is not None
-        a = plus[0][row : row + 1]
-        reached = plus[1][a.indices]
-        out += np.bincount(reached.indices, reached.data * reached.by_entry(a.data), len(out))
-    return scores
+    scores = np.zeros(_shape_of_scores(W, H, plus)[::-1], np.float32)
+
+    def chunk(h: np.ndarray, out: np.ndarray) -> None:
+        np.matmul(h, W.T, out=out)
+
+    if W is not None:
+        by_rows(chunk, H, scores, least_rows=1 << 14)
+    if plus is not None:
+        for row, out in enumerate(scores.T):
+            a = plus[0][row : row + 1]
+            reached = plus[1][a.indices]
+            out += np.bincount(reached.indices, reached.data * reached.by_entry(a.data), len(out))
+    return scores.T
+
+
+def _shape_of_scores(W: Array, H: Array, plus: Terms | None) -> tuple[int, int]:
+    return (len(W), len(H)) if plus is None else (plus[0].shape[0], plus[1].shape[1])
 
 
 def top_n(
-    W: Array | None,
-    H: Array | None,
+    W: Array,
+    H: Array,
     n: int,
     exclude: Sparse | None = None,
     *,
@@ -201,7 +205,7 @@ def top_n(
     Returns columns and scores, best first, with ties to the lower column. Where a row has fewer
     than n to offer, its columns end in -1.
     """
-    shape = (len(W), len(H)) if plus is None else (plus[0].shape[0], plus[1].shape[1])  # type: ignore[arg-type]
+    shape = _shape_of_scores(W, H, plus)
     exclude = exclude or Sparse(np.zeros(shape[0] + 1), np.zeros(0), np.zeros(0), shape)
     allowed = np.ones(shape[1], np.bool_) if allowed is None else allowed
     if W is not None:
@@ -214,16 +218,17 @@ def top_n(
     if shape[0] <= FEW_ROWS:
         scores = all_scores(W, H, plus)
         scores[exclude.by_entry(np.arange(shape[0])), exclude.indices] = -np.inf
-        scores[(scores <= 0) | ~allowed if W is None else (..., ~allowed)] = -np.inf
+        scores[:, ~allowed] = -np.inf
+        if W is None:
+            scores[scores <= 0] = -np.inf
         return best_of(scores, n)
-    if plus is not None:  # gathering by chance is no work for a GPU
+    if plus is not None:
         return device_of(allowed).top_n_sparse(W, H, *plus, n, exclude, allowed)
     if device.startswith(CLUSTER):
-        parts = [(W[a:b], exclude[a:b]) for a, b in even_spans(shape[0], SPREAD_ROWS)]  # type: ignore[index]
+        parts = [(W[a:b], exclude[a:b]) for a, b in even_spans(shape[0], SPREAD_ROWS)]
         found = extra("dask").spread_map(device, _top_n_of_part, (H, n, allowed), parts)
-        return np.concatenate([part[0] for part in found]), np.concatenate(
-            [part[1] for part in found]
-        )
+        columns, scores = map(np.concatenate, zip(*found, strict=True))
+        return columns, scores
     with using(device):
         W, H, exclude = (send(part, device) for part in (W, H, exclude))
         return device_of(W).top_n(W, H, n, exclude, allowed)

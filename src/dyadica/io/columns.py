@@ -49,6 +49,8 @@ NAMES = {
 }
 _TIERS = {role: [set(tier.split()) for tier in tiers] for role, tiers in NAMES.items()}
 _KNOWN = set().union(*(tier for tiers in _TIERS.values() for tier in tiers))
+_EVERYDAY = {*_THINGS.split(), "key", "file", "basket", "cart", "time", "to", "from"}
+_EVERYDAY -= {"item", "product"}
 NONE = "none"
 MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?", "\\n"]
 
@@ -59,9 +61,10 @@ def plain(name: object) -> str:
 
 
 def known_names(cells: Iterable[object], given: Iterable[str] = ()) -> int:
-    """How many of these cells read as column names."""
-    names = _KNOWN | {plain(name) for name in given if not name.isdigit()}
-    return sum(cell is not None and plain(cell) in names for cell in cells)
+    """How many of these cells read as column names. One everyday noun alone may well be data."""
+    asked = {plain(name) for name in given if not name.isdigit()}
+    found = [name for cell in cells if cell is not None and (name := plain(cell)) in _KNOWN | asked]
+    return 0 if len(found) == 1 and found[0] in _EVERYDAY - asked else len(found)
 
 
 def choose_with(role: str) -> str:

@@ -48,7 +48,7 @@ def first_table_row(rows: Sequence[Sequence[object]], given: Sequence[str]) -> t
     usual = Counter(filled[len(filled) // 2 :]).most_common(1)[0][0]
     for place, row in enumerate(rows[:MOST_TITLE_ROWS]):
         known = known_names(row, given)
-        numbers = any(str(cell).replace(".", "", 1).isdecimal() for cell in row)
+        numbers = any(re.fullmatch(r"\D?[\d.,]+", str(cell)) for cell in row)
         # One known name could be a word of a title or of the data, unless the row is full.
         if known > 1 and (place == 0 or filled[place] >= usual - 1):
             return place, True
@@ -72,12 +72,8 @@ def _shape(sample: str, separator: str, given: Sequence[str], cut: bool) -> Shap
     start, named = first_table_row([row for _, row in records], given)
     widths = [len(row) for _, row in records[start:]]
     width = widths[0] if named else Counter(widths).most_common(1)[0][0]
-    if not named:
-        start += (
-            widths.index(width)
-            if widths.index(width) < 3 and widths.count(width) > 0.8 * len(widths)
-            else 0
-        )
+    if not named and widths.index(width) < 3 and widths.count(width) > 0.8 * len(widths):
+        start += widths.index(width)  # a title's commas can make it look like a row
     return Shape(separator, width, named, widths.count(width) / len(widths), records[start][0])
 
 
@@ -117,9 +113,9 @@ def sniff(text: str, given: Sequence[str], spaces: bool) -> Shape:
     even = [shape for shape in shapes if shape.agreement > 0.9 and shape.width > 1]
     if even and (even[0].separator != " " or len(shapes) == 1):
         return even[0]
-    return (
-        shapes[0]._replace(agreement=min(shapes[0].agreement, 0.9)) if shapes and spaces else single
-    )
+    if not (shapes and spaces):
+        return single
+    return shapes[0]._replace(agreement=min(shapes[0].agreement, 0.9))  # lines of any length
 
 
 def read_rows(text: str, separator: str, path: Path) -> list[tuple[int, list[str]]]:

@@ -78,7 +78,7 @@ def _has_header(cells: pl.DataFrame, path: Path) -> bool:
     for column in cells.head(5000):
         first, rest = (column[0] or "").strip(), column.slice(1).drop_nulls()
         if not first or rest.is_empty():
-            votes += bool(len(rest)) * column.null_count() == 1  # a frame's unnamed index
+            votes += len(rest) > 0 and column.null_count() == 1  # a frame's unnamed index
         elif rest.str.contains(r"\d").all() and not re.search(r"\d", first):
             return True
         elif (rest == first).any() or len(first.split()) > 4:
