@@ -1,6 +1,7 @@
 """Write docs/reference.md from the command line's options and the public docstrings."""
 
 import inspect
+import re
 from pathlib import Path
 
 import typer.main
@@ -29,7 +30,8 @@ def _command(name, command):
         lines += ["| Option | Default | Meaning |", "| --- | --- | --- |"]
     for option in options:
         flags = ", ".join(f"`{flag}`" for flag in (*option.opts, *option.secondary_opts))
-        choices = ", ".join(getattr(option.type, "choices", ()))
+        kind = repr(inspect.signature(command.callback).parameters[option.name].annotation)
+        choices = "".join(re.findall(r"Literal\[(.*?)\]", kind)).replace("'", "")
         default = "" if option.default is None or option.default is False else f"`{option.default}`"
         lines.append(
             f"| {flags} | {default} | {option.help}{f' One of: {choices}.' * bool(choices)} |"

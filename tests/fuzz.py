@@ -1,5 +1,8 @@
 """Mutate input files and model files: anything but a result or a DyadicaError is a fault.
 
+A model file that is forged, checksums and all, may raise anything, but must not take a kernel out
+of bounds or crash the process. NUMBA_BOUNDSCHECK=1 makes that check stricter.
+
 python tests/fuzz.py tables|models SECONDS [SEED]
 """
 
@@ -134,6 +137,7 @@ def try_model(draw, folder):
         safetensors.numpy.save_file(
             tensors, path, metadata | {"contents": text, "checksum": str(zlib.crc32(text.encode()))}
         )
+        change = f"forged {change}"
     return f"{source.name}: {change}", lambda: answers(dy.load(path))
 
 
@@ -155,7 +159,8 @@ def faults(kind, seed, more):
                     f for f in traceback.extract_tb(error.__traceback__) if "dyadica" in f.filename
                 ]
                 place = f"{Path(frames[-1].filename).name}:{frames[-1].lineno}" if frames else "?"
-                if place not in seen:
+                in_kernel = isinstance(error, IndexError) and "engine/cpu" in frames[-1].filename
+                if place not in seen and (in_kernel or "forged" not in case):
                     seen.add(place)
                     yield f"{place} {error!r:.120} <- {case:.200}"
 

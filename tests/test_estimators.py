@@ -185,7 +185,14 @@ def test_any_shape_and_scale_gives_a_finite_model_or_a_clear_error(
         method = "fit_transform" if hasattr(model, "fit_transform") else "fit_predict"
         results = getattr(model, method)(stored(X))
     except ValueError as error:
-        causes = "at most", "largest valid k", "up to 1e15", "nothing to fit", "minimum of 2"
+        causes = (
+            "at most",
+            "largest valid k",
+            "up to 1e15",
+            "nothing to fit",
+            "minimum of 2",
+            "from 1 to",
+        )
         assert any(cause in str(error) for cause in causes)
     else:
         assert np.isfinite(results).all()

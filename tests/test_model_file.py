@@ -175,9 +175,8 @@ def flattened(value):
 )
 def test_files_of_every_format_version_give_the_answers_that_they_gave(path):
     expected = flattened(json.loads(path.with_suffix(".json").read_text()))
-    assert flattened(saved_models.answers(dy.load(path))) == pytest.approx(
-        expected, rel=1e-3, abs=1e-4
-    )
+    close = [pytest.approx(x, rel=1e-3, abs=1e-4) if isinstance(x, float) else x for x in expected]
+    assert flattened(saved_models.answers(dy.load(path))) == close
 
 
 @pytest.mark.parametrize(("kind", "cases"), [("tables", 400), ("models", 200)])

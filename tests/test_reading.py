@@ -137,6 +137,80 @@ def test_a_first_row_with_an_everyday_noun_is_not_eaten(saved):
     assert len(events(saved("book,pen,ink\npen\nink,book\n", "a.txt"))) == 6
 
 
+@pytest.mark.parametrize(
+    ("text", "title"),
+    [
+        ("user,item,title\na,x,Emma\nb,x,Emma\n", "Emma"),
+        ("user,item,title\na,x,Loved it\nb,x,Awful\n", None),
+        ("user,item,Title,ProductName\na,x,Mr,Emma\n", "Emma"),
+        ("CustID,StockCode,Description\na,x,Emma\nb,x,Emma\n", "Emma"),
+    ],
+)
+def test_only_an_items_own_name_is_its_title(saved, text, title):
+    titles = dy.read_interactions(saved(text)).titles
+    assert (None if titles is None else titles[0]) == title
+
+
+def test_a_persons_name_is_not_part_of_their_text():
+    assert dy.read_corpus({"name": ["Ann Lee"], "comment": ["slow delivery"]}).terms == [
+        "delivery",
+        "slow",
+    ]
+
+
+def test_what_the_numbers_of_a_shop_mean(saved):
+    assert events(saved("user,item,qty,rating\na,x,2,\nb,x,1,\nc,x,1,5\n"))[0] == ("a", "x", 2)
+    assert events(saved("user,item,weight (kg)\na,x,2.5\n")) == [("a", "x", 1)]
+    assert events(saved("line,customer_id,prod_id,qty,price\n1,5,7,2,9\n2,6,8,1,4\n")) == [
+        ("5", "7", 2),
+        ("6", "8", 1),
+    ]
+    assert events(saved("name,x,y,z\nann,1,0,0\nbob,0,1,0\n")) == [("ann", "x", 1), ("bob", "y", 1)]
+    assert events([["x", "y"], ["z"]], layout="baskets") == [(0, "x", 1), (0, "y", 1), (1, "z", 1)]
+    for text in "u1,a,1\nu2,a,1\nu3,b,2\n", "u1,a,5.00\nu2,a,2.50\n":
+        with pytest.raises(dy.DyadicaError, match="--rating-col 3"):
+            events(saved(text))
+
+
+def test_stray_quotes_swallow_no_rows(saved):
+    assert len(dy.read_corpus(saved('id\ttext\n1\t"Great\n2\tslow\n3\tscreen 6"\n4\tfine\n'))) == 4
+
+
+def test_pandas_frames_as_they_come():
+    frame = pd.DataFrame(
+        {"a": ["u", "v"], "b": ["x", "y"], "p": pd.period_range("2024", periods=2, freq="M")},
+        [5, 9],
+    )
+    assert events(frame, user_col=1, item_col=2) == [("u", "x", 1), ("v", "y", 1)]
+    assert dy.read_corpus(pd.Series(["fox", "hen"], pd.Index([7, 8], name="ticket"))).ids == [7, 8]
+    dated = pd.DataFrame(
+        {
+            "text": ["fox"],
+            "date": pd.to_datetime(["2024-01-01"]).tz_localize("Europe/Berlin").as_unit("s"),
+        }
+    )
+    assert parse_dates(dy.read_corpus(dated).documents["date"])[0] == datetime(2024, 1, 1)
+    with pytest.raises(dy.DyadicaError, match="no table"):
+        events({"ann": ["a", "b", "c"], "bob": ["a", "b"]})
+
+
+def test_ids_that_a_blank_made_float_still_match():
+    frame = pd.DataFrame({"user": [1, 2, None], "item": ["x", "y", "y"]})
+    assert dy.Recommender().fit(frame).recommend(frame.user.dropna()).select(
+        "user", "fallback"
+    ).rows() == [(1, False), (2, False)]
+
+
+def test_an_update_reads_as_the_fit_did_and_numbers_on(saved):
+    shop = dy.Recommender().fit({"a": ["x"], "b": ["u"]}, user_col="b", item_col="a")
+    assert shop.update({"a": ["y"], "b": ["v"]}).interactions.users == ["u", "v"]
+    for source, ids in (
+        (saved("red fox\n\nhen\n", "a.txt"), ["1", "3", "4", "6"]),
+        (pd.DataFrame({"text": ["fox", "hen"]}), [0, 1, 2, 3]),
+    ):
+        assert dy.Topics(1).fit(source).update(source).mixtures()["id"].to_list() == ids
+
+
 def test_the_latest_rating_counts_and_purchases_add_up(saved, notes):
     assert events(saved("user,item,rating,date\na,x,5,2 Mar 2024\na,x,1,10 Feb 2024\n")) == [
         ("a", "x", 5)
@@ -224,6 +298,7 @@ def test_a_decompression_bomb_is_refused(saved, monkeypatch):
         ["1709251200"],
         ["1709251200000"],
         ["20240301"],
+        ["202403"],
         ["45352"],
         ["1,709,251,200"],
         ["2024-03-01T01:00:00+01:00"],

@@ -34,13 +34,27 @@ def iteration_seconds(fit):
 
 
 def _growth(label, once, tenfold):
-    measure(once)
-    (_, short, small), (_, long, large) = measure(once), measure(tenfold)
+    """Each is a pair of seconds and megabytes."""
+    (short, small), (long, large) = once, tenfold
     report(
         label,
         f"{short:.2f} s to {long:.2f} s ({long / short:.1f}x), {small:.0f} MB to {large:.0f} MB "
         f"({large / small:.1f}x)",
     )
+
+
+READ_FILE = """
+import sys, dyadica as dy
+from benchmarks.harness import measure
+dy.read_corpus(["warm up"]), dy.read_interactions([("warm", "up")])
+print(*measure(getattr(dy, sys.argv[1]), sys.argv[2])[1:])
+"""
+
+
+def _read_apart(reader, path):
+    """In a process of its own, as Polars keeps memory that an earlier read has freed."""
+    command = [sys.executable, "-c", READ_FILE, reader, path]
+    return map(float, subprocess.check_output(command, stderr=subprocess.DEVNULL).split())
 
 
 @workload("tenfold")
@@ -59,10 +73,8 @@ def tenfold():
             ).write_ndjson(corpus)
             users = np.concatenate([visits.row + copy * visits.shape[0] for copy in range(times)])
             pl.DataFrame({"user": users, "item": np.tile(visits.col, times)}).write_csv(table)
-        _growth("read_corpus", *(lambda path=path: dy.read_corpus(path) for path in news))
-        _growth(
-            "read_interactions", *(lambda path=path: dy.read_interactions(path) for path in places)
-        )
+        _growth("read_corpus", *(_read_apart("read_corpus", path) for path in news))
+        _growth("read_interactions", *(_read_apart("read_interactions", path) for path in places))
     for model, X in (
         (dy.NMF(20), data.tf_idf()),
         (dy.LDA(20), data.counts()),
@@ -70,9 +82,7 @@ def tenfold():
     ):
         model.set_params(max_iter=10, tol=0, random_state=0)
         sizes = X, sparse.vstack([X] * 10, format="csr")
-        _growth(
-            f"{type(model).__name__} fit", *(lambda X=X, model=model: model.fit(X) for X in sizes)
-        )
+        _growth(f"{type(model).__name__} fit", *(measure(model.fit, X)[1:] for X in sizes))
         short, long = (iteration_seconds(lambda X=X, model=model: model.fit(X)) for X in sizes)
         report(
             "  an iteration", f"{1000 * short:.1f} ms to {1000 * long:.1f} ms ({long / short:.1f}x)"

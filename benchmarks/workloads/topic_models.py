@@ -51,7 +51,7 @@ def npmi(corpus, topics):
         together = (present[:, words].T @ present[:, words]).toarray() / present.shape[0]
         joint, apart = together[pairs] + 1e-12, np.outer(*[together.diagonal()] * 2)[pairs]
         scores.append(np.mean(np.log(joint / apart) / -np.log(joint)))
-    return np.mean(scores)
+    return {"npmi": np.mean(scores), "median npmi": np.median(scores)}
 
 
 def _tomotopy(X, k):
@@ -103,7 +103,7 @@ def _lda(corpus, k, others):
     def quality(result):
         topics, main = result[0].astype(float), result[1]()
         nmi = normalized_mutual_info_score(labels[labels != ""], main[labels != ""])
-        return {"perplexity": perplexity(corpus, topics), "npmi": npmi(corpus, topics), "nmi": nmi}
+        return {"perplexity": perplexity(corpus, topics), **npmi(corpus, topics), "nmi": nmi}
 
     if others:
         peers = {

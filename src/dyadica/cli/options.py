@@ -213,6 +213,8 @@ def fitting(
         options = with_client(options | {"client": scheduler})
     for setting in settings or ():
         name, value = pair(setting, "--set", "max_iter=50")
+        if name in ("model", "n_topics", "n_clusters", "n_parts", "seed_words", "client"):
+            raise DyadicaError(f"{name} has a flag of its own. See --help.")
         try:
             options[name.replace("-", "_")] = json.loads(value.lower())
         except json.JSONDecodeError:

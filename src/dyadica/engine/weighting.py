@@ -25,9 +25,13 @@ def column_counts(X: Sparse) -> np.ndarray:
     """How many rows have an entry in each column."""
     if not isinstance(X.data, np.ndarray):
         return dense.to_host(X.indices.bincount(minlength=X.shape[1]))
-    counts, step = np.zeros(X.shape[1], np.int64), max(1 << 18, 4 * X.shape[1])
-    for first in range(0, X.nnz, step):  # in parts, as bincount widens its input to 64 bits
-        counts += np.bincount(X.indices[first : first + step], minlength=X.shape[1])
+    return tally(X.indices, X.shape[1])
+
+
+def tally(numbers: np.ndarray, size: int) -> np.ndarray:
+    counts, step = np.zeros(size, np.int64), max(1 << 18, 4 * size)
+    for first in range(0, len(numbers), step):  # in parts, as bincount widens its input to 64 bits
+        counts += np.bincount(numbers[first : first + step], minlength=size)
     return counts
 
 

@@ -34,8 +34,8 @@ class NMF(Updatable):
         towards those that predict the mean, the more so the noisier the data.
     beta_loss : "frobenius" or "kullback-leibler".
     tol : stop when the loss falls by less than this share of itself an iteration; by default 5e-6
-        (1e-6 for "anls"), or 1e-4 for the KL loss, for unknown entries, and where over a quarter of
-        X is non-zero. With 0, run all `max_iter` iterations.
+        (1e-6 for "anls"), 2e-4 for the KL loss, or 1e-4 for unknown entries and where over a
+        quarter of X is non-zero. With 0, run all `max_iter` iterations.
     n_init : the number of starts; the one that ends lowest is kept.
     alpha_W, alpha_H, l1_ratio : L1 and L2 penalties, scaled as in scikit-learn.
 

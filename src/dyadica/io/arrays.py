@@ -132,7 +132,7 @@ def _from_frame(table: pl.DataFrame, id_col: str | None, keep_type: bool) -> Sam
         labels.sort(key=_is_date)
         if first == "column 1" or re.search(r"(?i:[\W_]id)$|[a-z]I[dD]$", first):
             labels.insert(0, first)
-        name = name or next(iter(labels), "index" if first == "index" else None)
+        name = name or next(iter(labels), "index" if "index" in table else None)
     ids = None
     if name is not None:
         ids = columns.as_ids(table[name], keep_type).alias("id")
@@ -141,7 +141,9 @@ def _from_frame(table: pl.DataFrame, id_col: str | None, keep_type: bool) -> Sam
         if ids.is_duplicated().any():
             raise DyadicaError(f"Two rows have the id {ids.filter(ids.is_duplicated())[0]!r}.")
         note(f"Ids are in the column {name!r}. Choose with {columns.choose_with('id')}.")
-    others = [n for n in table.columns if n not in (name, "index" if keep_type else None)]
+    # A named index comes twice, under its name and as "index".
+    index = table.get_column("index", default=pl.Series()) if keep_type else pl.Series()
+    others = [column.name for column in table if column.name != name and not column.equals(index)]
     # A column that is partly numbers stays, so that its first bad cell is named.
     left = [n for n in others if _is_date(n) or (n in texts and not _mostly_numbers(table[n]))]
     if left:

@@ -7,9 +7,13 @@ import polars as pl
 
 from dyadica.messages import DyadicaError
 
-_PEOPLE = "user customer client member buyer shopper visitor account reader viewer listener person"
+_PEOPLE = (
+    "user customer cust client member buyer shopper visitor account reader viewer listener person"
+)
 _PEOPLE += " reviewer rater subscriber"
-_THINGS = "item product movie film book article song track artist video place venue game app recipe"
+_THINGS = (
+    "item product prod movie film book article song track artist video place venue game app recipe"
+)
 _THINGS += " business course"
 
 
@@ -34,7 +38,7 @@ NAMES = {
         "date datetime timestamp",
         "time created createdat published publishedat publishdate orderdate invoicedate "
         "purchasedate reviewdate eventtime unixreviewtime",
-        "day month year",
+        "year",
     ],
     "id": ["id docid documentid", "uuid key filename file path", "index"],
     "text": [
@@ -43,6 +47,7 @@ NAMES = {
         "description summary",
     ],
     "title": ["title headline subject", "name " + _identifiers(_THINGS)[2]],
+    "item title": [_identifiers(_THINGS)[2], "title", "description itemdescription"],
     "label": ["label", "category class group topic newsgroup", "labels topics categories tags"],
     "source": ["source from src"],
     "target": ["target to dst"],
@@ -98,7 +103,7 @@ def find(
         matches = [name for name in free if plain(name) in tier]
         if len(matches) == 1:
             return matches[0]
-        if matches and role in ("title", "label", "date"):
+        if matches and role in ("title", "item title", "label", "date"):
             return matches[0]  # these only describe rows, and the choice is printed
         if matches:
             raise DyadicaError(
@@ -159,6 +164,8 @@ def parse_numbers(column: pl.Series) -> pl.Series:
 
 def is_blank(column: pl.Series) -> pl.Series:
     """Whether each cell is empty, or says that it is."""
+    if column.dtype.is_nested():
+        return column.is_null()
     return (
         column.cast(pl.String).str.strip_chars().str.to_lowercase().is_in(MISSING).fill_null(True)
     )

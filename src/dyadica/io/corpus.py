@@ -92,6 +92,8 @@ def roles_in(
     texts = [columns.find(table, "text", name) for name in options.text_columns]
     describing = table.drop(name for name in texts if name and name not in options.roles.values())
     found = columns.find_all(table if any(options.roles.values()) else describing, options.roles)
+    if options.title_col is None and columns.plain(found["title"]).endswith("name"):
+        found["title"] = None  # a person's name is no part of what they wrote
     if not texts:
         body = columns.find(table, "text", None, found.values())
         body = body or _text_by_content(table, found.values())
@@ -155,9 +157,9 @@ def _from_lines(path: Path, options: DocumentOptions) -> pl.DataFrame:
     if tabular or options.text_columns or tables.holds_json(text, path):
         return documents_in({path: tables.read_table(path, table_options, text)}, options, False)
     lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    numbered = [(str(number), line) for number, line in enumerate(lines, 1) if line.strip()]
+    numbered = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
     note(f"{path}: a document a line, with line numbers as ids.")
-    return pl.DataFrame(numbered, {"id": pl.String, "text": pl.String}, orient="row")
+    return pl.DataFrame(numbered, {"line": pl.Int64, "text": pl.String}, orient="row")
 
 
 def _from_files(paths: list[Path], options: DocumentOptions) -> pl.DataFrame:
@@ -239,8 +241,11 @@ def read_documents(source: Any, options: DocumentOptions, numbered_from: int = 0
                 f"is {MOST_DOCUMENT_BYTES >> 20} MiB. Split it."
             )
     if "id" not in table:
-        numbers = pl.int_range(pl.len()) + numbered_from
+        numbers = (
+            pl.col("line") - 1 if "line" in table else pl.int_range(pl.len())
+        ) + numbered_from
         table = table.with_columns(id=(numbers + 1).cast(pl.String) if paths else numbers)
+        table = table.drop("line", strict=False)
     if table["id"].has_nulls():
         raise DyadicaError(f"Document {table['id'].is_null().arg_true()[0] + 1} has no id.")
     check_distinct(table["id"])

@@ -33,8 +33,8 @@ EPOCH_SECONDS = 1e8, 1e10  # 1973 to 2286
 def looks_like_time(column: pl.Series) -> bool:
     """Whether a column without a telling name holds dates or epoch times."""
     sample = column.drop_nulls().head(50)
-    if sample.dtype.is_temporal():
-        return True
+    if sample.dtype.is_temporal() or sample.dtype.is_nested():
+        return sample.dtype.is_temporal()
     numbers = parse_numbers(sample)
     if numbers.null_count() == 0:
         return len(numbers) > 0 and bool((numbers >= EPOCH_SECONDS[0]).all())
@@ -65,6 +65,8 @@ def _from_numbers(numbers: pl.Series) -> pl.Series:
     assert isinstance(low, float) and isinstance(high, float)
     if low >= 1000 and high <= 2999:
         return _try(numbers.cast(pl.Int64).cast(pl.String) + "0101", "%Y%m%d")
+    if low >= 1900_01 and high <= 2099_12 and (numbers % 100).is_between(1, 12).all():
+        return _try(numbers.cast(pl.Int64).cast(pl.String) + "01", "%Y%m%d")
     if low >= 1000_01_01 and high <= 2999_12_31:
         days = _try(numbers.cast(pl.Int64).cast(pl.String), "%Y%m%d")
         if days.null_count() == numbers.null_count():
@@ -80,7 +82,8 @@ def _from_numbers(numbers: pl.Series) -> pl.Series:
 def parse_dates(column: pl.Series, form: str | None = None) -> pl.Series:
     """Moments without a time zone, null for a blank. `form` is a strftime pattern."""
     if column.dtype.is_temporal():
-        return column.cast(MOMENT)
+        aware = getattr(column.dtype, "time_zone", None)
+        return (column.dt.replace_time_zone(None) if aware else column).cast(MOMENT)
     text = column.cast(pl.String).str.strip_chars()
     text = text.set(is_blank(text), None)
     numbers = text.str.replace_all(r"^(\d{1,3})\D(\d{3})\D(\d{3})\D(\d{3})$", "$1$2$3$4")

@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -129,6 +130,18 @@ def read_rows(text: str, separator: str, path: Path) -> list[tuple[int, list[str
         raise DyadicaError(f"{path}: {error}.") from None
 
 
+def _swallowed_rows(cells: pl.DataFrame, shape: Shape) -> bool:
+    """Whether cells run over lines that are each a whole row: their quotes were only text."""
+    broken = cells.filter(pl.any_horizontal(pl.all().str.contains("\n", literal=True)))
+    lines = broken.select(
+        pl.concat_str(pl.all().fill_null(""), separator=shape.separator).str.split("\n").explode()
+    ).to_series()
+    widths = lines.str.count_matches(shape.separator, literal=True) + 1
+    # Prose has commas enough to fill a line by chance; it has no tabs.
+    telling = shape.separator != "," or len(lines) > 2 * len(broken)
+    return len(lines) > 0 and shape.width > 1 and telling and bool((widths == shape.width).all())
+
+
 def read_cells(text: str, shape: Shape, path: Path) -> pl.DataFrame:
     """All cells as text, the header among them."""
     if shape.skipped_lines:
@@ -138,9 +151,11 @@ def read_cells(text: str, shape: Shape, path: Path) -> pl.DataFrame:
     if shape.separator != " " and f'{shape.separator} "' not in text[:SAMPLE_CHARACTERS]:
         try:
             data = text.lstrip("\n").encode(errors="replace")
-            return pl.read_csv(
-                data, has_header=False, separator=shape.separator, infer_schema=False
+            read = partial(
+                pl.read_csv, data, has_header=False, separator=shape.separator, infer_schema=False
             )
+            cells = read()
+            return read(quote_char=None) if _swallowed_rows(cells, shape) else cells
         except pl.exceptions.PolarsError:
             pass  # a quotation mark inside a cell, or a row too long: below, read it or say where
     rows = read_rows(text, shape.separator, path)

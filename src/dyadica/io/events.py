@@ -1,6 +1,7 @@
 """Rows of user, item and rating or count, from the layouts that people keep them in."""
 
 import io
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -70,7 +71,14 @@ def _by_position(table: pl.DataFrame, found: dict[str, str | None], options: Eve
         return
     for name in (name for name in spare if tables.is_numeric(table[name])):
         values = columns.parse_numbers(table[name]).drop_nulls()
-        if found["rating"] or not ((values.abs() <= 10) & (values * 2 % 1 == 0)).all():
+        priced = table[name].cast(pl.String).str.contains(r"[.,]\d\d$").any()
+        counts = (values == 1).sum() > len(values) / 2 and (values >= 1).all()
+        if (
+            found["rating"]
+            or priced
+            or counts
+            or not ((values.abs() <= 10) & (values * 2 % 1 == 0)).all()
+        ):
             raise DyadicaError(
                 f"Column {name} has no name, and may hold ratings, counts or something else. Say "
                 f"which: --rating-col {name}, --count-col {name} or --rating-col none."
@@ -78,32 +86,64 @@ def _by_position(table: pl.DataFrame, found: dict[str, str | None], options: Eve
         found["rating"] = name
 
 
+def _grid_users(table: pl.DataFrame, found: dict[str, str | None]) -> str:
+    """The named column, or a frame's index if all else is numbers, or the first."""
+    indexed = "index" in table.columns and table.dtypes[0].is_numeric()
+    return found["user"] or ("index" if indexed else table.columns[0])
+
+
+def _grid_cells(table: pl.DataFrame, users: str) -> list[pl.Series]:
+    return [c for c in table if c.name != "index" and not c.equals(table[users])]
+
+
 def _is_grid(table: pl.DataFrame, found: dict[str, str | None]) -> bool:
     """A row for each user, and numbers or blanks under each item's name."""
-    cells = table.drop("index", strict=False).get_columns()[1:]
+    if table.columns[0] == "1" or any(found[role] for role in ("item", "rating", "count", "order")):
+        return False
+    cells = _grid_cells(table, users := _grid_users(table, found))
     return (
-        found["item"] is None
-        and found["rating"] is None
-        and table.columns[0] != "1"
-        and len(cells) >= 3
-        and table.drop("index", strict=False).to_series().is_unique().all()
-        and all(tables.is_numeric(column) or column.is_null().all() for column in cells)
+        len(cells) >= 3
+        and table[users].is_unique().all()
+        and not any(re.search(r"[\W_]id$|Id$|ID$|[Pp]rice", column.name) for column in cells)
+        and all(tables.is_numeric(column) or columns.is_blank(column).all() for column in cells)
     )
 
 
-def _from_grid(table: pl.DataFrame, user: str | None, keep_type: bool) -> pl.DataFrame:
-    indexed = "index" in table.columns and all(
-        column.dtype.is_numeric() for column in table.drop("index")
-    )
-    user = user or ("index" if indexed else next(name for name in table.columns if name != "index"))
+def _from_grid(table: pl.DataFrame, user: str, keep_type: bool) -> pl.DataFrame:
     users = columns.as_ids(table[user], keep_type)
     note(f"Read as a grid: {user!r} names the users, and the other columns are items.")
-    return pl.concat(
-        pl.DataFrame(
-            {"user": users, "item": column.name, "rating": columns.as_numbers(column)}
-        ).drop_nulls("rating")
-        for column in table.drop({user, "index"}, strict=False)
+    cells = pl.concat(
+        pl.DataFrame({"user": users, "item": column.name, "rating": columns.as_numbers(column)})
+        for column in _grid_cells(table, user)
     )
+    if cells["rating"].is_in([0.0, 1.0]).all() and not cells["rating"].has_nulls():
+        return cells.filter(rating=1).rename({"rating": "count"})  # bought, or not
+    return cells.drop_nulls("rating")
+
+
+def _settle_values(
+    table: pl.DataFrame, found: dict[str, str | None], options: EventOptions
+) -> None:
+    """Leave a rating column or a count column, whichever describes the rows."""
+    if options.count_col is None and columns.plain(found["count"]) == "weight":
+        found["count"] = None  # it may as well be kilograms
+    if found["rating"] and found["count"]:
+        seldom = columns.is_blank(table[found["rating"]]).sum() > len(table) / 2
+        found["rating" if (options.count_col or seldom) and not options.rating_col else "count"] = (
+            None
+        )
+
+
+def _item_title(table: pl.DataFrame, found: dict[str, str | None]) -> str | None:
+    """A column that names the items. A review's headline or a customer's "Mr" does not."""
+    name = columns.find(table, "item title", None, (found[role] for role in ROLES[:-1]))
+    if name is None or table.schema[name] != pl.String:
+        return None
+    if columns.plain(name) not in ("title", "description"):
+        return name
+    pairs = table.select(item=pl.col(found["item"] or ""), title=pl.col(name)).drop_nulls()
+    repeated = pairs.group_by("item").agg(pl.len(), pl.n_unique("title")).filter(pl.col("len") > 1)
+    return name if (repeated["title"] == 1).sum() > 0.7 * len(repeated) else None
 
 
 def _from_table(
@@ -114,12 +154,11 @@ def _from_table(
         raise DyadicaError("The table has no rows.")
     found = columns.find_all(table, options.roles)
     if options.layout == "grid" or (options.layout == "auto" and _is_grid(table, found)):
-        return _from_grid(table, found["user"], keep_type)
+        return _from_grid(table, _grid_users(table, found), keep_type)
     _by_position(table, found, options)
-    if found["rating"] and found["count"]:
-        found["rating" if options.count_col and not options.rating_col else "count"] = None
-    if found["title"] and options.title_col is None and columns.plain(found["title"]) == "name":
-        found["title"] = None  # it may as well be the customer's
+    _settle_values(table, found, options)
+    if options.title_col is None:
+        found["title"] = _item_title(table, found)
     tables.check_shared(parts, [found[role] for role in ("user", "item", "rating")])
     unused = [name for name in table.columns if name not in (*found.values(), "index")]
     note(
@@ -263,7 +302,7 @@ def read_events(source: Any, options: EventOptions, first_basket: int = 1) -> pl
         events = _from_matrix(source, "count" if options.rating_col is None else "rating")
     else:
         if frame is None:
-            frame = _from_rows(source)
+            frame = _from_rows(source, options.layout)
         events = _from_table({Path(): frame}, options, keep_type=True)
     if "rating" not in events and "count" not in events:
         events = events.with_columns(count=1.0)
@@ -289,8 +328,11 @@ def read_pairs(path: Path, **options: Any) -> pl.DataFrame:
     )
 
 
-def _from_rows(source: Any) -> pl.DataFrame:
+def _from_rows(source: Any, layout: str) -> pl.DataFrame:
     if isinstance(source, list | tuple) and source:
+        if layout in ("lists", "baskets") and all(isinstance(row, list | tuple) for row in source):
+            rows = source if layout == "lists" else [[n, *row] for n, row in enumerate(source)]
+            source = [(row[0], item) for row in rows for item in row[1:]]
         if all(isinstance(row, dict) for row in source):
             return pl.DataFrame(source, infer_schema_length=None)
         if all(isinstance(row, list | tuple) for row in source) and {

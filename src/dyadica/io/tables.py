@@ -1,5 +1,6 @@
 """Tables from files and frames, all as Polars frames."""
 
+import io
 import json
 import os
 import re
@@ -52,20 +53,42 @@ def as_frame(source: Any) -> pl.DataFrame | None:
     """A Polars frame from a Polars or pandas one, or a dict of columns; otherwise None."""
     if isinstance(source, pl.LazyFrame):
         return source.collect()
-    if isinstance(source, pl.DataFrame | dict):
-        return pl.DataFrame(source, strict=False)
-    if not hasattr(source, "reset_index") or not hasattr(source, "columns"):
-        return None
-    if "index" not in source.columns and not set(source.index.names) & set(source.columns):
-        source = source.reset_index()
-    return pl.DataFrame([_from_pandas(str(name), column) for name, column in source.items()])
+    if isinstance(source, pl.DataFrame):
+        return source
+    try:
+        if isinstance(source, dict):
+            return pl.DataFrame(source, strict=False)
+        if not hasattr(source, "reset_index") or not hasattr(source, "columns"):
+            return None
+        return pl.DataFrame(
+            [_from_pandas(str(name), column) for name, column in _with_index(source)]
+        )
+    except (pl.exceptions.PolarsError, TypeError, OverflowError) as error:
+        raise DyadicaError(
+            f"That is no table of named columns: {str(error).splitlines()[0]}"
+        ) from None
+
+
+def _with_index(frame: Any) -> list[tuple[Any, Any]]:
+    """A pandas frame's columns, and after them its index, unless that only counts the rows."""
+    index, columns = frame.index, list(frame.items())
+    extra = [(name, index.get_level_values(name).to_series()) for name in index.names if name]
+    if index.nlevels == 1 and (index.name or index.tolist() != list(range(len(index)))):
+        extra.append(("index", index.to_series()))
+    return columns + [(name, column) for name, column in extra if name not in frame.columns]
 
 
 def _from_pandas(name: str, column: Any) -> pl.Series:
     """By hand, since Polars's own conversion needs PyArrow."""
-    if column.dtype.kind in "iufbM" and type(column.dtype).__module__.startswith("numpy"):
+    if column.dtype.kind == "M":  # in its own time zone, as the dates were written
+        return pl.Series(name, column.dt.tz_localize(None).to_numpy("datetime64[us]"))
+    if column.dtype.kind in "iufb" and isinstance(column.dtype, np.dtype):
         return pl.Series(name, column.to_numpy())
-    return pl.Series(name, column.astype(object).where(column.notna(), None).tolist(), strict=False)
+    values = column.astype(object).where(column.notna(), None).tolist()
+    series = pl.Series(name, values, strict=False)
+    if series.dtype == pl.Object:
+        return pl.Series(name, [None if value is None else str(value) for value in values])
+    return series
 
 
 def _pattern(cell: str) -> str:
@@ -145,10 +168,12 @@ def _locate_fault(pieces: list[str], path: Path) -> None:
 
 def _read_json(text: str, path: Path) -> pl.DataFrame:
     text = delimited.plain_lines(text)
-    data = text.strip().encode(errors="replace")
-    _check_nesting(data, path)
+    data = text.lstrip().encode(errors="replace")
     first_line = data[: data.find(b"\n") % (len(data) + 1)].rstrip()
     by_line = first_line.startswith(b"{") and first_line.endswith(b"}")
+    for record in io.BytesIO(data) if by_line else [data]:
+        if record.count(b"[") + record.count(b"{") > files.MOST_NESTING:
+            _check_nesting(record, path)
     try:
         table = (pl.read_ndjson if by_line else pl.read_json)(data, infer_schema_length=None)
     except pl.exceptions.PolarsError:
@@ -205,7 +230,7 @@ def read_table(path: Path, options: TableOptions, text: str | None = None) -> pl
         if is_binary_table(path):
             return pl.read_parquet(files.read_bytes(path))
         text = files.read_text(path, options.encoding) if text is None else text
-        if holds_json(text, path) and text.strip():
+        if holds_json(text, path) and text and not text.isspace():
             return _read_json(text, path)
         return table_from_text(text, path, options)
     except DyadicaError:

@@ -8,7 +8,6 @@ from dyadica.engine.operations import TINY, advance, ratio, sampled
 
 # Every topic gets this much of the uniform distribution, so that no token is impossible.
 UNIFORM_SHARE = 1e-3
-WORTH_A_TOPIC = 0.003  # a topic must lower held-out perplexity by this share
 COMPLETION_STEPS, COMPLETION_PRIOR = 50, 0.1
 
 

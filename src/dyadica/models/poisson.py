@@ -22,11 +22,12 @@ from dyadica.engine.threads import parallel_map
 from dyadica.messages import check_number
 from dyadica.models.counts import Counts, CountSolver, Shares
 from dyadica.models.fitting import Fit
-from dyadica.models.held_out import WORTH_A_TOPIC, split_tokens
+from dyadica.models.held_out import split_tokens
 from dyadica.models.nmf import OVERSHOOT
 
 FIRST_MERGE, MERGE_EVERY, LEARN_EVERY = 25, 10, 5
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.1, 100_000
+WORTH_A_TOPIC = 0.003  # a pair is merged unless that raises held-out perplexity by this share
 PARTNERS = 2  # that each topic is tried with
 LEAST_TOKENS = 0.5  # a topic with fewer is switched off
 Pair = tuple[int, int]

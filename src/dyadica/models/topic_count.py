@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dyadica.engine.matrix import Sparse
-from dyadica.models.held_out import WORTH_A_TOPIC, log_likelihood, split_tokens
+from dyadica.models.held_out import log_likelihood, split_tokens
 from dyadica.models.lda import LDASolver
 
+WORTH_A_TOPIC = 0.004  # a topic must lower held-out perplexity by this share
 HELD_OUT_SHARE, ENOUGH_TOKENS, MOST_SPLITS = 0.15, 5000, 8
 MOST_ENTRIES, MOST_TOPICS, QUICK_ITERATIONS = 1_500_000, 256, 30
 RESOLUTION = 0.12  # the search ends when no gap beside the best k is wider than this share of it

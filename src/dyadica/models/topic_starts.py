@@ -11,7 +11,7 @@ from dyadica.models import starts
 from dyadica.models.nmf import FrobeniusSolver
 
 MOST_NMF_TOPICS = 50
-NMF_ITERATIONS = 20
+NMF_ITERATIONS = 45
 SAMPLED_DOCUMENTS = 3  # a topic, on average
 SAMPLE_STREAM = 3
 

@@ -23,15 +23,21 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 def keeps_notes(method: Method) -> Method:
-    """Make `fit` or `update` keep what it said, and what reading its source had said."""
+    """Make `fit` or `update` keep its notes, those of its source, and its column options."""
 
     @wraps(method)
     def run(task: "Task", source: Any, *arguments: Any, **options: Any) -> Any:
         earlier = task.notes if method.__name__ == "update" else []
+        # An update reads the columns that the fit was told to read, unless it is told otherwise.
+        columns = task.facts.get("column_options", {}) if method.__name__ == "update" else {}
+        options = (columns if not isinstance(source, Corpus | Interactions) else {}) | options
         with recording() as said:
             result = method(task, source, *arguments, **options)
         read = source.notes if isinstance(source, Corpus | Interactions) else ()
         task._parts["notes"] = pl.DataFrame({"note": [*earlier, *read, *said]}, {"note": pl.String})
+        task._facts["column_options"] = columns | {
+            name: options[name] for name in options if name.endswith("_col")
+        }
         return result
 
     return cast(Method, run)

@@ -250,7 +250,7 @@ class DocumentTask(Task):
             vocabulary, counts = counting.extend(self.vocabulary, source.terms, source.matrix)
         else:
             finding = reading.DocumentOptions(**options)
-            table = reading.read_documents(source, finding, self.facts["documents"])
+            table = reading.read_documents(source, finding, self._last_number())
             vocabulary, counts = counting.learn(
                 table["text"].to_list(), self.vocabulary.settings, self.vocabulary
             )
@@ -273,6 +273,12 @@ class DocumentTask(Task):
         table, counts = self._count(source, options)
         reading.note_empty(counts)
         return self._weights_frame(table["id"], self._mixtures(counts))
+
+    def _last_number(self) -> int:
+        """Where the numbering of documents without ids goes on from."""
+        ids = self._part("documents")["id"] if self.holds_data else pl.Series([0])
+        numbers = ids.cast(pl.Int64, strict=False).drop_nulls().to_numpy()
+        return max(self.facts["documents"], int(numbers.max(initial=0)) + ids.dtype.is_numeric())
 
     def _data_summary(self) -> dict[str, Any]:
         facts, text = self.facts, self.facts["text"]

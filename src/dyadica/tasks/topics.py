@@ -24,9 +24,8 @@ from dyadica.messages import (
 )
 from dyadica.models import topic_quality
 from dyadica.models.fitting import Fit
-from dyadica.models.held_out import WORTH_A_TOPIC
 from dyadica.models.similarity import word_shares
-from dyadica.models.topic_count import choose_k
+from dyadica.models.topic_count import WORTH_A_TOPIC, choose_k
 from dyadica.tasks import trends
 from dyadica.tasks.base import fit_from, keeps_notes, parts_of, settings_text
 from dyadica.tasks.documents import (

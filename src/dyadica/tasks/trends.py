@@ -1,5 +1,6 @@
 """Topics over time: their shares by period, and what is new."""
 
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,10 @@ def dates_of(documents: pl.DataFrame, date_format: str | None) -> pl.Series:
     ):
         raise DyadicaError(
             "The documents have no dates. Fit with --date-col (date_col= in Python)."
+        )
+    if (dates.dt.date() == date(1970, 1, 1)).all():  # what small numbers come to, as epoch seconds
+        raise DyadicaError(
+            f"The dates are numbers such as {documents['date'].drop_nulls()[0]}, which name no day."
         )
     if dates.has_nulls():
         warn(f"Left out {counted(dates.null_count(), 'document')} with no date.")

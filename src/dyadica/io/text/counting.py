@@ -10,6 +10,7 @@ from scipy import sparse
 
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.threads import even_spans, parallel_map
+from dyadica.engine.weighting import tally
 from dyadica.io.text import languages, repeats
 from dyadica.io.text.phrases import join_phrases
 from dyadica.io.text.tokens import Tokens, from_lists, normalise, tokenise
@@ -132,7 +133,7 @@ def learn(
     keys, stopped = _keys(tokens, vocabulary, None if earlier is None else set(earlier.keys), least)
 
     # Candidates in alphabetical order, each shown as its commonest spelling.
-    uses = np.bincount(tokens.stream, minlength=len(keys))
+    uses = tally(tokens.stream, len(keys))
     sure = set(vocabulary.keys) | set(keys_of(settings.keep_words, vocabulary))
     rare = uses < (least if least > 2 and not settings.stem else 1)  # spares sorting most words
     if sure:
@@ -149,7 +150,7 @@ def learn(
 
     favoured = np.fromiter(map(sure.__contains__, ordered), np.bool_, len(ordered))
     once = X if len(distinct) == X.shape[0] else X[distinct]
-    frequency, totals = (np.bincount(once.indices, w, len(ordered)) for w in (None, once.data))
+    frequency, totals = tally(once.indices, len(ordered)), once.sum(axis=0)
     chosen = choose(settings, frequency, totals, len(distinct), favoured)
     new = [ordered[column] for column in chosen[chosen >= len(old)].tolist()]
     if not new and not old:

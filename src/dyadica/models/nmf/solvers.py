@@ -264,7 +264,7 @@ class KLSolver(NMFSolver):
     fold_in_steps: ClassVar[int] = 40
 
     max_iter: int = 500
-    tol: float = 1e-4
+    tol: float = 2e-4
 
     def start(self, data: Blocks, seed: int, given: Fit | None) -> Factors:
         state = super().start(data, seed, given)

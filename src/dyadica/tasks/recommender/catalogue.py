@@ -7,10 +7,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from dyadica.io.columns import as_ids
 from dyadica.io.interactions import places
 from dyadica.messages import DyadicaError
 
 FEW = 64  # ids that are quicker to find by a dict than by a join
+
+
+def _text(one: Any) -> str:
+    """A blank makes a pandas column float, and its ids with it."""
+    return str(int(one) if isinstance(one, float) and one.is_integer() else one)
 
 
 class Catalogue:
@@ -28,8 +34,12 @@ class Catalogue:
     def places(self, wanted: Any) -> np.ndarray:
         """Where each id stands, or -1."""
         if len(wanted) <= FEW:
-            return np.array([self._by_text.get(str(one), -1) for one in wanted], np.int64)
-        return places(self.ids, pl.Series(wanted, strict=False)).fill_null(-1).to_numpy()
+            return np.array([self._by_text.get(_text(one), -1) for one in wanted], np.int64)
+        return (
+            places(self.ids, as_ids(pl.Series(wanted, strict=False), keep_type=True))
+            .fill_null(-1)
+            .to_numpy()
+        )
 
     @cached_property
     def _folded(self) -> pl.Series:
@@ -63,7 +73,7 @@ class Catalogue:
 
     def find(self, name: Any, required: bool = True) -> int:
         """One entry by its id or else its title. If not `required`, an unknown one gives -1."""
-        if (place := self._by_text.get(str(name), -1)) >= 0:
+        if (place := self._by_text.get(_text(name), -1)) >= 0:
             return place
         matches = self._by_title(str(name)) if self.noun == "item" else []
         if len(matches) == 1:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 import polars as pl
 
 from dyadica.engine.matrix import Sparse
+from dyadica.io.columns import as_ids
 from dyadica.io.interactions import Interactions
 from dyadica.models.ranking.preferences import as_counts
 from dyadica.tasks.base import Task
@@ -84,6 +85,6 @@ class FittedRecommender(Task):
 
 def as_given(ids: Any, dtype: pl.DataType) -> pl.Series:
     """Ids that may be unknown, in the model's own type if they all fit it."""
-    series = pl.Series(ids, strict=False)
+    series = as_ids(pl.Series(ids, strict=False), keep_type=True)
     typed = series.cast(dtype, strict=False)
     return typed if typed.cast(pl.String).equals(series.cast(pl.String)) else series
