@@ -80,10 +80,12 @@ def _gensim(X, k):
     from gensim import matutils, models
 
     documents = list(matutils.Sparse2Corpus(X, documents_columns=False))
+    # It learns online, and News's files are in order of their labels.
+    shuffled = [documents[at] for at in np.random.default_rng(0).permutation(len(documents))]
 
     def run(seed):
         words = {column: str(column) for column in range(X.shape[1])}
-        model = models.LdaModel(documents, k, words, passes=10, random_state=seed)
+        model = models.LdaModel(shuffled, k, words, passes=10, random_state=seed)
         return model.get_topics(), lambda: model.inference(documents)[0].argmax(axis=1)
 
     return run
