@@ -109,4 +109,4 @@ def settled(options: DocumentOptions, first: Piece) -> DocumentOptions:
         id_col=found["id"] or "none",
         header=options.header is not False,
         **columns,
-    )  # type: ignore[arg-type]
+    )

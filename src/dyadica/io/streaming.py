@@ -138,7 +138,8 @@ def stream_corpus(
         parts[0].documents(finding)["text"].to_list(),
         replace(settings, min_df="auto", max_df="auto"),
     )[0]
-    words, hashes, sample = [], [], []
+    words: list[pl.DataFrame] = []
+    hashes, sample = [], []
     for survey in mapped(
         device, _survey, (finding, base, -(-SAMPLED_DOCUMENTS // len(parts))), parts
     ):
