@@ -175,6 +175,8 @@ def test_what_travels_does_not_grow_with_the_documents(client, monkeypatch):
 def test_other_models_and_bad_addresses_are_refused_by_name():
     with pytest.raises(dy.DyadicaError, match="BayesianPMF runs on the CPU only, in this process"):
         dy.BayesianPMF(client="local").fit(counts())
+    with pytest.raises(dy.DyadicaError, match="whole matrix in memory"):
+        dy.PLSA(beta="auto")._solver().fit(Shards([Ready(counts())], [120], 70))
     with pytest.raises(dy.DyadicaError, match="not on both"):
         dy.LDA(client="local", device="cuda").fit(counts())
     with pytest.raises(dy.DyadicaError, match="Cannot reach a Dask scheduler"):

@@ -14,7 +14,8 @@ import numpy as np
 from dyadica.engine.blocks import Block
 from dyadica.engine.matrix import Array
 from dyadica.engine.operations import ratio
-from dyadica.messages import check_number
+from dyadica.engine.spread import Shards
+from dyadica.messages import DyadicaError, check_number
 from dyadica.models.counts import Counts, CountSolver, Shares
 from dyadica.models.fitting import Fit
 from dyadica.models.held_out import log_likelihood, split_tokens
@@ -53,6 +54,8 @@ class PLSASolver(CountSolver):
         beta = self.beta
         if beta == "auto" and options.get("earlier"):
             beta = float(options["earlier"].learned["beta"])
+        elif beta == "auto" and isinstance(X, Shards):
+            raise DyadicaError('beta="auto" needs the whole matrix in memory. Give a number.')
         elif beta == "auto":
             beta, options["given"] = self._cool(X, seed, options.get("given"))
         fit = super(PLSASolver, replace(self, beta=beta)).fit(X, seed, **options)
