@@ -4,14 +4,20 @@ Solvers see the data only through `Blocks`, so they do not know how many blocks 
 where those live.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
-from dyadica.engine.dense import add_up, empty, namespace
-from dyadica.engine.matrix import Array, Matrix
+import numpy as np
+
+from dyadica.engine.dense import add_up, empty, namespace, to_host
+from dyadica.engine.matrix import Array, Matrix, Sparse, Turned
+from dyadica.engine.weighting import column_sums
+
+CACHED_VALUES = 1 << 22  # of row factors: 16 MB stay in the processor's last cache
+ENTRIES_A_COLUMN, LEAST_BLOCKS = 12, 4  # with fewer, adding up the blocks costs what they gain
 
 
 @dataclass
@@ -20,47 +26,89 @@ class Block:
     rows: range  # their numbers in the whole matrix
     W: Array = None
     kept: dict[str, Array] = field(default_factory=dict)  # other arrays that a solver holds
-    passing: set[str] = field(default_factory=set)  # those of them that need not outlast a step
+    spare: dict[str, Array] = field(default_factory=dict)  # shared by blocks that run in turn
 
     def scratch(self, name: str, rows: int, k: int) -> Array:
         """An array that is reused from step to step, since fresh pages are slow to touch.
 
         A single column keeps its values; a wider array may lose them between steps.
         """
-        if k > 1:
-            self.passing.add(name)
-        if name not in self.kept or self.kept[name].shape != (rows, k):
-            self.kept[name] = empty((rows, k), self.X)
-        return self.kept[name]
+        held = self.kept if k == 1 else self.spare
+        if name not in held or len(held[name]) < rows or held[name].shape[1] != k:
+            held[name] = empty((rows, k), self.X)
+        return held[name][:rows]
+
+
+def block_count(X: Matrix, k: int) -> int:
+    """A sweep over columns gathers row factors at random, three times as fast from the cache."""
+    if not (isinstance(X, Sparse) and isinstance(X.data, np.ndarray)):
+        return 1
+    count = min(-(-X.shape[0] * k // CACHED_VALUES), X.nnz // (ENTRIES_A_COLUMN * X.shape[1]))
+    return count if count >= LEAST_BLOCKS else 1
+
+
+def cut(X: Matrix, count: int, first: int = 0) -> list[Block]:
+    cuts = sorted({X.shape[0] * part // count for part in range(count + 1)})
+    if len(cuts) <= 2:
+        return [Block(X, range(first, first + X.shape[0]))]
+    return [Block(X[a:b], range(first + a, first + b)) for a, b in pairwise(cuts)]
+
+
+def summed(parts: Iterable[Any], count: int) -> Any:
+    """The sum of so many statistics. Each may lie in scratch space that the next reuses."""
+    parts = iter(parts)
+    total = next(parts)
+    if count > 1:
+        total = add_up(None, total)
+    for part in parts:
+        total = add_up(total, part)
+    return total
+
+
+def _column_profile(block: Block) -> np.ndarray:
+    return np.stack([to_host(block.X.T.row_lengths), column_sums(block.X)])
 
 
 class Blocks:
     """Row blocks of a matrix that is in memory."""
 
     def __init__(self, X: Matrix, count: int = 1) -> None:
-        self.X, self.shape = X, X.shape
-        cuts = sorted({self.shape[0] * part // count for part in range(count + 1)})
-        self._blocks = [Block(X, range(self.shape[0]))]
-        if len(cuts) > 2:
-            self._blocks = [Block(X[a:b], range(a, b)) for a, b in pairwise(cuts)]
+        self.X, self.shape, self._spare = X, X.shape, dict[str, Array]()
+        self._blocks = cut(X, count)
+
+    @property
+    def _whole(self) -> bool:
+        return len(self._blocks) == 1
 
     @cached_property
     def T(self) -> "Blocks":
-        """Blocks of the transpose, for solvers that alternate between the two sides."""
-        return Blocks(self.X.T, len(self._blocks))
+        """The transpose as one block in this process, for solvers that alternate between sides."""
+        if self._whole:
+            return Blocks(self.X.T)
+        return Blocks(Turned(self, *self.sum(_column_profile)))
 
     def sum(self, local_step: Callable[..., Any], *arguments: Any) -> Any:
         """Run `local_step(block, *arguments)` on every block, and add up the statistics."""
-        return reduce(add_up, (local_step(block, *arguments) for block in self._blocks))
+        for block in self._blocks:
+            block.spare = self._spare
+        parts = (local_step(block, *arguments) for block in self._blocks)
+        return summed(parts, len(self._blocks))
 
     def derive(self, make: Callable[..., Matrix], *arguments: Any) -> "Blocks":
         """Blocks of the matrix whose parts are `make(block, *arguments)`, in the same shape."""
-        return Blocks(make(Block(self.X, range(self.shape[0])), *arguments), len(self._blocks))
+        blocks = [Block(make(block, *arguments), block.rows) for block in self._blocks]
+        derived = Blocks(blocks[0].X)
+        derived.shape, derived._blocks = self.shape, blocks
+        return derived
 
     def row_factors(self) -> Array:
         """The blocks' row factors as one array, which may share their memory."""
         parts = [block.W for block in self._blocks]
-        return parts[0] if len(parts) == 1 else namespace(parts[0]).concat(parts)
+        return parts[0] if self._whole else namespace(parts[0]).concat(parts)
+
+    def facing(self) -> Array:
+        """The row factors for a step of the transpose, or None if `Turned` is to fetch them."""
+        return self.row_factors() if self._whole else None
 
     def _both_sides(self) -> list[Block]:
         return self._blocks + (self.T._blocks if "T" in vars(self) else [])
@@ -75,5 +123,10 @@ class Blocks:
 
     def release(self) -> None:
         """Forget the row factors and scratch space of a finished fit."""
-        for block in self._blocks:
-            block.W, block.kept = None, {}
+        vars(self).pop("T", None)
+        self.sum(_release)
+
+
+def _release(block: Block) -> None:
+    block.W, block.kept = None, {}
+    block.spare.clear()

@@ -2,6 +2,7 @@
 
 import atexit
 import logging
+import pickle
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -10,6 +11,7 @@ import distributed
 import numpy as np
 
 from dyadica.engine import threads
+from dyadica.engine.dense import copy_of
 from dyadica.engine.devices import CLUSTER, clients
 from dyadica.engine.matrix import Matrix, Sparse
 from dyadica.engine.spread import BlocksLost, Ready, Shards, Shelf
@@ -68,6 +70,14 @@ class WorkerShelf(Shelf):
         super().__init__()
         use_workers_threads()
 
+    def run(self, matrix: int, step: Callable[..., Any], arguments: tuple[Any, ...]) -> list[Any]:
+        """Arrays arrive off their cache lines, which would slow every gather from them."""
+        buffers: list[pickle.PickleBuffer] = []
+        packed = pickle.dumps(arguments, 5, buffer_callback=buffers.append)
+        raws = (np.frombuffer(buffer.raw(), np.uint8)[:, None] for buffer in buffers)
+        copies = [copy_of(raw, raw)[:, 0] for raw in raws]
+        return super().run(matrix, step, pickle.loads(packed, buffers=copies))
+
 
 class Workers:
     """A shelf in each worker. They are Dask actors, so steps bypass the scheduler."""
@@ -86,11 +96,11 @@ class Workers:
         except (OSError, distributed.KilledWorker) as error:
             raise BlocksLost from error
 
-    def call(self, method: str, each: Sequence[tuple[Any, ...] | None]) -> list[Any]:
+    def call(self, method: str, each: Sequence[tuple[Any, ...]]) -> list[Any]:
         try:
             with self._client.as_current():  # an actor looks for its client there
                 asked = zip(self._actors, each, strict=True)
-                calls = [getattr(actor, method)(*own) for actor, own in asked if own]
+                calls = [getattr(actor, method)(*own) for actor, own in asked]
                 return [call.result() for call in calls]
         except (OSError, RuntimeError, ValueError) as error:
             # Dask has several ways to say that an actor is gone.

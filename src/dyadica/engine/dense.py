@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from dyadica.engine.matrix import Array, Matrix, Sparse, aligned, values_of
+from dyadica.engine.matrix import Array, Matrix, Sparse, Turned, aligned, values_of
 from dyadica.engine.threads import even_spans, parallel_map
 
 CHUNK_VALUES = 1 << 17  # a chunk of each operand stays in a core's own cache
@@ -22,7 +22,7 @@ def is_sparse(X: Matrix) -> bool:
 
 
 def _stored(like: Matrix) -> Array:
-    return like.data if isinstance(like, Sparse) else like
+    return like.data if isinstance(like, Sparse | Turned) else like
 
 
 def namespace(like: Matrix) -> Any:
@@ -61,7 +61,12 @@ def beside(values: Any, like: Matrix) -> Array:
 
 def copy_of(values: Array, like: Matrix) -> Array:
     out = empty(values.shape, like)
-    out[...] = beside(values, out)
+    values = beside(values, out)
+
+    def chunk(target: Array, source: Array) -> None:
+        target[...] = source
+
+    by_rows(chunk, out, values)
     return out
 
 
@@ -69,11 +74,23 @@ def to_host(array: Array) -> np.ndarray:
     return array if isinstance(array, np.ndarray) else array.cpu().numpy()
 
 
-def add_up(left: Any, right: Any) -> Any:
-    """Add two statistics: numbers, arrays, None, or tuples of those."""
-    if isinstance(left, tuple):
-        return tuple(map(add_up, left, right))
-    return None if left is None else left + right
+def add_up(total: Any, part: Any) -> Any:
+    """Add statistics: numbers, arrays, lists, None, or tuples of those. A total of None is nothing.
+
+    Tall arrays in the total grow in place, and no matrix of the part is kept.
+    """
+    if isinstance(part, tuple):
+        return tuple(map(add_up, total or [None] * len(part), part))
+    if getattr(part, "ndim", 0) != 2 or (total is not None and len(part) <= part.shape[1]):
+        return part if total is None else total + part
+    if total is None:
+        return copy_of(part, part)
+
+    def chunk(a: Array, b: Array) -> None:
+        a += b
+
+    by_rows(chunk, total, part)
+    return total
 
 
 def by_rows(function: Callable[..., Any], *arrays: Array, least_rows: int = 1) -> Any:

@@ -1,6 +1,7 @@
 """A shelf whose blocks lie in a folder, and are mapped into memory one at a time."""
 
 import mmap
+from collections import Counter
 from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
@@ -19,6 +20,9 @@ class Filed(NamedTuple):
     paths: list[Path]
     shape: tuple[int, int] | None = None
     turned: "Filed | None" = None
+
+    def every_path(self) -> list[Path]:
+        return self.paths + (self.turned.paths if self.turned else [])
 
     def mapped(self) -> Any:
         if self.shape is None:
@@ -45,7 +49,8 @@ class DiskShelf(Shelf):
 
     def __init__(self, folder: str) -> None:
         super().__init__()
-        self._folder, self._names = Path(folder), count()
+        self._folder, self._names = Path(folder).resolve(), count()
+        self._users: Counter[Path] = Counter()
 
     def call(self, method: str, each: Sequence[Any]) -> list[Any]:
         return [getattr(self, method)(*each[0])]
@@ -67,9 +72,21 @@ class DiskShelf(Shelf):
         return Block(kept.pop("X"), rows, kept.pop("W", None), kept)
 
     def _close(self, matrix: int, block: Block) -> None:
-        held = {name: part for name, part in block.kept.items() if name not in block.passing}
-        held |= {"X": block.X} | ({} if block.W is None else {"W": block.W})
-        self.blocks.setdefault(matrix, {})[block.rows.start] = (
-            block.rows,
-            {name: self.filed(part) for name, part in held.items()},
-        )
+        held = block.kept | {"X": block.X} | ({} if block.W is None else {"W": block.W})
+        filed = {name: self.filed(part) for name, part in held.items()}
+        self._users.update(path for part in filed.values() for path in part.every_path())
+        self._forget(self.blocks[matrix].get(block.rows.start))
+        self.blocks[matrix][block.rows.start] = block.rows, filed
+
+    def _forget(self, entry: tuple[range, dict[str, Filed]] | None) -> None:
+        """Delete the files that no other block uses."""
+        for part in entry[1].values() if entry else ():
+            for path in part.every_path():
+                self._users[path] -= 1
+                if not self._users[path]:
+                    del self._users[path]
+                    path.unlink()
+
+    def drop(self, matrix: int) -> None:
+        for entry in self.blocks.pop(matrix).values():
+            self._forget(entry)

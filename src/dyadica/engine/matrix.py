@@ -124,6 +124,26 @@ class Sparse:
         return Sparse(indptr, self.indices[entries], self.data[entries], shape)
 
 
+@dataclass(frozen=True, eq=False)
+class Turned:
+    """The transpose of a matrix that lies in blocks, which stay where they are with their factors.
+
+    Only `ridge` takes one: it sends each of its steps to the blocks, and adds up their answers.
+    """
+
+    blocks: Any
+    row_lengths: np.ndarray
+    row_sums: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.blocks.shape[::-1]
+
+    @property
+    def data(self) -> Array:
+        return self.blocks.X.data[:0]
+
+
 Matrix: TypeAlias = Any  # a Sparse or an Array
 
 

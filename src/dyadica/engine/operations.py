@@ -4,13 +4,15 @@ Each checks shapes, since kernels check nothing, and hands sparse input to the k
 device that holds it. Dense input goes through BLAS, the same way on every device.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from dyadica.engine.dense import beside, by_rows, empty, multiply, namespace
+from dyadica.engine import lockstep
+from dyadica.engine.dense import beside, by_rows, empty, full, multiply, namespace
 from dyadica.engine.devices import CLUSTER, extra, send, using
-from dyadica.engine.matrix import Array, Matrix, Sparse, as_sparse, device_of
+from dyadica.engine.matrix import Array, Matrix, Sparse, Turned, as_sparse, device_of
 from dyadica.engine.threads import even_spans
 
 TINY = 1e-30
@@ -124,6 +126,17 @@ def nnls(
     device_of(W).nnls(G, steps, B, W, passes, float(tolerance))
 
 
+def residuals(X: Sparse, W: Array, H: Array, entry: lockstep.Entry, out: Array) -> float:
+    """out = sum((target - weight w'h) h) by row. Returns the sum of w'h (weight w'h - 2 target)."""
+    _conform(X, W, H, out)
+    return device_of(W).residuals(X, W, H, np.array(entry, np.float32), out)
+
+
+def _column_residuals(block: Any, V: Array, entry: lockstep.Entry) -> tuple[Array, float]:
+    out = empty(V.shape, V)
+    return out, residuals(block.X.T, V, block.W, entry, out)
+
+
 def ridge(
     X: Matrix,
     H: Array,
@@ -147,11 +160,24 @@ def ridge(
     each row. It takes `steps` of conjugate gradients, which go further given `spread`, a typical
     h * h. A coordinate whose `diagonal`, `per_entry` and `spread` are all zero is held fixed.
     With noise of the right size added to x and `pull`, the solution is a posterior draw.
+    If X is `Turned`, H is the row factors of its blocks.
     """
     pulls = pull if np.ndim(pull) == 2 else _terms(W, pull)
+    terms, entry = _terms(W, diagonal, per_entry, spread), (*weight, *target)
+    if isinstance(X, Turned):
+        sweep = partial(X.blocks.sum, _column_residuals)
+        lengths, sums = (beside(values[:, None], W) for values in (X.row_lengths, X.row_sums))
+        return lockstep.ridge(sweep, lengths, sums, terms, pulls, entry, steps, W)
     _conform(X, W, H, *([pulls] if len(pulls) > 1 else []))
-    terms, entry = _terms(W, diagonal, per_entry, spread), np.array([*weight, *target], np.float32)
-    return device_of(W).ridge(as_sparse(X), H, terms, pulls, entry, steps, W)
+    if isinstance(W, np.ndarray):
+        narrow = np.array(entry, np.float32)
+        return device_of(W).ridge(as_sparse(X), H, terms, pulls, narrow, steps, W)
+
+    def in_segments(V: Array, own: lockstep.Entry) -> tuple[Array, float]:
+        return (out := empty(W.shape, W)), residuals(X, V, H, own, out)
+
+    lengths, sums = beside(X.row_lengths, W)[:, None], product(X, full((len(H), 1), 1, H))
+    return lockstep.ridge(in_segments, lengths, sums, terms, pulls, entry, steps, W)
 
 
 def best_of(scores: np.ndarray, n: int) -> Ranked:

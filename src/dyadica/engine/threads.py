@@ -133,10 +133,10 @@ def even_spans(rows: int, most_rows: int) -> list[Span]:
     return list(pairwise(rows * part // count for part in range(count + 1)))
 
 
-def balanced_spans(offsets: np.ndarray, work_per_entry: int) -> list[Span]:
+def balanced_spans(offsets: np.ndarray, work_per_entry: float) -> list[Span]:
     """Cut the rows of a ragged array into ranges that hold about equal work."""
     rows = len(offsets) - 1
-    count = min(MAX_SPANS, int(offsets[-1]) * work_per_entry // SPAN_WORK)
+    count = min(MAX_SPANS, int(int(offsets[-1]) * work_per_entry / SPAN_WORK))
     if count < 2:
         return [(0, rows)]
     cuts = np.searchsorted(offsets, np.arange(count) * int(offsets[-1]) // count)

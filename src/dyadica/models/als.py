@@ -29,12 +29,15 @@ START_SIZE = 0.02
 
 @dataclass
 class Sides(State):
-    """H is the side that was solved last, in the basis that it was solved in."""
+    """H is None: the column factors are the row factors of the transpose."""
 
-    gram: np.ndarray
-    lag: np.ndarray  # takes the other side's blocks into that basis
+    gram: np.ndarray  # of the side that was solved last
     confidence: float  # its sum over the stored entries
     penalty: float
+
+
+def _rotate(block: Block, rotation: np.ndarray) -> None:
+    dense.multiply(block.W, rotation, out=block.W)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,7 +76,7 @@ class ALSSolver(Solver):
         if penalty is None:
             typical = 2 * confidence / sum(data.shape)
             penalty = min(2 * np.sqrt(typical), typical / 4)
-        return Sides(H, dense.gram(H), np.eye(self.k), confidence, penalty)
+        return Sides(None, dense.gram(H), confidence, penalty)
 
     def solve(
         self, block: Block, H: Array, learned: Mapping[str, Any], steps: int, instead: Array = None
@@ -89,7 +92,7 @@ class ALSSolver(Solver):
             block.W,
             # Without any penalty, directions that H lacks would be solved from rounding noise.
             diagonal=squares + max(learned["penalty"], 1e-6 * squares.max()),
-            spread=squares / len(H),
+            spread=squares / block.X.shape[1],
             weight=(0, self.alpha),
             target=(1, self.alpha) if instead is None else (0, 0),
             pull=0.0 if instead is None else instead,
@@ -99,32 +102,25 @@ class ALSSolver(Solver):
     def _half_step(
         self, block: Block, H: Array, learned: Mapping[str, Any], rotation: np.ndarray
     ) -> tuple[float, np.ndarray]:
-        dense.multiply(block.W, rotation, out=block.W)
+        _rotate(block, rotation)
         return self.solve(block, H, learned, self.steps), dense.gram(block.W)
 
     def iterate(self, data: Blocks, state: Sides) -> float:
-        for side in data, data.T:
+        for side, other in (data, data.T), (data.T, data):
             squares, rotation = np.linalg.eigh(state.gram)
-            fixed = dense.multiply(state.H, rotation)
+            other.sum(_rotate, rotation)
             learned = {"squares": squares, "penalty": state.penalty}
-            value, state.gram = side.sum(self._half_step, fixed, learned, state.lag @ rotation)
-            state.H, state.lag = side.row_factors(), rotation
-            del fixed
+            value, state.gram = side.sum(self._half_step, other.facing(), learned, rotation)
         return value + state.confidence + state.penalty * squares.sum()
 
     def finish(self, data: Blocks, state: Sides) -> Fit:
         # Any rotation fits as well. Fix one: H's principal axes, strongest first, summing above 0.
         squares, rotation = (part[..., ::-1] for part in np.linalg.eigh(state.gram))
-        rotation = rotation * np.where(dense.column_sums(state.H) @ rotation < 0, -1, 1)
-        W = data.row_factors()
-        dense.multiply(W, state.lag @ rotation, out=W)
-        dense.multiply(state.H, rotation, out=state.H)
-        data.T.release()
-        return Fit(
-            dense.to_host(state.H),
-            dense.to_host(W),
-            {"squares": squares.copy(), "penalty": np.array(state.penalty)},
-        )
+        sums = dense.column_sums(data.T.row_factors())
+        for side in data, data.T:
+            side.sum(_rotate, rotation * np.where(sums @ rotation < 0, -1, 1))
+        H, W = (dense.to_host(side.row_factors()) for side in (data.T, data))
+        return Fit(H, W, {"squares": squares.copy(), "penalty": np.array(state.penalty)})
 
     def fold_in(self, block: Block, fit: Fit) -> np.ndarray:
         H = dense.beside(fit.H, block.X)

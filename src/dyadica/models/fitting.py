@@ -118,7 +118,7 @@ class Solver(ABC):
         seed: int = 0,
         *,
         given: Fit | None = None,
-        blocks: int = 1,
+        blocks: int | None = None,
         verbose: bool = False,
         earlier: Fit | None = None,
     ) -> Fit:
@@ -142,11 +142,12 @@ class Solver(ABC):
         seeds = np.random.SeedSequence(seed).generate_state(self.n_init if given is None else 1)
 
         def best_run(data: Blocks) -> Fit:
-            runs = (solver._run(data, int(start), given, earlier, verbose) for start in seeds)
+            agreed = solver._agree(data) if isinstance(X, Shards) else solver
+            runs = (agreed._run(data, int(start), given, earlier, verbose) for start in seeds)
             return min(runs, key=lambda run: run.losses[-1])
 
         with serial_blas(), using(self.device):
-            return placed(matrix, self.device, blocks, best_run)
+            return placed(matrix, self.device, solver.k * self.portable, best_run, blocks)
 
     def _prepare_shards(self, shards: Shards) -> tuple[Self, Shards]:
         """The first block sets the unit, and each block is checked where it is loaded."""
@@ -157,6 +158,10 @@ class Solver(ABC):
         return solver, replace(
             shards, loaders=[partial(solver._load, one) for one in shards.loaders]
         )
+
+    def _agree(self, data: Blocks) -> Self:
+        """Correct, from all the blocks, what `prepare` took from the first."""
+        return self
 
     def _load(self, loader: Callable[[], Any]) -> Matrix:
         own, X = self.prepare(loader())

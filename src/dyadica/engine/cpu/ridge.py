@@ -1,14 +1,55 @@
 """A weighted least-squares solve for each row, by preconditioned conjugate gradients."""
 
+from typing import Any
+
 import numpy as np
 from numpy import ndarray, uint64
 
-from dyadica.engine.cpu.compiler import kernel
-from dyadica.engine.cpu.lanes import Width, dot, load, reciprocal, store
+from dyadica.engine.cpu.compiler import helper, kernel
+from dyadica.engine.cpu.lanes import Width, dot, filled, load, reciprocal, store
 from dyadica.engine.cpu.sweeps import TINY, Csr, gather, sweep
 from dyadica.engine.matrix import Sparse
 
 SOLVED = np.float32(1e-12)
+
+
+@helper
+def _pull(X: Csr, i: int, width: Width, w: Any, H: ndarray, entry: ndarray) -> Any:
+    """What row i's entries add to its residual, its objective and its weight."""
+    offsets, columns, values = X
+    total, value, mass = filled(0, width), np.float32(0), np.float32(0)
+    weight0, weight1, target0, target1 = entry[0], entry[1], entry[2], entry[3]
+    for p in range(uint64(offsets[i]), uint64(offsets[i + 1])):
+        h = gather(H, columns, p, width)
+        weight, target = weight0 + weight1 * values[p], target0 + target1 * values[p]
+        score = dot(w, h, width)
+        total = total + (target - weight * score) * h
+        value += score * (weight * score - target - target)
+        mass += weight
+    return total, value, mass
+
+
+@kernel
+def _residuals(
+    first: int,
+    last: int,
+    X: Csr,
+    width: Width,
+    W: ndarray,
+    H: ndarray,
+    entry: ndarray,
+    out: ndarray,
+) -> float:
+    objective = 0.0
+    for i in range(first, last):
+        total, value, _ = _pull(X, i, width, load(W, i, width), H, entry)
+        store(out, i, total, width)
+        objective += value
+    return objective
+
+
+def residuals(X: Sparse, W: ndarray, H: ndarray, entry: ndarray, out: ndarray) -> float:
+    return sum(sweep(X, W.shape[1], _residuals, W, H, entry, out))
 
 
 @kernel
@@ -25,22 +66,16 @@ def _ridge(
     W: ndarray,
 ) -> float:
     offsets, columns, values = X
-    weight0, weight1, target0, target1 = entry[0], entry[1], entry[2], entry[3]
-    objective = 0.0
+    weight0, weight1, objective = entry[0], entry[1], 0.0
     for i in range(first, last):
         entries = range(uint64(offsets[i]), uint64(offsets[i + 1]))
         # The system is A w = b, with A = diagonal + sum(weight h h'), b = pull + sum(target h).
         diagonal = load(terms, 0, width) + (offsets[i + 1] - offsets[i]) * load(terms, 1, width)
         w, pull = load(W, i, width), load(pulls, i if len(pulls) > 1 else 0, width)
         residual = pull - diagonal * w
-        value, mass = -dot(w, pull + residual, width), np.float32(0)
-        for p in entries:
-            h = gather(H, columns, p, width)
-            weight, target = weight0 + weight1 * values[p], target0 + target1 * values[p]
-            score = dot(w, h, width)
-            residual = residual + (target - weight * score) * h
-            value += score * (weight * score - target - target)
-            mass += weight
+        pulled, value, mass = _pull(X, i, width, w, H, entry)
+        value -= dot(w, pull + residual, width)
+        residual = residual + pulled
         # A's diagonal as it would be if this row's entries were typical ones.
         inverse = reciprocal(diagonal + mass * load(terms, 2, width))
         direction = inverse * residual

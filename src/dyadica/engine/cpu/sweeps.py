@@ -169,7 +169,3 @@ def find(offsets: ndarray, columns: ndarray, row: int, column: int) -> int:
         below = columns[uint64(middle)] < column
         low, high = (middle + 1 if below else low), (high if below else middle)
     return low if low < offsets[row + 1] and columns[low] == column else -1
-
-
-def transpose(X: Sparse) -> Sparse:
-    return Sparse.from_scipy(X.to_scipy().T.tocsr())

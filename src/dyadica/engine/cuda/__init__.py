@@ -4,15 +4,15 @@ With TRITON_INTERPRET=1 they run, slowly, on tensors in ordinary memory.
 """
 
 from dyadica.engine.cuda.nnls import nnls
-from dyadica.engine.cuda.sweeps import product, ratio, sampled
-from dyadica.engine.cuda.tensors import advance, ridge, send, top_n, transpose, using
+from dyadica.engine.cuda.sweeps import product, ratio, residuals, sampled
+from dyadica.engine.cuda.tensors import advance, send, top_n, transpose, using
 
 __all__ = [
     "advance",
     "nnls",
     "product",
     "ratio",
-    "ridge",
+    "residuals",
     "sampled",
     "send",
     "top_n",

@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 import torch
 import triton
 import triton.language as tl
+from numpy import ndarray
 from torch import Tensor
 
 from dyadica.engine.matrix import Sparse
@@ -180,6 +181,10 @@ def sampled(X: Sparse, W: Tensor, H: Tensor) -> Tensor:
     out = torch.empty_like(X.data)
     sweep(X, SAMPLED, W, H, out)
     return out
+
+
+def residuals(X: Sparse, W: Tensor, H: Tensor, entry: ndarray, out: Tensor) -> float:
+    return sweep(X, LINEAR, W, H, out, score=True, linear=(entry[2], entry[3], entry[0], entry[1]))
 
 
 def ratio(

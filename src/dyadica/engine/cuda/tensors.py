@@ -1,4 +1,4 @@
-"""Reaching the card, and the operations that PyTorch's own calls and `sweep` make up."""
+"""Reaching the card, and the operations that PyTorch's own calls make up."""
 
 import os
 import warnings
@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dyadica.engine.cuda.sweeps import LINEAR, product, sweep
 from dyadica.engine.matrix import Matrix, Sparse
 from dyadica.messages import DyadicaError
 
@@ -72,49 +71,6 @@ def advance(A: Tensor, shares: Tensor, terms: Tensor) -> np.ndarray:
         new.mul_(torch.addcmul(1 - overshoot, growth, overshoot, out=growth)), floor, out=A
     )
     return A.sum(0).double().cpu().numpy()
-
-
-def ridge(
-    X: Sparse, H: Tensor, terms: Tensor, pulls: Tensor, entry: np.ndarray, steps: int, W: Tensor
-) -> float:
-    """All rows take each conjugate-gradient step together, so that long rows can be split."""
-    weight0, weight1, target0, target1 = map(float, entry)
-    lengths, sums, image = (
-        X.row_lengths[:, None].float(),
-        W.new_empty((len(W), 1)),
-        torch.empty_like(W),
-    )
-    product(X, H.new_ones((len(H), 1)), sums)
-    diagonal = torch.addcmul(terms[0], lengths, terms[1])
-    inverse = (
-        torch.addcmul(diagonal, weight0 * lengths + weight1 * sums, terms[2])
-        .reciprocal_()
-        .nan_to_num_(0, 0)
-    )
-
-    def dots(a: Tensor, b: Tensor) -> Tensor:
-        return (a * b).sum(1, keepdim=True)
-
-    residual = torch.addcmul(pulls, diagonal, W, value=-1)
-    value = -dots(W, pulls + residual).double()
-    fitted = sweep(X, LINEAR, W, H, image, score=True, linear=(target0, target1, weight0, weight1))
-    direction = inverse * residual.add_(image)
-    size = start = dots(residual, direction)
-    for step in range(steps):
-        unsolved = size > 1e-12 * start + 1e-30
-        if step % 4 == 3 and not unsolved.any():
-            break
-        sweep(X, LINEAR, direction, H, image, linear=(0, 0, -weight0, -weight1))
-        stride = (
-            unsolved * size / dots(direction, image.addcmul_(diagonal, direction)).clamp_(min=1e-30)
-        )
-        W.addcmul_(stride, direction)
-        value -= stride * size
-        if step + 1 < steps:
-            scaled = inverse * residual.addcmul_(stride, image, value=-1)
-            previous, size = size, dots(residual, scaled)
-            direction = scaled.addcmul_(unsolved * size / previous.clamp(min=1e-30), direction)
-    return fitted + float(value.sum())
 
 
 def top_n(

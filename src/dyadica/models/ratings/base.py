@@ -1,5 +1,6 @@
 """What the models of ratings share. They work on standardised values, so any scale suits them."""
 
+import math
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
@@ -13,6 +14,14 @@ from dyadica.engine.operations import TINY
 from dyadica.engine.threads import serial_blas
 from dyadica.messages import DyadicaError
 from dyadica.models.fitting import Fit, Solver
+
+
+def _moments(block: Block) -> np.ndarray:
+    return np.array([block.X.nnz, dense.total(block.X), dense.total(block.X, np.square)])
+
+
+def _standardise(block: Block, mean: float, spread: float) -> None:
+    block.X = block.X.with_values((block.X.data - np.float32(mean)) / np.float32(spread))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +48,14 @@ class RatingSolver(Solver):
             centre, unit = mean * power, float(spread or 1) * power
         values = (matrix.data - np.float32(centre / power)) * np.float32(power / unit)
         return replace(self, centre=centre, unit=unit), matrix.with_values(values)
+
+    def _agree(self, data: Blocks) -> Self:
+        count, total, squares = data.sum(_moments)
+        mean = total / count if self.centred else 0.0
+        spread = math.sqrt(max(squares / count - mean**2, 0)) or 1.0
+        data.sum(_standardise, mean, spread)
+        centre = (self.centre or 0) + mean * self.unit
+        return replace(self, centre=centre, unit=self.unit * spread)
 
     def _run(self, data: Blocks, *arguments: Any, **options: Any) -> Fit:
         fit = super()._run(data, *arguments, **options)

@@ -163,7 +163,7 @@ class BayesianPMFSolver(RatingSolver):
             side.sums = np.zeros((self._stretches[-1] + 1, *side.factors.shape), np.float32)
             side.movement = np.zeros(len(features))
             sides.append(side)
-        return Chain(start.H, (sides[0], sides[1]), np.random.default_rng(seed), start.noise)
+        return Chain(None, (sides[0], sides[1]), np.random.default_rng(seed), start.noise)
 
     def iterate(self, data: Blocks, state: Chain) -> float:
         stretch, random, deviation = (
@@ -212,7 +212,6 @@ class BayesianPMFSolver(RatingSolver):
             )
             for side in state.sides
         )
-        data.T.release()
         learned = {
             "noise": np.array(np.sqrt(np.mean(state.noises)) * self.unit),
             "mean": rows.mean,

@@ -44,6 +44,8 @@ class Side:
 
 @dataclass
 class Ratings(State):
+    """H is None: the column factors are the row factors of the transpose."""
+
     sides: tuple[Side, Side]
     entries: int
     energy: float
@@ -76,7 +78,6 @@ def _moments(block: Block, own: Side, other: Side, noise: float) -> np.ndarray:
 @dataclass(frozen=True, kw_only=True)
 class PMFSolver(RatingSolver):
     name = "PMF"
-    portable = True
     default_rank = 30
     window = 2
     steps: ClassVar[int] = 2
@@ -94,6 +95,10 @@ class PMFSolver(RatingSolver):
         for name in "regularization", "learning_rate":
             if getattr(self, name) is not None:
                 check_number(name, getattr(self, name))
+
+    @property
+    def portable(self) -> bool:  # type: ignore[override]
+        return self.solver == "als"
 
     @property
     def centred(self) -> bool:
@@ -121,9 +126,7 @@ class PMFSolver(RatingSolver):
                 np.full(self.k, max(penalty, 1e-6)), [BIAS_PENALTY] * 2 * self.biases
             )
             sides.append(Side(blocks.shape[0], free, penalties * free, 0 * free, 0 * free))
-        state = Ratings(
-            data.T.row_factors(), (sides[0], sides[1]), data.sum(entries), data.sum(squared_norm)
-        )
+        state = Ratings(None, (sides[0], sides[1]), data.sum(entries), data.sum(squared_norm))
         sides[1].spread = data.T.sum(_moments, sides[1], sides[0], 0.0)[0, 1] / state.entries
         state.steady_from = FIXED_STEPS[self.solver]
         return state
@@ -167,11 +170,12 @@ class PMFSolver(RatingSolver):
     def iterate(self, data: Blocks, state: Ratings) -> float:
         learning = self.regularization is None and state.iteration >= state.steady_from
         penalties = []
-        for blocks, (own, other) in (data, state.sides), (data.T, state.sides[::-1]):
+        turns = (data, data.T, *state.sides), (data.T, data, *state.sides[::-1])
+        for blocks, opposite, own, other in turns:
             value, (squares, variances) = blocks.sum(
-                self._half_step, state.H, own, other, state.noise
+                self._half_step, opposite.facing(), own, other, state.noise
             )
-            state.H, own.spread = blocks.row_factors(), squares[1] / state.entries
+            own.spread = squares[1] / state.entries
             penalties.append(own.penalty @ squares[0])
             if learning:
                 own.doubt = variances[1] * own.free / state.entries
@@ -189,8 +193,7 @@ class PMFSolver(RatingSolver):
 
     def finish(self, data: Blocks, state: Ratings) -> Fit:
         rows, columns = state.sides
-        W, H = dense.to_host(data.row_factors()), dense.to_host(state.H)
-        data.T.release()
+        W, H = dense.to_host(data.row_factors()), dense.to_host(data.T.row_factors())
         learned = {"penalty": rows.penalty, "spread": columns.spread, "doubt": columns.doubt}
         return Fit(H, W, learned | {"noise": np.array(np.sqrt(state.noise) * self.unit)})
 
