@@ -53,6 +53,20 @@ def device(request):
     return "cpu" if request.param == "cpu" else request.getfixturevalue("gpu")
 
 
+@pytest.fixture(scope="session")
+def client():
+    """A real cluster of two processes. Its users belong to the xdist group "cluster"."""
+    pytest.importorskip("distributed", reason="the extra 'dask' is not installed")
+    from dyadica.engine.cluster import connect
+
+    dy.set_threads(2)
+    with connect("dask:local") as client:
+        assert all(worker.startswith("tcp://127.0.0.1:") for worker in client.nthreads())
+        assert len(set(client.run(os.getpid).values()) - {os.getpid()}) == 2
+        yield client
+    client.cluster.close()
+
+
 @pytest.fixture(autouse=True)
 def _default_threads():
     yield

@@ -31,6 +31,9 @@ def train(
     model: Annotated[str, Option(help=MODEL_HELP)] = "auto",
     k: Annotated[int | None, Option("-k", help="The number of factors, for a named model.")] = None,
     titles: Titles = None,
+    memory: Annotated[
+        str | None, Option(help="Stream the files, and stay within this size, such as 2GB.")
+    ] = None,
     save: Results = shared(options.saving),
     finding: Options = shared(options.event_columns),
     settings: Options = shared(options.fitting),
@@ -40,7 +43,7 @@ def train(
     """Learn a recommender from purchases, ratings or baskets."""
     save.protect(titles, *sources)
     task = dyadica.Recommender(model, **settings | options.given(n_components=k))
-    save(task.fit(sources, titles=titles, **finding))
+    save(task.fit(sources, titles=titles, memory=memory, **finding))
     show(task.tastes(5) if model in ("plsa", "nmf") else task.info())
 
 

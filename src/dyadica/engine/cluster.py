@@ -3,10 +3,14 @@
 import atexit
 import logging
 import pickle
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from operator import getitem
 from typing import Any, TypeVar
 
+import dask
 import distributed
 import numpy as np
 
@@ -19,6 +23,7 @@ from dyadica.messages import DyadicaError, warn
 
 Result = TypeVar("Result")
 ATTEMPTS, PATIENCE_SECONDS = 4, 30
+LOST = "Dask workers were lost several times in a row. They may lack memory."
 _own: dict[str, distributed.Client] = {}  # the clients that we opened, kept for later fits
 
 
@@ -37,7 +42,7 @@ def connect(device: str) -> distributed.Client:
                 dashboard_address=None,
                 scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
                 memory_limit=0,
-                silence_logs=logging.ERROR,
+                silence_logs=logging.CRITICAL,
             )
             atexit.register(cluster.close)
         _own[address] = distributed.Client(
@@ -116,7 +121,7 @@ def surviving(job: Callable[[], Result]) -> Result:
             return job()
         except BlocksLost:
             warn("A Dask worker was lost. Starting the fit again on those that remain.")
-    raise DyadicaError(f"Dask workers were lost {ATTEMPTS} times in a row. They may lack memory.")
+    raise DyadicaError(LOST)
 
 
 def shards_of(X: Matrix, device: str) -> Shards:
@@ -160,19 +165,59 @@ def shards_of_array(array: Any, device: str) -> Shards:
     )
 
 
-def _on_worker(function: Callable[..., Result], *arguments: Any) -> Result:
+def _on_worker(function: Callable[[Any], Result], item: Any) -> Result:
     use_workers_threads()
-    return function(*arguments)
+    return function(item)
+
+
+def _same(value: Result) -> Result:
+    return value
+
+
+def _submitted(device: str, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+    """Nothing is scattered: Dask can only make up for a lost worker from tasks that it holds."""
+    client = connect(device)
+    workers_of(client)
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1PB"}):
+        sent = client.submit(partial(_same, function), pure=False)  # once to each worker
+        return [client.submit(_on_worker, sent, item, pure=False) for item in items]
+
+
+def _in_turn(futures: list[Any]) -> Iterator[Any]:
+    futures.reverse()
+    try:
+        while futures:
+            yield futures.pop().result()
+    except distributed.KilledWorker:
+        raise DyadicaError(LOST) from None
 
 
 def spread_map(
-    device: str, function: Callable[..., Result], shared: Any, items: Sequence[Any]
-) -> list[Result]:
-    """function(shared, item) for each item, on the workers. `shared` is sent to each once."""
-    client = connect(device)
-    workers_of(client)
-    (sent,) = client.scatter([shared], broadcast=True, hash=False)
-    own = client.scatter(list(items), hash=False)
-    return client.gather(
-        [client.submit(_on_worker, function, sent, item, pure=False) for item in own]
-    )
+    device: str, function: Callable[[Any], Result], items: Sequence[Any]
+) -> Iterator[Result]:
+    """The function of each item, from the workers. Results come here one at a time."""
+    return _in_turn(_submitted(device, function, items))
+
+
+@dataclass(frozen=True)
+class HeldGroups:
+    futures: list[Any]
+    device: str
+
+    @property
+    def loaders(self) -> list[_Chunk]:
+        return [_Chunk(dask.delayed(future), self.device) for future in self.futures]
+
+    def map(self, function: Callable[[Any], Result]) -> Iterator[Result]:
+        return spread_map(self.device, function, self.futures)
+
+
+def regroup(
+    device: str, deal: Callable[[Any], Any], join: Callable[[Any], Any], items: Sequence[Any]
+) -> HeldGroups:
+    """The parts pass from worker to worker."""
+    client, dealt, parts = connect(device), _submitted(device, deal, items), defaultdict(list)
+    for future, numbers in zip(dealt, spread_map(device, list, dealt), strict=True):
+        for number in numbers:
+            parts[number].append(client.submit(getitem, future, number))
+    return HeldGroups(_submitted(device, join, [parts[key] for key in sorted(parts)]), device)

@@ -1,8 +1,11 @@
-"""A shelf whose blocks lie in a folder, and are mapped into memory one at a time."""
+"""Blocks and groups that lie in a folder, and come into memory one at a time."""
 
 import mmap
+import pickle
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -90,3 +93,33 @@ class DiskShelf(Shelf):
     def drop(self, matrix: int) -> None:
         for entry in self.blocks.pop(matrix).values():
             self._forget(entry)
+
+
+def _unpickled(path: Path) -> list[Any]:
+    """Only ever a file that this process wrote, in a folder that is private to its user."""
+    with path.open("rb") as file:
+        return [pickle.load(file) for _ in iter(file.peek, b"")]
+
+
+def _group(path: Path) -> Any:
+    return _unpickled(path)[0]
+
+
+@dataclass(frozen=True)
+class FiledGroups:
+    loaders: list[Callable[[], Any]]
+
+    @classmethod
+    def of(
+        cls, folder: Path, dealt: Iterable[dict[int, Any]], join: Callable[[list[Any]], Any]
+    ) -> "FiledGroups":
+        for number, part in (numbered for parts in dealt for numbered in parts.items()):
+            with (folder / f"{number:09}").open("ab") as file:
+                pickle.dump(part, file, 5)
+        paths = sorted(folder.iterdir())
+        for path in paths:
+            path.write_bytes(pickle.dumps(join(_unpickled(path)), 5))
+        return cls([partial(_group, path) for path in paths])
+
+    def map(self, function: Callable[[Any], Any]) -> Iterator[Any]:
+        return (function(load()) for load in self.loaders)

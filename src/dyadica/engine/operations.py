@@ -252,7 +252,7 @@ def top_n(
         return device_of(allowed).top_n_sparse(W, H, *plus, n, exclude, allowed)
     if device.startswith(CLUSTER):
         parts = [(W[a:b], exclude[a:b]) for a, b in even_spans(shape[0], SPREAD_ROWS)]
-        found = extra("dask").spread_map(device, _top_n_of_part, (H, n, allowed), parts)
+        found = extra("dask").spread_map(device, partial(_top_n_of_part, H, n, allowed), parts)
         columns, scores = map(np.concatenate, zip(*found, strict=True))
         return columns, scores
     with using(device):
@@ -260,5 +260,5 @@ def top_n(
         return device_of(W).top_n(W, H, n, exclude, allowed)
 
 
-def _top_n_of_part(shared: tuple[Array, int, np.ndarray], part: tuple[Array, Sparse]) -> Ranked:
-    return top_n(part[0], shared[0], shared[1], part[1], allowed=shared[2])
+def _top_n_of_part(H: Array, n: int, allowed: np.ndarray, part: tuple[Array, Sparse]) -> Ranked:
+    return top_n(part[0], H, n, part[1], allowed=allowed)

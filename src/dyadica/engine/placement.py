@@ -1,12 +1,14 @@
-"""Putting a matrix's blocks where the user asked for them."""
+"""Putting work, and a matrix's blocks, where the user asked for them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar
+from typing import Any, Protocol, TypeVar
 
 from dyadica.engine.blocks import Blocks, block_count
 from dyadica.engine.devices import CLUSTER, extra, send
-from dyadica.engine.disk import DiskShelf
+from dyadica.engine.disk import DiskShelf, FiledGroups
 from dyadica.engine.matrix import Matrix
 from dyadica.engine.spread import Shards, SpreadBlocks
 from dyadica.messages import DyadicaError
@@ -36,3 +38,40 @@ def placed(
         raise DyadicaError("A GPU needs the whole matrix in memory.")
     with TemporaryDirectory(prefix="dyadica-", dir=X.folder) as folder:
         return job(SpreadBlocks.of(X, DiskShelf(folder), k))
+
+
+def workers_for(device: str) -> int:
+    return extra("dask").count_workers(device) if device.startswith(CLUSTER) else 1
+
+
+def mapped(
+    device: str, function: Callable[[Any], Result], items: Sequence[Any]
+) -> Iterator[Result]:
+    """The function of each item in turn, worked out here or by a cluster's workers."""
+    if device.startswith(CLUSTER):
+        return extra("dask").spread_map(device, function, items)
+    return map(function, items)
+
+
+class Groups(Protocol):
+    """Objects that lie on disk or in workers."""
+
+    @property
+    def loaders(self) -> Sequence[Callable[[], Any]]: ...
+
+    def map(self, function: Callable[[Any], Result]) -> Iterator[Result]: ...
+
+
+@contextmanager
+def regrouped(
+    device: str,
+    deal: Callable[[Any], dict[int, Any]],
+    join: Callable[[list[Any]], Any],
+    items: Sequence[Any],
+) -> Iterator[Groups]:
+    """`deal` splits an item into numbered parts; `join` makes a group of those of one number."""
+    if device.startswith(CLUSTER):
+        yield extra("dask").regroup(device, deal, join, items)
+        return
+    with TemporaryDirectory(prefix="dyadica-") as folder:
+        yield FiledGroups.of(Path(folder), map(deal, items), join)

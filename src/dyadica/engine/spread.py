@@ -6,8 +6,8 @@ so only a step's arguments and its summed statistics travel.
 
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import reduce
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 from itertools import count, pairwise
 from typing import Any, Protocol
 
@@ -33,6 +33,23 @@ class Shards:
     @property
     def shape(self) -> tuple[int, int]:
         return sum(self.lengths), self.columns
+
+
+def _then(function: Callable[[Matrix], Matrix], loader: Callable[[], Matrix]) -> Matrix:
+    return function(loader())
+
+
+def blockwise(function: Callable[[Matrix], Matrix], X: Matrix | Shards) -> Matrix | Shards:
+    """Apply a function of rows to a matrix now, or to each of its shards when that is loaded."""
+    if not isinstance(X, Shards):
+        return function(X)
+    return replace(X, loaders=[partial(_then, function, loader) for loader in X.loaders])
+
+
+def bundled(items: Any, most: int) -> list[Any]:
+    """A sequence as up to so many runs of about equal length."""
+    cuts = sorted({len(items) * part // most for part in range(most + 1)})
+    return [items[first:last] for first, last in pairwise(cuts)]
 
 
 class BlocksLost(Exception):

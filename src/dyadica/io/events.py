@@ -18,6 +18,7 @@ from dyadica.messages import DyadicaError, check_choice, counted, note, warn
 
 ROLES = "user", "item", "rating", "count", "order", "date", "title"
 LAYOUTS = "auto", "table", "lists", "baskets", "grid"
+NO_EVENTS = "No row has a user, an item and a value."
 MATRIX_SUFFIXES = {".mtx", ".npz"}
 
 
@@ -146,20 +147,17 @@ def _item_title(table: pl.DataFrame, found: dict[str, str | None]) -> str | None
     return name if (repeated["title"] == 1).sum() > 0.7 * len(repeated) else None
 
 
-def _from_table(
-    parts: dict[Path, pl.DataFrame], options: EventOptions, keep_type: bool
-) -> pl.DataFrame:
-    table = tables.concatenate(parts)
+def roles_in(table: pl.DataFrame, options: EventOptions) -> dict[str, str | None] | None:
+    """The column for each role, or None if the table is a grid."""
     if table.is_empty():
         raise DyadicaError("The table has no rows.")
     found = columns.find_all(table, options.roles)
     if options.layout == "grid" or (options.layout == "auto" and _is_grid(table, found)):
-        return _from_grid(table, _grid_users(table, found), keep_type)
+        return None
     _by_position(table, found, options)
     _settle_values(table, found, options)
     if options.title_col is None:
         found["title"] = _item_title(table, found)
-    tables.check_shared(parts, [found[role] for role in ("user", "item", "rating")])
     unused = [name for name in table.columns if name not in (*found.values(), "index")]
     note(
         f"Columns: {columns.describe(found)}"
@@ -167,6 +165,10 @@ def _from_table(
     )
     if found["user"] is None:  # each order stands for a customer
         found["user"], found["order"] = found["order"], None
+    return found
+
+
+def in_roles(table: pl.DataFrame, found: dict[str, str | None], keep_type: bool) -> pl.DataFrame:
     events = {}
     for role, name in found.items():
         if name is not None and role in ("rating", "count"):
@@ -177,6 +179,18 @@ def _from_table(
                 table[name] if kept else columns.as_ids(table[name], keep_type and role != "date")
             )
     return pl.DataFrame(events)
+
+
+def _from_table(
+    parts: dict[Path, pl.DataFrame], options: EventOptions, keep_type: bool
+) -> pl.DataFrame:
+    table = tables.concatenate(parts)
+    found = roles_in(table, options)
+    if found is None:
+        users = _grid_users(table, columns.find_all(table, options.roles))
+        return _from_grid(table, users, keep_type)
+    tables.check_shared(parts, [found[role] for role in ("user", "item", "rating")])
+    return in_roles(table, found, keep_type)
 
 
 def _from_lines(
@@ -202,14 +216,20 @@ def _from_lines(
     )
 
 
-def _is_lines(text: str, shape: delimited.Shape, path: Path) -> bool:
-    """Whether rows are lists of items. A table has a header, or the same few columns throughout."""
-    if shape.named:
-        return False
-    if shape.agreement <= 0.9:
-        return True
+def list_separator(text: str, options: EventOptions) -> str | None:
+    """What parts the items, if rows are lists of them.
+
+    A table has a header, or the same few columns throughout.
+    """
+    shape = delimited.sniff(text, options.table_options.names, spaces=True)
+    if options.layout in ("lists", "baskets"):
+        return shape.separator
+    told = options.layout != "auto" or options.header is not None or any(options.roles.values())
+    if told or shape.named:
+        return None
     firsts = [line.split(shape.separator, 1)[0] for line in text[:100_000].strip().split("\n")]
-    return shape.separator == " " and shape.width > 4 and len(set(firsts)) == len(firsts)
+    even_lists = shape.separator == " " and shape.width > 4 and len(set(firsts)) == len(firsts)
+    return shape.separator if shape.agreement <= 0.9 or even_lists else None
 
 
 def _from_matrix(matrix: Any, name: str) -> pl.DataFrame:
@@ -260,18 +280,8 @@ def _from_files(paths: list[Path], options: EventOptions, first_basket: int) -> 
         text = None if tables.is_binary_table(path) else files.read_text(path, options.encoding)
         if text is not None and text.strip() and not tables.holds_json(text, path):
             text = delimited.prepare(text)
-            shape = delimited.sniff(text, options.table_options.names, spaces=True)
-            automatic = (
-                options.layout == "auto"
-                and options.header is None
-                and not any(options.roles.values())
-            )
-            if options.layout in ("lists", "baskets") or (
-                automatic and _is_lines(text, shape, path)
-            ):
-                events.append(
-                    _from_lines(text, shape.separator, path, options.layout, first_basket)
-                )
+            if separator := list_separator(text, options):
+                events.append(_from_lines(text, separator, path, options.layout, first_basket))
                 first_basket += events[-1]["user"].n_unique()
                 continue
         parts[path] = tables.read_table(path, options.table_options, text)
@@ -304,14 +314,19 @@ def read_events(source: Any, options: EventOptions, first_basket: int = 1) -> pl
         if frame is None:
             frame = _from_rows(source, options.layout)
         events = _from_table({Path(): frame}, options, keep_type=True)
+    if (events := complete(events)).is_empty():
+        raise DyadicaError(NO_EVENTS)
+    return events
+
+
+def complete(events: pl.DataFrame) -> pl.DataFrame:
+    """The rows that have a user, an item and a value. Without values, each counts once."""
     if "rating" not in events and "count" not in events:
         events = events.with_columns(count=1.0)
     for role in ("user", "item", "rating", "count"):
         if role in events and (blank := events[role].null_count()):
             warn(f"Left out {counted(blank, 'row')} with no {role}.")
             events = events.drop_nulls(role)
-    if events.is_empty():
-        raise DyadicaError("No row has a user, an item and a value.")
     return events
 
 
@@ -345,43 +360,3 @@ def _from_rows(source: Any, layout: str) -> pl.DataFrame:
         "Interactions come as a path, a frame, a sparse matrix, or a list of (user, item) or "
         f"(user, item, rating) tuples; got {type(source).__name__}."
     )
-
-
-def read_titles(source: Any, encoding: str = "utf-8") -> pl.DataFrame:
-    """A frame of `item` and `title`, from a file, a frame or a dict."""
-    if isinstance(source, dict):
-        return pl.DataFrame(
-            {"item": list(source), "title": list(map(str, source.values()))}, strict=False
-        )
-    paths, table = tables.as_paths(source), tables.as_frame(source)
-    if paths is not None:
-        table = tables.concatenate(
-            {path: tables.read_table(path, tables.TableOptions(encoding)) for path in paths}
-        )
-    if table is None:
-        raise DyadicaError(
-            f"Titles come as a path, a frame or a dict; got {type(source).__name__}."
-        )
-    title = columns.find(table, "title", None)
-    item = columns.find(table, "item", None, [title]) or columns.find(
-        table.drop("index", strict=False), "id", None
-    )
-    spare = [name for name in table.columns if name not in (item, title)]
-    spare = (
-        spare[1:]
-        if spare[:1] == ["index"] and len(spare) > (item is None) + (title is None)
-        else spare
-    )
-    if len(spare) < (item is None) + (title is None):
-        raise DyadicaError(
-            "Titles need a column of items and one of titles; got "
-            f"{columns.listing(table.columns)}."
-        )
-    item = item or spare.pop(0)
-    titles = pl.DataFrame(
-        {
-            "item": columns.as_ids(table[item], paths is None),
-            "title": columns.as_ids(table[title or spare[0]], False),
-        }
-    )
-    return titles.drop_nulls().unique("item", keep="last", maintain_order=True)

@@ -12,6 +12,7 @@ from dyadica.engine.matrix import Sparse
 from dyadica.io.dates import MOMENT, parse_dates
 from dyadica.io.events import EventOptions, read_events
 from dyadica.messages import DyadicaError, counted, note, recording, warn
+from dyadica.models.ranking.preferences import Scale, as_counts, liked
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,6 +28,7 @@ class Interactions:
     titles: pl.Series | None = None  # of the items
     date_format: str | None = None
     notes: Sequence[str] = ()  # what reading chose and left out
+    scale: Scale | None = None  # of all the ratings, if these are only some
 
     @property
     def users(self) -> list[Any]:
@@ -40,6 +42,20 @@ class Interactions:
     def matrix(self) -> Any:
         """A SciPy CSR array of float32. A rating of 0 is a stored entry."""
         return self.values.to_scipy().copy()
+
+    @cached_property
+    def rating_scale(self) -> Scale:
+        return self.scale or Scale.of(self.values.data)
+
+    @cached_property
+    def likes(self) -> np.ndarray | None:
+        """Which ratings are endorsements."""
+        return liked(self.values, self.rating_scale) if self.rated else None
+
+    @cached_property
+    def counts(self) -> Sparse:
+        """What ranking models learn from."""
+        return as_counts(self.values, self.likes)
 
     @cached_property
     def moments(self) -> pl.Series | None:
@@ -62,9 +78,12 @@ class Interactions:
         return f"Interactions({self.summary()})"
 
     def summary(self) -> str:
-        users, items = self.values.shape
-        what = counted(len(self), "rating" if self.rated else "pair")
-        return f"{what} of {counted(users, 'user')} and {counted(items, 'item')}"
+        return summary_of(self.values.shape, len(self), self.rated)
+
+
+def summary_of(shape: tuple[int, int], entries: int, rated: bool) -> str:
+    what = counted(entries, "rating" if rated else "pair")
+    return f"{what} of {counted(shape[0], 'user')} and {counted(shape[1], 'item')}"
 
 
 def numbered(column: pl.Series) -> tuple[pl.Series, np.ndarray]:
@@ -98,8 +117,18 @@ def _sorting(*keys: Any) -> np.ndarray:
     return frame.select(order).to_series().to_numpy()
 
 
+def check_some(entries: int) -> None:
+    if entries == 0:
+        raise DyadicaError("No purchases remain: every count comes to zero or less.")
+
+
 def merge(events: pl.DataFrame, date_format: str | None = None) -> Interactions:
-    """One entry for each pair: the latest rating, or the sum of the counts."""
+    check_some(len(data := merged(events, date_format)))
+    return data
+
+
+def merged(events: pl.DataFrame, date_format: str | None) -> Interactions:
+    """One entry for each pair, and perhaps none: the latest rating, or the sum of the counts."""
     rated = "rating" in events
     (users, rows), (items, columns) = numbered(events["user"]), numbered(events["item"])
     values = events["rating" if rated else "count"].to_numpy()
@@ -119,9 +148,7 @@ def merge(events: pl.DataFrame, date_format: str | None = None) -> Interactions:
     if not rated and (cancelled := int((totals <= 1e-9).sum())):
         warn(f"Left out {counted(cancelled, 'pair')} whose counts come to zero or less.")
         kept, totals = kept[totals > 1e-9], totals[totals > 1e-9]
-    if len(kept) == 0:
-        raise DyadicaError("No purchases remain: every count comes to zero or less.")
-    if np.abs(totals).max() > 1e15:
+    if np.abs(totals).max(initial=0) > 1e15:
         raise DyadicaError(
             f"A rating or count of {np.abs(totals).max():g} is beyond the limit of 1e15."
         )
@@ -174,6 +201,8 @@ def extended(
     ):
         before = before.with_columns(parse_dates(before["date"], old.date_format))
         events = events.with_columns(parse_dates(events["date"], date_format))
+    elif old.rated and "date" in events and not dated:  # an undated rating would pass for newer
+        events = merge(events, date_format).events().drop("date")
     for role in "user", "item":  # a file's "42" is the frame's 42
         typed = events[role].cast(before[role].dtype, strict=False)
         if typed.cast(pl.String).equals(events[role].cast(pl.String)):

@@ -1,34 +1,72 @@
-"""Large tables of documents as pieces that can be read apart, on any machine that has the files."""
+"""Large tables as pieces that can be read apart, on any machine that has the files."""
 
+import lzma
+import re
 import threading
+import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from dyadica.io import files, tables
-from dyadica.io.corpus import DocumentOptions, documents_in, roles_in
+from dyadica.engine.devices import CLUSTER
+from dyadica.engine.placement import mapped
+from dyadica.io import delimited, files, tables
 from dyadica.io.documents import Skipped
 from dyadica.io.sources import gather
+from dyadica.io.tables import TableOptions
 from dyadica.messages import DyadicaError, silenced
 
-LINES, DELIMITED, PARQUET = {".jsonl", ".ndjson"}, {".csv", ".tsv", ".tab"}, {".parquet", ".pq"}
+LINES, PARQUET = {".jsonl", ".ndjson"}, {".parquet", ".pq"}
+DELIMITED = {".csv", ".tsv", ".tab", ".dat"}
+PROGRAM_BYTES, LEAST_ROOM = 400 << 20, 64 << 20  # the libraries and kernels, and room to work
+CLUSTER_ROOM = 1 << 30
+BYTES_FOR_TEXT, MOST_BYTES = 32, 32 << 20  # of memory for a byte that is read; of a piece
+NO_TABLE = "Only a table with a row for each event or document can be read in pieces."
 _last = threading.local()
 
 
-def can_be_cut(path: Path) -> bool:
+def room_within(memory: int | str | None) -> int:
+    """The bytes left for data under a limit such as "2GB", or without one in a worker."""
+    if memory is None:
+        return CLUSTER_ROOM
+    match = re.fullmatch(r"(\d+\.?\d*) *(?:([kmgt])i?)?b?", str(memory).strip().lower())
+    if match is None:
+        raise DyadicaError(f"memory must be a size, such as 800MB or 4GB; got {memory!r}.")
+    limit = float(match[1]) * 1024 ** " kmgt".index(match[2] or " ")
+    if limit < PROGRAM_BYTES + LEAST_ROOM:
+        raise DyadicaError(f"memory must be at least {(PROGRAM_BYTES + LEAST_ROOM) >> 20}MB.")
+    return int(limit) - PROGRAM_BYTES
+
+
+def room_beside(room: int, needed: int, what: str) -> int:
+    """What is left for blocks, once `what` has the bytes that it needs throughout a fit."""
+    if (lack := LEAST_ROOM // 4 + needed - room) > 0:
+        raise DyadicaError(
+            f"{what} need {-(-lack >> 20)} MB more memory. Raise the limit, or lower k."
+        )
+    return room - needed
+
+
+def _can_be_cut(path: Path) -> bool:
     return files.suffix_of(path) in LINES | DELIMITED or path.suffix.lower() in PARQUET
 
 
-def table_files(source: Any) -> list[Path]:
-    paths, skipped = tables.as_paths(source), Skipped()
-    chosen = list(gather(paths or [], [can_be_cut], skipped))
-    if not chosen or not all(map(can_be_cut, chosen)):
-        raise DyadicaError("Only CSV, TSV, JSON Lines and Parquet files can be read in pieces.")
-    skipped.report()
-    return [path.resolve() for path in chosen]
+def _table_files(source: Any, skipped: Skipped) -> list[Path]:
+    """None at all, unless every one can be cut."""
+    chosen = gather(tables.as_paths(source) or [], [_can_be_cut], skipped)
+    return [path.resolve() for path in chosen] if all(map(_can_be_cut, chosen)) else []
+
+
+def is_streamed(source: Any, device: str, memory: int | str | None) -> bool:
+    """A cluster's workers read what can be cut. Anything else is read here, and sent to them."""
+    if memory is not None:
+        return True
+    return device.startswith(CLUSTER) and bool(_table_files(source, Skipped()))
 
 
 def _opened(path: Path) -> Any:
@@ -42,71 +80,87 @@ class Piece:
     length: int
     header: bytes = b""
 
-    def _bytes(self) -> bytes:
+    def text(self, encoding: str) -> str:
         # A compressed file seeks by reading, so it stays open from one piece to the next.
-        if getattr(_last, "path", None) != self.path or self.start == 0:
-            _last.file, _last.path = _opened(self.path), self.path
-        _last.file.seek(self.start)
-        return self.header + _last.file.read(self.length)
+        if getattr(_last, "end", None) != (self.path, self.start):
+            _last.file = _opened(self.path)
+            _last.file.seek(self.start)
+        data, _last.end = _last.file.read(self.length), (self.path, self.start + self.length)
+        return files.decoded(self.header + data, self.path, encoding)
 
-    def table(self, options: DocumentOptions) -> pl.DataFrame:
+    def table(self, options: TableOptions) -> pl.DataFrame:
         if self.path.suffix.lower() in PARQUET:
             return pl.scan_parquet(self.path, glob=False).slice(self.start, self.length).collect()
-        text = files.decoded(self._bytes(), self.path, options.encoding)
-        return tables.read_table(self.path, options.table_options, text)
+        options = replace(options, header=bool(self.header))
+        return tables.read_table(self.path, options, self.text(options.encoding))
 
-    def documents(self, options: DocumentOptions) -> pl.DataFrame:
-        """`text`, and `id` if the table has one."""
-        with silenced():
-            return documents_in({self.path: self.table(options)}, options, from_frame=False)
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Notes would repeat for each piece, and messages count rows from its start."""
+        try:
+            with silenced():
+                yield
+        except DyadicaError as error:
+            unit = "row" if self.path.suffix.lower() in PARQUET else "byte"
+            raise DyadicaError(f"In {self.path}, from {unit} {self.start:,} on: {error}") from None
 
 
-def _spans(path: Path, size: int, quoted: bool) -> Iterator[tuple[int, bytes]]:
-    """Stretches of about this size that end with a record."""
+def _spans(path: Path, start: int, size: int, quoted: bool) -> Iterator[tuple[int, int]]:
+    """The starts and lengths of stretches of about this size that end with a record."""
     with _opened(path) as file:
-        start = 0
+        file.seek(start)
         while part := file.read(size) + file.readline():
-            quotes, more = part.count(b'"') * quoted, []
+            length, quotes = len(part), part.count(b'"') * quoted
             while quotes % 2 and (line := file.readline()):  # the line break lay inside a cell
-                quotes += line.count(b'"')
-                more.append(line)
-            part += b"".join(more)
-            if part.strip():
-                yield start, part
-            start += len(part)
+                length, quotes = length + len(line), quotes + line.count(b'"')
+            if re.search(rb"[^\s,;|]", part):
+                yield start, length
+            start += length
 
 
-def cut(settings: tuple[int, DocumentOptions], path: Path) -> list[Piece]:
-    """A file as pieces of about so many bytes. A table's header must be its first line."""
-    size, options = settings
+def _header(path: Path, options: TableOptions) -> tuple[bytes, int]:
+    """A table's header line if it has one, and where its rows start."""
+    with _opened(path) as file:
+        lines = file.readlines(delimited.SAMPLE_CHARACTERS)
+    length = next(_spans(path, 0, sum(map(len, lines)), quoted=True), (0, 0))[1]
+    text = Piece(path, 0, length).text(options.encoding)
+    shape = delimited.sniff(delimited.prepare(text), options.names, options.spaces)
+    if shape.agreement <= 0.9 and not shape.named and options.header is None:
+        raise DyadicaError(NO_TABLE)
+    named = tables.read_table(path, options, text).columns[0] != "1"
+    above = 0 if options.header is False else shape.skipped_lines
+    return b"".join(lines[above : above + named]), sum(map(len, lines[: above + named]))
+
+
+@contextmanager
+def _readable(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, pl.exceptions.PolarsError) as error:
+        raise DyadicaError(f"Cannot read {path}: {str(error).splitlines()[0]}") from None
+
+
+def _cut(size: int, options: TableOptions, path: Path) -> list[Piece]:
     if "\n,".encode(options.encoding)[-2:] != b"\n,":
         raise DyadicaError(f"Files in {options.encoding} cannot be read in pieces.")
-    if path.suffix.lower() in PARQUET:
-        scan = pl.scan_parquet(path, glob=False)
-        rows, head = scan.select(pl.len()).collect().item(), scan.head(1000).collect()
-        step = max(1, size * len(head) // max(int(head.estimated_size()), 1))
-        return [Piece(path, start, step) for start in range(0, rows, step)]
-    pieces, header, delimited = [], b"", files.suffix_of(path) in DELIMITED
-    for start, part in _spans(path, size, delimited):
-        pieces.append(Piece(path, start, len(part), header))
-        if delimited and len(pieces) == 1 and options.header is not False:
-            header = part.lstrip()[: part.lstrip().find(b"\n") + 1]
-    return pieces
+    with _readable(path):
+        if path.suffix.lower() in PARQUET:
+            scan = pl.scan_parquet(path, glob=False)
+            rows, head = scan.select(pl.len()).collect().item(), scan.head(1000).collect()
+            step = max(1, size * len(head) // max(int(head.estimated_size()), 1))
+            return [Piece(path, start, step) for start in range(0, rows, step)]
+        quoted = files.suffix_of(path) in DELIMITED
+        header, first = _header(path, options) if quoted else (b"", 0)
+        return [Piece(path, *span, header) for span in _spans(path, first, size, quoted)]
 
 
-def settled(options: DocumentOptions, first: Piece) -> DocumentOptions:
-    """The same options with every choice made, so that all pieces are read alike."""
-    table = tables.concatenate({first.path: first.table(options)})
-    texts, found = roles_in(table, options)
-    if table.columns[0] == "1" and options.header is not False:
-        raise DyadicaError(
-            f"{first.path} seems to have no header. To read it in pieces, say so with --no-header."
-        )
-    columns = dict.fromkeys(("title_col", "date_col", "label_col"), "none")
-    return replace(
-        options,
-        text_col=texts,
-        id_col=found["id"] or "none",
-        header=options.header is not False,
-        **columns,
-    )
+def pieces_of(source: Any, options: TableOptions, device: str, room: int) -> list[Piece]:
+    """Pieces small enough to be read within so many bytes."""
+    paths = _table_files(source, skipped := Skipped())
+    if not paths:
+        raise DyadicaError("Only CSV, TSV, JSON Lines and Parquet files can be read in pieces.")
+    skipped.report()
+    cut = partial(_cut, min(room // BYTES_FOR_TEXT, MOST_BYTES), options)
+    if found := [piece for own in mapped(device, cut, paths) for piece in own]:
+        return found
+    raise DyadicaError(f"{paths[0]} has no rows.")

@@ -1,9 +1,7 @@
 """The one fit loop, and what a solver must offer to run in it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,7 +11,7 @@ from dyadica.engine.dense import add_up
 from dyadica.engine.devices import check_device, check_memory, send, using
 from dyadica.engine.matrix import MAX_RANK, Array, Matrix, Sparse, checked
 from dyadica.engine.placement import placed
-from dyadica.engine.spread import Shards, SpreadBlocks
+from dyadica.engine.spread import Shards, SpreadBlocks, blockwise
 from dyadica.engine.threads import serial_blas
 from dyadica.messages import DyadicaError, check_integer, check_number, progress
 from dyadica.models import snapshots
@@ -155,16 +153,14 @@ class Solver(ABC):
             raise DyadicaError(f"{self.name} needs its whole matrix in memory.")
         first = next((at for at, length in enumerate(shards.lengths) if length), 0)
         solver = self.prepare(shards.loaders[first]())[0]
-        return solver, replace(
-            shards, loaders=[partial(solver._load, one) for one in shards.loaders]
-        )
+        return solver, blockwise(solver._in_unit, shards)
 
     def _agree(self, data: Blocks) -> Self:
         """Correct, from all the blocks, what `prepare` took from the first."""
         return self
 
-    def _load(self, loader: Callable[[], Any]) -> Matrix:
-        own, X = self.prepare(loader())
+    def _in_unit(self, block: Any) -> Matrix:
+        own, X = self.prepare(block)
         if (factor := own.unit / self.unit) == 1:
             return X
         return X.with_values(X.data * factor) if isinstance(X, Sparse) else X * factor

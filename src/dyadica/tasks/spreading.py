@@ -1,16 +1,18 @@
 """Results that Dask's workers write themselves, into a folder that all can reach."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from dyadica.engine.devices import with_client
-from dyadica.engine.threads import even_spans
+from dyadica.engine.placement import mapped
+from dyadica.engine.threads import Span, even_spans
 from dyadica.io import files
 from dyadica.io.corpus import DocumentOptions
-from dyadica.io.pieces import Piece
-from dyadica.io.streaming import CLUSTER_ROOM, mapped, pieces_of
+from dyadica.io.pieces import CLUSTER_ROOM, Piece
+from dyadica.io.streamed_corpus import document_pieces, documents_of
 from dyadica.messages import DyadicaError, counted, note, silenced
 
 USERS_IN_A_FILE = 50_000
@@ -30,12 +32,10 @@ def _write(frame: pl.DataFrame, folder: Path, number: int) -> int:
     return len(frame)
 
 
-def _apply(shared: tuple[Any, DocumentOptions, Path], item: tuple[int, Piece]) -> int:
-    (task, options, folder), (number, piece) = shared, item
+def _apply(task: Any, options: DocumentOptions, folder: Path, item: tuple[int, Piece]) -> int:
     with silenced():
-        return _write(
-            task.apply(piece.documents(options), text_col="text", id_col="id"), folder, number
-        )
+        mixtures = task.apply(documents_of(item[1], options), text_col="text", id_col="id")
+    return _write(mixtures, folder, item[0])
 
 
 def write_mixtures(
@@ -43,15 +43,17 @@ def write_mixtures(
 ) -> None:
     """`task.apply(source)`, from CSV, JSON Lines or Parquet files with an id column."""
     device = with_client({"client": client}).get("device", "cpu")
-    parts, finding = pieces_of(source, DocumentOptions(**options), device, CLUSTER_ROOM)
+    parts, finding = document_pieces(source, DocumentOptions(**options), device, CLUSTER_ROOM)
     if finding.id_col == "none":
         raise DyadicaError("The workers cannot number documents. Name their ids with --id-col.")
-    rows = mapped(device, _apply, (task, finding, _empty_folder(folder)), list(enumerate(parts)))
+    rows = mapped(
+        device, partial(_apply, task, finding, _empty_folder(folder)), list(enumerate(parts))
+    )
     note(f"Wrote {counted(sum(rows), 'row')} to {folder}.")
 
 
-def _recommend(shared: tuple[Any, dict[str, Any], Path], item: tuple[int, tuple[int, int]]) -> int:
-    (task, options, folder), (number, (first, last)) = shared, item
+def _recommend(task: Any, options: dict[str, Any], folder: Path, item: tuple[int, Span]) -> int:
+    number, (first, last) = item
     return _write(task.recommend(task.interactions.user_ids[first:last], **options), folder, number)
 
 
@@ -62,6 +64,6 @@ def write_recommendations(
     device = with_client({"client": client}).get("device", "cpu")
     spans = even_spans(len(task.interactions.user_ids), USERS_IN_A_FILE)
     rows = mapped(
-        device, _recommend, (task, options, _empty_folder(folder)), list(enumerate(spans))
+        device, partial(_recommend, task, options, _empty_folder(folder)), list(enumerate(spans))
     )
     note(f"Wrote {counted(sum(rows), 'row')} to {folder}.")

@@ -7,12 +7,13 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from dyadica.engine.devices import CLUSTER, extra, with_client
+from dyadica.engine.devices import with_client
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import TINY
+from dyadica.engine.placement import workers_for
 from dyadica.engine.weighting import column_counts
 from dyadica.io.corpus import Corpus
-from dyadica.io.tables import as_paths
+from dyadica.io.pieces import is_streamed
 from dyadica.messages import (
     DyadicaError,
     check_integer,
@@ -146,7 +147,7 @@ class Topics(Searchable):
         On a Dask cluster the workers read the files. Either way the model holds no documents.
         """
         device = self.settings.get("device", "cpu")
-        if memory is not None or (device.startswith(CLUSTER) and as_paths(source)):
+        if is_streamed(source, device, memory):
             return self._fit_streamed(source, options, device, memory)
         if self.seed_words and not isinstance(source, Corpus):
             kept = [word for words in self.seed_words.values() for word in words]
@@ -179,7 +180,7 @@ class Topics(Searchable):
         self, source: Any, options: dict[str, Any], device: str, memory: int | str | None
     ) -> Self:
         """A sample of the documents settles k, the topics' shares and the filler words."""
-        from dyadica.io.streaming import stream_corpus
+        from dyadica.io.streamed_corpus import stream_corpus
 
         if self.seed_words or not self._model(None).solver.portable:
             what = "Seed words need" if self.seed_words else f"The model {self.model!r} needs"
@@ -189,7 +190,7 @@ class Topics(Searchable):
         k, candidates = self._settle_k(sample)
         model = self._model(k)
         weigh = partial(model.weighted, frequency=streamed.frequency, documents=streamed.distinct)
-        blocks = extra("dask").count_workers(device) if device.startswith(CLUSTER) else 1
+        blocks = workers_for(device)
         shards = streamed.shards(model.solver.k, weigh, blocks)
         fit, weights, _ = model.by_share(
             model.solver.fit(shards, self.random_state, verbose=self.verbose), weigh(sample)

@@ -1,11 +1,14 @@
 """Items that go together, whichever model recommends: "also bought" and "bought together"."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import TINY, all_scores
+from dyadica.engine.spread import blockwise
+from dyadica.models.ranking.base import strengths
 from dyadica.models.ranking.graph import inverse_power, item_spectrum, normalised
 
 RANK, SUBJECT_WEIGHT = 32, 0.02
@@ -15,13 +18,21 @@ def unit_rows(A: np.ndarray) -> np.ndarray:
     return (A / (np.linalg.norm(A, axis=1, keepdims=True) + TINY)).astype(np.float32)
 
 
-def subjects(X: Sparse, seed: int) -> np.ndarray:
-    """A unit vector for each item, whose direction says what kind of people take it."""
-    fit = item_spectrum(X, max(3, min(RANK, min(X.shape) // 5)), 0.5, seed)
+def _balanced(totals: np.ndarray, counts: Sparse) -> Sparse:
+    return normalised(strengths(counts), 0.5, 0.5, totals)
+
+
+def subjects(counts: Sparse, totals: np.ndarray, seed: int, device: str) -> np.ndarray:
+    """A unit vector for each item, whose direction says what kind of people take it.
+
+    `totals` holds each item's sum of strengths.
+    """
+    X = blockwise(partial(_balanced, totals), counts)
+    fit = item_spectrum(X, max(3, min(RANK, min(X.shape) // 5)), seed, device)
     # A direction counts by how far it stands above the last. The first is only popularity.
     squares = fit.learned["singular_values"] ** 2
     weights = np.minimum(squares, squares[:2].min()) - 0.99 * squares[-1]
-    return unit_rows(fit.H * weights * (X.T.row_lengths > 0)[:, None])
+    return unit_rows(fit.H * weights * (totals > 0)[:, None])
 
 
 class Likeness:

@@ -24,10 +24,17 @@ def strengths(counts: Sparse) -> Sparse:
     return weighted(counts, None, damp=True, unit_rows=False)
 
 
+def item_totals(counts: Sparse) -> np.ndarray:
+    return np.bincount(counts.indices, counts.data, counts.shape[1])
+
+
+def shares_of(totals: np.ndarray) -> np.ndarray:
+    return (totals / max(totals.sum(), 1e-30)).astype(np.float32)
+
+
 def popularity(counts: Sparse) -> np.ndarray:
     """Each item's share of all purchases."""
-    totals = np.bincount(counts.indices, counts.data, counts.shape[1])
-    return (totals / max(totals.sum(), 1e-30)).astype(np.float32)
+    return shares_of(item_totals(counts))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -38,16 +38,20 @@ def inverse_power(degrees: np.ndarray, exponent: float) -> np.ndarray:
     return (np.where(degrees > 0, degrees, 1) ** -exponent).astype(np.float32)
 
 
-def normalised(X: Sparse, row_exponent: float, column_exponent: float) -> Sparse:
-    by_row = X.by_entry(inverse_power(row_sums(X), row_exponent))
-    return X.with_values(
-        X.data * by_row * inverse_power(column_sums(X), column_exponent)[X.indices]
-    )
+def normalised(
+    X: Sparse, row_exponent: float, column_exponent: float, totals: np.ndarray | None = None
+) -> Sparse:
+    """`totals` holds the column sums, if X is only some of the rows."""
+    values = X.by_entry(inverse_power(row_sums(X), row_exponent))
+    values *= X.data
+    if column_exponent:
+        totals = column_sums(X) if totals is None else totals
+        values *= inverse_power(totals, column_exponent)[X.indices]
+    return X.with_values(values)
 
 
-def item_spectrum(X: Sparse, rank: int, exponent: float, seed: int) -> Fit:
-    solver = SVDSolver(n_components=min(rank, *X.shape), max_iter=4)
-    return solver.fit(normalised(X, exponent, exponent), seed)
+def item_spectrum(X: Any, rank: int, seed: int, device: str = "cpu") -> Fit:
+    return SVDSolver(n_components=min(rank, *X.shape), max_iter=4, device=device).fit(X, seed)
 
 
 def highest_rank(X: Sparse) -> int:
@@ -69,6 +73,9 @@ class Filtered(Ranker):
         if self.n_components is not None:
             check_integer("n_components", self.n_components, 1, MAX_RANK)
 
+    def _subspace(self, X: Sparse, rank: int, seed: int) -> np.ndarray:
+        return item_spectrum(normalised(X, self.normalisation, self.normalisation), rank, seed).H
+
 
 @dataclass(frozen=True, kw_only=True)
 class SVD(Filtered):
@@ -80,7 +87,7 @@ class SVD(Filtered):
         X, rank = strengths(counts), self.n_components or max(2, min(128, min(counts.shape) // 32))
         inward = inverse_power(column_sums(X), self.normalisation)
         return {
-            "H": item_spectrum(X, rank, self.normalisation, seed).H / inward[:, None],
+            "H": self._subspace(X, rank, seed) / inward[:, None],
             "inward": inward**2,
         }
 
@@ -129,9 +136,7 @@ class Neighbours(Filtered, Popular):
         """F at the entries of S. The leading vectors of a higher rank serve a lower one."""
         V = shared.get(("subspace", self.normalisation))
         if V is None or V.shape[1] < rank:
-            V = shared["subspace", self.normalisation] = item_spectrum(
-                X, rank, self.normalisation, seed
-            ).H
+            V = shared["subspace", self.normalisation] = self._subspace(X, rank, seed)
         V, inward = dense.beside(V[:, :rank], X), inverse_power(column_sums(X), self.normalisation)
         return sampled(S, V, V) * S.by_entry(inward) / inward[S.indices]
 

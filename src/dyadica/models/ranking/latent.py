@@ -10,6 +10,7 @@ from dyadica.engine import dense
 from dyadica.engine.blocks import Block
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import TINY, nnls, product, sampled
+from dyadica.engine.spread import blockwise
 from dyadica.models.als import ALSSolver
 from dyadica.models.fitting import Fit, Solver
 from dyadica.models.nmf import FrobeniusSolver
@@ -33,7 +34,7 @@ class Latent(Ranker):
         given = Fit(shared["start"]) if "start" in shared else None
         solver = self._solver(k if given is None else None)
         return solver.fit(
-            strengths(counts), seed, given=given, verbose=shared.get("verbose", False)
+            blockwise(strengths, counts), seed, given=given, verbose=shared.get("verbose", False)
         )
 
 

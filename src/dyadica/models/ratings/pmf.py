@@ -239,8 +239,11 @@ class BiasSolver(PMFSolver):
         return 0
 
     def biases_of(self, ratings: Any) -> tuple[float, np.ndarray, np.ndarray]:
+        return self.of(self.fit(ratings))
+
+    @staticmethod
+    def of(fit: Fit) -> tuple[float, np.ndarray, np.ndarray]:
         """The mean, and each row's and column's bias, in the ratings' own unit."""
-        fit = self.fit(ratings)
         assert fit.W is not None
         mean, unit = fit.learned["scale"]
         return float(mean), fit.W[:, 0] * unit, fit.H[:, 1] * unit

@@ -5,12 +5,13 @@ from typing import Any
 
 import polars as pl
 
+from dyadica.engine.devices import check_device
 from dyadica.engine.matrix import Sparse
 from dyadica.messages import DyadicaError, check_choice, note, progress
 from dyadica.models import selection
 from dyadica.models.ranking.base import Popular, Ranker
 from dyadica.models.ranking.graph import SVD, Neighbours
-from dyadica.models.ranking.latent import ALS, NMF, PLSA
+from dyadica.models.ranking.latent import ALS, NMF, PLSA, Latent
 from dyadica.models.ratings.base import RatingSolver
 from dyadica.models.ratings.bayesian_pmf import BayesianPMFSolver
 from dyadica.models.ratings.gaussian_plsa import GaussianPLSASolver
@@ -35,16 +36,19 @@ def build(model: str, settings: dict[str, Any]) -> Any:
     """The ranker or rating solver with this name; None for "auto"."""
     check_choice("model", model, ["auto", *RANKERS, *RATERS])
     if model == "auto":
-        if settings:
+        if given := sorted(settings.keys() - {"device"}):
             raise DyadicaError(
-                'The model "auto" chooses its own settings. Name a model to set '
-                f"{next(iter(settings))}."
+                f'The model "auto" chooses its own settings. Name a model to set {given[0]}.'
             )
+        check_device(settings.get("device", "cpu"))
         return None
     make = (RANKERS | RATERS)[model]
     allowed = [field.name for field in fields(make()) if field.name not in INTERNAL]
     if settings.get("device", "cpu") != "cpu" and "device" not in allowed:
         raise DyadicaError(f"The model {model!r} runs on the CPU only.")
+    settings = {
+        name: value for name, value in settings.items() if (name, value) != ("device", "cpu")
+    }
     check_names(model, settings, allowed)
     return make(**settings)
 
@@ -66,24 +70,50 @@ def recorded(model: Any) -> dict[str, Any] | None:
 def described(model: Any) -> str:
     default = asdict(build(name_of(model), {}))
     changed = settings_text(
-        {name: value for name, value in asdict(model).items() if value != default[name]}
+        {
+            name: value
+            for name, value in asdict(model).items()
+            if value != default[name] and name != "device"
+        }
     )
     return name_of(model) + (f" ({changed})" if changed else "")
 
 
+def check_rated(named: Any, rated: bool) -> None:
+    if isinstance(named, RatingSolver) and not rated:
+        raise DyadicaError(
+            f"The model {name_of(named)!r} needs ratings, and this data has none. Name their "
+            "column with --rating-col."
+        )
+
+
+def portable_pair(named: Any, rated: bool, device: str) -> tuple[Ranker, RatingSolver | None]:
+    """The named model, and ALS or PMF for the other job, where not all models can run."""
+    check_rated(named, rated)
+    ranker = named if isinstance(named, Ranker) else ALS(device=device)
+    rater = named if isinstance(named, RatingSolver) else pmf_solver(device=device)
+    if named is None or rated:
+        rating = f", and predicting ratings by {name_of(rater)}" if rated else ""
+        note(f"Recommending by {name_of(ranker)}{rating}: not every model can run this way.")
+    return ranker, rater if rated else None
+
+
+def check_portable(named: Any) -> None:
+    if named is not None and not getattr(named, "portable", isinstance(named, Latent)):
+        raise DyadicaError(f"The model {name_of(named)!r} needs all its data in memory.")
+
+
 def settle(
-    named: Any, counts: Sparse, ratings: Sparse | None, seed: int, verbose: bool
+    named: Any, counts: Sparse, ratings: Sparse | None, seed: int, verbose: bool, device: str
 ) -> tuple[Ranker, RatingSolver | None, pl.DataFrame | None]:
     """A ranker, a rating model if there are ratings, and the trials that chose them."""
+    check_rated(named, ratings is not None)
     if isinstance(named, RatingSolver):
-        if ratings is None:
-            raise DyadicaError(
-                f"The model {name_of(named)!r} needs ratings, and this data has none. Name their "
-                "column with --rating-col."
-            )
         return Neighbours(), named, None
     if named is not None:
         return named, None if ratings is None else pmf_solver(), None
+    if device != "cpu":
+        return *portable_pair(None, ratings is not None, device), None
 
     with progress("Comparing models:", selection.MOST_FITS, verbose) as advance:
         ranker, trials = selection.choose_ranker(counts, seed, advance)

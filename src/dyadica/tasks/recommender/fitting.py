@@ -8,22 +8,23 @@ import polars as pl
 
 from dyadica.engine.devices import with_client
 from dyadica.io import interactions as reading
-from dyadica.io.events import EventOptions, read_events, read_titles
+from dyadica.io.events import EventOptions, read_events
 from dyadica.io.interactions import Interactions
+from dyadica.io.pieces import is_streamed
+from dyadica.io.titles import read_titles
 from dyadica.messages import (
     DyadicaError,
     counted,
     note,
     warn,
 )
-from dyadica.models.ranking import association
-from dyadica.models.ranking.base import Ranker, popularity, strengths
-from dyadica.models.ranking.preferences import as_counts, liked
+from dyadica.models.als import ALSSolver
+from dyadica.models.ranking.base import Ranker
 from dyadica.models.ratings.base import RatingSolver
-from dyadica.models.ratings.pmf import BiasSolver
 from dyadica.tasks.base import keeps_notes
 from dyadica.tasks.recommender import choices
 from dyadica.tasks.recommender.exploring import Exploring
+from dyadica.tasks.recommender.learning import learn
 from dyadica.tasks.recommender.predicting import Predicting
 from dyadica.tasks.recommender.recommending import Recommending
 
@@ -34,9 +35,8 @@ class Recommender(Recommending, Predicting, Exploring):
     Parameters
     ----------
     model : "auto" chooses on a validation split. Otherwise a ranking model ("popular",
-        "neighbours", "als", "svd", "plsa", "nmf") or a rating model ("bias", "pmf", "bpmf", "
-        ""gplsa",
-        "rbm"). Given ratings, the other job falls to "pmf" or "neighbours".
+        "neighbours", "als", "svd", "plsa", "nmf") or a rating model ("bias", "pmf", "bpmf",
+        "gplsa", "rbm"). Given ratings, the other job falls to "pmf" or "neighbours".
     random_state : the seed. One seed gives one result.
     verbose : show a progress bar on a terminal.
     **settings : those of the named model, such as `n_components`.
@@ -61,66 +61,54 @@ class Recommender(Recommending, Predicting, Exploring):
         return cls(facts["model"], random_state=facts["seed"], **facts["settings"])
 
     @keeps_notes
-    def fit(self, source: Any, *, titles: Any = None, **options: Any) -> Self:
+    def fit(
+        self, source: Any, *, titles: Any = None, memory: int | str | None = None, **options: Any
+    ) -> Self:
         """Fit to what `read_interactions(source, **options)` reads.
 
         `titles` names the items: a file or frame with an item and a title column, or a dict.
+        With `memory`, such as "2GB", files are streamed into blocks on disk and fitted from there.
+        On a Dask cluster the workers read the files. Either way, "auto" means "als" and "pmf".
         """
+        named, device = choices.build(self.model, self.settings), self.settings.get("device", "cpu")
+        if is_streamed(source, device, memory):
+            from dyadica.io.streamed_interactions import stream_interactions
+
+            choices.check_portable(named)
+            k = getattr(named, "n_components", None) or ALSSolver.default_rank
+            with stream_interactions(source, k, device, memory, **options) as streamed:
+                pair = choices.portable_pair(named, streamed.rated, device)
+                return self._learn(_with_titles(streamed, titles, options), *pair, None)
         data = _with_titles(reading.read_interactions(source, **options), titles, options)
-        likes = liked(data.values) if data.rated else None
-        counts, ratings = as_counts(data.values, likes), data.values if data.rated else None
-        named = choices.build(self.model, self.settings)
-        chosen = choices.settle(named, counts, ratings, self.random_state, self.verbose)
-        self._learn(data, likes, *chosen)
-        return self
+        ratings = data.values if data.rated else None
+        chosen = choices.settle(
+            named, data.counts, ratings, self.random_state, self.verbose, device
+        )
+        return self._learn(data, *chosen)
 
     def _learn(
         self,
-        data: Interactions,
-        likes: np.ndarray | None,
+        data: Any,
         ranker: Ranker,
         rater: RatingSolver | None,
         trials: pl.DataFrame | None,
         start: np.ndarray | None = None,
-    ) -> None:
-        counts, seed = as_counts(data.values, likes), self.random_state
-        learned = ranker.fit(
-            counts, seed, {"verbose": self.verbose} | ({} if start is None else {"start": start})
-        )
-        items = pl.DataFrame(
-            {"id": data.item_ids} | ({} if data.titles is None else {"title": data.titles})
-        )
-        parts = {f"ranker.{name}": part for name, part in learned.items()} | {
-            "items": items,
-            "popularity": popularity(counts),
-            "subjects": association.subjects(strengths(counts), seed),
-            "trials": trials,
-            "user.ids": data.user_ids.to_frame("id"),
-            "user.values": data.values,
-            "user.likes": likes,
-            "user.times": None if data.times is None else data.times.to_frame("date"),
-            "user.baskets": data.baskets,
-            "user.W": ranker.embed(strengths(counts), learned),
-        }
-        facts: dict[str, Any] = {
+    ) -> Self:
+        shared = {"verbose": self.verbose} | ({} if start is None else {"start": start})
+        parts, scale = learn(data, ranker, rater, self.random_state, shared)
+        users, items = data.values.shape
+        facts = {
             "model": self.model,
             "settings": {k: v for k, v in self.settings.items() if k != "device"},
-        }
-        facts |= {
             "ranker": choices.recorded(ranker),
             "rater": choices.recorded(rater),
             "date_format": data.date_format,
+            "users": users,
+            "items": items,
+            "entries": len(data),
         }
-        facts |= dict(
-            zip(("users", "items", "entries"), (*data.values.shape, len(data)), strict=True)
-        )
-        if rater is not None:
-            fit = rater.fit(data.values, seed, verbose=self.verbose)
-            mean, parts["user.biases"], parts["item_biases"] = BiasSolver().biases_of(data.values)
-            parts |= {f"rater.learned.{name}": value for name, value in fit.learned.items()}
-            parts |= {"rater.H": fit.H, "rater.losses": np.array(fit.losses), "user.rater": fit.W}
-            facts["scale"] = [float(data.values.data.min()), mean, float(data.values.data.max())]
-        self._become(facts, parts)
+        self._become(facts | ({"scale": scale} if scale else {}), parts | {"trials": trials})
+        return self
 
     @keeps_notes
     def update(
@@ -143,7 +131,6 @@ class Recommender(Recommending, Predicting, Exploring):
         trials = self._parts.get("trials")
         self._learn(
             data,
-            liked(data.values) if data.rated else None,
             ranker,
             self._chosen("rater"),
             trials,
@@ -172,7 +159,7 @@ class Recommender(Recommending, Predicting, Exploring):
         }
 
 
-def _with_titles(data: Interactions, titles: Any, options: dict[str, Any]) -> Interactions:
+def _with_titles(data: Any, titles: Any, options: dict[str, Any]) -> Any:
     if titles is None:
         return data
     table = read_titles(titles, options.get("encoding", "utf-8"))

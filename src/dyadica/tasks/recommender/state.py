@@ -42,11 +42,8 @@ class FittedRecommender(Task):
         record = self.facts[job]
         if record is None:
             return None
-        device = (
-            {"device": self.settings["device"]}
-            if "device" in self.settings and record["name"] == self.model
-            else {}
-        )
+        placed = "device" in self.settings and self.model in ("auto", record["name"])
+        device = {"device": self.settings["device"]} if placed else {}
         return self._cached(job, lambda: choices.build(record["name"], record["settings"] | device))
 
     @property

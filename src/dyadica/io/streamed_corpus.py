@@ -4,58 +4,45 @@ The files are read twice, piece by piece. The first pass agrees on the vocabular
 made by the loaders, wherever the blocks are to live, and again if a block is lost.
 """
 
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from dyadica.engine.devices import CLUSTER, extra
 from dyadica.engine.matrix import Sparse
-from dyadica.engine.spread import Shards
+from dyadica.engine.placement import mapped
+from dyadica.engine.spread import Shards, bundled
 from dyadica.engine.weighting import column_counts
-from dyadica.io import corpus, pieces
+from dyadica.io import corpus, pieces, tables
 from dyadica.io.corpus import Corpus, DocumentOptions
 from dyadica.io.pieces import Piece
 from dyadica.io.text import counting
 from dyadica.io.text.vocabulary import TextSettings, Vocabulary
 from dyadica.messages import DyadicaError, counted, note, silenced
 
-PROGRAM_BYTES, LEAST_ROOM = 400 << 20, 64 << 20  # the libraries and kernels, and room to work
-CLUSTER_ROOM = 1 << 30
-BYTES_FOR_TEXT, BYTES_FOR_ENTRY = 32, 64  # of memory, for a byte that is read and an entry fitted
+BYTES_FOR_ENTRY = 64  # of memory, to count and fit one
 SAMPLED_DOCUMENTS = 10_000
 
 
-def room_within(memory: int | str) -> int:
-    """The bytes left for data under a limit such as "2GB"."""
-    match = re.fullmatch(r"(\d+\.?\d*) *(?:([kmgt])i?)?b?", str(memory).strip().lower())
-    if match is None:
-        raise DyadicaError(f"memory must be a size, such as 800MB or 4GB; got {memory!r}.")
-    limit = float(match[1]) * 1024 ** " kmgt".index(match[2] or " ")
-    if limit < PROGRAM_BYTES + LEAST_ROOM:
-        raise DyadicaError(f"memory must be at least {(PROGRAM_BYTES + LEAST_ROOM) >> 20}MB.")
-    return int(limit) - PROGRAM_BYTES
+def documents_of(piece: Piece, options: DocumentOptions) -> pl.DataFrame:
+    """`text`, and `id` if the table has one."""
+    with piece.reading():
+        table = piece.table(options.table_options)
+        return corpus.documents_in({piece.path: table}, options, from_frame=False)
 
 
-def mapped(
-    device: str, function: Callable[[Any, Any], Any], shared: Any, items: Sequence[Any]
-) -> Iterable[Any]:
-    if device.startswith(CLUSTER):
-        return extra("dask").spread_map(device, function, shared, items)
-    return (function(shared, item) for item in items)
-
-
-def pieces_of(
+def document_pieces(
     source: Any, options: DocumentOptions, device: str, room: int
 ) -> tuple[list[Piece], DocumentOptions]:
-    size, paths = min(room // BYTES_FOR_TEXT, 32 << 20), pieces.table_files(source)
-    found = [piece for own in mapped(device, pieces.cut, (size, options), paths) for piece in own]
-    if not found:
-        raise DyadicaError(f"Found no documents in {paths[0]}.")
-    return found, pieces.settled(options, found[0])
+    """The pieces, and the options with every choice made, so that all are read alike."""
+    parts = pieces.pieces_of(source, options.table_options, device, room)
+    table = tables.concatenate({parts[0].path: parts[0].table(options.table_options)})
+    texts, found = corpus.roles_in(table, options)
+    unused: Any = dict.fromkeys(("title_col", "date_col", "label_col"), "none")
+    return parts, replace(options, text_col=texts, id_col=found["id"] or "none", **unused)
 
 
 class _Survey(NamedTuple):
@@ -64,9 +51,8 @@ class _Survey(NamedTuple):
     sample: list[Any]
 
 
-def _survey(shared: tuple[DocumentOptions, Vocabulary, int], piece: Piece) -> _Survey:
-    options, base, sampled = shared
-    texts = piece.documents(options)["text"]
+def _survey(options: DocumentOptions, base: Vocabulary, sampled: int, piece: Piece) -> _Survey:
+    texts = documents_of(piece, options)["text"]
     distinct, everything = (
         texts.unique(maintain_order=True),
         replace(base.settings, min_df=1, max_df=1.0, max_features=None),
@@ -91,7 +77,9 @@ class _Loader:
     weigh: Callable[[Sparse], Sparse] | None
 
     def __call__(self) -> Sparse:
-        texts = (piece.documents(self.options)["text"].filter(kept) for piece, kept in self.parts)
+        texts = (
+            documents_of(piece, self.options)["text"].filter(kept) for piece, kept in self.parts
+        )
         X = Sparse.stacked([counting.count(own.to_list(), self.vocabulary)[0] for own in texts])
         return X if self.weigh is None else self.weigh(X)
 
@@ -109,19 +97,11 @@ class Streamed:
     def shards(self, k: int, weigh: Callable[[Sparse], Sparse] | None, least_blocks: int) -> Shards:
         """Blocks of as many pieces as there is room for."""
         terms = len(self.frequency)
-        room = self._room - 8 * 4 * terms * (k + 10)  # the topics, and the sums that update them
-        if room < LEAST_ROOM / 4:
-            raise DyadicaError(
-                f"{counted(k, 'topic')} of {counted(terms, 'term')} need "
-                f"{(LEAST_ROOM // 4 - room) >> 20} MB more "
-                "memory. Raise the limit, or lower k or max_features."
-            )
+        what = f"{counted(k, 'topic')} of {counted(terms, 'term')}"
+        # The topics, and the sums that update them.
+        room = pieces.room_beside(self._room, 8 * 4 * terms * (k + 10), what)
         needed = BYTES_FOR_ENTRY * int(self.frequency.sum()) + 16 * (k + 10) * self.distinct
-        count = min(len(self._parts), -(-needed // (room * least_blocks)) * least_blocks)
-        groups = [
-            [self._parts[at] for at in own]
-            for own in np.array_split(range(len(self._parts)), count)
-        ]
+        groups = bundled(self._parts, -(-needed // (room * least_blocks)) * least_blocks)
         loaders = [_Loader(group, self._options, self.sample.vocabulary, weigh) for group in groups]
         lengths = [sum(int(kept.sum()) for _, kept in group) for group in groups]
         return Shards(loaders, lengths, terms, keep_rows=False)
@@ -131,17 +111,20 @@ def stream_corpus(
     source: Any, options: dict[str, Any], device: str, memory: int | str | None
 ) -> Streamed:
     """The language, the phrases and any shared footer are taken from the first piece."""
-    room = CLUSTER_ROOM if memory is None else room_within(memory)
+    room = pieces.room_within(memory)
     finding, rest = corpus.split_options(options)
-    settings, (parts, finding) = TextSettings(**rest), pieces_of(source, finding, device, room)
+    settings, (parts, finding) = (
+        TextSettings(**rest),
+        document_pieces(source, finding, device, room),
+    )
     base = counting.learn(
-        parts[0].documents(finding)["text"].to_list(),
+        documents_of(parts[0], finding)["text"].to_list(),
         replace(settings, min_df="auto", max_df="auto"),
     )[0]
     words: list[pl.DataFrame] = []
     hashes, sample = [], []
     for survey in mapped(
-        device, _survey, (finding, base, -(-SAMPLED_DOCUMENTS // len(parts))), parts
+        device, partial(_survey, finding, base, -(-SAMPLED_DOCUMENTS // len(parts))), parts
     ):
         merged = pl.concat([*words, survey.words]).group_by("key")
         words = [merged.agg(pl.first("term"), pl.sum("documents", "uses"))]

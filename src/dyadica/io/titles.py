@@ -1,0 +1,48 @@
+"""The names of items, from a table of their own."""
+
+from typing import Any
+
+import polars as pl
+
+from dyadica.io import columns, tables
+from dyadica.messages import DyadicaError
+
+
+def read_titles(source: Any, encoding: str = "utf-8") -> pl.DataFrame:
+    """A frame of `item` and `title`, from a file, a frame or a dict."""
+    if isinstance(source, dict):
+        return pl.DataFrame(
+            {"item": list(source), "title": list(map(str, source.values()))}, strict=False
+        )
+    paths, table = tables.as_paths(source), tables.as_frame(source)
+    if paths is not None:
+        table = tables.concatenate(
+            {path: tables.read_table(path, tables.TableOptions(encoding)) for path in paths}
+        )
+    if table is None:
+        raise DyadicaError(
+            f"Titles come as a path, a frame or a dict; got {type(source).__name__}."
+        )
+    title = columns.find(table, "title", None)
+    item = columns.find(table, "item", None, [title]) or columns.find(
+        table.drop("index", strict=False), "id", None
+    )
+    spare = [name for name in table.columns if name not in (item, title)]
+    spare = (
+        spare[1:]
+        if spare[:1] == ["index"] and len(spare) > (item is None) + (title is None)
+        else spare
+    )
+    if len(spare) < (item is None) + (title is None):
+        raise DyadicaError(
+            "Titles need a column of items and one of titles; got "
+            f"{columns.listing(table.columns)}."
+        )
+    item = item or spare.pop(0)
+    titles = pl.DataFrame(
+        {
+            "item": columns.as_ids(table[item], paths is None),
+            "title": columns.as_ids(table[title or spare[0]], False),
+        }
+    )
+    return titles.drop_nulls().unique("item", keep="last", maintain_order=True)
