@@ -17,6 +17,9 @@ def main():
     parser.add_argument("--seeds", type=int, default=3, help="runs of each side (default 3)")
     parser.add_argument("--threads", type=int, help="for every side (default: all cores)")
     parser.add_argument("--no-peers", action="store_true", help="run dyadica alone")
+    parser.add_argument(
+        "--patience", type=float, default=8, help="seconds after which a side runs only once"
+    )
     arguments = parser.parse_args()
     if not arguments.names:
         for name, (function, _) in harness.WORKLOADS.items():
@@ -29,7 +32,9 @@ def main():
             parser.error(f"there is no workload {asked!r}")
         chosen |= dict.fromkeys([asked] if asked in harness.WORKLOADS else matches)
     warnings.simplefilter("ignore")
-    harness.configure(arguments.seeds, arguments.threads, not arguments.no_peers)
+    harness.configure(
+        arguments.seeds, arguments.threads, not arguments.no_peers, arguments.patience
+    )
     for name in chosen:
         function, parameters = harness.WORKLOADS[name]
         print(f"\n{name}: {function.__doc__.splitlines()[0]}", flush=True)

@@ -154,3 +154,50 @@ def planted_topics(k, documents=3000, words=2000, length=80, seed=0):
     rates = random.dirichlet(np.full(k, 0.1), documents) @ random.dirichlet(np.full(words, 0.05), k)
     sizes = random.lognormal(np.log(length), 0.5, (documents, 1))
     return sparse.csr_matrix(random.poisson(sizes * rates).astype(np.float32))
+
+
+def words_of(X):
+    """A text for each row of a matrix, with a made-up word for each of its columns."""
+    import polars as pl
+
+    letters, digits = np.array(list("bcdfghjklmnpqrtvwxyz")), 20 ** np.arange(4)
+    words = pl.Series(["".join(letters[n // digits % 20]) for n in range(X.shape[1])])
+    tokens = pl.DataFrame({"row": X.tocoo().row, "word": words.gather(X.indices)})
+    tokens = tokens[np.repeat(np.arange(X.nnz), X.data.astype(int))]
+    return tokens.group_by("row", maintain_order=True).agg(pl.col("word").str.join(" "))["word"]
+
+
+@cache
+def texts(size):
+    """40 articles, Reuters, or 10M non-zeros."""
+    if size == "large":
+        return words_of(large_counts(10_000_000)).to_list()
+    return posts("reuters")[0][: 40 if size == "tiny" else None]
+
+
+@cache
+def ratings(size):
+    """Shuffled rows of user, item and rating: 100, movielens-small, or 10M."""
+    random = np.random.default_rng(0)
+    if size == "tiny":
+        cells = np.divmod(random.permutation(300)[:100], 20)
+        return np.column_stack([*cells, random.integers(1, 6, 100)])
+    if size == "large":
+        return large_ratings(11_111_111)
+    rows = np.loadtxt(path("movielens-small/ratings.csv"), delimiter=",", skiprows=1)[:, :3]
+    for side in 0, 1:
+        rows[:, side] = np.unique(rows[:, side], return_inverse=True)[1]
+    return random.permutation(rows)
+
+
+def ratings_matrix(rows, shape=None):
+    cells = (rows[:, side].astype(np.int32) for side in (0, 1))
+    return sparse.coo_array((rows[:, 2].astype(np.float32), tuple(cells)), shape)
+
+
+@cache
+def groceries():
+    from sklearn.preprocessing import MultiLabelBinarizer
+
+    baskets = [line.split(",") for line in path("groceries/baskets.txt").read_text().splitlines()]
+    return MultiLabelBinarizer(sparse_output=True).fit_transform(baskets)

@@ -11,28 +11,31 @@ from pathlib import Path
 from statistics import mean, median
 from types import SimpleNamespace
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 import dyadica
+from dyadica.models.fitting import Solver
 
 WORKLOADS = {}
-settings = SimpleNamespace(seeds=3, threads=None, peers=True)
+settings = SimpleNamespace(seeds=3, threads=None, peers=True, patience=8)
 
 
 def workload(name, *cases):
     """Register a function. With cases, it is registered for each, as NAME-CASE."""
 
-    def register(function):
+    def register(function, *fixed):
         for case in cases:
-            WORKLOADS[f"{name}-{case}"] = function, (case,)
+            WORKLOADS[f"{name}-{case}"] = function, (*fixed, case)
         if not cases:
-            WORKLOADS[name] = function, ()
+            WORKLOADS[name] = function, fixed
         return function
 
     return register
 
 
-def configure(seeds, threads, peers):
+def configure(seeds, threads, peers, patience):
+    settings.patience = patience
     dyadica.set_threads(threads)
     settings.seeds, settings.threads, settings.peers = seeds, dyadica.get_threads(), peers
     threadpool_limits(settings.threads)
@@ -61,27 +64,28 @@ def report(label, text):
     print(f"  {label:26}{text}", flush=True)
 
 
-def compare(ours, peers=None, quality=None, *, label="dyadica", slow=()):
+def compare(ours, peers=None, quality=None, *, label="dyadica"):
     """Run each side, a function of the seed, in turn. `quality` scores a result as a dict.
 
-    Ours first runs once untimed, to load its kernels. Peers named in `slow` run for one seed only.
+    Ours first runs once untimed, to load its kernels. A side that takes longer than our
+    patience runs for one seed only, and is marked. Returns each side's median time and last result.
     """
     ours(0)
     sides = {label: ours} | ((peers or {}) if settings.peers else {})
-    runs = {name: [] for name in sides}
+    runs, last = {name: [] for name in sides}, {}
     for seed in range(settings.seeds):
         for name, side in sides.items():
-            if seed == 0 or name not in slow:
-                result, seconds, memory = measure(side, seed)
-                runs[name].append((seconds, memory, quality(result) if quality else {}))
-                del result
+            if seed == 0 or runs[name][0][0] < settings.patience:
+                last.pop(name, None)
+                last[name], seconds, memory = measure(side, seed)
+                runs[name].append((seconds, memory, quality(last[name]) if quality else {}))
     times = {name: median(run[0] for run in own) for name, own in runs.items()}
     for name, own in runs.items():
         scores = "  ".join(f"{key} {mean(run[2][key] for run in own):.6g}" for key in own[0][2])
         ratio = "" if name == label else f"{times[name] / times[label]:.1f}x"
-        memory = max(run[1] for run in own)
-        report(name, f"{times[name]:9.3f} s {ratio:>8} {memory:7.0f} MB  {scores}")
-    return times
+        memory, once = max(run[1] for run in own), "†" if len(own) < settings.seeds else " "
+        report(name, f"{times[name]:9.3f} s{once}{ratio:>8} {memory:7.0f} MB  {scores}")
+    return SimpleNamespace(times=times, last=last)
 
 
 def latency(label, function, arguments):
@@ -93,6 +97,29 @@ def latency(label, function, arguments):
         function(argument)
         times.append(time.perf_counter() - start)
     report(label, f"{1000 * median(times):9.2f} ms")
+
+
+def iteration_seconds(fit, names=None):
+    """The median time of an iteration of the last run that `fit` makes, of these solvers."""
+    ends, judge = [], Solver._converged
+
+    def stamped(self, losses):
+        if names is None or self.name in names:
+            ends.append(time.perf_counter())
+        return judge(self, losses)
+
+    Solver._converged = stamped
+    try:
+        fit()
+    finally:
+        Solver._converged = judge
+    return median(np.diff(ends)[-3:])
+
+
+def median_seconds(function, repeats=15):
+    function()
+    starts = [time.perf_counter(), *((function(), time.perf_counter())[1] for _ in range(repeats))]
+    return median(np.diff(starts))
 
 
 def run_command(*arguments, env=None):

@@ -38,7 +38,6 @@ def mixture():
         lambda seed: dy.GaussianMixture(20, random_state=seed).fit(X),
         {"scikit-learn": lambda s: _peer_mixture(X, s, n_components=20, covariance_type="diag")},
         _nmi(data.posts()[1]),
-        slow=["scikit-learn"],
     )
 
 
@@ -146,7 +145,6 @@ def spectral(case):
         lambda seed: dy.SpectralClustering(k, random_state=seed).fit(X),
         peers,
         _nmi(truth),
-        slow=["scikit-learn, lobpcg"] * (case != "blobs"),
     )
 
 

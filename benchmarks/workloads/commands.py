@@ -2,13 +2,10 @@
 
 import os
 import tempfile
-import time
 from pathlib import Path
 
-import numpy as np
-
 from benchmarks import data
-from benchmarks.harness import report, run_command, time_command, workload
+from benchmarks.harness import median_seconds, report, run_command, time_command, workload
 from dyadica.engine import dense, operations
 from dyadica.engine.matrix import checked
 
@@ -34,12 +31,6 @@ def commands():
         time_command("recommend --user 1", "recommend", model, "--user", 1)
 
 
-def _median_seconds(function, repeats=15):
-    function()
-    starts = [time.perf_counter(), *((function(), time.perf_counter())[1] for _ in range(repeats))]
-    return np.median(np.diff(starts))
-
-
 @workload("kernels", 20, 64, 100)
 def kernels(k):
     """Milliseconds for one call of each operation on News."""
@@ -58,4 +49,4 @@ def kernels(k):
         "top_n, 2,000 rows": lambda: operations.top_n(W[:2000], H, 20),
     }
     for name, call in calls.items():
-        report(name, f"{1000 * _median_seconds(call):9.2f} ms")
+        report(name, f"{1000 * median_seconds(call):9.2f} ms")

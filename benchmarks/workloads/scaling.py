@@ -1,10 +1,8 @@
-"""More data: ten times the usual, more than memory holds, and a cluster."""
+"""More data: ten times the usual, and more than memory holds."""
 
-import pickle
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -13,24 +11,7 @@ from scipy import sparse
 
 import dyadica as dy
 from benchmarks import data
-from benchmarks.harness import measure, report, workload
-from dyadica.models.fitting import Solver
-
-
-def iteration_seconds(fit):
-    """The median time of an iteration of the last run that `fit` makes."""
-    ends, judge = [], Solver._converged
-
-    def stamped(self, losses):
-        ends.append(time.perf_counter())
-        return judge(self, losses)
-
-    Solver._converged = stamped
-    try:
-        fit()
-    finally:
-        Solver._converged = judge
-    return np.median(np.diff(ends)[-3:])
+from benchmarks.harness import iteration_seconds, measure, report, workload
 
 
 def _growth(label, once, tenfold):
@@ -89,80 +70,60 @@ def tenfold():
         )
 
 
-@workload("dask", "plsa", "als")
-def two_workers(model):
-    """An iteration on 100M non-zeros at k=64: two one-thread workers against two threads."""
-    from dyadica.engine.cluster import Workers
-
-    dy.set_threads(2)
-    X, call, moved = data.large_counts(100_000_000), Workers.call, []
-    estimator = dy.ImplicitALS(64, max_iter=4) if model == "als" else dy.PLSA(64, max_iter=5)
-    seconds = [
-        iteration_seconds(lambda client=client: estimator.set_params(client=client).fit(X))
-        for client in (None, "local")
-    ]
-    report(
-        "threads, workers",
-        f"{seconds[0]:.2f} s, {seconds[1]:.2f} s: {seconds[0] / seconds[1]:.0%} of the speed",
-    )
-
-    def counting(self, method, each):
-        results = call(self, method, each)
-        moved.append(
-            sum(len(pickle.dumps(part)) for part in (*each, *results))
-            * (method == "run" and each[0][1].__name__ == "local_step")
-        )
-        return results
-
-    Workers.call = counting
-    for rows in (10_000, 40_000) if model == "plsa" else ():
-        estimator.fit(X[:rows])
-        report(f"{rows:,} documents", f"{max(moved) / 2**20:.1f} MB moved an iteration")
-        moved.clear()
-    Workers.call = call
-
-
 FIT_FILES = """
-import resource, sys
+import re, sys, time
 import dyadica as dy
-from benchmarks.workloads.scaling import iteration_seconds
-task = dy.Topics(20, model="plsa", max_iter=5)
-seconds = iteration_seconds(lambda: task.fit(sys.argv[1], memory=sys.argv[2] or None))
-task.save(sys.argv[3], data=False)
-print(seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+from benchmarks.harness import iteration_seconds
+kind, source, memory, model = sys.argv[1:]
+task = (
+    dy.Topics(20, model="plsa", max_iter=5) if kind == "topics"
+    else dy.Recommender("als", n_components=32, max_iter=4)
+)
+start = time.perf_counter()
+seconds = iteration_seconds(lambda: task.fit(source, memory=memory or None), ("pLSA", "ALS"))
+task.save(model, data=bool(memory))
+peak = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024
+print(seconds, time.perf_counter() - start, peak)
 """
+LIMIT, ENTRIES = "512MB", 270_000_000  # at eight bytes each, over four times the limit
 
 
-@workload("disk")
-def larger_than_memory():
-    """pLSA on 250M non-zeros (2 GB) from files under --memory 500MB, against all in memory."""
-    X, letters = data.large_counts(10_000_000), np.array(list("bcdfghjklmnpqrtvwxyz"))
-    words = pl.Series(
-        ["".join(letters[[n // 20**p % 20 for p in range(4)]]) for n in range(X.shape[1])]
-    )
+def _fit_apart(kind, source, memory, model):
+    command = [sys.executable, "-c", FIT_FILES, kind, source, memory, model]
+    seconds, whole, peak = map(float, subprocess.check_output(command).split())
+    text = f"{seconds:.2f} s an iteration, {whole:.0f} s in all, peak {peak:.0f} MB"
+    report(f"--memory {memory}" if memory else "in memory", text)
+    return dy.load(model)
+
+
+@workload("disk-topics")
+def topics_from_disk():
+    """pLSA at k=20 from files whose matrix is four times --memory, against all in memory."""
+    X = data.large_counts(10_000_000)
+    texts = data.words_of(X.sign()).to_frame("text")
     with tempfile.TemporaryDirectory() as folder:
-        lists = pl.DataFrame({"row": X.tocoo().row, "word": words.gather(X.indices)})
-        texts = (
-            lists.group_by("row", maintain_order=True)
-            .agg(text=pl.col("word").str.join(" "))
-            .select("text")
+        for copy in range(-(-ENTRIES // X.nnz)):  # a word of its own keeps each from being a copy
+            own = texts.select(pl.col("text") + f" copy{chr(97 + copy)}")
+            own.write_ndjson(Path(folder, f"{copy:02}.jsonl"))
+        found, expected = (
+            _fit_apart("topics", f"{folder}/*.jsonl", memory, f"{folder}/{memory}.dy").components
+            for memory in (LIMIT, "")
         )
-        for copy in range(round(250e6 / X.nnz)):
-            texts.select(pl.col("text") + f" {words[copy]}").write_ndjson(
-                Path(folder, f"{copy:02}.jsonl")
-            )
-        results = []
-        for memory in "500MB", "":
-            model, start = Path(folder, f"{memory}.dy"), time.perf_counter()
-            command = [sys.executable, "-c", FIT_FILES, f"{folder}/*.jsonl", memory, model]
-            seconds, peak = map(float, subprocess.check_output(command).split())
-            report(
-                memory or "in memory",
-                f"{seconds:.2f} s an iteration, {time.perf_counter() - start:.0f} s in all, peak "
-                f"{peak:.0f} MB",
-            )
-            results.append(dy.load(model).components)
-        report(
-            "agreement of topics",
-            f"{(np.sqrt(results[0]) @ np.sqrt(results[1]).T).max(axis=1).min():.5f}",
-        )
+        agreement = (np.sqrt(found) @ np.sqrt(expected).T).max(axis=1).min()
+        report("the topics agree to", f"{agreement:.5f}")
+
+
+@workload("disk-train")
+def train_from_disk():
+    """ALS at k=32 from a shuffled log of four times --memory, against its matrix in memory."""
+    X = data.large_counts(10_000_000).tocoo()
+    rows = pl.DataFrame({"user": X.row, "item": X.col}).sample(fraction=1, shuffle=True, seed=0)
+    with tempfile.TemporaryDirectory() as folder:
+        for copy in range(copies := -(-ENTRIES // X.nnz)):
+            own = rows.with_columns(pl.col("user") * copies + copy)
+            own.write_csv(Path(folder, f"{copy:02}.csv"))
+        task = _fit_apart("train", f"{folder}/*.csv", LIMIT, f"{folder}/model.dy")
+        model, X = dy.ImplicitALS(32, max_iter=4, random_state=0), task.interactions.matrix
+        report("in memory", f"{iteration_seconds(lambda: model.fit(X)):.2f} s an iteration")
+        losses = task._part("ranker.losses")[-1], model.loss_history_[-1]
+        report("the losses differ by", f"{abs(losses[0] / losses[1] - 1):.1e} of themselves")

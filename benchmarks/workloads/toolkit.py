@@ -10,6 +10,7 @@ from sklearn.preprocessing import normalize
 import dyadica as dy
 from benchmarks import data
 from benchmarks.harness import compare, report, workload
+from benchmarks.scores import half_squared_error
 from dyadica.engine.least_squares import exact_nnls
 
 
@@ -37,8 +38,7 @@ def energy(X):
 
 
 def squared_error(X, W, H):
-    W, H = W.astype(np.float64), H.astype(np.float64)
-    return energy(X) - 2 * np.vdot(X @ H.T, W) + np.vdot(W.T @ W, H @ H.T)
+    return 2 * half_squared_error(X, W, H)
 
 
 def row_by_row(X, H):
@@ -70,7 +70,7 @@ def dense_nmf(case):
         "large": lambda: (planted(24_000, 400, 30), 30),
     }[case]()
     peers = {"scikit-learn": fitting(peer.NMF, X, k, max_iter=500, tol=0)}
-    compare(fitting(dy.NMF, X, k), peers, errors(X), slow=peers if case == "large" else ())
+    compare(fitting(dy.NMF, X, k), peers, errors(X))
 
 
 @workload("anls")

@@ -1,44 +1,15 @@
 """Topic models beside tomotopy, scikit-learn and gensim, scored by code of the benchmark's own."""
 
-from functools import cache
-
 import numpy as np
-from scipy import sparse
 from sklearn import decomposition
 from sklearn.metrics import normalized_mutual_info_score
 
 import dyadica as dy
 from benchmarks import data
 from benchmarks.harness import compare, measure, report, settings, workload
+from benchmarks.peers import Tomotopy
+from benchmarks.scores import completion_split, perplexity
 from benchmarks.workloads.factorisations import memory_allowed
-
-
-@cache
-def _split(corpus):
-    """The training rows, and the two halves of 2,000 other documents."""
-    X, random = data.counts(corpus), np.random.default_rng(0)
-    order = random.permutation(X.shape[0])
-    seen, whole = X[order[:2000]], X[order[:2000]]
-    seen.data = random.binomial(seen.data.astype(int), 0.5).astype(np.float32)
-    return np.sort(order[2000:]), seen.tocoo(), (whole - seen).tocoo()
-
-
-def perplexity(corpus, topics):
-    _, seen, unseen = _split(corpus)
-    P, W = (
-        np.ascontiguousarray((topics / topics.sum(axis=1, keepdims=True)).T),
-        np.ones((2000, len(topics))),
-    )
-    known = P[seen.col]
-    for _ in range(50):
-        ratios = seen.data / np.einsum("ij,ij->i", W[seen.row], known)
-        W = W * (sparse.csr_array((ratios, (seen.row, seen.col)), seen.shape) @ P) + 0.1
-    W /= W.sum(axis=1, keepdims=True)
-    return np.exp(
-        -np.average(
-            np.log(np.einsum("ij,ij->i", W[unseen.row], P[unseen.col])), weights=unseen.data
-        )
-    )
 
 
 def npmi(corpus, topics):
@@ -55,25 +26,8 @@ def npmi(corpus, topics):
 
 
 def _tomotopy(X, k):
-    import tomotopy
-
-    documents = [list(map(str, np.repeat(row.indices, row.data.astype(int)))) for row in X]
-
-    def run(seed):
-        model = tomotopy.LDAModel(k=k, seed=seed + 1)
-        for words in filter(None, documents):
-            model.add_doc(words)
-        model.train(500, workers=settings.threads)
-        topics, main = np.full((k, X.shape[1]), model.eta), np.zeros(X.shape[0], int)
-        topics[:, list(map(int, model.used_vocabs))] = [
-            model.get_topic_word_dist(t, normalize=False) for t in range(k)
-        ]
-        main[X.getnnz(axis=1) > 0] = [
-            np.argmax(document.get_topic_dist()) for document in model.docs
-        ]
-        return topics, lambda: main
-
-    return run
+    peer = Tomotopy(X, k)
+    return lambda seed: (peer.fit(seed).components_, peer.main_topics)
 
 
 def _gensim(X, k):
@@ -92,7 +46,7 @@ def _gensim(X, k):
 
 
 def _lda(corpus, k, others):
-    rows = _split(corpus)[0]
+    rows, *halves = completion_split(data.counts(corpus))
     X, labels = data.counts(corpus)[rows], data.posts(corpus)[1][rows]
 
     def estimator(make, **more):
@@ -105,7 +59,7 @@ def _lda(corpus, k, others):
     def quality(result):
         topics, main = result[0].astype(float), result[1]()
         nmi = normalized_mutual_info_score(labels[labels != ""], main[labels != ""])
-        return {"perplexity": perplexity(corpus, topics), **npmi(corpus, topics), "nmi": nmi}
+        return {"perplexity": perplexity(*halves, topics), **npmi(corpus, topics), "nmi": nmi}
 
     if others:
         peers = {
@@ -116,7 +70,7 @@ def _lda(corpus, k, others):
         }
     else:
         peers = {"tomotopy": _tomotopy(X, k)}
-    compare(estimator(dy.LDA), peers, quality, slow=peers if others else ())
+    compare(estimator(dy.LDA), peers, quality)
     report("memory allowed", f"{memory_allowed(X, k):.0f} MB")
 
 

@@ -1,0 +1,138 @@
+"""Peers that lack scikit-learn's interface, behind dyadica's names.
+
+A constructor puts the data in the peer's own form, which is not timed. `fit` takes the seed.
+"""
+
+import contextlib
+import io
+
+import numpy as np
+from scipy import sparse
+from threadpoolctl import threadpool_limits
+
+from benchmarks.harness import settings
+
+
+class Tomotopy:
+    """500 sweeps."""
+
+    def __init__(self, X, k):
+        self.X, self.k = X, k
+        self.documents = [list(map(str, np.repeat(row.indices, row.data.astype(int)))) for row in X]
+
+    def fit(self, seed):
+        import tomotopy
+
+        self.model = model = tomotopy.LDAModel(k=self.k, seed=seed + 1)
+        for words in filter(None, self.documents):
+            model.add_doc(words)
+        model.train(500, workers=settings.threads)
+        self.components_ = np.full((self.k, self.X.shape[1]), model.eta)
+        self.components_[:, list(map(int, model.used_vocabs))] = [
+            model.get_topic_word_dist(topic, normalize=False) for topic in range(self.k)
+        ]
+        return self
+
+    def transform(self, _):
+        documents = [self.model.make_doc(words) for words in self.documents if words]
+        return self.model.infer(documents, workers=settings.threads)[0]
+
+    def main_topics(self):
+        main = np.zeros(self.X.shape[0], int)
+        main[self.X.getnnz(axis=1) > 0] = [np.argmax(d.get_topic_dist()) for d in self.model.docs]
+        return main
+
+
+class ALS:
+    """implicit, with BLAS on one thread as it advises."""
+
+    def __init__(self, X, k, alpha, penalty):
+        self.X, self.settings = X, (k, penalty, alpha)
+
+    def fit(self, seed):
+        from implicit.als import AlternatingLeastSquares
+
+        with threadpool_limits(1, "blas"):
+            self.model = AlternatingLeastSquares(
+                *self.settings, iterations=15, num_threads=settings.threads, random_state=seed
+            )
+            self.model.fit(self.X, show_progress=False)
+        self.row_factors_, self.components_ = self.model.user_factors, self.model.item_factors.T
+        return self
+
+    def transform(self, X):
+        with threadpool_limits(1, "blas"):
+            return self.model.recalculate_user(np.arange(X.shape[0]), X)
+
+
+class LIBMF:
+    """20 epochs with a penalty of 0.08. Its defaults are quicker, and far less accurate."""
+
+    def __init__(self, train, shape, k):
+        self.train, self.shape, self.k = train, shape, k
+
+    def fit(self, _):
+        with contextlib.redirect_stdout(io.StringIO()):
+            from libmf import mf
+
+        penalties = {"lambda_p1": 0, "lambda_q1": 0, "lambda_p2": 0.08, "lambda_q2": 0.08}
+        model = mf.MF(k=self.k, nr_threads=settings.threads, quiet=True, **penalties)
+        model.fit(self.train)
+        self.P, self.Q = (
+            np.pad(factors, ((0, size - len(factors)), (0, 0)), constant_values=np.nan)
+            for factors, size in zip(
+                (model.p_factors(), model.q_factors()), self.shape, strict=True
+            )
+        )
+        return self
+
+    def predict_pairs(self, rows, columns):
+        ratings = np.einsum("ij,ij->i", self.P[rows], self.Q[columns])
+        return np.nan_to_num(ratings, nan=self.train[:, 2].mean())
+
+
+class MyFM:
+    """200 sweeps."""
+
+    def __init__(self, train, shape, k):
+        self.train, self.shape, self.k = train, shape, k
+
+    def _one_hot(self, rows, columns):
+        at = np.column_stack([rows, columns + self.shape[0]]).astype(int).reshape(-1)
+        starts = np.arange(0, len(at) + 1, 2)
+        return sparse.csr_matrix((np.ones(len(at)), at, starts), (len(rows), sum(self.shape)))
+
+    def fit(self, seed):
+        import myfm
+
+        with contextlib.redirect_stderr(io.StringIO()):
+            self.model = myfm.MyFMRegressor(self.k, random_seed=seed).fit(
+                self._one_hot(*self.train.T[:2]),
+                self.train[:, 2],
+                n_iter=200,
+                group_shapes=list(self.shape),
+            )
+        return self
+
+    def predict_pairs(self, rows, columns):
+        return self.model.predict(self._one_hot(rows, columns))
+
+
+class Surprise:
+    """Its SVD, with defaults."""
+
+    def __init__(self, train):
+        import pandas as pd
+        import surprise
+
+        self.make = surprise.SVD
+        rows = surprise.Dataset.load_from_df(pd.DataFrame(train), surprise.Reader())
+        self.train = rows.build_full_trainset()
+
+    def fit(self, seed):
+        self.model = self.make(random_state=seed).fit(self.train)
+        return self
+
+    def predict_pairs(self, rows, columns):
+        pairs = zip(rows.tolist(), columns.tolist(), strict=True)
+        return [self.model.predict(*pair).est for pair in pairs]

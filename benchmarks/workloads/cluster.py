@@ -1,0 +1,144 @@
+"""On a Dask cluster: against threads, and against Spark MLlib."""
+
+import pickle
+import tempfile
+from contextlib import contextmanager
+from functools import partial
+from types import SimpleNamespace
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+import dyadica as dy
+from benchmarks import data, scores
+from benchmarks.harness import compare, iteration_seconds, report, workload
+
+MODELS = {"plsa": dy.PLSA, "lda": dy.LDA, "nmf": dy.NMF, "als": dy.ImplicitALS}
+
+
+@contextmanager
+def _traffic():
+    """Yields a list that gets the bytes of each call to the workers, out and back."""
+    from dyadica.engine.cluster import Workers
+
+    call, moved = Workers.call, []
+
+    def counting(self, method, each):
+        results = call(self, method, each)
+        moved.append(sum(len(pickle.dumps(part)) for part in (*each, *results)))
+        return results
+
+    Workers.call = counting
+    try:
+        yield moved
+    finally:
+        Workers.call = call
+
+
+@workload("dask", *MODELS)
+def two_workers(name):
+    """An iteration on 100M non-zeros at k=64: two one-thread workers against two threads."""
+    dy.set_threads(2)
+    X, model = data.large_counts(100_000_000), MODELS[name](64, max_iter=8, tol=0, random_state=0)
+    here, there = (
+        iteration_seconds(lambda client=client: model.set_params(client=client).fit(X))
+        for client in (None, "local")
+    )
+    report("threads, workers", f"{here:.2f} s, {there:.2f} s: {here / there:.0%} of the speed")
+    for rows in 10_000, 40_000:
+        totals = []
+        for iterations in 4, 6:
+            with _traffic() as moved:
+                model.set_params(max_iter=iterations).fit(X[:rows])
+            totals.append(sum(moved))
+        report(f"{rows:,} rows", f"{(totals[1] - totals[0]) / 2**22:.1f} MB a worker an iteration")
+
+
+@contextmanager
+def _in_spark(table, prepare=lambda frame: frame):
+    """The table as a cached frame in Spark, on two local threads. This is not timed."""
+    from pyspark.sql import SparkSession
+
+    with tempfile.TemporaryDirectory() as folder:
+        settings = {
+            "spark.driver.memory": "10g",
+            "spark.driver.host": "127.0.0.1",
+            "spark.ui.enabled": "false",
+            "spark.ui.showConsoleProgress": "false",
+            "spark.sql.shuffle.partitions": "2",
+            "spark.local.dir": folder,
+        }
+        with SparkSession.builder.master("local[2]").config(map=settings).getOrCreate() as spark:
+            spark.sparkContext.setLogLevel("ERROR")
+            table.write_parquet(f"{folder}/data.parquet")
+            frame = prepare(spark.read.parquet(f"{folder}/data.parquet")).repartition(2).cache()
+            frame.count()
+            yield frame
+
+
+def _sides(model, X, spark):
+    def ours(seed, client):
+        return type(model)(**model.get_params() | {"random_state": seed, "client": client}).fit(X)
+
+    return partial(ours, client="local"), {
+        "two threads": partial(ours, client=None),
+        "Spark": spark,
+    }
+
+
+@workload("spark-als")
+def spark_als():
+    """Implicit ALS on 10M non-zeros at k=32: ten iterations, alpha 10, the same mean penalty."""
+    from pyspark.ml.recommendation import ALS
+
+    X, test = scores.held_out_entries(data.large_counts(12_500_000))
+    penalty, cells = 100, X.tocoo()
+
+    def spark(seed):
+        # Spark multiplies the penalty by each row's number of entries.
+        each = penalty * sum(X.shape) / 2 / X.nnz
+        blocks = {"numUserBlocks": 2, "numItemBlocks": 2}
+        model = ALS(rank=32, regParam=each, implicitPrefs=True, alpha=10, seed=seed, **blocks)
+        return model.fit(frame)
+
+    def quality(model):
+        if hasattr(model, "userFactors"):
+            W, H = (np.zeros((size, 32), np.float32) for size in X.shape)
+            for factors, found in (W, model.userFactors), (H, model.itemFactors):
+                ids, rows = zip(*found.collect(), strict=True)
+                factors[list(ids)] = rows
+            model = SimpleNamespace(row_factors_=W, components_=H.T)
+        return scores.als_recall(X, test, model)
+
+    ours = dy.ImplicitALS(32, alpha=10, regularization=penalty, max_iter=10)
+    with _in_spark(pl.DataFrame({"user": cells.row, "item": cells.col, "rating": 1.0})) as frame:
+        compare(*_sides(ours, X, spark), quality, label="two Dask workers")
+
+
+@workload("spark-lda")
+def spark_lda():
+    """LDA on 10M non-zeros at k=20, against five passes of Spark's online optimiser."""
+    from pyspark.ml.clustering import LDA
+    from pyspark.ml.linalg import Vectors
+
+    whole = data.large_counts(10_000_000)
+    rows, *halves = scores.completion_split(whole)
+    X = sparse.csr_array(whole[rows])
+    columns, counts = (np.split(part, X.indptr[1:-1]) for part in (X.indices, X.data))
+    width = X.shape[1]
+
+    def as_vectors(frame):
+        vectors = frame.rdd.map(lambda row: (Vectors.sparse(width, row.columns, row.counts),))
+        return vectors.toDF(["features"])
+
+    def quality(model):
+        ours = hasattr(model, "components_")
+        topics = model.components_ if ours else model.topicsMatrix().toArray().T
+        return {"perplexity": scores.perplexity(*halves, topics)}
+
+    def spark(seed):
+        return LDA(k=20, maxIter=100, seed=seed).fit(frame)
+
+    with _in_spark(pl.DataFrame({"columns": columns, "counts": counts}), as_vectors) as frame:
+        compare(*_sides(dy.LDA(20), X, spark), quality, label="two Dask workers")
