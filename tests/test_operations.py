@@ -254,3 +254,25 @@ def test_kernels_use_the_processors_vectors():
     register = "zmm" if "+avx512f" in features else "ymm"
     assembly = next(iter(fresh.inspect_asm().values())).splitlines()
     assert sum("vfmadd" in line and "ps" in line and register in line for line in assembly) >= 3
+
+
+@pytest.mark.parametrize("stored", ["sparse", "dense"])
+def test_nearest_and_member_totals(device, k, stored):
+    X, _, H = problem(k, rows=9)
+    H[:, -1] = H[:, 0]  # a tie, which goes to the first
+    offsets, mass = np.sin(np.arange(k) % max(k - 1, 1)), np.arange(9, dtype=np.float32)
+    x, h, weights = placed(device, X, H, mass, stored=stored)
+    labels, best = operations.nearest(x, h, offsets)
+    scores = (X[:, :, None].astype(np.float64) * H).sum(axis=1) + offsets
+    assert_array_equal(dense.to_host(labels), scores.argmax(axis=1))
+    assert_allclose(dense.to_host(best), scores.max(axis=1), rtol=1e-5, atol=1e-6)
+    expected = X.T @ (np.eye(k)[scores.argmax(axis=1)] * mass[:, None])
+    totals = operations.member_totals(x, labels, weights, k)
+    assert_allclose(dense.to_host(totals), expected, rtol=1e-5)
+
+
+def test_a_transpose_in_many_spans_is_scipys():
+    X = sparse.random_array((30_000, 50), density=0.4, format="csr", dtype=np.float32, rng=0)
+    found, expected = Sparse.from_scipy(X).T, X.T.tocsr()
+    for name in "indptr", "indices", "data":
+        assert_array_equal(getattr(found, name), getattr(expected, name))

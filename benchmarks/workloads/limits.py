@@ -2,38 +2,33 @@
 
 import numpy as np
 
-from benchmarks import data
 from benchmarks.harness import median_seconds, report, workload
 from dyadica.engine import dense, operations
 from dyadica.engine.cpu.compiler import kernel
 from dyadica.engine.cpu.lanes import filled, load, store, width_of
-from dyadica.engine.matrix import Sparse, aligned, checked
+from dyadica.engine.matrix import Sparse, aligned
 from dyadica.engine.threads import get_threads, parallel_map
+
+ROWS, LENGTH = 40_000, 100
+WHERE = {"the last cache": 12 << 20, "main memory": 1 << 30}  # bytes of H
 
 
 @kernel
-def _stream(A, width, times, out):
-    total = filled(0, width)
-    for _ in range(times):
-        for i in range(len(A)):
-            total = total + load(A, i, width)
+def _stream(A, width, first, count, out):
+    total, i = filled(0, width), first
+    for _ in range(count):
+        total, i = total + load(A, i, width), i + 1 if i + 1 < len(A) else 0
     store(out, 0, total, width)
 
 
-def bandwidth(size):
-    """Bytes a second at which all threads read one array of this size, in order."""
-    A, threads = aligned((size // 512, 128)), get_threads()
-    A[...], times = 1, max(1, (1 << 29) // size)
+def bandwidth(H):
+    """Bytes a second at which all threads read H in order, each from a start of its own."""
+    threads, k, count = get_threads(), H.shape[1], (1 << 30) // H[0].nbytes
 
-    def read(thread):  # each from its own start, so that none rides in another's wake
-        for part in np.roll(np.arange(threads), thread):
-            own = A[part * len(A) // threads : (part + 1) * len(A) // threads]
-            _stream(own, width_of(128), 1, aligned((1, 128)))
+    def read(thread):
+        _stream(H, width_of(k), thread * len(H) // threads, count, aligned((1, k)))
 
-    def run():
-        parallel_map(lambda thread: [read(thread) for _ in range(times)], range(threads))
-
-    return threads * times * A.nbytes / median_seconds(run, 5)
+    return threads * (1 << 30) / median_seconds(lambda: parallel_map(read, range(threads)), 5)
 
 
 def arithmetic():
@@ -43,37 +38,34 @@ def arithmetic():
     return threads * 2 * len(A) ** 3 / seconds
 
 
+def _share(label, call, least_seconds):
+    seconds = median_seconds(call, 7)
+    report(f"  {label}", f"{1000 * seconds:9.1f} ms {least_seconds / seconds:5.0%} of the limit")
+
+
+def _sweeps(k, where, peak):
+    """Columns are uniform: Zipf columns would come from nearer caches, and beat this limit."""
+    columns = WHERE[where] // (4 * k)
+    indices = np.sort(np.random.default_rng(0).integers(columns, size=(ROWS, LENGTH))).reshape(-1)
+    X = Sparse(np.arange(ROWS + 1) * LENGTH, indices, np.ones(len(indices)), (ROWS, columns))
+    W, H, out = (dense.uniform(range(rows), k, (rows,), X) for rows in (*X.shape, ROWS))
+    rate = bandwidth(H)
+    report(f"H in {where}", f"{rate / 1e9:9.0f} GB/s")
+    gathering = X.nnz * (4 * k + 8) / rate  # a row of H, a column and a value for each entry
+    _share("product", lambda: operations.product(X, H, out), gathering)
+    _share("ratio", lambda: operations.ratio(X, W, H, out), gathering)
+    # Its two steps find the row's part of H close at hand, and do 4 k operations an entry.
+    terms = {"diagonal": 1, "weight": (0, 1), "target": (1, 1), "steps": 2}
+    stepping = 2 * X.nnz * 4 * k / peak
+    _share("ridge", lambda: operations.ridge(X, H, out, **terms), gathering + stepping)
+
+
 @workload("limits", 64, 128)
 def limits(k):
-    """Each operation on News and on 10M non-zeros, against the rate that bounds it."""
-    peak = arithmetic()
-    report("arithmetic", f"{peak / 1e9:9.0f} GFLOP/s")
-    report("main memory", f"{bandwidth(1 << 30) / 1e9:9.0f} GB/s")
-    for name, X in ("News", data.counts()), ("10M", data.large_counts(10_000_000)):
-        X: Sparse = checked(X)[0]
-        W, H, out = (dense.normal(rows, k, (rows,), X) for rows in (*X.shape, X.shape[0]))
-        positive, rate = (
-            (np.abs(A, out=dense.empty(A.shape, A)) for A in (W, H)),
-            bandwidth(H.nbytes),
-        )
-        report(f"{name}: reading H", f"{rate / 1e9:9.0f} GB/s for {H.nbytes / 2**20:.0f} MB")
-        terms = {"diagonal": 1, "weight": (0, 1), "target": (1, 1), "steps": 2}
-        # Each entry needs one row of H, its column and its value: once, or once in each pass.
-        calls = {
-            "product": (1, operations.product, X, H, out),
-            "ratio": (1, operations.ratio, X, *positive, out),
-            "ridge, three passes": (3, lambda *parts: operations.ridge(*parts, **terms), X, H, W),
-        }
-        for label, (passes, function, *parts) in calls.items():
-            seconds = median_seconds(lambda f=function, parts=parts: f(*parts))
-            moved = passes * X.nnz * (4 * k + 8) / seconds
-            report(
-                f"  {label}",
-                f"{1000 * seconds:9.2f} ms {moved / 1e9:5.0f} GB/s {moved / rate:5.0%}",
-            )
-        rows = dense.normal(4096, k, (1,), X)  # random factors, which leave nothing to prune
-        seconds = median_seconds(lambda rows=rows, H=H: operations.top_n(rows, H, 20), 5)
-        speed = 2 * rows.size * len(H) / seconds
-        report(
-            "  top_n", f"{1000 * seconds:9.2f} ms {speed / 1e9:5.0f} GFLOP/s {speed / peak:5.0%}"
-        )
+    """Each operation against the bandwidth or the arithmetic rate that bounds it."""
+    report("arithmetic", f"{(peak := arithmetic()) / 1e9:9.0f} GFLOP/s")
+    # Random factors leave top_n nothing to prune.
+    W, H = (dense.normal(rows, k, (rows,), aligned((0, 0))) for rows in (4096, 40_000))
+    _share("top_n", lambda: operations.top_n(W, H, 20), 2 * W.size * len(H) / peak)
+    for where in WHERE:
+        _sweeps(k, where, peak)

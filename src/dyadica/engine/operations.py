@@ -53,6 +53,21 @@ def sampled(X: Matrix, W: Array, H: Array) -> Array:
     return device_of(H).sampled(X, W, H)
 
 
+def nearest(X: Matrix, H: Array, offsets: Any = 0.0) -> tuple[Array, Array]:
+    """The place and the value of the first largest element in each row of X H + offsets."""
+    if X.shape[1] != len(H):
+        raise ValueError(f"Factors of {H.shape} do not fit a matrix of {X.shape}.")
+    return device_of(H).nearest(X, H, _terms(H, offsets))
+
+
+def member_totals(X: Matrix, labels: Array, mass: Array, k: int) -> Array:
+    """Columns x k: the sum of mass times row, over the rows with each of `nearest`'s labels."""
+    if not labels.shape == mass.shape == X.shape[:1]:
+        raise ValueError(f"{labels.shape} labels of {mass.shape} do not fit a matrix of {X.shape}.")
+    device_of(mass).member_totals(X, labels, mass, out := empty((X.shape[1], k), mass))
+    return out
+
+
 def lookup(X: Sparse, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """X at the given cells. Its rows must be sorted."""
     if len(rows) != len(columns) or (len(rows) and not 0 <= rows.min() <= rows.max() < X.shape[0]):

@@ -92,6 +92,10 @@ class Estimator(BaseEstimator):
         check_is_fitted(self, "components_")
         return Fit(np.ascontiguousarray(self.components_.T), learned=self._learned)
 
+    def _apply(self, method: str, X: Any) -> np.ndarray:
+        fit = self._fitted()
+        return self._solver().apply(method, self._validate(X, reset=False), fit)
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True

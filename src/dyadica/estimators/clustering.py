@@ -84,14 +84,11 @@ class KMeans(ClusterMixin, Factorisation):
         return super().transform(X)
 
     def predict(self, X: Any) -> np.ndarray:
-        return self._distances(X).argmin(axis=1).astype(np.int32)
-
-    def _distances(self, X: Any) -> np.ndarray:
-        return np.asarray(self.transform(X))  # `set_output` may have made it a frame
+        return self._apply("labels", X)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of X."""
-        squares = self._distances(X).min(axis=1).astype(np.float64) ** 2
+        squares = self._apply("fold_in", X).min(axis=1).astype(np.float64) ** 2
         return -float(squares.sum() if sample_weight is None else squares @ sample_weight)
 
 
@@ -161,20 +158,16 @@ class GaussianMixture(DensityMixin, Estimator):
     def fit_predict(self, X: Any, y: Any = None) -> np.ndarray:
         return self.fit(X).labels_
 
-    def _log_joint(self, X: Any) -> np.ndarray:
-        fit = self._fitted()
-        return self._solver().transform(self._validate(X, reset=False), fit)
-
     def predict(self, X: Any) -> np.ndarray:
-        return self._log_joint(X).argmax(axis=1).astype(np.int32)
+        return self._apply("labels", X)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The exact responsibilities, (rows, k). On text they are near 0 or 1: see `Clusters`."""
-        return softmax(self._log_joint(X), axis=1)
+        return softmax(self._apply("fold_in", X), axis=1)
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Each row's log density."""
-        return logsumexp(self._log_joint(X), axis=1)
+        return logsumexp(self._apply("fold_in", X), axis=1)
 
     def score(self, X: Any, y: Any = None) -> float:
         """The mean log density."""

@@ -166,11 +166,17 @@ class Solver(ABC):
         return X.with_values(X.data * factor) if isinstance(X, Sparse) else X * factor
 
     def transform(self, X: Any, fit: Fit) -> np.ndarray:
+        return self.apply("fold_in", X, fit)
+
+    def apply(self, method: str, X: Any, fit: Fit) -> np.ndarray:
+        """Check X, and give it as one block to a method of the solver."""
         solver, matrix = replace(self, n_components=min(fit.H.shape[1], MAX_RANK)).prepare(X)
         if matrix.shape[1] != len(fit.H):
             raise DyadicaError(f"The model has {len(fit.H)} columns; got {matrix.shape[1]}.")
         with serial_blas(), using(self.device):
-            return solver.fold_in(Block(send(matrix, self.device), range(matrix.shape[0])), fit)
+            return getattr(solver, method)(
+                Block(send(matrix, self.device), range(matrix.shape[0])), fit
+            )
 
     def _check_memory(self, X: Matrix) -> None:
         """A fit holds the matrix, its transpose if sparse, and about three sets of factors."""

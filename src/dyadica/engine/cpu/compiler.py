@@ -9,11 +9,13 @@ from typing import Any
 
 from numba import config, njit
 from numba.core.caching import FunctionCache
+from numba.core.registry import cpu_target
 
 from dyadica.messages import log
 
 # No "nnan" or "ninf": kernels compare against infinity.
 FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
+WIDE_VECTORS = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
 
 
 @cache

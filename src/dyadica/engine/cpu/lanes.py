@@ -180,18 +180,46 @@ def reciprocal(_: Any, x: Any) -> Any:
     return x(x), emit
 
 
+def _bits(builder: Any, mask: Any) -> Any:
+    return builder.zext(builder.bitcast(mask, ir.IntType(LANES)), ir.IntType(64))
+
+
 @intrinsic
-def exceeds(_: Any, matrix: Any, i: Any, j: Any, bar: Any) -> Any:
-    """Whether any of matrix[i, j : j + 16] is at least the bar."""
+def at_least(_: Any, matrix: Any, i: Any, j: Any, bar: Any, width: Any) -> Any:
+    """A bit for each of matrix[i, j : j + width] that reaches the bar: 16, 32, 48 or 64 of them."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         first, _ = _element(context, builder, signature.args, values)
-        vector = builder.load(_vector_at(builder, first, values[2]), align=4)
-        above = builder.fcmp_ordered(">=", vector, _broadcast(builder, values[3]))
-        bits = ir.IntType(LANES)
-        return builder.icmp_unsigned("!=", builder.bitcast(above, bits), bits(0))
+        first, found = builder.gep(first, [values[2]]), ir.IntType(64)(0)
+        for start in range(0, width.count * LANES, LANES):
+            vector = builder.load(_vector_at(builder, first, I32(start)), align=4)
+            above = builder.fcmp_ordered(">=", vector, _broadcast(builder, values[3]))
+            found = builder.or_(found, builder.shl(_bits(builder, above), found.type(start)))
+        return found
 
-    return types.boolean(matrix, i, types.intp, types.float32), emit
+    return types.uint64(matrix, i, types.intp, types.float32, width), emit
+
+
+@intrinsic
+def first_largest(_: Any, x: Any, width: Any) -> Any:
+    """The place and the value of a row's first largest element."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vectors = _vectors(context, builder, values[0], x, width.count)
+        own, lowest = _own_lanes(builder, values[1]), VECTOR([float("-inf")] * LANES)
+        top = vectors[-1] = builder.select(own, vectors[-1], lowest)
+        for vector in vectors[:-1]:
+            top = builder.select(builder.fcmp_ordered(">", vector, top), vector, top)
+        best = _call(builder, "llvm.vector.reduce.fmax.v16f32", F32, top, fastmath=("nnan",))
+        k, place = builder.extract_value(values[1], 0), ir.IntType(64)(0)
+        for j in reversed(range(width.count)):
+            start = builder.sub(k, k.type(LANES)) if 0 < j == width.count - 1 else k.type(j * LANES)
+            bits = _bits(builder, builder.fcmp_ordered("==", vectors[j], _broadcast(builder, best)))
+            here = builder.add(start, builder.cttz(bits, ir.IntType(1)(0)))
+            place = builder.select(builder.icmp_unsigned("!=", bits, bits.type(0)), here, place)
+        return context.make_tuple(builder, signature.return_type, [place, best])
+
+    return types.Tuple([types.int64, types.float32])(x, width), emit
 
 
 @intrinsic

@@ -1,17 +1,15 @@
 """Non-negative least squares by coordinate descent, with one problem in each vector lane."""
 
 import numpy as np
-from numba.core.registry import cpu_target
 from numpy import ndarray
 
-from dyadica.engine.cpu.compiler import helper, kernel
+from dyadica.engine.cpu.compiler import WIDE_VECTORS, helper, kernel
 from dyadica.engine.cpu.lanes import LANES, filled, load, maximum, store, transpose_tile, width_of
 from dyadica.engine.matrix import aligned
 from dyadica.engine.threads import MAX_SPANS, SPAN_WORK, even_spans, parallel_map
 
 # Two rows of sums and one of operands must fit in the registers.
-_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
-TILE = 64 if "+avx512f" in _FEATURES else 32
+TILE = 64 if WIDE_VECTORS else 32
 ACROSS = width_of(TILE)
 ACTIVE, MOVED, SIZE = 0, 1, 2
 

@@ -1,111 +1,154 @@
-"""The best columns for each row of W H', one cache-sized tile of scores at a time."""
+"""The best columns for each row of W H'. Scores are sifted as they leave the registers.
+
+Each row keeps a heap of keys, with its worst at the root. A key packs a score above its column, so
+that one comparison orders the scores and gives ties to the lower column.
+"""
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy import ndarray, uint32, uint64
 
-from dyadica.engine.cpu.compiler import helper, kernel
-from dyadica.engine.cpu.lanes import LANES, exceeds
+from dyadica.engine.cpu.compiler import WIDE_VECTORS, helper, kernel
+from dyadica.engine.cpu.lanes import LANES, at_least, filled, load, store, width_of
 from dyadica.engine.cpu.sweeps import Csr, find
-from dyadica.engine.matrix import Sparse
+from dyadica.engine.matrix import Sparse, aligned
 from dyadica.engine.threads import even_spans, parallel_map
 
-TILE_ROWS, TILE_COLUMNS = 384, 512
-SPAN_ROWS, FULL_ROWS = 4 * TILE_ROWS, 96
-LEAST_POSITIVE = np.finfo(np.float32).tiny
+PANEL, GROUP = 64 if WIDE_VECTORS else 16, 6  # columns and rows, whose scores fill the registers
+ACROSS = width_of(PANEL)
+SPAN_ROWS, FULL_ROWS, CALL_VALUES = 384, 96, 1 << 22
+LEAST_POSITIVE, LAST, MAGNITUDE = np.finfo(np.float32).tiny, 2**31 - 2, 2**31 - 1
+NOTHING = (int(np.float32(-np.inf).view(np.int32)) ^ MAGNITUDE) << 32 | (LAST + 1)
 Excluded = tuple[ndarray, ndarray]
+Heaps = tuple[ndarray, ndarray]  # the keys, and the score at each root
+
+
+def _heaps(rows: int, n: int) -> Heaps:
+    """One more key, above all others, spares a test for a missing child."""
+    keys = np.full((rows, n + 1), NOTHING)
+    keys[:, n] = np.iinfo(np.int64).max
+    return keys, np.full(rows, -np.inf, np.float32)
+
+
+def _listed(heaps: Heaps, span: tuple[int, int], columns: ndarray, scores: ndarray) -> None:
+    keys = np.sort(heaps[0][:, :-1])[:, ::-1]
+    bits = (keys >> 32).astype(np.int32)
+    columns[slice(*span)] = LAST - (keys & MAGNITUDE)
+    scores[slice(*span)] = (bits ^ (bits >> 31 & MAGNITUDE)).view(np.float32)
 
 
 @helper
-def _sink(best: ndarray, chosen: ndarray, i: int, n: int, score: float, column: int) -> None:
-    """Replace the root of row i's heap of n, its worst. Ties go to the lower column."""
-    at = 0
-    while 2 * at + 1 < n:
-        child = 2 * at + 1
-        if child + 1 < n:
-            a, b = best[i, child], best[i, child + 1]
-            child += (b < a) | ((b == a) & (chosen[i, child + 1] > chosen[i, child]))
-        if score < best[i, child] or (score == best[i, child] and column > chosen[i, child]):
-            break
-        best[i, at], chosen[i, at] = best[i, child], chosen[i, child]
-        at = child
-    best[i, at], chosen[i, at] = score, column
-
-
-@helper
-def _offer(
-    best: ndarray, chosen: ndarray, i: int, score: float, column: int, exclude: Excluded
-) -> None:
-    if score < best[i, 0] or (score == best[i, 0] and column > chosen[i, 0]):
+def _offer(heaps: Heaps, i: int, score: float, column: int, exclude: Excluded) -> None:
+    keys, bars = heaps
+    bits = np.int64(np.float32(score).view(np.int32))
+    key = (bits ^ (bits >> 31 & MAGNITUDE)) << 32 | (LAST - column)  # negative floats count down
+    if key < keys[i, 0] or find(exclude[0], exclude[1], i, column) >= 0:
         return
-    if find(exclude[0], exclude[1], i, column) < 0:
-        _sink(best, chosen, i, best.shape[1], score, column)
+    at, child, n = uint64(0), uint64(1), uint64(keys.shape[1] - 1)
+    while child < n:
+        child += uint64(keys[i, child + uint64(1)] < keys[i, child])
+        if key < keys[i, child]:
+            break
+        keys[i, at], at, child = keys[i, child], child, child + child + uint64(1)
+    keys[i, at] = key
+    bits = keys[i, 0] >> 32
+    bars[i] = np.int32(bits ^ (bits >> 31 & MAGNITUDE)).view(np.float32)
+
+
+@helper
+def _score(W: ndarray, rows: ndarray, at: int, panel: ndarray, out: ndarray) -> None:
+    """A group of rows times a panel, which holds a coordinate of its columns in each row."""
+    i0, i1, i2, i3, i4, i5 = (
+        uint64(rows[at]),
+        uint64(rows[at + 1]),
+        uint64(rows[at + 2]),
+        uint64(rows[at + 3]),
+        uint64(rows[at + 4]),
+        uint64(rows[at + 5]),
+    )
+    s0 = s1 = s2 = s3 = s4 = s5 = filled(0, ACROSS)
+    for t in range(uint64(len(panel))):
+        h = load(panel, t, ACROSS)
+        s0, s1, s2 = s0 + W[i0, t] * h, s1 + W[i1, t] * h, s2 + W[i2, t] * h
+        s3, s4, s5 = s3 + W[i3, t] * h, s4 + W[i4, t] * h, s5 + W[i5, t] * h
+    store(out, 0, s0, ACROSS)
+    store(out, 1, s1, ACROSS)
+    store(out, 2, s2, ACROSS)
+    store(out, 3, s3, ACROSS)
+    store(out, 4, s4, ACROSS)
+    store(out, 5, s5, ACROSS)
 
 
 @kernel
 def _keep_best(
-    scores: ndarray,
-    rows: ndarray,
+    W: ndarray,
+    reach: ndarray,
+    panels: ndarray,
+    lengths: ndarray,
     columns: ndarray,
     exclude: Excluded,
-    best: ndarray,
-    chosen: ndarray,
+    heaps: Heaps,
+    rows: ndarray,
+    scores: ndarray,
 ) -> None:
-    for r in range(len(rows)):
-        i = rows[r]
-        for start in range(0, len(columns), LANES):
-            stop = min(start + LANES, len(columns))
-            if stop - start == LANES and not exceeds(scores, r, start, best[i, 0]):
-                continue
-            for c in range(start, stop):
-                if scores[r, c] >= best[i, 0]:
-                    _offer(best, chosen, i, scores[r, c], columns[c], exclude)
-
-
-@kernel
-def _sort(best: ndarray, chosen: ndarray) -> None:
-    """Turn each heap into a list, best first."""
-    for i in range(len(best)):
-        for size in range(best.shape[1] - 1, 0, -1):
-            score, column = best[i, size], chosen[i, size]
-            best[i, size], chosen[i, size] = best[i, 0], chosen[i, 0]
-            _sink(best, chosen, i, size, score, column)
-
-
-def _heaps(rows: int, n: int) -> tuple[ndarray, ndarray]:
-    return np.full((rows, n), -np.inf, np.float32), np.full((rows, n), -1, np.int32)
+    """No score exceeds |w| |h|, so a row is finished once that falls below the worst it holds."""
+    bars, count = heaps[1], len(W)
+    for i in range(len(rows)):
+        rows[i] = min(i, count - 1)
+    for p in range(len(panels)):
+        if p % 4 == 0:
+            active, count = count, 0
+            for at in range(active):
+                rows[count] = i = rows[at]
+                count += reach[i] * lengths[p] >= bars[i]
+        panel = panels[p]
+        for at in range(0, count, GROUP):
+            _score(W, rows, at, panel, scores)
+            for r in range(min(GROUP, count - at)):
+                i = rows[at + r]
+                found = at_least(scores, r, 0, bars[i], ACROSS)
+                while found:
+                    lane, found = np.int64(trailing_zeros(found)), found & (found - uint64(1))
+                    if columns[p, lane] >= 0:
+                        _offer(heaps, i, scores[r, lane], columns[p, lane], exclude)
 
 
 def _norms(A: ndarray) -> ndarray:
     return np.sqrt(np.einsum("ij,ij->i", A, A))
 
 
+def _results(rows: int, n: int) -> tuple[ndarray, ndarray]:
+    return np.empty((rows, n), np.int32), np.empty((rows, n), np.float32)
+
+
 def top_n(
     W: ndarray, H: ndarray, n: int, exclude: Sparse, allowed: ndarray
 ) -> tuple[ndarray, ndarray]:
-    best, chosen = _heaps(len(W), n)
-    # Longest columns first: no score exceeds |w| |h|, so a row is finished once that bound
-    # falls below the worst score that it holds.
-    reach, lengths = _norms(W) * np.float32(1.001), _norms(H)
-    order = np.argsort(-lengths, kind="stable").astype(np.int32)
+    W, lengths, k = np.require(W, np.float32, ["C", "W"]), _norms(H).astype(np.float32), H.shape[1]
+    order = np.argsort(-lengths, kind="stable").astype(np.int32)  # so that rows finish early
     order = order[allowed[order]]
-    tiles = [order[start : start + TILE_COLUMNS] for start in range(0, len(order), TILE_COLUMNS)]
-    factors = parallel_map(lambda columns: H[columns].T.copy(), tiles)
+    columns = np.pad(order, (0, -len(order) % PANEL), constant_values=-1).reshape(-1, PANEL)
+    panels = aligned((len(columns) * k, PANEL)).reshape(len(columns), k, PANEL)
+    longest, results = lengths[columns[:, 0]], _results(len(W), n)
+
+    def pack(limits: tuple[int, int]) -> None:
+        panels[slice(*limits)] = H[columns[slice(*limits)]].transpose(0, 2, 1)
 
     def span(limits: tuple[int, int]) -> None:
-        rows, scratch = np.arange(*limits), np.empty(TILE_ROWS * TILE_COLUMNS, np.float32)
-        for columns, tile in zip(tiles, factors, strict=True):
-            rows = rows[reach[rows] * lengths[columns[0]] >= best[rows, 0]]
-            if len(rows) == 0:
-                break
-            for start in range(0, len(rows), TILE_ROWS):
-                part = rows[start : start + TILE_ROWS]
-                scores = scratch[: len(part) * len(columns)].reshape(len(part), -1)
-                np.matmul(W[part], tile, out=scores)
-                _keep_best(scores, part, columns, (exclude.indptr, exclude.indices), best, chosen)
-        _sort(best[slice(*limits)], chosen[slice(*limits)])
+        own, heaps = W[slice(*limits)], _heaps(limits[1] - limits[0], n)
+        reach, seen = (
+            _norms(own) * np.float32(1.001),
+            (exclude.indptr[limits[0] :], exclude.indices),
+        )
+        scratch = np.empty(len(own) + GROUP, np.int64), aligned((GROUP, PANEL))
+        for first, last in even_spans(len(panels), CALL_VALUES // (k * PANEL)):
+            part = (array[first:last] for array in (panels, longest, columns))
+            _keep_best(own, reach, *part, seen, heaps, *scratch)
+        _listed(heaps, limits, *results)
 
-    parallel_map(span, even_spans(len(W), min(SPAN_ROWS, max(64, len(W) // 16))))
-    return chosen, best
+    parallel_map(pack, even_spans(len(panels), (1 << 17) // (k * PANEL)))
+    parallel_map(span, even_spans(len(W), min(SPAN_ROWS, max(48, len(W) // 16))))
+    return results
 
 
 @kernel
@@ -118,11 +161,10 @@ def _add_and_keep_best(
     alone: bool,
     allowed: ndarray,
     exclude: Excluded,
-    best: ndarray,
-    chosen: ndarray,
+    heaps: Heaps,
 ) -> None:
     """Add rows of A B to `scores`. If that term is `alone`, one row of zeros serves them all."""
-    width, least = scores.shape[1], LEAST_POSITIVE if alone else np.float32(-np.inf)
+    width, least = len(allowed), LEAST_POSITIVE if alone else np.float32(-np.inf)
     for i in range(first, last):
         r, touched = 0 if alone else i - first, uint64(0)
         for p in range(A[0][i], A[0][i + 1]):
@@ -134,16 +176,16 @@ def _add_and_keep_best(
             for p in range(A[0][i], A[0][i + 1]):
                 for q in range(B[0][A[1][p]], B[0][A[1][p] + 1]):
                     c = B[1][q]
-                    if scores[r, c] >= least and allowed[c]:
-                        _offer(best, chosen, i, scores[r, c], c, exclude)
+                    if scores[r, c] >= max(heaps[1][i], least) and allowed[c]:
+                        _offer(heaps, i, scores[r, c], c, exclude)
                     scores[r, c] = 0
             continue
-        for start in range(0, width, LANES):
-            stop, bar = min(start + LANES, width), max(best[i, 0], least)
-            if stop - start < LANES or exceeds(scores, r, start, bar):
-                for c in range(start, stop):
-                    if scores[r, c] >= bar and allowed[c]:
-                        _offer(best, chosen, i, scores[r, c], c, exclude)
+        for start in range(0, width, PANEL):
+            found = at_least(scores, r, start, max(heaps[1][i], least), ACROSS)
+            while found:
+                c, found = start + np.int64(trailing_zeros(found)), found & (found - uint64(1))
+                if c < width and allowed[c]:
+                    _offer(heaps, i, scores[r, c], c, exclude)
         if alone:
             scores[r] = 0
 
@@ -157,19 +199,20 @@ def top_n_sparse(
     exclude: Sparse,
     allowed: ndarray,
 ) -> tuple[ndarray, ndarray]:
-    best, chosen = _heaps(A.shape[0], n)
-    terms = [(M.indptr, M.indices, M.data) for M in (A, B)]
-    rest = allowed, (exclude.indptr, exclude.indices), best, chosen
-    together = max(1, min(FULL_ROWS, (1 << 23) // B.shape[1]))
+    results, width = _results(A.shape[0], n), B.shape[1]
+    together = max(1, min(FULL_ROWS, (1 << 23) // width))
 
     def span(limits: tuple[int, int]) -> None:
-        scores = np.zeros((1 if W is None else together, B.shape[1]), np.float32)
-        for first in range(*limits, together):
-            last = min(first + together, limits[1])
+        start, rows = limits[0], limits[1] - limits[0]
+        terms = (A.indptr[start:], A.indices, A.data), (B.indptr, B.indices, B.data)
+        rest = allowed, (exclude.indptr[start:], exclude.indices), (heaps := _heaps(rows, n))
+        scores = np.zeros((1 if W is None else together, width + -width % PANEL), np.float32)
+        for first in range(0, rows, together):
+            last = min(first + together, rows)
             if W is not None and H is not None:
-                np.matmul(W[first:last], H.T, out=scores[: last - first])
+                np.matmul(W[start + first : start + last], H.T, out=scores[: last - first, :width])
             _add_and_keep_best(first, last, *terms, scores, W is None, *rest)
-        _sort(best[slice(*limits)], chosen[slice(*limits)])
+        _listed(heaps, limits, *results)
 
     parallel_map(span, even_spans(A.shape[0], min(SPAN_ROWS, max(FULL_ROWS, A.shape[0] // 32))))
-    return chosen, best
+    return results

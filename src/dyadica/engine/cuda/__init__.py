@@ -5,10 +5,20 @@ With TRITON_INTERPRET=1 they run, slowly, on tensors in ordinary memory.
 
 from dyadica.engine.cuda.nnls import nnls
 from dyadica.engine.cuda.sweeps import product, ratio, residuals, sampled
-from dyadica.engine.cuda.tensors import advance, send, top_n, transpose, using
+from dyadica.engine.cuda.tensors import (
+    advance,
+    member_totals,
+    nearest,
+    send,
+    top_n,
+    transpose,
+    using,
+)
 
 __all__ = [
     "advance",
+    "member_totals",
+    "nearest",
     "nnls",
     "product",
     "ratio",

@@ -1,4 +1,4 @@
-"""Reaching the card, and the operations that PyTorch's own calls make up."""
+"""Reaching the card, and the operations that PyTorch's own calls and `product` make up."""
 
 import os
 import warnings
@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dyadica.engine.cuda.sweeps import product
 from dyadica.engine.matrix import Matrix, Sparse
 from dyadica.messages import DyadicaError
 
@@ -71,6 +72,24 @@ def advance(A: Tensor, shares: Tensor, terms: Tensor) -> np.ndarray:
         new.mul_(torch.addcmul(1 - overshoot, growth, overshoot, out=growth)), floor, out=A
     )
     return A.sum(0).double().cpu().numpy()
+
+
+def _times(X: Matrix, H: Tensor, out: Tensor) -> Tensor:
+    if not isinstance(X, Sparse):
+        return torch.matmul(X, H, out=out)
+    product(X, H, out)
+    return out
+
+
+def nearest(X: Matrix, H: Tensor, offsets: Tensor) -> tuple[Tensor, Tensor]:
+    best, labels = _times(X, H, H.new_empty((X.shape[0], H.shape[1]))).add_(offsets).max(1)
+    return labels.int(), best
+
+
+def member_totals(X: Matrix, labels: Tensor, mass: Tensor, out: Tensor) -> None:
+    """As a product: atomic adds would not be repeatable."""
+    members = out.new_zeros((len(labels), out.shape[1]))
+    _times(X.T, members.scatter_(1, labels.long()[:, None], mass[:, None]), out)
 
 
 def top_n(

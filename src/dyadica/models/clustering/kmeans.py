@@ -14,7 +14,8 @@ import numpy as np
 from dyadica.engine import dense
 from dyadica.engine.blocks import Block, Blocks
 from dyadica.engine.matrix import Array
-from dyadica.engine.operations import TINY, product
+from dyadica.engine.operations import TINY, member_totals, nearest, product
+from dyadica.engine.threads import parallel_map
 from dyadica.messages import DyadicaError, check_choice
 from dyadica.models.clustering import points, seeding
 from dyadica.models.clustering.points import View, on_host
@@ -33,32 +34,20 @@ class Centres(State):
 
 
 def _squares(H: Array) -> np.ndarray:
-    return dense.column_sums(H * H)
+    return dense.by_rows(lambda h: dense.column_sums(h * h), H)
 
 
-def assign(block: Block, H: Array, squares: np.ndarray) -> tuple[np.ndarray, float]:
-    """Put each point's mass in its nearest centre's column of W. Returns sizes and the loss."""
-    kept, rows, k = block.kept, len(block.rows), H.shape[1]
-    xp, halves = dense.namespace(H), dense.beside(squares / 2, H)
-    block.W = product(kept["points"], H, block.scratch("members", rows, k))
-
-    def chunk(w: Array, own: Array, mass: Array, misfit: Array, label: Array) -> Any:
-        w -= halves
-        nearest, flat = xp.argmax(w, axis=1), w.reshape(-1)
-        cells = nearest + xp.arange(0, len(flat), k, device=w.device)
-        misfit[:, 0] = xp.clip(own[:, 0] - 2 * flat[cells], 0, None) * mass[:, 0]
-        label[:, 0] = nearest
-        w[...] = 0
-        flat[cells] = mass[:, 0]
-        return dense.column_sums(w), float(xp.sum(misfit, dtype=xp.float64))
-
-    results = (block.scratch(name, rows, 1) for name in ("misfit", "label"))
-    return dense.by_rows(chunk, block.W, kept["squares"], kept["mass"], *results)
+def assign(block: Block, H: Array, squares: np.ndarray) -> float:
+    """Keep each point's nearest centre as its `label`, and return the loss."""
+    kept, xp = block.kept, dense.namespace(H)
+    kept["label"], best = nearest(kept["points"], H, squares / -2)
+    kept["misfit"] = xp.clip(kept["squares"] - 2 * best[:, None], 0, None) * kept["mass"]
+    return float(xp.sum(kept["misfit"], dtype=xp.float64))
 
 
 def _label(block: Block, state: Centres) -> float:
-    loss = assign(block, state.H, state.squares)[1]
-    block.W = block.kept["label"]
+    loss = assign(block, state.H, state.squares)
+    block.W = block.kept["label"][:, None]
     return loss
 
 
@@ -85,10 +74,13 @@ def centres_along(
     sample, weights = seeding.sample(data, V, k, seed, effort)
     # Rows of one length differ in direction alone; their projections' lengths would mislead.
     by_angle = view.spherical or (data.shape[1] > NARROW and seeding.evenly_long(data))
-    sample, random = points.unit_rows(sample) if by_angle else sample, np.random.default_rng(seed)
+    sample = points.unit_rows(sample) if by_angle else sample
     solver = KMeansSolver(n_components=k, spherical=by_angle, sample_weight=weights, tol=1e-3)
-    starts = (seeding.spread_out(sample, weights, k, random) for _ in range(TRIES))
-    fits = (solver.fit(sample, given=Fit(start.T)) for start in starts)
+
+    def tried(random: np.random.Generator) -> Fit:
+        return solver.fit(sample, given=Fit(seeding.spread_out(sample, weights, k, random).T))
+
+    fits = parallel_map(tried, np.random.default_rng(seed).spawn(TRIES))
     centres = min(fits, key=lambda fit: fit.losses[-1]).H
     return Centres(dense.multiply(V, centres), view, _squares(centres))
 
@@ -161,8 +153,13 @@ class KMeansSolver(Solver):
 
     @staticmethod  # so that the sample weights do not travel with every step
     def local_step(block: Block, state: Centres) -> tuple[Array, np.ndarray, float]:
-        sizes, loss = assign(block, state.H, state.squares)
-        return points.column_totals(block.kept["points"], block.W), sizes, loss
+        loss, k = assign(block, state.H, state.squares), len(state.squares)
+        labels, mass = block.kept["label"], block.kept["mass"]
+        totals, sizes = (
+            member_totals(X, labels, mass[:, 0], k)
+            for X in (block.kept["points"], block.kept["ones"])
+        )
+        return totals, on_host(sizes)[0], loss
 
     def global_step(self, statistics: tuple[Array, np.ndarray, float], state: Centres) -> float:
         totals, sizes, loss = statistics
@@ -190,13 +187,20 @@ class KMeansSolver(Solver):
         inertia = np.array(loss * self._length**2)
         return Fit(dense.in_unit(H, self._length), labels.astype(np.int32), {"inertia": inertia})
 
-    def fold_in(self, block: Block, fit: Fit) -> np.ndarray:
+    def _fitted(self, block: Block, fit: Fit) -> tuple[View, Array]:
         origin = None
         if not dense.is_sparse(block.X):
-            origin = on_host(dense.beside(fit.H.mean(axis=1) / self.unit, block.X))
+            origin = points.origin_near(fit.H.T / self.unit, block.X)
         view = self._view(len(fit.H), origin)
+        return view, self._centres(fit.H, view, block.X)
+
+    def labels(self, block: Block, fit: Fit) -> np.ndarray:
+        view, H = self._fitted(block, fit)
+        return dense.to_host(nearest(view(block), H, _squares(H) / -2)[0])
+
+    def fold_in(self, block: Block, fit: Fit) -> np.ndarray:
+        view, H = self._fitted(block, fit)
         points.place(block, view)
-        H = self._centres(fit.H, view, block.X)
         lengths = block.kept["squares"] + dense.beside(_squares(H), H)
         squares = lengths - 2 * product(block.kept["points"], H)
         # A root would turn what is only rounding into a distance.

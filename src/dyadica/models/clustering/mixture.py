@@ -132,8 +132,11 @@ class MixtureSolver(Solver):
         return centres
 
     def _first_step(self, block: Block, centres: kmeans.Centres) -> Statistics:
-        sizes, _ = kmeans.assign(block, centres.H, centres.squares)
-        return sizes, *self._moments(block), dense.total(block.kept["squares"])
+        kmeans.assign(block, centres.H, centres.squares)
+        labels, block.W = block.kept["label"], block.scratch("members", len(block.rows), self.k)
+        clusters = dense.namespace(labels).arange(self.k, device=labels.device)
+        block.W[...] = labels[:, None] == clusters
+        return dense.column_sums(block.W), *self._moments(block), dense.total(block.kept["squares"])
 
     def _floor(self, data: Blocks, statistics: Statistics, filled: float) -> float:
         """What is added to every variance.
@@ -309,16 +312,23 @@ class MixtureSolver(Solver):
         H = H if state.origin is None else H + state.origin.astype(H.dtype)[:, None]
         return Fit(H, labels.astype(np.int32), learned)
 
-    def fold_in(self, block: Block, fit: Fit) -> np.ndarray:
+    def _fitted(self, block: Block, fit: Fit) -> Mixture:
         self._check_room(block.X, len(fit.H))
         H, shares, origin = fit.H, fit.learned["shares"], None
         if not dense.is_sparse(block.X):
-            origin = on_host(dense.beside(H @ shares, block.X))
-            H = H - origin[:, None]
+            origin = points.origin_near(H.T, block.X)
+            H = H if origin is None else H - origin[:, None]
         state = Mixture(dense.copy_of(H, block.X), origin, float(fit.learned["floor"]), shares)
         state.variances = self._inside(fit.learned["variances"], state.H)
         self._prepare_scoring(state)
         block.kept["points"] = View(origin=origin)(block)
         _place_squares(block)
-        common = self._log_joint(block, state)
+        return state
+
+    def labels(self, block: Block, fit: Fit) -> np.ndarray:
+        self._label(block, self._fitted(block, fit))
+        return dense.to_host(block.W)[:, 0].astype(np.int32)
+
+    def fold_in(self, block: Block, fit: Fit) -> np.ndarray:
+        common = self._log_joint(block, self._fitted(block, fit))
         return on_host(block.W) + common

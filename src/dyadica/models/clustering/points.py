@@ -59,6 +59,13 @@ def origin_of(data: Blocks) -> np.ndarray | None:
     return on_host(dense.beside(data.sum(svd.column_totals) / data.shape[0], data.X))
 
 
+def origin_near(centres: np.ndarray, like: Array) -> np.ndarray | None:
+    """The mean of a model's centres, if it is so far out that measuring from it saves digits."""
+    mean = centres.mean(axis=0)
+    far = (np.abs(mean) > 4 * centres.std(axis=0)).any()
+    return on_host(dense.beside(mean, like)) if far else None
+
+
 def on_host(array: Array) -> np.ndarray:
     return dense.to_host(array).astype(np.float64)
 
@@ -69,11 +76,9 @@ def place(block: Block, view: View, mass: np.ndarray | None = None) -> None:
     block.kept["squares"] = (
         row_sums(squared(X)) if dense.is_sparse(X) else dense.namespace(X).vecdot(X, X)
     ).reshape(-1, 1)
-    block.kept["mass"] = (
-        dense.full((len(rows), 1), 1, X)
-        if mass is None
-        else dense.copy_of(mass[rows.start : rows.stop, None], X)
-    )
+    block.kept["mass"] = block.kept["ones"] = dense.full((len(rows), 1), 1, X)
+    if mass is not None:
+        block.kept["mass"] = dense.copy_of(mass[rows.start : rows.stop, None], X)
 
 
 def column_totals(X: Matrix, R: Array) -> Array:

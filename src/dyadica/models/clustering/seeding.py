@@ -64,18 +64,24 @@ def spread_out(X: np.ndarray, mass: np.ndarray, k: int, random: np.random.Genera
     """Greedy k-means++: each centre is the best of a few rows drawn by their squared distance."""
     # Sorted, so that the rows' order does not matter, and a weight of 2 is the same as a copy.
     order = np.argsort(X @ random.normal(size=X.shape[1]), kind="stable")
-    X, mass = X[order].astype(np.float64), mass[order].astype(np.float64)
-    squares, gaps = np.einsum("ij,ij->i", X, X), np.full(len(X), np.inf)
-    chosen: list[int] = []
+    rows, mass = X[order], mass[order].astype(X.dtype)
+    centred = rows - np.average(rows, 0, mass + TINY).astype(X.dtype)
+    squares, ones = np.vecdot(centred, centred), np.ones(len(X), X.dtype)
+    # One product gives squared distances.
+    left, right = (
+        np.column_stack([-2 * centred, squares, ones]),
+        np.vstack([centred.T, ones, squares]),
+    )
+    gaps, chosen = np.full(len(X), np.inf, X.dtype), list[int]()
     for _ in range(k):
-        odds = np.cumsum(mass * gaps if chosen else mass)
+        odds = np.cumsum(mass * gaps if chosen else mass, dtype=np.float64)
         draws = random.random(2 + int(2 * np.log(k)) if chosen else 1) * odds[-1]
-        rows = np.searchsorted(odds, draws, "right").clip(max=len(X) - 1)
-        trials = (X[rows] * -2) @ X.T + squares
-        trials += squares[rows, None]
-        np.clip(trials, 0, gaps, out=trials)
-        losses = trials @ mass
-        best = int(np.argmax(losses <= losses.min() * (1 + 1e-6)))  # rounding settles no tie
-        gaps = trials[best]
-        chosen.append(rows[best])
-    return X[chosen]
+        drawn = np.searchsorted(odds, draws, "right").clip(max=len(X) - 1)
+        trials = left[drawn] @ right
+        losses = np.minimum(trials, gaps, out=trials) @ mass
+        best = int(
+            np.argmax(losses <= losses.min() + 1e-6 * abs(losses.min()))
+        )  # no tie by rounding
+        gaps = np.maximum(trials[best], 0)
+        chosen.append(drawn[best])
+    return rows[chosen]

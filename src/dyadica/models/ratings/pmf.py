@@ -60,19 +60,14 @@ def set_constants(A: Array, k: int, side: int) -> None:
 
 def _moments(block: Block, own: Side, other: Side, noise: float) -> np.ndarray:
     """Sums of the squared factors and of their posterior variances, by row and by entry."""
-    xp = dense.namespace(block.W)
-    fixed, step = (
-        dense.beside(v, block.W) for v in (own.penalty + 1 - own.free, other.spread + other.doubt)
-    )
-
-    def chunk(w: Array, lengths: Array) -> np.ndarray:
-        weights = xp.stack([xp.ones_like(lengths), lengths])
-        variances = noise / (fixed + lengths[:, None] * step)
-        return np.stack([dense.to_host(weights @ part) for part in (w * w, variances)]).astype(
-            np.float64
-        )
-
-    return dense.by_rows(chunk, block.W, dense.beside(block.X.row_lengths, block.W))
+    lengths = dense.beside(block.X.row_lengths, block.W)
+    weights = dense.namespace(lengths).stack([lengths * 0 + 1, lengths], axis=1)
+    squares = dense.by_rows(lambda by, w: dense.gram(by, w * w), weights, block.W)
+    # A row's variances depend on its length alone.
+    rows = np.bincount(dense.to_host(block.X.row_lengths).astype(np.intp))
+    sizes = np.flatnonzero(rows)
+    precisions = own.penalty + 1 - own.free + sizes[:, None] * (other.spread + other.doubt)
+    return np.stack([squares, np.stack([rows[sizes], rows[sizes] * sizes]) @ (noise / precisions)])
 
 
 @dataclass(frozen=True, kw_only=True)
