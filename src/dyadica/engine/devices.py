@@ -49,8 +49,8 @@ def extra(name: str) -> ModuleType:
         return import_module({"gpu": "dyadica.engine.cuda", "dask": "dyadica.engine.cluster"}[name])
     except ImportError as error:
         raise DyadicaError(
-            f"This needs the extra '{name}', and {error.name} is missing. Install it: "
-            f'pip install ".[{name}]" in the dyadica checkout.'
+            f"This needs the extra '{name}', and {error.name} is missing. Install dyadica again "
+            f'with it, as in pip install ".[{name}]" or "dyadica[{name}] @ git+URL".'
         ) from None
 
 

@@ -68,10 +68,14 @@ def successive_projection(X: Matrix, k: int) -> np.ndarray:
     return chosen
 
 
+def explained_by(G: np.ndarray, B: np.ndarray, W: np.ndarray) -> float:
+    return 2 * dense.inner(W, B) - float(np.vdot(dense.gram(W), G))
+
+
 def best_weights(G: np.ndarray, B: np.ndarray, start: Any = None) -> tuple[np.ndarray, float]:
     """Non-negative least-squares weights, and the squared norm that they explain."""
     W = exact_nnls(G, np.ascontiguousarray(B), start)
-    return W, 2 * dense.inner(W, B) - float(np.vdot(dense.gram(W), G))
+    return W, explained_by(G, B, W)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -23,7 +23,7 @@ from dyadica.engine import dense
 from dyadica.engine.blocks import Block, Blocks
 from dyadica.engine.least_squares import exact_nnls
 from dyadica.engine.matrix import Matrix
-from dyadica.engine.operations import TINY, product
+from dyadica.engine.operations import TINY, member_totals, nearest, product
 from dyadica.engine.threads import parallel_map
 from dyadica.messages import check_integer, check_number
 from dyadica.models import anchors
@@ -60,11 +60,10 @@ def _candidates(X: Matrix, count: int, least: int, seed: int) -> tuple[np.ndarra
     lengths = anchors.lengths_of(X)
     Y = _unit(as_factors(X, _seeds(X, lengths, count, seed)))
     for step in range(CLUSTER_STEPS):
-        members = product(X, Y)
-        nearest = members.argmax(axis=1)
-        sizes = np.bincount(nearest, lengths, Y.shape[1])
-        members[...] = nearest[:, None] == np.arange(Y.shape[1])
-        Y, sizes = _unit(product(X.T, members).compress(sizes > 0, axis=1)), sizes[sizes > 0]
+        labels = nearest(X, Y)[0]
+        sizes = np.bincount(labels, lengths, Y.shape[1])
+        totals = member_totals(X, labels, np.ones_like(lengths), Y.shape[1])
+        Y, sizes = _unit(totals.compress(sizes > 0, axis=1)), sizes[sizes > 0]
         if step == CLUSTER_STEPS // 2 and len(lengths) > count:
             G, kept = dense.gram(Y), np.zeros(len(sizes), bool)
             for centre in np.argsort(-sizes, kind="stable"):

@@ -9,6 +9,7 @@ choices, one at a time, for better ones from a pool of rows that lie near the fa
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +26,10 @@ from dyadica.models.svd import squared_norm
 
 LEAST_POOL, MOST_OVERLAPS = 256, 1 << 23
 LINK_STEPS = 3000
+
+
+def _squares(A: np.ndarray) -> np.ndarray:
+    return dense.by_rows(lambda a: np.einsum("ij,ij->j", a, a).astype(np.float64), A)
 
 
 @dataclass(init=False, eq=False)
@@ -51,43 +56,56 @@ class Search:
         self.G = self.G.astype(np.float64)
         self.energy = float(np.sum(lengths[judges] ** 2, dtype=np.float64))
         self.chosen = np.arange(k)
-        self.W, self.explained = self._weigh(self.chosen, None)
+        self.W, self.explained = self._weigh(self.chosen, slice(None), None)
+        self.slopes = self._slopes(self.chosen, slice(None), self.W)
+        self.gains = _squares(self.slopes)
 
     @property
     def rows(self) -> np.ndarray:
         return self.pool[self.chosen]
 
-    def _weigh(self, chosen: np.ndarray, start: np.ndarray | None) -> tuple[np.ndarray, float]:
-        return best_weights(self.G[np.ix_(chosen, chosen)], self.K.take(chosen, axis=1), start)
+    def _weigh(self, chosen: np.ndarray, judges: Any, start: Any) -> tuple[np.ndarray, float]:
+        return best_weights(self.G[np.ix_(chosen, chosen)], self.K[judges].take(chosen, 1), start)
 
-    def _promising(self, others: np.ndarray, W: np.ndarray) -> set[int]:
-        """The rows that would add most to these: with their weights W held, and with them free."""
-        across = self.G[others]
-        narrow = across.astype(np.float32)
+    def _slopes(self, chosen: np.ndarray, judges: Any, W: np.ndarray) -> np.ndarray:
+        """What each row of the pool could still explain of these judges, at weights W."""
+        slopes = dense.multiply(W, self.G[chosen])
+        return np.maximum(np.subtract(self.K[judges], slopes, out=slopes), 0, out=slopes)
 
-        def chunk(overlap: np.ndarray, w: np.ndarray) -> np.ndarray:
-            slope = w @ narrow
-            np.maximum(np.subtract(overlap, slope, out=slope), 0, out=slope)
-            return np.einsum("ij,ij->j", slope, slope).astype(np.float64)
-
-        gains = dense.by_rows(chunk, self.K, W)
-        gains[others] = -1
+    def _promising(self, others: np.ndarray, gains: np.ndarray) -> set[int]:
+        """The rows that would add most to these: with their weights held, and with them free."""
+        across, gains[others] = self.G[others], -1
         within = np.linalg.solve(across[:, others] + 1e-6 * np.eye(len(others)), across)
         apart = np.maximum(1 - np.vecdot(across.T, within.T), 1e-5)
         return {int(np.argmax(gains)), int(np.argmax(gains / apart))}
 
+    def _swap(self, slot: int) -> None:
+        """Only the judges that use the old choice, or could use the new one, are weighed again."""
+        others, users = np.delete(self.chosen, slot), np.flatnonzero(self.W[:, slot])
+        W = np.delete(self.W[users], slot, axis=1)
+        W = self._weigh(others, users, W)[0] if W.size else W
+        gains = self.gains - _squares(self.slopes[users]) + _squares(self._slopes(others, users, W))
+        best, G = None, self.G[np.ix_(self.chosen, self.chosen)]
+        for candidate in sorted(self._promising(others, gains) - {self.chosen[slot]}):
+            trial = np.insert(others, slot, candidate)
+            judges = np.union1d(users, np.flatnonzero(self.slopes[:, candidate]))
+            W = self.W[judges]
+            before = anchors.explained_by(G, self.K[judges].take(self.chosen, 1), W)
+            W, after = self._weigh(trial, judges, W)
+            if after - before > (best[0] if best else 0) + ROUNDING * self.energy:
+                best = after - before, trial, judges, W
+        if best:
+            gain, self.chosen, judges, W = best
+            slopes = self._slopes(self.chosen, judges, W)
+            self.gains += _squares(slopes) - _squares(self.slopes[judges])
+            self.W[judges], self.slopes[judges] = W, slopes
+            self.explained += gain
+
     def sweep(self) -> float:
         """Try to replace each choice. Returns the share of the squared norm that is left."""
         for slot in range(len(self.chosen)):
-            if self.energy - self.explained <= ROUNDING * self.energy:
-                break
-            others, W = np.delete(self.chosen, slot), np.delete(self.W, slot, axis=1)
-            W = self._weigh(others, W)[0] if len(others) else W
-            for candidate in sorted(self._promising(others, W) - {self.chosen[slot]}):
-                trial = np.insert(others, slot, candidate)
-                weights, explained = self._weigh(trial, np.insert(W, slot, 0, axis=1))
-                if explained > self.explained + ROUNDING * self.energy:
-                    self.chosen, self.W, self.explained = trial, weights, explained
+            if self.energy - self.explained > ROUNDING * self.energy:
+                self._swap(slot)
         return max(1 - self.explained / self.energy, 0) if self.energy else 0.0
 
 

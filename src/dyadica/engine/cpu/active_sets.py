@@ -130,15 +130,16 @@ def _grow(
 
 
 @kernel
-def _rows(forms: ndarray, scales: ndarray, B: ndarray, W: ndarray, most: int) -> None:
+def _rows(
+    forms: ndarray, scales: ndarray, B: ndarray, W: ndarray, most: int, scratch: tuple[ndarray, ...]
+) -> None:
     """`forms` holds G, and perhaps its inverse.
 
     The multipliers v of the zeros solve the same kind of problem, with the inverse for G and
     -inverse b for b, and w is minus its slope. Where most of w is positive, that is far smaller.
     """
     G, k = forms[0], len(scales)
-    L, free, support = np.empty((k + 1, k)), np.empty(k, np.uint8), np.empty(k + 1, np.int64)
-    b, z, w, slope, every = np.empty(k), np.empty(k), np.empty(k), np.empty(k), np.arange(k)
+    L, free, support, every, b, z, w, slope = scratch
     for row in range(uint64(len(W))):
         peak, size = 0.0, 0
         for t in range(uint64(k)):
@@ -163,6 +164,11 @@ def _rows(forms: ndarray, scales: ndarray, B: ndarray, W: ndarray, most: int) ->
 
 
 def solve_rows(forms: ndarray, scales: ndarray, B: ndarray, W: ndarray, most: int) -> None:
-    rows = max(SPAN_WORK // (8 * len(scales) ** 2), len(W) // MAX_SPANS)
-    spans = [slice(*span) for span in even_spans(len(W), rows)]
-    parallel_map(lambda part: _rows(forms, scales, B[part], W[part], most), spans)
+    k = len(scales)
+
+    def span(limits: tuple[int, int]) -> None:
+        sets = np.empty(k, np.uint8), np.empty(k + 1, np.int64), np.arange(k)
+        part, scratch = slice(*limits), (np.empty((k + 1, k)), *sets, *np.empty((4, k)))
+        _rows(forms, scales, B[part], W[part], most, scratch)
+
+    parallel_map(span, even_spans(len(W), max(SPAN_WORK // (8 * k**2), len(W) // MAX_SPANS)))

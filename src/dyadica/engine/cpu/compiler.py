@@ -15,6 +15,8 @@ from dyadica.messages import log
 
 # No "nnan" or "ninf": kernels compare against infinity.
 FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
+# Without Numba's runtime a kernel cannot allocate, and counts no references: those are atomic.
+OPTIONS: dict[str, Any] = {"fastmath": FAST_MATH, "error_model": "numpy", "_nrt": False}
 WIDE_VECTORS = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
 
 
@@ -54,7 +56,7 @@ class _Cache(FunctionCache):
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a serial function that releases the GIL and checks no bounds."""
-    compiled: Any = njit(nogil=True, fastmath=FAST_MATH, error_model="numpy")(function)
+    compiled: Any = njit(nogil=True, **OPTIONS)(function)
     with suppress(RuntimeError):  # no folder is writable: compile in every process
         compiled._cache = _Cache(function)
     return compiled
@@ -63,4 +65,4 @@ def kernel(function: Callable[..., Any]) -> Any:
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    return njit(fastmath=FAST_MATH, error_model="numpy", **options)(function)
+    return njit(**OPTIONS, **options)(function)

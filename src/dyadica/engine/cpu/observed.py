@@ -1,5 +1,7 @@
 """Non-negative least squares for each row, over its stored entries alone."""
 
+from typing import Any
+
 import numpy as np
 from numpy import ndarray, uint64
 
@@ -19,10 +21,11 @@ def _descend(
     terms: ndarray,
     passes: int,
     W: ndarray,
+    G: ndarray,
+    slope: ndarray,
 ) -> None:
     offsets, columns, values = X
     k, l1, l2, tolerance = W.shape[1], terms[0], terms[1], terms[2]
-    G, slope = np.empty((k, k), np.float32), np.empty((1, k), np.float32)
     for i in range(first, last):
         entries = range(uint64(offsets[i]), uint64(offsets[i + 1]))
         w, pull = load(W, i, width), filled(0, width) - l1
@@ -49,4 +52,9 @@ def _descend(
 
 
 def descend(X: Sparse, H: ndarray, terms: ndarray, passes: int, W: ndarray) -> None:
-    sweep(X, W.shape[1], _descend, H, terms, passes, W)
+    k = W.shape[1]
+
+    def span(*arguments: Any) -> None:
+        _descend(*arguments, np.empty((k, k), np.float32), np.empty((1, k), np.float32))
+
+    sweep(X, k, span, H, terms, passes, W)

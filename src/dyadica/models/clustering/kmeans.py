@@ -15,7 +15,7 @@ from dyadica.engine import dense
 from dyadica.engine.blocks import Block, Blocks
 from dyadica.engine.matrix import Array
 from dyadica.engine.operations import TINY, member_totals, nearest, product
-from dyadica.engine.threads import parallel_map
+from dyadica.engine.threads import SPAN_WORK, parallel_map
 from dyadica.messages import DyadicaError, check_choice
 from dyadica.models.clustering import points, seeding
 from dyadica.models.clustering.points import View, on_host
@@ -80,7 +80,8 @@ def centres_along(
     def tried(random: np.random.Generator) -> Fit:
         return solver.fit(sample, given=Fit(seeding.spread_out(sample, weights, k, random).T))
 
-    fits = parallel_map(tried, np.random.default_rng(seed).spawn(TRIES))
+    each = parallel_map if sample.size * k > SPAN_WORK else map  # small ones fight for the GIL
+    fits = each(tried, np.random.default_rng(seed).spawn(TRIES))
     centres = min(fits, key=lambda fit: fit.losses[-1]).H
     return Centres(dense.multiply(V, centres), view, _squares(centres))
 

@@ -25,6 +25,9 @@ class Latent(Ranker):
     n_components: int | None = None
     device: str = "cpu"
 
+    def __post_init__(self) -> None:
+        self._solver(self.n_components)  # which checks the settings
+
     @abstractmethod
     def _solver(self, k: int | None) -> Solver: ...
 

@@ -37,8 +37,9 @@ def build(model: str, settings: dict[str, Any]) -> Any:
     check_choice("model", model, ["auto", *RANKERS, *RATERS])
     if model == "auto":
         if given := sorted(settings.keys() - {"device"}):
+            name = "k" if given[0] == "n_components" else given[0]
             raise DyadicaError(
-                f'The model "auto" chooses its own settings. Name a model to set {given[0]}.'
+                f'The model "auto" chooses its own settings. Name a model to set {name}.'
             )
         check_device(settings.get("device", "cpu"))
         return None
