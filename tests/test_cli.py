@@ -3,11 +3,13 @@
 import io
 import os
 import pty
+import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -34,6 +36,63 @@ def test_the_demo(cli):
     assert "made up" in out
     assert any("comet" in line and "telescope" in line and "," in line for line in out.splitlines())
     assert "The Salt Orbit" in out
+
+
+def test_the_demo_hands_out_its_files_and_overwrites_none(cli, sample):
+    for _ in range(2):
+        cli("demo", "--copy-to", "new/folder")
+    assert Path("new/folder/books.csv").read_bytes() == (sample / "books.csv").read_bytes()
+    Path("purchases.csv").write_text("mine")
+    assert "purchases.csv exists" in cli("demo", "--copy-to", ".", fails=True).err
+    assert [file.read_text() for file in Path().glob("*.csv")] == ["mine"]
+
+
+@pytest.mark.parametrize("command", ["topics", "cluster", "parts", "train"])
+def test_the_help_names_every_model(cli, sample, command):
+    refusal = cli(command, sample / "articles.csv", "--model", "magic", fails=True).err
+    offered = re.search("one of (.*);", refusal)[1].split(", ")
+    described = re.search(r"\n  --model(.*?)\n  -", cli(command, "--help").out, re.S)[1]
+    assert set(offered) <= set(re.findall(r"\w+", described))
+
+
+def test_show_lists_the_overview_of_each_kind(cli, sample):
+    for command, source, method in (
+        ("cluster", "articles.csv", "words"),
+        ("parts", "smoothies.csv", "parts"),
+        ("communities", "friends.csv", "describe"),
+        ("train --model nmf", "purchases.csv", "tastes"),
+    ):
+        cli(*command.split(), sample / source, "-k", 3, "-o", "m.dy")
+        expected = getattr(dy.load("m.dy"), method)(2).to_dicts()
+        assert cli("show", "m.dy", "-n", 2, "--format", "json").rows() == expected
+
+
+def test_later_commands_take_the_options_that_the_fit_took(cli, sample):
+    cli("communities", sample / "friends.csv", "-k", 3, "-o", "m.dy")
+    Path("more.csv").write_text("where,who,whom\npark,new,c01\n")
+    cli("update", "m.dy", "more.csv", "--source-col", "who", "--target-col", "whom")
+    groups = dict(dy.load("m.dy").assignments().select("node", "community").rows())
+    assert groups["new"] == groups["c01"]
+
+    np.savez("two.npz", small=np.eye(3), large=np.ones((9, 9)))
+    cli("parts", "two.npz", "--array", "small", "-k", 2, "-o", "m.dy")
+    assert len(cli("apply", "m.dy", "two.npz", "--array", "small", "--format", "json").rows()) == 3
+
+
+def test_spectral_clusters_take_a_number_of_topics(cli, sample):
+    spectral = "--model spectral --by gram -k 3 --set n_topics=5 -o m.dy"
+    cli("cluster", sample / "articles.csv", *spectral.split())
+    assert "n_topics=5" in cli("info", "m.dy").out
+
+
+def test_a_number_of_folds_asks_for_folds(cli, sample):
+    job = "evaluate", "recommend", sample / "purchases.csv", "--model", "popular", "--folds", 3
+    assert cli(*job).out == cli(*job, "--split", "folds").out != cli(*job[:-2]).out
+
+
+def test_a_short_table_lines_up(cli, models):
+    lines = cli("show", "t.dy", "coherence").out.splitlines()
+    assert len(set(map(len, lines))) == 1
 
 
 def test_json_has_the_columns_and_numbers_of_python(cli, models):
@@ -163,6 +222,26 @@ def test_users_text_stays_text(cli):
         ("update t.dy a.csv --user-col id", "does not apply"),
         ("predict s.dy a.csv --user-col id --item-col label", "without ratings"),
         ("rename t.dy 9=Nine", "from 0 to 5"),
+        ("search s.dy comet", "needs one from `dyadica topics` or `dyadica cluster`"),
+        ("cluster a.csv --model magic", "model must be one of"),
+        ("parts a.csv -k auto", "-k must be a whole number;"),
+        ("topics a.csv --set n_topics=3", "a flag of its own"),
+        ("communities a.csv --set n_communities=3", "a flag of its own"),
+        ("communities a.csv -o groups.csv", "such as groups.dy"),
+        ("update t.dy a.csv -o new.json", "such as new.dy"),
+        ("topics a.csv --report t.dy", "End its name in .html"),
+        ("report t.dy -o s.dy", "End its name in .html"),
+        ("show t.dy -o words.csv --format json", "does not match"),
+        ("show t.dy documents --relevance 0.5", "--relevance does not apply"),
+        ("show s.dy trials -n 2", "-n does not apply"),
+        ("search t.dy comet --text-col text", "--text-col does not apply"),
+        ("apply t.dy --text-col text", "--text-col does not apply"),
+        ("apply t.dy a.csv --array images", "--array does not apply"),
+        ("trends t.dy --emerging --period day", "--period does not apply"),
+        ("communities a.csv --summary --overlap 0.2", "--overlap does not apply"),
+        ("evaluate recommend a.csv --split time --folds 3", "takes no folds"),
+        ("evaluate predict a.csv --folds 3 --test-share 0.1", "takes no test share"),
+        ("evaluate recommend a.csv --test a.csv --split time", "nothing is split"),
     ],
 )
 def test_a_mistake_gets_one_message_and_overwrites_nothing(cli, models, sample, arguments, message):

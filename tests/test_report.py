@@ -64,7 +64,7 @@ def test_a_mistake_gets_a_message_and_loses_nothing(cli, topics, tmp_path):
     (tmp_path / "a.html").write_text("earlier")
     assert "one of the inputs" in cli("report", "a.dy", "-o", "a.dy", fails=True).err
     assert "no folder" in cli("report", "a.dy", "-o", "none/a.html", fails=True).err
-    assert "no option 'users'" in cli("report", "a.dy", "--users", fails=True).err
+    assert "--users does not apply" in cli("report", "a.dy", "--users", fails=True).err
     assert "as a date" in cli("report", "a.dy", "--date-format", "%Y/%Y", fails=True).err
     assert (tmp_path / "a.html").read_text() == "earlier"
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.dy", "a.html"]

@@ -6,6 +6,7 @@ import sys
 
 from dyadica.cli import (
     clustering,
+    demo,
     documents,
     evaluate,
     general,
@@ -17,6 +18,10 @@ from dyadica.cli import (
 from dyadica.cli.options import app
 from dyadica.cli.terminal import harmless
 from dyadica.messages import DyadicaError, log
+
+# The help lists the demo, then the commands that make a model, then those that use one.
+_PLACES = {"demo": 0, "topics": 1, "cluster": 2, "train": 3, "parts": 4, "communities": 5}
+app.registered_commands.sort(key=lambda entry: _PLACES.get(entry.name or "", len(_PLACES)))
 
 
 class _Notes(logging.Handler):

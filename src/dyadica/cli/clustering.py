@@ -1,13 +1,12 @@
 """Commands that group documents and nodes."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import dyadica
 from dyadica.cli import options
-from dyadica.cli.documents import topic_count
 from dyadica.cli.options import Options, Output, Results, Sources, command, shared
 from dyadica.cli.searching import By, comparison
 
@@ -32,14 +31,13 @@ def _for_reading(task: Any, table: Any) -> Any:
 @command()
 def cluster(
     sources: Sources,
-    k: Annotated[str, Option("-k", help='The number of clusters, or "auto".')] = "auto",
-    model: Annotated[Literal["gmm", "kmeans", "spectral"], Option(help="The model.")] = "gmm",
-    n: Annotated[int, Option("-n", min=1, help="How many words to list.")] = 8,
+    k: Annotated[str, options.number_of("clusters")] = "auto",
+    model: Annotated[str, options.model_of("clusters")] = "gmm",
+    n: Annotated[int, options.how_many("words")] = 10,
     by: Annotated[By | None, Option(help="For spectral: how neighbours are found.")] = None,
     comparing: Options = shared(comparison),
     save: Results = shared(options.saving),
-    finding: Options = shared(options.document_columns),
-    counting: Options = shared(options.vocabulary),
+    reading: Options = shared(options.corpus),
     settings: Options = shared(options.fitting),
     _: None = shared(options.threading),
     show: Output = shared(options.printing),
@@ -47,40 +45,32 @@ def cluster(
     """Group documents. `apply` then lists each one's cluster and confidence."""
     save.protect(*sources)
     task = dyadica.Clusters(
-        topic_count(k), model=model, **settings | comparing | options.given(by=by)
+        options.k_or_auto(k), model=model, **settings | comparing | options.given(by=by)
     )
-    save(task.fit(sources, **finding, **counting))
+    save(task.fit(sources, **reading))
     show(_for_reading(task, task.describe(n, 2)) if show.form == "table" else task.describe(n))
 
 
 @command()
 def communities(
-    edges: Annotated[list[Path], Argument(metavar="EDGES...", help="Tables with an edge a row.")],
-    k: Annotated[str, Option("-k", help='The number of communities, or "auto".')] = "auto",
+    edges: Annotated[list[Path], Argument(metavar="EDGES", help="Tables with an edge a row.")],
+    k: Annotated[str, options.number_of("communities")] = "auto",
     overlap: Annotated[
-        float,
-        Option(min=0, max=1, help="A node joins each community with this part of its top weight."),
-    ] = 0.5,
+        float | None,
+        Option(min=0, max=1, help="The part of its top weight at which a node joins more (0.5)."),
+    ] = None,
     summary: Annotated[bool, Option("--summary", help="List communities, not nodes.")] = False,
-    source_col: Annotated[str | None, options.column("one end")] = None,
-    target_col: Annotated[str | None, options.column("the other end")] = None,
-    weight_col: Annotated[str | None, options.column("weights")] = None,
-    encoding: options.Encoding = None,
-    header: options.Header = None,
     save: Results = shared(options.saving),
+    finding: Options = shared(options.edge_columns),
     settings: Options = shared(options.fitting),
     _: None = shared(options.threading),
     show: Output = shared(options.printing),
 ) -> None:
-    """Find the communities of a network: each node's own, and all that it belongs to."""
+    """Find the communities of a network, and each node's part in them."""
     save.protect(*edges)
-    finding = options.given(
-        source_col=source_col,
-        target_col=target_col,
-        weight_col=weight_col,
-        encoding=encoding,
-        header=header,
-    )
-    task = dyadica.Communities(topic_count(k), **settings)
+    listing = options.given(overlap=overlap)
+    if summary:
+        options.refuse(listing, "with --summary")
+    task = dyadica.Communities(options.k_or_auto(k), **settings)
     save(task.fit(edges, **finding))
-    show(task.describe() if summary else task.assignments(overlap))
+    show(task.describe() if summary else task.assignments(**listing))

@@ -6,25 +6,19 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 import dyadica
-from dyadica.cli import options
+from dyadica.cli import options, parts
 from dyadica.cli.options import (
-    Count,
     DateFormat,
     ModelPath,
     Options,
     Output,
     Results,
+    SaveTo,
     Sources,
     command,
     shared,
 )
 from dyadica.messages import DyadicaError
-
-
-def topic_count(text: str) -> int | str:
-    if text != "auto" and not text.isdecimal():
-        raise DyadicaError(f'-k must be a whole number or "auto"; got {text!r}.')
-    return text if text == "auto" else int(text)
 
 
 def _seeds(texts: list[str]) -> dict[str, list[str]]:
@@ -38,11 +32,9 @@ def _seeds(texts: list[str]) -> dict[str, list[str]]:
 @command()
 def topics(
     sources: Sources,
-    k: Annotated[str, Option("-k", help='The number of topics, or "auto".')] = "auto",
-    model: Annotated[
-        Literal["lda", "nmf", "plsa", "poisson", "lsa"], Option(help="The topic model.")
-    ] = "lda",
-    n: Annotated[int, Option("-n", min=1, help="How many words to list.")] = 10,
+    k: Annotated[str, options.number_of("topics")] = "auto",
+    model: Annotated[str, options.model_of("topics")] = "lda",
+    n: Annotated[int, options.how_many("words")] = 10,
     seed_words: Annotated[
         list[str] | None,
         Option(
@@ -53,18 +45,19 @@ def topics(
         str | None, Option(help="Stream the files, and stay within this size, such as 2GB.")
     ] = None,
     save: Results = shared(options.saving),
-    finding: Options = shared(options.document_columns),
-    counting: Options = shared(options.vocabulary),
+    reading: Options = shared(options.corpus),
     settings: Options = shared(options.fitting),
     _: None = shared(options.threading),
     show: Output = shared(options.printing),
 ) -> None:
     """Find the topics in documents."""
     save.protect(*sources)
+    if "n_topics" in settings:
+        raise DyadicaError("n_topics has a flag of its own. See --help.")
     task = dyadica.Topics(
-        topic_count(k), model=model, seed_words=_seeds(seed_words or []), **settings
+        options.k_or_auto(k), model=model, seed_words=_seeds(seed_words or []), **settings
     )
-    save(task.fit(sources, memory=memory, **finding, **counting))
+    save(task.fit(sources, memory=memory, **reading))
     show(task.words(n))
 
 
@@ -72,23 +65,28 @@ def topics(
 def apply(
     model: ModelPath,
     sources: Annotated[
-        list[Path] | None, Argument(metavar="[SOURCE...]", help="New documents.")
+        list[Path] | None, Argument(metavar="SOURCE", help="New documents, pictures or rows.")
     ] = None,
+    array: parts.Array = None,
     finding: Options = shared(options.document_columns),
     _: None = shared(options.threading),
     show: Output = shared(options.spreading),
 ) -> None:
-    """List the mixtures of new documents, or of the fitted documents or users."""
+    """List the mixtures of new rows, or of the fitted ones."""
+    finding |= options.given(array=array)
+    if not sources:
+        options.refuse(finding, "without a SOURCE")
+    method = "vocabulary" if show.scheduler else "apply" if sources else "mixtures"
+    task = options.opened(model, method)
+    reader = options.parameters_of(
+        parts.reading if task.kind == "parts" else options.document_columns
+    )
+    options.refuse(finding.keys() - reader, f"to a {task.kind} model")
     if show.scheduler is not None:
-        task = options.opened(model, "vocabulary")
         dyadica.write_mixtures(task, sources, show.path, client=show.scheduler, **finding)
         return
     show.protect(model, *(sources or ()))
-    show(
-        options.opened(model, "apply").apply(sources, **finding)
-        if sources
-        else options.opened(model, "mixtures").mixtures()
-    )
+    show(task.apply(sources, **finding) if sources else task.mixtures())
 
 
 @command()
@@ -103,19 +101,21 @@ def trends(
     since: Annotated[
         str | None, Option(help="The date from which documents are recent; implies --emerging.")
     ] = None,
-    n: Count = 5,
+    n: Annotated[int, options.how_many("words of each topic, or emerging groups,")] = 5,
     date_format: DateFormat = None,
+    _: None = shared(options.threading),
     show: Output = shared(options.exporting),
 ) -> None:
     """Follow topics over time, or find emerging ones."""
     show.protect(model)
     task = options.opened(model, "trends")
     if emerging or since:
+        options.refuse(["period"] * (period != "auto"), "with --emerging")
         show(task.emerging(n, since=since, date_format=date_format))
     elif show.form == "table":
         from dyadica.cli.output import by_period
 
-        show(by_period(task.trends(period, date_format=date_format), task.words(4)))
+        show(by_period(task.trends(period, date_format=date_format), task.words(n)))
     else:
         show(task.trends(period, date_format=date_format))
 
@@ -123,16 +123,14 @@ def trends(
 @command()
 def rename(
     model: ModelPath,
-    names: Annotated[
-        list[str], Argument(metavar="NUMBER=NAME...", help="An empty name removes one.")
-    ],
+    names: Annotated[list[str], Argument(metavar="NUMBER=NAME", help="An empty name removes one.")],
+    output: SaveTo = None,
     show: Output = shared(options.printing),
 ) -> None:
-    """Name topics, in the model file itself."""
-    task, pairs = (
-        options.opened(model, "rename"),
-        [options.pair(name, "A name", "3=Space") for name in names],
-    )
+    """Name topics or clusters, in the model's own file unless -o names another."""
+    Results(output).protect()
+    task = options.opened(model, "rename")
+    pairs = [options.pair(name, "A name", "3=Space") for name in names]
     task.rename({int(number) if number.isdecimal() else number: name for number, name in pairs})
-    Results(model)(task)
+    Results(output or model)(task)
     show(task.words())

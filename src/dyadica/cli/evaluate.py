@@ -1,26 +1,31 @@
 """Commands that measure how good the models are."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Option
 
 import dyadica
 from dyadica.cli import options
-from dyadica.cli.documents import topic_count
 from dyadica.cli.options import Options, Output, Seed, Sources, command, shared
 from dyadica.cli.searching import comparison
 
 group = typer.Typer(help="Measure models on your own data, beside a baseline.", **options.PLAIN)
 options.app.add_typer(group, name="evaluate")
-Models = Annotated[
-    list[str] | None, Option("--model", help="Models to compare, repeated or with commas between.")
-]
 
 
-def _each(values: list[str] | None, default: str) -> list[str]:
-    return options.listed(",".join(values or ())) or [default]
+def _several(flag: str, metavar: str, what: str) -> Any:
+    return Option(flag, metavar=f"{metavar},...", help=f"{what} May be repeated.")
+
+
+def _each(values: list[str] | None, parse: Callable[[str], Any] = str) -> list[Any] | None:
+    return [parse(value) for value in options.listed(",".join(values or ()))] or None
+
+
+def _models(names: str, default: str) -> Any:
+    return _several("--model", "NAME", f"{names}; by default, {default}.")
 
 
 def splitting(
@@ -28,134 +33,111 @@ def splitting(
         Path | None, Option(help="Test on this file, and fit to all of SOURCE.")
     ] = None,
     split: Annotated[
-        Literal["user", "time", "folds"],
-        Option(help="Hold out part of each user's items, the latest pairs, or each fold in turn."),
-    ] = "user",
-    test_share: Annotated[float, Option(help="The share that is held out.")] = 0.2,
-    folds: Annotated[int, Option(help="How many, for --split folds.")] = 5,
+        Literal["user", "time", "folds"] | None,
+        Option(
+            help="Hold out part of each user's items (the default), the latest pairs, or folds."
+        ),
+    ] = None,
+    test_share: Annotated[
+        float | None, Option(help="The share that is held out; by default, 0.2.")
+    ] = None,
+    folds: Annotated[
+        int | None, Option(help="How many folds; by default, 5. Implies --split folds.")
+    ] = None,
     seed: Seed = 0,
+    finding: Options = shared(options.event_columns),
+    _: None = shared(options.threading),
 ) -> Options:
-    return {
-        "test": test,
-        "split": split,
-        "test_share": test_share,
-        "folds": folds,
-        "random_state": seed,
-    }
+    chosen = options.given(test=test, split=split, test_share=test_share, folds=folds)
+    return chosen | finding | {"random_state": seed}
+
+
+def repeating(
+    seeds: Annotated[int, Option(help="How many fits of each.")] = 3,
+    seed: Seed = 0,
+    reading: Options = shared(options.corpus),
+    _: None = shared(options.threading),
+) -> Options:
+    return reading | {"seeds": seeds, "random_state": seed}
+
+
+def _compare(
+    job: str, sources: list[Path], show: Output, common: Options, **chosen: Any | None
+) -> None:
+    """What is not chosen takes the default of the function in Python."""
+    show.protect(common.get("test"), *sources)
+    show(getattr(dyadica.evaluate, job)(sources, **options.given(**chosen), **common))
 
 
 @command(group)
 def topics(
     sources: Sources,
-    models: Models = None,
-    k: Annotated[
-        list[str] | None, Option("-k", help="Numbers of topics, repeated or with commas between.")
-    ] = None,
-    seeds: Annotated[int, Option(help="How many fits of each.")] = 3,
-    seed: Seed = 0,
-    finding: Options = shared(options.document_columns),
-    counting: Options = shared(options.vocabulary),
-    _: None = shared(options.threading),
+    models: Annotated[list[str] | None, _models(options.MODELS["topics"], "lda")] = None,
+    k: Annotated[list[str] | None, _several("-k", "N", "Numbers of topics, or auto.")] = None,
+    common: Options = shared(repeating),
     show: Output = shared(options.exporting),
 ) -> None:
     """Perplexity, coherence, diversity, stability, and agreement with labels."""
-    show.protect(*sources)
-    counts = [topic_count(count) for count in _each(k, "auto")]
-    show(
-        dyadica.evaluate.topics(
-            sources,
-            _each(models, "lda"),
-            counts,
-            seeds=seeds,
-            random_state=seed,
-            **finding,
-            **counting,
-        )
-    )
+    _compare("topics", sources, show, common, models=_each(models), k=_each(k, options.k_or_auto))
 
 
 @command(group)
 def cluster(
     sources: Sources,
-    models: Models = None,
+    models: Annotated[list[str] | None, _models(options.MODELS["clusters"], "gmm")] = None,
     k: Annotated[
-        list[str] | None,
-        Option(
-            "-k", help="Numbers of clusters, with commas between; by default, as many as labels."
-        ),
+        list[str] | None, _several("-k", "N", "Numbers of clusters; by default, as many as labels.")
     ] = None,
-    seeds: Annotated[int, Option(help="How many fits of each.")] = 3,
-    seed: Seed = 0,
-    finding: Options = shared(options.document_columns),
-    counting: Options = shared(options.vocabulary),
-    _: None = shared(options.threading),
+    common: Options = shared(repeating),
     show: Output = shared(options.exporting),
 ) -> None:
     """NMI and ARI against a label column, and how well confidence marks the mistakes."""
-    show.protect(*sources)
-    counts = [topic_count(count) for count in _each(k, "auto")] if k else None
-    given = finding | counting | {"seeds": seeds, "random_state": seed}
-    show(dyadica.evaluate.cluster(sources, _each(models, "gmm"), counts, **given))
+    _compare("cluster", sources, show, common, models=_each(models), k=_each(k, options.k_or_auto))
 
 
 @command(group)
 def search(
     sources: Sources,
     by: Annotated[
-        list[str] | None, Option(help="Methods, repeated or with commas between; by default, all.")
+        list[str] | None,
+        _several("--by", "NAME", "blend, words, topics, affinity or gram; by default, all."),
     ] = None,
     n: Annotated[
-        list[int] | None, Option("-n", min=1, help="Results to judge; may be repeated. 10 and 100.")
+        list[str] | None, _several("-n", "N", "How many results to judge; by default, 10 and 100.")
     ] = None,
-    model: Annotated[str, Option(help="The topic model, for the methods that need one.")] = "lda",
-    k: Annotated[str, Option("-k", help='The number of topics, or "auto".')] = "auto",
+    model: Annotated[str, options.model_of("topics", " For the methods that need topics.")] = "lda",
+    k: Annotated[str, options.number_of("topics")] = "auto",
     queries: Annotated[int, Option(help="How many documents serve as queries.")] = 2000,
     seed: Seed = 0,
     comparing: Options = shared(comparison),
-    finding: Options = shared(options.document_columns),
-    counting: Options = shared(options.vocabulary),
+    reading: Options = shared(options.corpus),
     _: None = shared(options.threading),
     show: Output = shared(options.exporting),
 ) -> None:
     """Precision and MAP of each way to search, against a label column."""
-    show.protect(*sources)
-    given = (
-        options.given(by=_each(by, "") if by else None, n=n or None)
-        | comparing
-        | finding
-        | counting
-    )
-    show(
-        dyadica.evaluate.search(
-            sources, model=model, k=topic_count(k), queries=queries, random_state=seed, **given
-        )
-    )
+    common = {"model": model, "k": options.k_or_auto(k), "queries": queries, "random_state": seed}
+    depths = _each(n, lambda text: options.whole_number(text, "-n"))
+    _compare("search", sources, show, common | comparing | reading, by=_each(by), n=depths)
 
 
 @command(group)
 def recommend(
     sources: Sources,
-    models: Models = None,
-    n: Annotated[int, Option("-n", min=1, help="The length of each list.")] = 20,
-    split: Options = shared(splitting),
-    finding: Options = shared(options.event_columns),
-    _: None = shared(options.threading),
+    models: Annotated[list[str] | None, _models("Ranking models, as for `train`", "auto")] = None,
+    n: Annotated[int, Option("-n", metavar="N", min=1, help="The length of each list.")] = 20,
+    common: Options = shared(splitting),
     show: Output = shared(options.exporting),
 ) -> None:
     """Recall, precision, NDCG, MAP and coverage, beside popularity."""
-    show.protect(split["test"], *sources)
-    show(dyadica.evaluate.recommend(sources, _each(models, "auto"), n=n, **split, **finding))
+    _compare("recommend", sources, show, common, models=_each(models), n=n)
 
 
 @command(group)
 def predict(
     sources: Sources,
-    models: Models = None,
-    split: Options = shared(splitting),
-    finding: Options = shared(options.event_columns),
-    _: None = shared(options.threading),
+    models: Annotated[list[str] | None, _models("Rating models, as for `train`", "auto")] = None,
+    common: Options = shared(splitting),
     show: Output = shared(options.exporting),
 ) -> None:
     """RMSE and MAE of ratings, beside the bias baseline."""
-    show.protect(split["test"], *sources)
-    show(dyadica.evaluate.predict(sources, _each(models, "auto"), **split, **finding))
+    _compare("predict", sources, show, common, models=_each(models))

@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import wraps
@@ -23,23 +23,34 @@ app = typer.Typer(
     **PLAIN,
 )
 
+FILE_FORMS, PAGE_ENDINGS = ("csv", "parquet", "json", "jsonl"), ("html", "htm")
+# Named here because --help does not load the tasks, which check them.
+MODELS = {
+    "topics": "lda, nmf, plsa, poisson or lsa",
+    "clusters": "gmm, kmeans or spectral",
+    "parts": "nmf, pca, convex or cur",
+}
+# Not n_topics, which is also a setting of spectral clustering.
+HAVE_FLAGS = ("model", "n_clusters", "n_communities", "n_parts", "seed_words", "client")
+
 Options = dict[str, Any]
 Sources = Annotated[
-    list[Path], Argument(metavar="SOURCE...", help="Files, folders or globs; - for standard input.")
+    list[Path], Argument(metavar="SOURCE", help="Files, folders or globs; - for standard input.")
 ]
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
 SaveTo = Annotated[Path | None, Option("--output", "-o", help="Write the model to this file.")]
 ExportTo = Annotated[
     Path | None, Option("--output", "-o", help="Write to a .csv, .parquet, .json or .jsonl file.")
 ]
-Count = Annotated[int, Option("-n", min=1, help="How many to list.")]
+Count = Annotated[int, Option("-n", metavar="N", min=1, help="How many to list.")]
 Keep = Annotated[bool, Option("--data/--no-data", help="Keep the training data in the model file.")]
 Seed = Annotated[int, Option(help="One seed gives one result.")]
 DateFormat = Annotated[
     str | None, Option(help="Such as %d/%m/%Y, for dates that could be read two ways.")
 ]
 Form = Annotated[
-    Literal["table", "json", "csv"] | None, Option("--format", help="How to print the result.")
+    Literal["table", "json", "jsonl", "csv"] | None,
+    Option("--format", help="How to print the result."),
 ]
 Encoding = Annotated[str | None, Option(help="Of text files, if not UTF-8.")]
 Header = Annotated[
@@ -58,28 +69,37 @@ def shared(gather: Callable[..., Any]) -> Any:
     return Group(gather)
 
 
+def parameters_of(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+    """A function's own parameters, and then those of its groups."""
+    own = inspect.signature(function).parameters
+    found = {name: p for name, p in own.items() if not isinstance(p.default, Group)}
+    for group in (p.default for p in own.values() if isinstance(p.default, Group)):
+        found |= parameters_of(group.gather)
+    return found
+
+
+def _call(function: Callable[..., Any], values: Options, stack: ExitStack) -> Any:
+    arguments = {
+        name: _call(p.default.gather, values, stack)
+        if isinstance(p.default, Group)
+        else values[name]
+        for name, p in inspect.signature(function).parameters.items()
+    }
+    result = function(**arguments)
+    return stack.enter_context(result) if isinstance(result, AbstractContextManager) else result
+
+
 def command(parent: typer.Typer = app) -> Callable[[Callable[..., None]], Callable[..., None]]:
     def register(function: Callable[..., None]) -> Callable[..., None]:
-        own = inspect.signature(function).parameters
-        groups = {name: p.default.gather for name, p in own.items() if isinstance(p.default, Group)}
-        members = {name: inspect.signature(gather).parameters for name, gather in groups.items()}
-        parameters = {name: p for name, p in own.items() if name not in groups}
-        for group in members.values():
-            parameters |= group
-
         @wraps(function)
-        def run(**given: Any) -> None:
-            gathered = {}
+        def run(**values: Any) -> None:
             with ExitStack() as stack:
-                for name, gather in groups.items():
-                    value = gather(**{key: given[key] for key in members[name]})
-                    held = isinstance(value, AbstractContextManager)
-                    gathered[name] = stack.enter_context(value) if held else value
-                function(**{name: (gathered if name in groups else given)[name] for name in own})
+                _call(function, values, stack)
 
+        parameters = parameters_of(function)
         run.__signature__ = inspect.Signature(list(parameters.values()))  # type: ignore[attr-defined]
         run.__annotations__ = {name: p.annotation for name, p in parameters.items()}
-        parent.command()(run)
+        parent.command(function.__name__)(run)
         return function
 
     return register
@@ -87,6 +107,23 @@ def command(parent: typer.Typer = app) -> Callable[[Callable[..., None]], Callab
 
 def given(**options: Any) -> Options:
     return {name: value for name, value in options.items() if value is not None}
+
+
+def refuse(names: Iterable[str], where: str) -> None:
+    """An option that would change nothing is an error, and is named by its flag."""
+    for name in sorted(names):
+        flag = f"-{name}" if len(name) == 1 else f"--{name.replace('_', '-')}"
+        raise DyadicaError(f"{flag} does not apply {where}.")
+
+
+def whole_number(text: str, flag: str, otherwise: str = "") -> int:
+    if not text.isdecimal():
+        raise DyadicaError(f"{flag} must be a whole number{otherwise}; got {text!r}.")
+    return int(text)
+
+
+def k_or_auto(text: str) -> int | str:
+    return text if text == "auto" else whole_number(text, "-k", ' or "auto"')
 
 
 def listed(text: str) -> list[str]:
@@ -102,12 +139,25 @@ def lines_of(path: Path, encoding: str | None = None) -> list[str]:
 
 
 def column(of: str) -> Any:
-    return Option(help=f'The column of {of}: a name, a place from 1, or "none".')
+    return Option(metavar="COLUMN", help=f'The column of {of}: a name, a place from 1, or "none".')
+
+
+def number_of(things: str) -> Any:
+    return Option("-k", metavar="N|auto", help=f"The number of {things}.")
+
+
+def how_many(things: str) -> Any:
+    return Option("-n", metavar="N", min=1, help=f"How many {things} to list.")
+
+
+def model_of(kind: str, more: str = "") -> Any:
+    return Option(metavar="NAME", help=f"{MODELS[kind]}.{more}")
 
 
 def document_columns(
     text_col: Annotated[
-        list[str] | None, Option(help="The column of text; repeat it to join several.")
+        list[str] | None,
+        Option(metavar="COLUMN", help="The column of text; repeat it to join several."),
     ] = None,
     id_col: Annotated[str | None, column("ids")] = None,
     title_col: Annotated[str | None, column("titles")] = None,
@@ -132,6 +182,16 @@ def event_columns(
         Option(help="A row an event, a user's items a line, a basket a line, or users x items."),
     ] = None,
     date_format: DateFormat = None,
+    encoding: Encoding = None,
+    header: Header = None,
+) -> Options:
+    return given(**locals())
+
+
+def edge_columns(
+    source_col: Annotated[str | None, column("each edge's first node")] = None,
+    target_col: Annotated[str | None, column("each edge's second node")] = None,
+    weight_col: Annotated[str | None, column("weights")] = None,
     encoding: Encoding = None,
     header: Header = None,
 ) -> Options:
@@ -176,6 +236,12 @@ def vocabulary(
     return options
 
 
+def corpus(
+    finding: Options = shared(document_columns), counting: Options = shared(vocabulary)
+) -> Options:
+    return finding | counting
+
+
 def threading(
     threads: Annotated[
         int | None, Option(help="By default, all cores. Results do not depend on it.")
@@ -213,7 +279,7 @@ def fitting(
         options = with_client(options | {"client": scheduler})
     for setting in settings or ():
         name, value = pair(setting, "--set", "max_iter=50")
-        if name in ("model", "n_topics", "n_clusters", "n_parts", "seed_words", "client"):
+        if name in HAVE_FLAGS:
             raise DyadicaError(f"{name} has a flag of its own. See --help.")
         try:
             options[name.replace("-", "_")] = json.loads(value.lower())
@@ -249,17 +315,21 @@ def printing(form: Form = None) -> Output:
     return Output(form or "table")
 
 
-def exporting(
-    form: Form = None,
-    output: ExportTo = None,
-) -> Output:
-    ending = "" if output is None else output.suffix.lower()[1:]
-    if output is not None and ending not in ("csv", "parquet", "json", "jsonl") and form is None:
+def _ending(path: Path) -> str:
+    return path.suffix.lower()[1:]
+
+
+def exporting(form: Form = None, output: ExportTo = None) -> Output:
+    if output is None:
+        return printing(form)
+    if _ending(output) not in FILE_FORMS and form is None:
         raise DyadicaError(
             f"Cannot tell what to write to {output}. End its name in .csv, .parquet, .json or "
             ".jsonl."
         )
-    return Output(form or ending or "table", output)
+    if _ending(output) in FILE_FORMS and form not in (None, _ending(output)):
+        raise DyadicaError(f"--format {form} does not match the name {output}.")
+    return Output(form or _ending(output), output)
 
 
 def spreading(
@@ -298,10 +368,15 @@ class Results:
     report: Path | None = None
 
     def protect(self, *inputs: Any) -> None:
-        if self.model and self.report and self.model.resolve() == self.report.resolve():
-            raise DyadicaError("The model and the report need different files.")
         check_target(self.model, *inputs)
         check_target(self.report, *inputs)
+        if self.model and _ending(self.model) in (*FILE_FORMS, *PAGE_ENDINGS):
+            raise DyadicaError(
+                f"Here -o names the model file, such as {self.model.with_suffix('.dy')}. "
+                "`show`, `apply` and `report` then write tables and pages from it."
+            )
+        if self.report and _ending(self.report) not in PAGE_ENDINGS:
+            raise DyadicaError(f"A report is a web page. End its name in .html; got {self.report}.")
 
     def __call__(self, task: Any) -> None:
         if self.model is not None:
@@ -324,7 +399,15 @@ def opened(path: Path, method: str) -> Any:
     """The model in a file, if it is of a kind that can do this."""
     task = dyadica.load(path)
     if not hasattr(task, method):
+        makers = {
+            "topics": dyadica.Topics,
+            "cluster": dyadica.Clusters,
+            "train": dyadica.Recommender,
+            "parts": dyadica.Parts,
+            "communities": dyadica.Communities,
+        }
+        able = [f"`dyadica {name}`" for name, kind in makers.items() if hasattr(kind, method)]
         raise DyadicaError(
-            f"{path} holds a {task.kind} model, and this command is for another kind."
+            f"{path} holds a {task.kind} model, and this needs one from {' or '.join(able)}."
         )
     return task

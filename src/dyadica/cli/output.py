@@ -45,7 +45,7 @@ def _number(value: float) -> str:
         if abs(value) >= 1000
         else f"{value:.3f}"
         if abs(value) >= 0.1 or not value
-        else f"{value:.3g}"
+        else f"{value:#.3g}"
     )
 
 
@@ -108,7 +108,9 @@ def _table_lines(frames: Iterable[pl.DataFrame]) -> Iterator[str]:
         yield _wrapped(cells, numeric)
         return
     longest = cells.select(pl.all().str.len_chars().max()).row(0, named=True)
-    widths = {name: min(WIDEST_COLUMN, max(len(name), size)) for name, size in longest.items()}
+    # One long cell must not widen every line of a long listing.
+    widest = WIDEST_COLUMN * (4 if len(cells) <= MOST_WRAPPED_ROWS else 1)
+    widths = {name: min(widest, max(len(name), size)) for name, size in longest.items()}
     padded = [
         getattr(pl.col(name).str, "pad_start" if name in numeric else "pad_end")(width)
         for name, width in widths.items()

@@ -10,13 +10,15 @@ from dyadica.cli import options
 from dyadica.cli.options import Encoding, Header, Options, Output, Results, Sources, command, shared
 from dyadica.messages import DyadicaError, note
 
+Array = Annotated[str | None, Option(metavar="NAME", help="The array to read from a .npz file.")]
 
-def _reading(
+
+def reading(
     layout: Annotated[
         Literal["images", "cube", "table"] | None,
         Option(help="Pictures x height x width, height x width x bands, or rows x columns."),
     ] = None,
-    array: Annotated[str | None, Option(help="The array to read from a .npz file.")] = None,
+    array: Array = None,
     size: Annotated[
         str | None, Option(metavar="WxH", help="Bring picture files to this size.")
     ] = None,
@@ -33,12 +35,13 @@ def _reading(
 @command()
 def parts(
     sources: Sources,
-    k: Annotated[int | None, Option("-k", help="The number of parts; by default, 10.")] = None,
+    k: Annotated[
+        str | None, Option("-k", metavar="N", help="The number of parts; by default, 10.")
+    ] = None,
     model: Annotated[
-        Literal["auto", "nmf", "pca", "convex", "cur"],
-        Option(help="auto is convex for a cube, and otherwise nmf."),
+        str, options.model_of("parts", " auto is convex for a cube, and otherwise nmf.")
     ] = "auto",
-    n: Annotated[int, Option("-n", min=1, help="How many columns and examples to list.")] = 5,
+    n: Annotated[int, options.how_many("columns and examples")] = 5,
     picture: Annotated[
         Path | None, Option(help="Draw the parts in this .png, .jpg, .svg or .pdf file.")
     ] = None,
@@ -47,7 +50,7 @@ def parts(
     ] = None,
     weights: Annotated[Path | None, Option(help="Write each row's weights to such a file.")] = None,
     save: Results = shared(options.saving),
-    reading: Options = shared(_reading),
+    finding: Options = shared(reading),
     settings: Options = shared(options.fitting),
     _: None = shared(options.threading),
     show: Output = shared(options.printing),
@@ -55,15 +58,17 @@ def parts(
     """Find the parts of pictures, a hyperspectral cube or a table of numbers."""
     from dyadica.tasks.parts import check_picture_name
 
-    targets = [path for path in (picture, factors, weights, save.model, save.report) if path]
+    targets = [path for path in (picture, factors, weights, save.model) if path]
     if len({path.resolve() for path in targets}) < len(targets):
         raise DyadicaError("Each output needs a file of its own.")
     for path in targets:
         options.check_target(path, *sources)
+    save.protect(*sources)
     if picture:
         check_picture_name(picture)
     write_factors, write_weights = (options.exporting(None, path) for path in (factors, weights))
-    task = dyadica.Parts(k, model=model, **settings).fit(sources, **reading)
+    count = None if k is None else options.whole_number(k, "-k")
+    task = dyadica.Parts(count, model=model, **settings).fit(sources, **finding)
     save(task)
     if factors:
         write_factors(task.factors())

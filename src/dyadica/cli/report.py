@@ -7,7 +7,7 @@ from typer import Option
 
 import dyadica
 from dyadica.cli import options
-from dyadica.cli.options import DateFormat, ModelPath, command, shared
+from dyadica.cli.options import DateFormat, ModelPath, Results, command, shared
 from dyadica.messages import note
 
 
@@ -37,7 +37,8 @@ def report(
 ) -> None:
     """Write one HTML page to explore a model. It opens offline."""
     task, output = dyadica.load(model), output or model.with_suffix(".html")
-    options.check_target(output, model)
+    Results(None, report=output).protect(model)
     own = options.given(users=users or None, refit=refit, date_format=date_format)
+    options.refuse(own.keys() - task._report_options(), f"to a {task.kind} model")
     task.report(output, title=title, data=data, sources=sources, **own)
     note(f"Wrote the report to {output}.")

@@ -30,11 +30,14 @@ def comparison(
 def search(
     model: ModelPath,
     text: Annotated[
-        list[str] | None, Argument(metavar="[TEXT]...", help="Free text or keywords: one query.")
+        list[str] | None, Argument(metavar="TEXT", help="Free text or keywords: one query.")
     ] = None,
-    like: Annotated[list[str] | None, Option(help="A document's id; may be repeated.")] = None,
+    like: Annotated[
+        list[str] | None, Option(metavar="ID", help="A document's id; may be repeated.")
+    ] = None,
     file: Annotated[
-        list[Path] | None, Option(help="A document, or a table or folder of them; may be repeated.")
+        list[Path] | None,
+        Option(metavar="SOURCE", help="A document, or a table or folder of them; may be repeated."),
     ] = None,
     everything: Annotated[bool, Option("--all", help="For every document of the model.")] = False,
     n: Count = 10,
@@ -48,6 +51,8 @@ def search(
     """Find the documents most like a text, a file, or one of the model's own."""
     if bool(text) + bool(like) + bool(file) + everything != 1:
         raise DyadicaError("Give one of TEXT, --like, --file and --all.")
+    if not file:
+        options.refuse(finding, "without --file")
     show.protect(model, *(file or ()))
     task = options.opened(model, "search")
     query = {"like": task.corpus.ids if everything else like or None, "file": file or None}
@@ -61,7 +66,9 @@ def search(
 @command()
 def label(
     model: ModelPath,
-    examples: Annotated[Path, Argument(help="A table of ids and their labels.")],
+    examples: Annotated[
+        Path, Argument(metavar="EXAMPLES", help="A table of ids and their labels.")
+    ],
     id_col: Annotated[str | None, options.column("ids")] = None,
     label_col: Annotated[str | None, options.column("labels")] = None,
     encoding: options.Encoding = None,

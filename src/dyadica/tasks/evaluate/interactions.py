@@ -14,7 +14,7 @@ from dyadica.models.ranking.metrics import ranking_scores
 from dyadica.models.ranking.preferences import as_counts, liked
 from dyadica.models.ratings.pmf import BiasSolver, baseline_ratings
 from dyadica.tasks.base import as_list
-from dyadica.tasks.evaluate.splits import splits
+from dyadica.tasks.evaluate.splits import settled, splits
 from dyadica.tasks.recommender import choices
 from dyadica.tasks.recommender.lists import Lister
 
@@ -70,16 +70,17 @@ def recommend(
     *,
     n: int = 20,
     test: Any = None,
-    split: str = "user",
-    test_share: float = 0.2,
-    folds: int = 5,
+    split: str | None = None,
+    test_share: float | None = None,
+    folds: int | None = None,
     random_state: int = 0,
     **options: Any,
 ) -> pl.DataFrame:
     """Compare ranking models with popularity, on lists of n items that the user did not yet have.
 
-    `split` is "user" (a share of each user's items), "time" (the last share of all pairs) or
-    "folds", unless `test` gives the test data. Of ratings, only liked ones count as relevant.
+    `split` is "user" (a share of each user's items; the default), "time" (the last share of all
+    pairs) or "folds", unless `test` gives the test data. `test_share` is 0.2 by default. `folds` is
+    5 by default, and implies that split. Of ratings, only liked ones count as relevant.
 
     recall, precision, ndcg, map : means over the test users.
     coverage : the share of items that is recommended to anyone.
@@ -89,7 +90,8 @@ def recommend(
     """
     check_integer("n", n)
     names, results = _with_baseline("popular", models, choices.RANKERS), []
-    for train, events in splits(source, test, split, test_share, folds, random_state, options):
+    division = settled(test, split, test_share, folds)
+    for train, events in splits(source, *division, random_state, options):
         counts = as_counts(train.values, liked(train.values) if train.rated else None)
         (users, relevant), shares = _relevant(train, events), popularity(counts)
         head = np.argsort(-shares, kind="stable")[: round((1 - TAIL_SHARE) * len(shares))]
@@ -123,9 +125,9 @@ def predict(
     models: Any = "auto",
     *,
     test: Any = None,
-    split: str = "user",
-    test_share: float = 0.2,
-    folds: int = 5,
+    split: str | None = None,
+    test_share: float | None = None,
+    folds: int | None = None,
     random_state: int = 0,
     **options: Any,
 ) -> pl.DataFrame:
@@ -135,7 +137,8 @@ def predict(
     and count towards the errors.
     """
     names, results = _with_baseline("bias", models, choices.RATERS), []
-    for train, events in splits(source, test, split, test_share, folds, random_state, options):
+    division = settled(test, split, test_share, folds)
+    for train, events in splits(source, *division, random_state, options):
         if not train.rated:
             raise DyadicaError("This data has no ratings. Name their column with --rating-col.")
         rows, columns = (

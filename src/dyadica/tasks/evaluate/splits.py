@@ -57,6 +57,20 @@ def _given(data: Interactions, test: Interactions) -> Split:
     return data, events.filter(~leaked)
 
 
+def settled(
+    test: Any, split: str | None, share: float | None, folds: int | None
+) -> tuple[Any, str, float, int]:
+    """The settings of `splits` with their defaults. One that would be ignored is refused."""
+    if test is not None and (split, share, folds) != (None, None, None):
+        raise DyadicaError("With test data nothing is split, so give no split, share or folds.")
+    if split is None:
+        split = "user" if folds is None else "folds"
+    if (share if split == "folds" else folds) is not None:
+        unused = "test share" if split == "folds" else "folds"
+        raise DyadicaError(f"A split by {split} takes no {unused}.")
+    return test, split, 0.2 if share is None else share, 5 if folds is None else folds
+
+
 def splits(
     source: Any, test: Any, split: str, share: float, folds: int, seed: int, options: dict[str, Any]
 ) -> Iterator[Split]:

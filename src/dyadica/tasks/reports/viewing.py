@@ -15,6 +15,11 @@ SERVED_BY = {"topics": "documents", "clusters": "documents"}  # otherwise, the k
 Numbers = Sequence[int] | int | None
 
 
+def gatherer_of(kind: str) -> Any:
+    """The module that makes the page and the plots of this kind of model."""
+    return import_module(f"dyadica.tasks.reports.{SERVED_BY.get(kind, kind)}")
+
+
 class Viewing:
     kind: ClassVar[str]
     _facts: dict[str, Any]
@@ -26,7 +31,10 @@ class Viewing:
     @property
     def _gatherer(self) -> Any:
         self.facts  # noqa: B018  (refuses a task that is not fitted)
-        return import_module(f"dyadica.tasks.reports.{SERVED_BY.get(self.kind, self.kind)}")
+        return gatherer_of(self.kind)
+
+    def _report_options(self) -> list[str]:
+        return list(inspect.signature(self._gatherer.page).parameters)[1:]
 
     def report(
         self,
@@ -51,11 +59,10 @@ class Viewing:
         from dyadica.tasks.reports.making import finished
         from dyadica.views.page import html
 
-        gather = self._gatherer.page
-        if foreign := options.keys() - list(inspect.signature(gather).parameters)[1:]:
+        if foreign := options.keys() - self._report_options():
             raise DyadicaError(f"The report of a {self.kind} model has no option {min(foreign)!r}.")
         with files.replacing(path) as draft:
-            page = finished(gather(self, data, **options), self, title, sources)
+            page = finished(self._gatherer.page(self, data, **options), self, title, sources)
             draft.write_bytes(html(page).encode(errors="replace"))
 
     def _repr_html_(self) -> str | None:
