@@ -8,6 +8,7 @@ import typer.main
 
 import dyadica
 from dyadica.cli import app
+from dyadica.tasks.reports.viewing import gatherer_of
 
 PAGE = Path(__file__).with_name("reference.md")
 
@@ -20,22 +21,29 @@ def _commands(group, prefix):
             yield f"{prefix} {name}", command
 
 
+def _usage(argument):
+    name = (argument.metavar or argument.name.upper()) + "..." * (argument.nargs != 1)
+    return name if argument.required else f"[{name}]"
+
+
+def _meaning(command, parameter):
+    kind = repr(inspect.signature(command.callback).parameters[parameter.name].annotation)
+    choices = "".join(re.findall(r"Literal\[(.*?)\]", kind)).replace("'", "")
+    return parameter.help + f" One of: {choices}." * bool(choices)
+
+
 def _command(name, command):
-    arguments = [
-        p.metavar or p.name.upper() for p in command.params if p.param_type_name == "argument"
-    ]
-    lines = [f"### `{' '.join([name, *arguments])}`", "", command.help, ""]
+    arguments = [p for p in command.params if p.param_type_name == "argument"]
+    lines = [f"### `{' '.join([name, *map(_usage, arguments)])}`", "", command.help, ""]
+    lines += [f"- `{_usage(p)}`: {_meaning(command, p)}" for p in arguments]
+    lines += [""] * bool(arguments)
     options = [p for p in command.params if p.param_type_name == "option"]
     if options:
         lines += ["| Option | Default | Meaning |", "| --- | --- | --- |"]
     for option in options:
         flags = ", ".join(f"`{flag}`" for flag in (*option.opts, *option.secondary_opts))
-        kind = repr(inspect.signature(command.callback).parameters[option.name].annotation)
-        choices = "".join(re.findall(r"Literal\[(.*?)\]", kind)).replace("'", "")
         default = "" if option.default is None or option.default is False else f"`{option.default}`"
-        lines.append(
-            f"| {flags} | {default} | {option.help}{f' One of: {choices}.' * bool(choices)} |"
-        )
+        lines.append(f"| {flags} | {default} | {_meaning(command, option)} |")
     return [*lines, ""] if options else lines
 
 
@@ -54,13 +62,23 @@ def _documented(name, value, level):
     ]
 
 
+def _offers(cls, name):
+    """Every task inherits every plot method, and refuses those of other kinds."""
+    if not name.startswith("plot_") or name == "plot_convergence":
+        return not name.startswith("_")
+    return hasattr(gatherer_of(cls.kind), name)
+
+
 def _methods(cls):
     for name in sorted(dir(cls)):
         method = inspect.getattr_static(cls, name)
         own = inspect.isfunction(method) and method.__module__.startswith("dyadica")
-        if own and not name.startswith("_"):
-            summary = (inspect.getdoc(method) or "") if method.__doc__ else ""
+        if own and _offers(cls, name):
+            text = inspect.cleandoc(method.__doc__ or "")
+            summary, _, parameters = text.partition("Parameters\n----------\n")
             yield f"- `{_signature(name, method)}` {' '.join(summary.split())}".rstrip()
+            for entry in filter(None, re.split(r"\n(?=\S)", parameters)):
+                yield f"  - {' '.join(entry.split())}"
 
 
 def render():
