@@ -55,6 +55,12 @@ def test_the_help_names_every_model(cli, sample, command):
     assert set(offered) <= set(re.findall(r"\w+", described))
 
 
+def test_the_help_cuts_no_summary_short(cli, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    for group in [], ["evaluate"]:
+        assert "..." not in cli(*group, "--help").out.split("Commands:")[1]
+
+
 def test_show_lists_the_overview_of_each_kind(cli, sample):
     for command, source, method in (
         ("cluster", "articles.csv", "words"),

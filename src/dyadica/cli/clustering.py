@@ -66,7 +66,7 @@ def communities(
     _: None = shared(options.threading),
     show: Output = shared(options.printing),
 ) -> None:
-    """Find the communities of a network, and each node's part in them."""
+    """Find the communities of a network."""
     save.protect(*edges)
     listing = options.given(overlap=overlap)
     if summary:

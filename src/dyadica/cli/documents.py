@@ -127,7 +127,7 @@ def rename(
     output: SaveTo = None,
     show: Output = shared(options.printing),
 ) -> None:
-    """Name topics or clusters, in the model's own file unless -o names another."""
+    """Name topics or clusters. This rewrites MODEL, unless -o names another file."""
     Results(output).protect()
     task = options.opened(model, "rename")
     pairs = [options.pair(name, "A name", "3=Space") for name in names]

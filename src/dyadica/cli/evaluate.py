@@ -77,7 +77,7 @@ def topics(
     common: Options = shared(repeating),
     show: Output = shared(options.exporting),
 ) -> None:
-    """Perplexity, coherence, diversity, stability, and agreement with labels."""
+    """Perplexity, coherence, diversity, stability and NMI."""
     _compare("topics", sources, show, common, models=_each(models), k=_each(k, options.k_or_auto))
 
 
@@ -91,7 +91,7 @@ def cluster(
     common: Options = shared(repeating),
     show: Output = shared(options.exporting),
 ) -> None:
-    """NMI and ARI against a label column, and how well confidence marks the mistakes."""
+    """NMI and ARI against labels. Also how well confidence marks the mistakes."""
     _compare("cluster", sources, show, common, models=_each(models), k=_each(k, options.k_or_auto))
 
 
@@ -114,7 +114,7 @@ def search(
     _: None = shared(options.threading),
     show: Output = shared(options.exporting),
 ) -> None:
-    """Precision and MAP of each way to search, against a label column."""
+    """Precision and MAP of each way to search, against labels."""
     common = {"model": model, "k": options.k_or_auto(k), "queries": queries, "random_state": seed}
     depths = _each(n, lambda text: options.whole_number(text, "-n"))
     _compare("search", sources, show, common | comparing | reading, by=_each(by), n=depths)

@@ -45,7 +45,7 @@ def update(
     _: None = shared(options.threading),
     show: Output = shared(options.printing),
 ) -> None:
-    """Add documents, events or edges to a model, in its own file unless -o names another."""
+    """Add documents, events or edges. This rewrites MODEL, unless -o names another file."""
     options.check_target(output or model, titles, *sources)
     options.Results(output).protect()
     task, for_events = options.opened(model, "update"), for_events | options.given(titles=titles)
@@ -75,7 +75,7 @@ def show(
     ] = None,
     export: Output = shared(options.exporting),
 ) -> None:
-    """List a model's words, documents, coherence or tastes, or what "auto" tried."""
+    """List what a model found, or what "auto" tried."""
     export.protect(model)
     task = dyadica.load(model) if what is None else options.opened(model, what)
     listing, asked = getattr(task, what or _overview(task)), options.given(n=n, relevance=relevance)

@@ -55,7 +55,7 @@ def parts(
     _: None = shared(options.threading),
     show: Output = shared(options.printing),
 ) -> None:
-    """Find the parts of pictures, a hyperspectral cube or a table of numbers."""
+    """Find the parts of pictures, spectra or a table of numbers."""
     from dyadica.tasks.parts import check_picture_name
 
     targets = [path for path in (picture, factors, weights, save.model) if path]

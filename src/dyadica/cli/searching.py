@@ -48,7 +48,7 @@ def search(
     _: None = shared(options.threading),
     show: Output = shared(options.exporting),
 ) -> None:
-    """Find the documents most like a text, a file, or one of the model's own."""
+    """Find the documents most like a text, a file or a document."""
     if bool(text) + bool(like) + bool(file) + everything != 1:
         raise DyadicaError("Give one of TEXT, --like, --file and --all.")
     if not file:
@@ -76,7 +76,7 @@ def label(
     _: None = shared(options.threading),
     show: Output = shared(options.exporting),
 ) -> None:
-    """Label every document from a few labelled ones, each with a confidence."""
+    """Label every document from a few labelled ones."""
     show.protect(model, examples)
     finding = options.given(id_col=id_col, label_col=label_col, encoding=encoding, header=header)
     show(options.opened(model, "label").label(examples, **finding))
