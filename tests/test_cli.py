@@ -242,6 +242,7 @@ def test_users_text_stays_text(cli):
         ("show s.dy trials -n 2", "-n does not apply"),
         ("search t.dy comet --text-col text", "--text-col does not apply"),
         ("apply t.dy --text-col text", "--text-col does not apply"),
+        ("apply t.dy --scheduler local -o out", "--scheduler does not apply without a SOURCE"),
         ("apply t.dy a.csv --array images", "--array does not apply"),
         ("trends t.dy --emerging --period day", "--period does not apply"),
         ("communities a.csv --summary --overlap 0.2", "--overlap does not apply"),

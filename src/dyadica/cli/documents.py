@@ -75,7 +75,7 @@ def apply(
     """List the mixtures of new rows, or of the fitted ones."""
     finding |= options.given(array=array)
     if not sources:
-        options.refuse(finding, "without a SOURCE")
+        options.refuse(finding | options.given(scheduler=show.scheduler), "without a SOURCE")
     method = "vocabulary" if show.scheduler else "apply" if sources else "mixtures"
     task = options.opened(model, method)
     reader = options.parameters_of(
