@@ -22,8 +22,10 @@ from dyadica.engine.weighting import row_sums
 from dyadica.messages import check_number
 from dyadica.models.fitting import Fit, State
 from dyadica.models.ratings.base import RatingSolver
+from dyadica.models.svd import leading_subspace
 
 USER_SMOOTHING, LEAST_VARIANCE, FOLD_IN_STEPS = 5.0, 0.05, 30
+DAMPING, SVD_PASSES, START_SPREAD, START_NOISE = 10.0, 6, 0.7, 0.1
 
 
 @dataclass
@@ -31,13 +33,43 @@ class Communities(State):
     item_means: np.ndarray
 
 
-def _standardise(block: Block, k: int) -> None:
-    X, counts = block.X, block.X.row_lengths + USER_SMOOTHING
+def _standardised(X: Sparse) -> tuple[Sparse, np.ndarray, np.ndarray]:
+    """The ratings on each user's own scale, with the users' means and spreads."""
+    counts = X.row_lengths + USER_SMOOTHING
     means = row_sums(X) / counts
     deviations = X.data - X.by_entry(means)
     spreads = np.sqrt((row_sums(X.with_values(deviations**2)) + USER_SMOOTHING) / counts)
-    block.kept["standard"] = X.with_values(deviations / X.by_entry(spreads))
-    block.W = dense.beside(np.column_stack([np.full((len(means), k), 1 / k), means, spreads]), X)
+    return X.with_values(deviations / X.by_entry(spreads)), means, spreads
+
+
+def _standardise(block: Block, k: int) -> None:
+    block.kept["standard"], means, spreads = _standardised(block.X)
+    mixtures = np.full((len(means), k), 1 / k)
+    block.W = dense.beside(np.column_stack([mixtures, means, spreads]), block.X)
+
+
+def _disagreements(block: Block, item_means: np.ndarray, item_weights: np.ndarray) -> Sparse:
+    """Standardised ratings less the item's mean, damped where there are many."""
+    X = _standardised(block.X)[0]
+    weights = X.by_entry((X.row_lengths + DAMPING) ** -0.5) * item_weights[X.indices]
+    return X.with_values((X.data - item_means[X.indices, 0]) * weights)
+
+
+def _tastes(
+    data: Blocks, item_means: np.ndarray, counts: np.ndarray, k: int, seed: int
+) -> np.ndarray:
+    """Each community's first offsets: pairs, at the two ends of the axes on which users disagree.
+
+    Random offsets cancel over a user's ratings, which leaves EM on a plateau of equal mixtures.
+    """
+    weights, axes = (counts + DAMPING) ** -0.5, min(k // 2, *data.shape)
+    offsets = START_NOISE * dense.normal(len(counts), k, (seed,), data.X)
+    if axes:
+        disagreements = data.derive(_disagreements, item_means, weights)
+        V = leading_subspace(disagreements, axes, seed, SVD_PASSES)[1]
+        V = V * (START_SPREAD * np.sqrt(counts.sum()) * weights)[:, None]
+        offsets[:, : 2 * axes] += np.hstack([V, -V])
+    return offsets
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,8 +103,7 @@ class GaussianPLSASolver(RatingSolver):
 
         counts, sums = data.sum(item_sums)
         item_means = (sums / (counts + self.shrinkage + 1e-9))[:, None]
-        means = item_means + 0.3 * dense.normal(len(counts), self.k, (seed,), data.X)
-        means = means if given is None else given.H
+        means = given.H if given else item_means + _tastes(data, item_means, counts, self.k, seed)
         return Communities(
             dense.beside(np.hstack([means, np.ones_like(means)]), data.X), item_means
         )
