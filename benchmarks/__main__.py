@@ -1,6 +1,7 @@
 """Run workloads by name, or by the start of a name: python -m benchmarks nmf lda-20"""
 
 import argparse
+import logging
 import pkgutil
 import warnings
 from importlib import import_module
@@ -32,6 +33,7 @@ def main():
             parser.error(f"there is no workload {asked!r}")
         chosen |= dict.fromkeys([asked] if asked in harness.WORKLOADS else matches)
     warnings.simplefilter("ignore")
+    logging.disable(logging.WARNING)
     harness.configure(
         arguments.seeds, arguments.threads, not arguments.no_peers, arguments.patience
     )

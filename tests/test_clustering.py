@@ -17,7 +17,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import dyadica as dy
 from dyadica.models.clustering.confidence import Tempering
-from dyadica.models.clustering.count import silhouette
+from dyadica.models.clustering.count import silhouette, silhouettes
 from dyadica.models.clustering.kmeans import KMeansSolver
 from dyadica.models.clustering.mixture import MixtureSolver
 
@@ -277,6 +277,12 @@ def test_tempered_weights_keep_the_models_cluster(seed, k):
     assert_array_equal(weights.argmax(axis=1), scores.argmax(axis=1))
     assert_allclose(weights.sum(axis=1), 1, rtol=1e-5)
     assert weights.min() >= 0
+
+
+def test_a_single_long_cloud_scores_low_at_every_k():
+    rows = np.random.default_rng(0).normal(size=(1000, 20)) / np.arange(1, 21)
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+    assert max(silhouettes(rows.astype(np.float32), 0).values()) < 0.25  # unadjusted, over 0.4
 
 
 def test_the_silhouette_matches_scikit_learn(blobs):

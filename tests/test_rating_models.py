@@ -162,6 +162,15 @@ def test_gaussian_plsa_with_one_community_gives_item_means():
     assert_allclose(dy.GaussianPLSA(1, shrinkage=0).fit(X).complete(X), expected, atol=1e-4)
 
 
+def test_gaussian_plsa_does_not_stall_on_noisy_ratings():
+    X, rows, columns, truth = simulated(noise=1.2)
+    one, many = (
+        rmse(dy.GaussianPLSA(k, random_state=0).fit(X).predict_pairs(rows, columns), truth)
+        for k in (1, 15)
+    )
+    assert many < 0.95 * one
+
+
 def test_gaussian_plsa_without_priors_is_monotone():
     losses = (
         dy.GaussianPLSA(3, shrinkage=0, smoothing=0, tol=0, random_state=0)

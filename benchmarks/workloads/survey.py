@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn import cluster, decomposition, manifold, mixture
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, TfidfTransformer
-from sklearn.metrics import pairwise_distances_argmin_min
+from sklearn.metrics import normalized_mutual_info_score, pairwise_distances_argmin_min
 from sklearn.preprocessing import normalize
 
 import dyadica as dy
@@ -135,12 +135,23 @@ def gmm(size, k):
 def spectral(size, k):
     X, graph = points(size), {"affinity": "nearest_neighbors", "n_jobs": -1}
     neighbours = cache(lambda: dy.SpectralClustering(2).fit(X).affinity_matrix_)
+
+    def quality(model):
+        """The cut alone favours splitting off tiny groups of copies."""
+        found = {"normalised cut": scores.normalised_cut(neighbours(), model.labels_)}
+        if size == "real":
+            topics = data.posts("reuters")[1]
+            found["NMI"] = normalized_mutual_info_score(
+                topics[topics != ""], model.labels_[topics != ""]
+            )
+        return found
+
     both(
         f"k={k}",
         X,
         fitted(dy.SpectralClustering, X, k),
         fitted(cluster.SpectralClustering, X, k, eigen_solver="lobpcg", **graph),
-        lambda model: {"normalised cut": scores.normalised_cut(neighbours(), model.labels_)},
+        quality,
         None,
     )
 

@@ -69,7 +69,7 @@ def _timed(label, function, again=True):
     return result
 
 
-def _methods(label, fit, **methods):
+def _methods(label, fit, /, **methods):
     """Each method is timed on a model fresh from its file, with whatever that must first build."""
     task = _timed(label, fit)
     _timed("  save", lambda: task.save("model.dy"))

@@ -91,16 +91,17 @@ def _pruned(G: np.ndarray, shares: np.ndarray, chosen: np.ndarray, k: int) -> np
     """Drop, one at a time, the choice that the rest replace best."""
     B = G * np.sqrt(shares)[:, None]
 
-    def weigh(kept: np.ndarray) -> tuple[np.ndarray, float]:
-        return best_weights(G[np.ix_(kept, kept)], B[:, kept])
+    def without(at: int) -> tuple[np.ndarray, np.ndarray, float]:
+        kept, start = np.delete(chosen, at), np.delete(W, at, axis=1)
+        return kept, *best_weights(G[np.ix_(kept, kept)], B[:, kept], start)
 
+    W = best_weights(G[np.ix_(chosen, chosen)], B[:, chosen])[0]
     while len(chosen) > k:
         # What each would cost if weights could be negative: a floor, which says whom to try.
         inverse = np.linalg.inv(G[np.ix_(chosen, chosen)] + 1e-6 * np.eye(len(chosen)))
-        floors = (weigh(chosen)[0] ** 2).sum(axis=0) / np.diag(inverse)
-        trials = [np.delete(chosen, at) for at in np.argsort(floors, kind="stable")[:TRIED]]
-        near_end = len(chosen) <= k + 2 * TRIED
-        chosen = max(trials, key=lambda kept: weigh(kept)[1]) if near_end else trials[0]
+        cheapest = np.argsort((W**2).sum(axis=0) / np.diag(inverse), kind="stable")
+        trials = map(without, cheapest[: TRIED if len(chosen) <= k + 2 * TRIED else 1])
+        chosen, W, _ = max(trials, key=lambda trial: trial[2])
     return chosen
 
 

@@ -25,6 +25,7 @@ from dyadica.models.svd import squared_norm
 
 INITS = (None, "nndsvd", "nndsvda", "random", "custom")
 OVERSHOOT, FADING = 0.8, 0.88
+CLOSE_FIT = 1e-4  # of the squared norm: a smaller loss drowns in the rounding of the quick formula
 FULL_SHARE, FULL_PASSES, FULL_RELAXATION, FULL_TOL = 0.25, 3, 1.5, 1e-4
 
 
@@ -223,6 +224,17 @@ class FrobeniusSolver(NMFSolver):
         # |X - W H'|^2 / 2 = |X|^2 / 2 - <X'W, H> + <W'W, H'H> / 2
         error = state.constant - dense.inner(XtW, state.H) + np.vdot(WtW, state.summary) / 2
         return (max(error, 0) + penalty + state.column_penalty.of(state.H)) * self.unit**2
+
+    def iterate(self, data: Blocks, state: Factors) -> float:
+        loss = super().iterate(data, state)
+        plain = state.memory is None and not any((*state.row_penalty, *state.column_penalty))
+        if (
+            plain
+            and not dense.is_sparse(data.X)
+            and loss < CLOSE_FIT * state.constant * self.unit**2
+        ):
+            return data.sum(self._divergence, state) * self.unit**2
+        return loss
 
     def remember(self, fit: Fit, state: Factors) -> tuple[Array, np.ndarray, float]:
         WtW = fit.learned["row_summary"] / self.unit

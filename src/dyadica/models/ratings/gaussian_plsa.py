@@ -79,9 +79,7 @@ class GaussianPLSASolver(RatingSolver):
 
     max_iter: int = 40
     beta: float = 1.0
-    shrinkage: float = (
-        3.0  # ratings' worth of pull towards the item's mean, and as much for variance
-    )
+    shrinkage: float = 3.0  # ratings' worth of pull towards the item's mean and variance
     smoothing: float = 0.3  # pseudo-count for each of a user's communities
 
     def __post_init__(self) -> None:
