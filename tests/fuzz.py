@@ -1,11 +1,11 @@
 """Mutate input files and model files: anything but a result or a DyadicaError is a fault.
 
-A model file that is forged, checksums and all, may raise anything, but must not take a kernel out
-of bounds or crash the process. NUMBA_BOUNDSCHECK=1 makes that check stricter.
+So is anything printed, or a crash. NUMBA_BOUNDSCHECK=1 also finds a kernel that leaves its arrays.
 
 python tests/fuzz.py tables|models SECONDS [SEED]
 """
 
+import io
 import json
 import logging
 import random
@@ -18,7 +18,9 @@ import zlib
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import safetensors.numpy
+from saved_models import FOLDER, SAMPLE, answers
 
 import dyadica as dy
 from dyadica.io.model_file import _checksum
@@ -88,20 +90,39 @@ def _change_setting(draw, settings):
     if isinstance(settings[key], dict) and settings[key] and draw.random() < 0.7:
         return _change_setting(draw, settings[key])
     settings[key] = draw.choice(VALUES)
-    return f"{key}={settings[key]}"
+    if draw.random() < 0.1:
+        del settings[key]
+    return f"{key}={settings.get(key, 'gone')}"
+
+
+def _changed_table(draw, array):
+    table = pl.read_parquet(array.tobytes())
+    name = draw.choice(table.columns)
+    column = pl.col(name)
+    changes = [column.first(), column.shift(), column.implode(), pl.lit(-1), pl.lit("a")]
+    table = draw.choice(
+        [table.drop(name), table[1:], table.with_columns(draw.choice(changes).alias(name))]
+    )
+    table.write_parquet(buffer := io.BytesIO())
+    return np.frombuffer(buffer.getbuffer(), np.uint8)
 
 
 def _change_tensor(draw, tensors):
-    name, how = draw.choice(list(tensors)), draw.randrange(6)
+    name, how = draw.choice(list(tensors)), draw.randrange(7)
     array = tensors[name].copy()
-    if how == 0 and array.size:
+    if how == 6:
+        del tensors[name]
+        return f"{name} gone"
+    if name.endswith("/parquet") and draw.random() < 0.5:
+        array = _changed_table(draw, array)
+    elif how == 0 and array.size:
         array.reshape(-1).view(np.uint8)[draw.randrange(array.nbytes)] = draw.randrange(256)
     elif how == 1 and array.ndim:
         array = np.delete(array, slice(1), draw.randrange(array.ndim))
     elif how == 2:
         array = array.astype(draw.choice([np.float64, np.int32, np.uint8, np.float16]))
     elif how == 3:
-        array = draw.choice([array.reshape(-1), array[None], np.zeros_like(array)])
+        array = draw.choice([array.reshape(-1), array[None], np.zeros_like(array), -array if array.dtype.kind in "fi" else array.T])
     else:
         array = tensors[draw.choice(list(tensors))]
     tensors[name] = np.asarray(array, order="C")
@@ -109,12 +130,10 @@ def _change_tensor(draw, tensors):
 
 
 def try_model(draw, folder):
-    """Half of the files are damaged by chance; the others are edited, checksums and all."""
-    from saved_models import FOLDER, answers
-
+    """Some files are damaged by chance; the others are edited, checksums and all."""
     source, path = draw.choice(sorted(FOLDER.glob("*/*.dy"))), folder / "a.dy"
     path.unlink(missing_ok=True)
-    if draw.random() < 0.5:
+    if draw.random() < 0.2:
         content = bytearray(source.read_bytes())
         at = draw.randrange(min(len(content), draw.choice([3000, 10**9])))
         content[at : at + 1] = draw.choice([b"", bytes([draw.randrange(256)]), b"7"])
@@ -138,7 +157,21 @@ def try_model(draw, folder):
             tensors, path, metadata | {"contents": text, "checksum": str(zlib.crc32(text.encode()))}
         )
         change = f"forged {change}"
-    return f"{source.name}: {change}", lambda: answers(dy.load(path))
+    return f"{source.name}: {change}", lambda: _use(dy.load(path))
+
+
+def _use(task):
+    answers(task)
+    if task.kind in ("topics", "clusters") and task.holds_data:
+        task.search("comet"), task.search(like="a01", by="affinity"), task.related("comet")
+        task.describe() if task.kind == "clusters" else task.coherence()
+        task.update(pl.read_csv(SAMPLE / "articles.csv").tail(2))
+    elif task.kind == "recommender" and task.holds_data:
+        task.recommend(n=2), task.related("b01", together=True), task.interactions.events()
+    elif task.kind == "parts":
+        task.parts(), task.factors()
+    elif task.kind == "communities":
+        task.describe(), task.memberships(), task.update([("a", "z")])
 
 
 def faults(kind, seed, more):
@@ -159,8 +192,7 @@ def faults(kind, seed, more):
                     f for f in traceback.extract_tb(error.__traceback__) if "dyadica" in f.filename
                 ]
                 place = f"{Path(frames[-1].filename).name}:{frames[-1].lineno}" if frames else "?"
-                in_kernel = isinstance(error, IndexError) and "engine/cpu" in frames[-1].filename
-                if place not in seen and (in_kernel or "forged" not in case):
+                if place not in seen:
                     seen.add(place)
                     yield f"{place} {error!r:.120} <- {case:.200}"
 

@@ -14,6 +14,7 @@ import safetensors
 
 from dyadica.engine.matrix import Sparse, check_structure
 from dyadica.io import files
+from dyadica.io.parquet import read_parquet
 from dyadica.messages import DyadicaError
 
 FORMAT, VERSION = "dyadica", 1
@@ -74,11 +75,12 @@ class ModelFile:
             raise DyadicaError(f"{path} is not a dyadica model file.")
         with self.checking():
             self.version = int(metadata["version"])
-            if self.version > VERSION:
-                raise DyadicaError(
-                    f"{path} has format version {self.version}, and this dyadica reads up to "
-                    f"{VERSION}. Upgrade dyadica."
-                )
+        if self.version > VERSION:
+            raise DyadicaError(
+                f"{path} has format version {self.version}, and this dyadica reads up to "
+                f"{VERSION}. Upgrade dyadica."
+            )
+        with self.checking():
             self.require(zlib.crc32(metadata["contents"].encode()) == int(metadata["checksum"]))
             contents = json.loads(metadata["contents"])
             self.kind, self.settings = str(contents["kind"]), dict(contents["settings"])
@@ -89,7 +91,7 @@ class ModelFile:
         """Report whatever goes wrong in making sense of the file as damage to it."""
         try:
             yield
-        except DyadicaError:
+        except MemoryError:
             raise
         except (Exception, pl.exceptions.PanicException) as error:
             raise self._damaged() from error
@@ -104,6 +106,10 @@ class ModelFile:
     def names(self) -> list[str]:
         return list(dict.fromkeys(key.split("/")[0] for key in self._checksums))
 
+    def shape(self, name: str) -> tuple[int, ...]:
+        """Of an array, without reading it."""
+        return tuple(self._file.get_slice(name).get_shape())
+
     def _array(self, key: str) -> np.ndarray:
         array = self._file.get_tensor(key)
         self.require(_checksum(array) == self._checksums[key])
@@ -113,7 +119,7 @@ class ModelFile:
     def read(self, name: str) -> Part:
         with self.checking():
             if f"{name}/parquet" in self._checksums:
-                return pl.read_parquet(self._array(f"{name}/parquet").tobytes())
+                return read_parquet(self._array(f"{name}/parquet").tobytes())
             if f"{name}/indptr" not in self._checksums:
                 return self._array(name)
             indptr, indices, data, shape = (

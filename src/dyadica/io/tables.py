@@ -14,6 +14,7 @@ import polars as pl
 
 from dyadica.io import delimited, files
 from dyadica.io.columns import is_blank, listing, parse_numbers, plain
+from dyadica.io.parquet import read_parquet
 from dyadica.messages import DyadicaError, counted, note, warn
 
 JSON, SHEETS = {".json", ".jsonl", ".ndjson"}, {".xlsx", ".xlsm", ".xls", ".ods"}
@@ -228,7 +229,7 @@ def read_table(path: Path, options: TableOptions, text: str | None = None) -> pl
         if suffix in SHEETS:
             return _read_sheet(files.read_bytes(path), path, options)
         if is_binary_table(path):
-            return pl.read_parquet(files.read_bytes(path))
+            return read_parquet(files.read_bytes(path))
         text = files.read_text(path, options.encoding) if text is None else text
         if holds_json(text, path) and text and not text.isspace():
             return _read_json(text, path)

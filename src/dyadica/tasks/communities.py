@@ -1,6 +1,6 @@
 """Communities in a network."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -30,11 +30,6 @@ class Communities(Task):
 
     kind = "communities"
     _user_data = ("edges",)
-    _shapes: ClassVar = {
-        "nodes": ("nodes",),
-        "edges": ("nodes", "nodes"),
-        "weights": ("nodes", "k"),
-    }
 
     def __init__(
         self,

@@ -76,16 +76,6 @@ class DocumentTask(Task):
 
     group: ClassVar[str]
     _user_data = ("documents", "counts", "weights")
-    _shapes: ClassVar = {
-        "terms": ("terms",),
-        "H": ("terms", "k"),
-        "groups": ("k",),
-        "documents": ("documents",),
-        "counts": ("documents", "terms"),
-        "weights": ("documents", "k"),
-        "themes.vectors": ("terms", "theme_rank"),
-        "themes.mean": ("theme_rank",),
-    }
 
     @property
     def k(self) -> int:

@@ -6,6 +6,7 @@ from typing import Any
 from dyadica.io.files import PathLike
 from dyadica.io.model_file import ModelFile
 from dyadica.messages import DyadicaError
+from dyadica.tasks.contents import checked_parts
 
 TASKS = {
     "topics": "Topics",
@@ -23,4 +24,8 @@ def load(path: PathLike) -> Any:
         raise DyadicaError(
             f"{path} holds a model of kind {file.kind!r}. Upgrade dyadica to open it."
         )
-    return getattr(import_module(f"dyadica.tasks.{file.kind}"), TASKS[file.kind])._open(file)
+    make = getattr(import_module(f"dyadica.tasks.{file.kind}"), TASKS[file.kind])._from_facts
+    with file.checking():
+        parts, task = checked_parts(file), make(file.settings)
+    task._facts, task._parts = file.settings, parts
+    return task

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import polars as pl
@@ -114,13 +114,6 @@ class Parts(Task):
 
     kind = "parts"
     _user_data = ("ids", "weights")
-    _shapes: ClassVar = {
-        "H": ("columns", "k"),
-        "groups": ("k",),
-        "names": ("columns",),
-        "ids": ("rows",),
-        "weights": ("rows", "k"),
-    }
 
     def __init__(
         self,
