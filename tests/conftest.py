@@ -60,6 +60,18 @@ def _default_threads():
 
 
 @pytest.fixture
+def saved(tmp_path):
+    """A function that writes text or bytes to a file, and returns its path."""
+
+    def save(content, name="data.csv"):
+        (tmp_path / name).parent.mkdir(exist_ok=True, parents=True)
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / name
+
+    return save
+
+
+@pytest.fixture
 def notes(caplog):
     """A function that returns all that dyadica has said so far."""
     caplog.set_level(logging.INFO, "dyadica")

@@ -122,7 +122,14 @@ def _change_tensor(draw, tensors):
     elif how == 2:
         array = array.astype(draw.choice([np.float64, np.int32, np.uint8, np.float16]))
     elif how == 3:
-        array = draw.choice([array.reshape(-1), array[None], np.zeros_like(array), -array if array.dtype.kind in "fi" else array.T])
+        array = draw.choice(
+            [
+                array.reshape(-1),
+                array[None],
+                np.zeros_like(array),
+                -array if array.dtype.kind in "fi" else array.T,
+            ]
+        )
     else:
         array = tensors[draw.choice(list(tensors))]
     tensors[name] = np.asarray(array, order="C")

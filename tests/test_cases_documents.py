@@ -126,7 +126,10 @@ def test_copies_and_a_footer_take_over_nothing(model, articles):
     texts = articles["text"].to_list()
     plain, copied = fitted(model, texts), fitted(model, texts + texts[:1] * 50)
     assert set(groups_of(copied)[40:]) == {groups_of(copied)[0]}
-    assert len(set(zip(groups_of(plain), groups_of(copied), strict=False))) == groups_of(plain).n_unique()
+    assert (
+        len(set(zip(groups_of(plain), groups_of(copied), strict=False)))
+        == groups_of(plain).n_unique()
+    )
     footer = "\nSent by Quillmail newsletters: unsubscribe anytime using subscriber preferences"
     signed = fitted(model, [text + footer for text in texts])
     assert not {"quillmail", "unsubscribe"} & set(signed.words()["words"].explode())
@@ -155,7 +158,7 @@ def test_the_same_numbers_and_plain_titles_everywhere(model, task, awkward, cli,
     assert [(row[task.group], row["words"]) for row in rows] == list(enumerate(words))
     page = (tmp_path / "m.html").read_text("utf-8").split("<script>")[0]
     data = json.loads(re.search(r'id="data">(.*)</script>', page)[1])
-    print({k: str(v)[:300] for k, v in data.items()})
+    assert [own[:3] for own in data["groups"]["words"]] == words
     assert TITLES[0] not in page
     query = "search", "m.dy", "--like", "null", "-n", 100
     assert set(TITLES) <= {row["title"] for row in cli(*query, "--format", "json").rows()}

@@ -80,7 +80,8 @@ def test_more_parts_than_the_data_has(model, data):
 
 
 def test_one_seed_at_any_thread_count_and_applied_again(model):
-    data = np.random.default_rng(0).gamma(1, 1, (3000, 30))
+    random = np.random.default_rng(0)
+    data = random.gamma(1, 1, (3000, 3)) @ random.gamma(1, 1, (3, 30))
     task = fitted(model, data)
     assert_allclose(weights_of(task.apply(data)), weights_of(task.mixtures()), atol=1e-5)
     for threads in 1, 8:

@@ -1,12 +1,12 @@
-"""Interruptions, limits and awkward surroundings."""
+"""Interruptions and awkward surroundings."""
 
 import os
-import resource
 import shutil
 import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import joblib
@@ -17,7 +17,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 import dyadica as dy
-from dyadica.io import checkpoints, files
+from dyadica.io import checkpoints
 
 X = sparse.csr_array(np.random.default_rng(0).poisson(0.8, (60, 40)).astype(float))
 RESUMABLE = [
@@ -136,42 +136,13 @@ def test_ctrl_c_ends_a_command_quietly_and_writes_nothing(sample, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_too_large_a_fit_is_refused_under_a_cap_on_memory_and_time(tmp_path):
-    def cap():
-        resource.setrlimit(resource.RLIMIT_AS, (6 << 30, 6 << 30))
-        resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+def test_eight_threads_share_a_model_that_is_still_in_its_file(sample, tmp_path):
+    def work(task):
+        return task.search("comet").rows(), dy.Clusters(3).fit(task.corpus).describe().rows()
 
-    (tmp_path / "a.csv").write_text("user,item\n" + "".join(f"{i},{i}\n" for i in range(200_000)))
-    few_threads = os.environ | {
-        "POLARS_MAX_THREADS": "2",
-        "OPENBLAS_NUM_THREADS": "1",
-        "DYADICA_THREADS": "1",
-    }
-    process = command(
-        "train", tmp_path / "a.csv", "--model", "als", "-k", 2048, preexec_fn=cap, env=few_threads
-    )
-    assert process.communicate()[1].endswith(
-        "needs about 9.2 GiB of memory, and there is 6.0 GiB.\n"
-    )
-
-
-def test_the_limits_on_nesting_cells_and_archives(tmp_path, monkeypatch):
-    deep = tmp_path.joinpath(*"d" * 70)
-    deep.mkdir(parents=True)
-    with pytest.raises(dy.DyadicaError, match="nested over 64 deep"):
-        dy.read_corpus(tmp_path / "d")
-    (tmp_path / "a.json").write_text('[{"text": ' + "[" * 100_000 + "]" * 100_000 + "}]")
-    with pytest.raises(dy.DyadicaError, match="nested over 64 deep"):
-        dy.read_corpus(tmp_path / "a.json")
-    monkeypatch.setattr("dyadica.io.corpus.MOST_DOCUMENT_BYTES", 1 << 20)
-    with pytest.raises(dy.DyadicaError, match="holds 3 MiB of text, and the limit is 1 MiB"):
-        dy.read_corpus(["fox " * (3 << 18)])
-    import polars as pl
-
-    pl.DataFrame({"text": ["fox"]}).write_excel(tmp_path / "a.xlsx")
-    monkeypatch.setattr(files, "MOST_DECOMPRESSED", 1000)
-    with pytest.raises(dy.DyadicaError, match="expands to over"):
-        dy.read_corpus(tmp_path / "a.xlsx")
+    (topics := dy.Topics(3).fit(sample / "articles.csv")).save(tmp_path / "m.dy")
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(work, [dy.load(tmp_path / "m.dy")] * 8)) == [work(topics)] * 8
 
 
 def test_joblib_workers_agree_with_this_process():

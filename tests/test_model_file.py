@@ -1,5 +1,6 @@
 """Saving loses nothing, and a bad file gets a message."""
 
+import io
 import json
 import pickle
 import zlib
@@ -135,6 +136,58 @@ def rewritten(source, target, change):
 def test_an_edited_file_never_reaches_a_kernel(saved, tmp_path, change, message):
     with pytest.raises(dy.DyadicaError, match=message):
         dy.load(rewritten(saved, tmp_path / "bad.dy", change)).recommend()
+
+
+def with_facts(**facts):
+    def change(_, metadata):
+        contents = json.loads(metadata["contents"])
+        metadata["contents"] = json.dumps(contents | {"settings": contents["settings"] | facts})
+
+    return change
+
+
+def with_part(name, change):
+    def edit(tensors, _):
+        if isinstance(change, pl.Expr):
+            table = pl.read_parquet(tensors[name].tobytes()).with_columns(change)
+            table.write_parquet(buffer := io.BytesIO())
+            tensors[name] = np.frombuffer(buffer.getbuffer(), np.uint8)
+        else:
+            tensors[name] = np.ascontiguousarray(change(tensors[name]))
+
+    return edit
+
+
+@pytest.mark.parametrize(
+    ("model", "change"),
+    [
+        ("topics-lda", with_facts(settings={"device": "cuda"})),
+        ("topics-lda", with_facts(settings={"max_iter": -1})),
+        ("topics-lda", with_facts(documents="many")),
+        ("topics-lda", with_facts(text={"clean": []})),
+        ("topics-lda", with_part("terms/parquet", pl.col("key").shift())),
+        ("topics-plsa", lambda tensors, _: tensors.pop("learned.beta")),
+        ("topics-nmf", with_part("learned.row_summary", lambda part: part[:, 1:])),
+        ("topics-nmf", with_part("H", np.negative)),
+        ("clusters-gmm", with_part("tempering.probes", lambda part: part[:, 1:])),
+        ("parts-nmf", with_part("groups/parquet", pl.col("factor") + 1)),
+        ("communities", with_part("nodes/parquet", pl.col("node").first())),
+        ("recommender-bpmf", with_part("ranker.H", lambda part: part[:, :0])),
+        ("recommender-rbm", with_part("rater.H", lambda part: part[:, 1:])),
+        ("recommender-als", with_part("user.W", np.int32)),
+        ("recommender-pmf", with_facts(scale=[1, 5])),
+    ],
+)
+def test_an_edited_file_of_any_kind_is_called_damaged(model, change, tmp_path):
+    path = rewritten(saved_models.FOLDER / f"1/{model}.dy", tmp_path / "bad.dy", change)
+    with pytest.raises(dy.DyadicaError, match=r"bad\.dy is damaged"):
+        saved_models.answers(dy.load(path))
+
+
+def test_a_bug_is_not_blamed_on_a_good_file(saved, monkeypatch):
+    monkeypatch.setattr("dyadica.tasks.recommender.lists.strengths", lambda _: [][0])
+    with pytest.raises(IndexError):
+        dy.load(saved).recommend()
 
 
 @given(st.floats(0, 1, exclude_max=True), st.integers(0, 255))

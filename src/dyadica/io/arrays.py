@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from dyadica.engine.devices import check_memory
 from dyadica.io import columns, files, pictures, sources, tables
 from dyadica.io.documents import Skipped
 from dyadica.messages import DyadicaError, check_choice, check_integer, counted, note, warn
@@ -98,6 +99,13 @@ def _chosen(stored: Any, path: Path, name: str | None) -> str:
     return name
 
 
+def within_memory(matrix: Any) -> Any:
+    """A small file may declare any shape, and each row and column then takes an offset."""
+    sides = " x ".join(f"{side:,}" for side in matrix.shape)
+    check_memory(8 * sum(matrix.shape), f"A matrix of {sides}")
+    return matrix
+
+
 def _from_numpy_file(path: Path, options: ArrayOptions) -> Samples:
     data, layout = files.read_bytes(path), options.layout
     try:
@@ -106,7 +114,7 @@ def _from_numpy_file(path: Path, options: ArrayOptions) -> Samples:
             if {"format", "shape", "data"} <= set(stored) and options.array is None:
                 from scipy.sparse import load_npz
 
-                return Samples(load_npz(io.BytesIO(data)), "table", ())
+                return Samples(within_memory(load_npz(io.BytesIO(data))), "table", ())
             name = _chosen(stored, path, options.array)
             stored = np.asarray(stored[name])
             layout = layout or (TELLING_NAMES.get(name.lower()) if stored.ndim > 2 else None)
@@ -120,7 +128,7 @@ def _from_numpy_file(path: Path, options: ArrayOptions) -> Samples:
 
 
 def _from_frame(table: pl.DataFrame, id_col: str | None, keep_type: bool) -> Samples:
-    """Ids come from a column named like one, or else from a first column of distinct text."""
+    """Ids come from a column named like one, or else from distinct names or leading text."""
     if table.is_empty():
         raise DyadicaError("The table has no rows.")
     texts = [c.name for c in table if c.dtype.is_temporal() or not tables.is_numeric(c)]
@@ -128,7 +136,8 @@ def _from_frame(table: pl.DataFrame, id_col: str | None, keep_type: bool) -> Sam
     if id_col is None:
         # A frame's own numbering is the last resort.
         name = None if keep_type and name == "index" and table[name].dtype.is_integer() else name
-        labels = [n for n in table.columns[:2] if n in texts and table[n].is_unique().all()]
+        likely = [*table.columns[:2], columns.find(table, "title", None)]
+        labels = [n for n in likely if n in texts and table[n].is_unique().all()]
         labels.sort(key=_is_date)
         if first == "column 1" or re.search(r"(?i:[\W_]id)$|[a-z]I[dD]$", first):
             labels.insert(0, first)
@@ -151,7 +160,8 @@ def _from_frame(table: pl.DataFrame, id_col: str | None, keep_type: bool) -> Sam
     names = [n for n in others if n not in left]
     if not names:
         raise DyadicaError("The table has no column of numbers.")
-    matrix = pl.DataFrame([columns.as_numbers(table[n]) for n in names]).to_numpy(order="c")
+    cells = [table[n] for n in names]
+    matrix = pl.DataFrame([columns.as_numbers(c, cells[:30]) for c in cells]).to_numpy(order="c")
     if ids is not None and len(ids) > 2 and _is_total(str(ids[-1]), matrix):
         warn(f"Left out the last row, {ids[-1]!r}.")
         matrix, ids = matrix[:-1], ids[:-1]

@@ -126,6 +126,11 @@ def describe(found: dict[str, str | None]) -> str:
     return ", ".join(f"{role} = {name}" for role, name in found.items() if name is not None)
 
 
+def choice_among(table: pl.DataFrame, found: dict[str, str | None]) -> str:
+    unused = [name for name in table.columns if name not in (*found.values(), "index")]
+    return f"Columns: {describe(found)}" + (f"; not used: {listing(unused)}." if unused else ".")
+
+
 def as_ids(column: pl.Series, keep_type: bool) -> pl.Series:
     """Ids as text without surrounding spaces, blank ones null. A frame's own stay as they are."""
     if column.dtype.is_nested() or column.dtype == pl.Object:
@@ -140,25 +145,69 @@ def as_ids(column: pl.Series, keep_type: bool) -> pl.Series:
     text = (text if keep_type else text.str.strip_chars()).replace("", None)
     # pandas writes 42 as 42.0 in a column that has a blank.
     whole = not keep_type and all(part.str.contains(r"^\d+\.0$").all() for part in (text[:9], text))
-    return text.str.strip_suffix(".0") if whole else text
+    text = text.str.strip_suffix(".0") if whole else text
+    return text if keep_type else one_spelling(text)
 
 
-def parse_numbers(column: pl.Series) -> pl.Series:
-    """Float64, with null for what is no number. A decimal comma is read as a point."""
+def one_spelling(text: pl.Series) -> pl.Series:
+    """A name that comes both composed and decomposed is one. Any other keeps its exact form."""
+    if text.dtype != pl.String:
+        return text
+    names = text.filter(text.str.len_bytes() > text.str.len_chars()).unique()
+    twice = names.str.normalize("NFC").is_duplicated()
+    if not twice.any():
+        return text
+    return text.replace(names := names.filter(twice), names.str.normalize("NFC"))
+
+
+def _telling(mark: str, other: str) -> str:
+    """Numbers that can only have this decimal mark, unlike 1,234 and 1.234."""
+    grouped = rf"\d{{1,3}}([{other}]\d\d\d?)*[{other}]\d{{3}}"
+    decimals = rf"\d*[{mark}](\d\d?|\d{{4,}})|(0|\d{{4,}}|{grouped})[{mark}]\d+"
+    return rf"^[-+]?({decimals}|\d{{1,3}}([{other}]\d\d\d?)+[{other}]\d{{3}})([eE][-+]?\d+)?$"
+
+
+def _bare(text: pl.Series) -> pl.Series:
+    """Numbers without spacing, and with a plain minus, however accountants write it."""
+    text = text.str.replace_all(r"[\s']", "").str.replace("−", "-")
+    return text.str.replace(r"^\((.*)\)$|^(.*\d)-$", "-$1$2")
+
+
+def _decimal_marks(text: pl.Series) -> set[str]:
+    return {marks[0] for marks in (".,", ",.") if text.str.contains(_telling(*marks)).any()}
+
+
+def _with_points(text: pl.Series, beside: Iterable[pl.Series]) -> pl.Series:
+    """Without marks between thousands, and with a point for a decimal comma."""
+    marks = _decimal_marks(text)
+    if not marks and text.str.contains("[.,]").any():
+        sample = [column.head(200) for column in beside if column.dtype == pl.String]
+        marks = _decimal_marks(_bare(pl.concat(sample))) if sample else marks
+    if len(marks) != 1:  # 3,5 and 4.5 in one column are clear, and 1,234 stays unread
+        return text.str.replace(r"^([-+]?\d*),(\d\d?)$", "$1.$2")
+    mark, other = ".," if "." in marks else ",."
+    grouped = text.str.contains(rf"^[-+]?[1-9][\d{other}]*[{other}]\d{{3}}([{mark}]|$)")
+    text = text.str.replace_all(f"[{other}]", "").zip_with(grouped.fill_null(False), text)
+    return text.str.replace(f"[{mark}]", ".")
+
+
+def parse_numbers(column: pl.Series, beside: Iterable[pl.Series] = ()) -> pl.Series:
+    """Float64, with null for what is no number.
+
+    If the column does not show what 1,234 or 1.234 means, the columns `beside` it may.
+    """
     if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
         return column.cast(pl.Float64).fill_nan(None)
     if column.dtype.is_nested():
         return pl.Series(column.name, [None] * len(column), pl.Float64)
     text = column.cast(pl.String)
     numbers = text.cast(pl.Float64, strict=False)
-    if numbers.null_count() > text.null_count():
-        text = text.str.replace_all(r"[\s']", "").str.replace("−", "-")
-        text = text.str.replace(r"^\((.*)\)$|^(.*\d)-$", "-$1$2")  # as accountants write a minus
-        if text.str.contains(r",\d{3}[,.]").any():
-            text = text.str.replace_all(",", "")
-        elif text.str.contains(r",(\d{1,2}|\d{4,})$").any():
-            text = text.str.replace_all(r"\.(\d{3},)", "$1").str.replace(",", ".")
-        numbers = text.cast(pl.Float64, strict=False)
+    if numbers.null_count() > text.null_count() or (
+        # Points may stand between thousands. The first cells mostly rule that out, and cheaply.
+        text.head(100).str.contains(r"^[^.]*$|\.\d{3}$").all()
+        and text.str.contains(".", literal=True).any()
+    ):
+        numbers = _with_points(_bare(text), beside).cast(pl.Float64, strict=False)
     return numbers.fill_nan(None)
 
 
@@ -171,9 +220,9 @@ def is_blank(column: pl.Series) -> pl.Series:
     )
 
 
-def as_numbers(column: pl.Series) -> pl.Series:
+def as_numbers(column: pl.Series, beside: Iterable[pl.Series] = ()) -> pl.Series:
     """Float64 with null for a blank. Anything else that is no finite number is an error."""
-    numbers = parse_numbers(column)
+    numbers = parse_numbers(column, beside)
     wrong = ~numbers.is_finite().fill_null(True)
     if numbers.null_count() > column.null_count():
         if column.dtype.is_nested():

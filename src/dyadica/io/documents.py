@@ -82,7 +82,7 @@ def read_document(path: Path, encoding: str, skipped: Skipped) -> str | None:
             f"Reading {path} needs the extra 'documents': pip install \".[documents]\" in the "
             "dyadica checkout."
         ) from None
-    except DyadicaError:
+    except (DyadicaError, MemoryError):
         raise
     except Exception:  # parsers raise kinds of their own
         skipped.add([path], "damaged or encrypted")

@@ -7,6 +7,7 @@ import polars as pl
 
 from dyadica.engine.matrix import Sparse
 from dyadica.io import columns, tables
+from dyadica.io.dates import looks_like_time
 from dyadica.io.pairs import read_source, two_columns
 from dyadica.messages import DyadicaError, counted, note, warn
 
@@ -21,9 +22,8 @@ class Graph(NamedTuple):
 def _weight_column(table: pl.DataFrame, given: str | None) -> str | None:
     if given is not None:
         return columns.find(table, "weight", given)
-    if table.columns == ["1", "2", "3"] and tables.is_numeric(table["3"]):
-        # Without a header, large numbers in the third place are more likely times.
-        return "3" if (columns.parse_numbers(table["3"]) < 1e8).all() else None
+    if table.columns[:3] == ["1", "2", "3"] and tables.is_numeric(table["3"]):
+        return None if looks_like_time(table["3"]) else "3"
     return next((name for name in table.columns if columns.plain(name) in WEIGHT_NAMES), None)
 
 
@@ -47,7 +47,7 @@ def read_edges(
         source_col, target_col = "1", "2"
     weight = _weight_column(table, weight_col)
     found = two_columns(table, {"source": source_col, "target": target_col}, weight)
-    note(f"Columns: {columns.describe(found | {'weight': weight})}.")
+    note(columns.choice_among(table, found | {"weight": weight}))
     ends = {role: columns.as_ids(table[str(name)], from_frame) for role, name in found.items()}
     edges = pl.DataFrame(ends).with_columns(
         weight=1.0 if weight is None else columns.as_numbers(table[weight])
@@ -68,7 +68,7 @@ def graph_of(edges: pl.DataFrame, earlier: Graph | None = None) -> Graph:
 
     ends = [edges.select(node=name) for name in ("source", "target")]
     ends += [earlier.nodes.to_frame("node")] if earlier else []
-    every = pl.concat(ends, how="vertical_relaxed")["node"]
+    every = columns.one_spelling(pl.concat(ends, how="vertical_relaxed")["node"])
     nodes, count = every.unique().sort(), edges.height
     numbers = every.replace_strict(nodes, np.arange(len(nodes)), return_dtype=pl.Int64).to_numpy()
     rows, others, weights = numbers[:count], numbers[count : 2 * count], edges["weight"].to_numpy()

@@ -16,6 +16,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from dyadica.engine.devices import check_memory
 from dyadica.messages import DyadicaError
 
 PathLike = str | os.PathLike[str]
@@ -68,6 +69,12 @@ def _check_expansion(path: Path, size: int) -> None:
             f"{path} expands to over {MOST_DECOMPRESSED / 2**30:g} GiB. Decompress or split it "
             "first."
         )
+    _check_room(path, size)
+
+
+def _check_room(path: Path, size: int) -> None:
+    """Every reader holds the bytes, and at least as much again in what it makes of them."""
+    check_memory(2 * size, f"Reading {size / 2**30:,.1f} GiB of {path}")
 
 
 def read_bytes(path: Path) -> bytes:
@@ -81,6 +88,7 @@ def read_bytes(path: Path) -> bytes:
                     parts.append(part)
                     _check_expansion(path, sum(map(len, parts)))
                 return b"".join(parts)
+        _check_room(path, path.stat().st_size)
         data = path.read_bytes()
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         cause = getattr(error, "strerror", "") or error

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
+from dyadica.engine.devices import check_memory
 from dyadica.io import files
 from dyadica.io.documents import Skipped
 from dyadica.messages import DyadicaError, counted, note, warn
@@ -69,6 +70,8 @@ def read_pictures(
     size = size or _common_size(sizes)
     if odd := sum(abs(w * size[1] - h * size[0]) > max(w, h) for w, h in sizes):
         warn(f"Stretched {counted(odd, 'picture')} of another shape to {size[0]}x{size[1]}.")
+    what = f"Reading {counted(len(opened), 'picture')} at {size[0]}x{size[1]}"
+    check_memory(8 * len(opened) * size[0] * size[1] * (3 if colour else 1), what)
     values = [_values(picture, size) for picture, _ in opened.values()]
     if any(picture.shape[2] == 3 for picture in values) if colour is None else colour:
         return list(opened), np.stack([np.broadcast_to(v, (*v.shape[:2], 3)) for v in values])

@@ -234,7 +234,7 @@ def read_table(path: Path, options: TableOptions, text: str | None = None) -> pl
         if holds_json(text, path) and text and not text.isspace():
             return _read_json(text, path)
         return table_from_text(text, path, options)
-    except DyadicaError:
+    except (DyadicaError, MemoryError):
         raise
     except (Exception, pl.exceptions.PanicException) as error:  # parsers raise kinds of their own
         cause = (str(error) or type(error).__name__).splitlines()[0][:200]

@@ -1,7 +1,7 @@
 """The models that `Clusters` offers, and what it needs to know of each."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,6 +35,15 @@ def member_means(X: Sparse, labels: np.ndarray, k: int) -> np.ndarray:
     return dense.scale_columns(product(X.T, members), 1 / members.sum(axis=0).clip(1))
 
 
+class Rows(NamedTuple):
+    """The documents to cluster, in each form that some model needs."""
+
+    corpus: Corpus
+    X: Sparse  # tf-idf
+    themes: np.ndarray
+    earlier: np.ndarray | None  # their clusters before an update
+
+
 @dataclass(frozen=True)
 class ClusterModel:
     """A mixture or k-means."""
@@ -61,19 +70,10 @@ class ClusterModel:
     def recorded(self) -> dict[str, Any]:
         return {name: value for name, value in self.settings.items() if name != "device"}
 
-    def fit(
-        self,
-        corpus: Corpus,
-        X: Sparse,
-        themes: np.ndarray,
-        k: int,
-        seed: int,
-        earlier: np.ndarray | None,
-        verbose: bool,
-    ) -> tuple[Fit, np.ndarray]:
+    def fit(self, rows: Rows, k: int, seed: int, verbose: bool) -> tuple[Fit, np.ndarray]:
         """The fit, and each row's cluster. It starts from the rows' earlier clusters, if given."""
-        given = None if earlier is None else Fit(member_means(X, earlier, k))
-        fit = replace(self.solver, n_components=k).fit(X, seed, given=given, verbose=verbose)
+        given = None if rows.earlier is None else Fit(member_means(rows.X, rows.earlier, k))
+        fit = replace(self.solver, n_components=k).fit(rows.X, seed, given=given, verbose=verbose)
         return fit, fit.W[:, 0]
 
     def scores(self, X: Sparse, themes: np.ndarray, fit: Fit) -> np.ndarray:
@@ -110,9 +110,10 @@ class GraphModel(ClusterModel):
     def _method(self) -> dict[str, Any]:
         return {name: self.settings.get(name) for name in METHOD}
 
-    def _graph(self, corpus: Corpus, X: Sparse, themes: np.ndarray, k: int, seed: int) -> Sparse:
+    def _graph(self, rows: Rows, k: int, seed: int) -> Sparse:
         from dyadica.tasks.topics import Topics
 
+        corpus, X, themes, _ = rows
         method, n = (
             Method.checked(**self._method),
             min(self.settings["n_neighbors"], max(2, len(corpus) // k)),
@@ -124,24 +125,15 @@ class GraphModel(ClusterModel):
         topics = Topics(count, model="nmf", random_state=seed).fit(corpus)
         return Sparse.from_scipy(topics.graph(n, **self._method))
 
-    def fit(
-        self,
-        corpus: Corpus,
-        X: Sparse,
-        themes: np.ndarray,
-        k: int,
-        seed: int,
-        earlier: np.ndarray | None,
-        verbose: bool,
-    ) -> tuple[Fit, np.ndarray]:
-        graph = spectral.undirected(self._graph(corpus, X, themes, k, seed))
+    def fit(self, rows: Rows, k: int, seed: int, verbose: bool) -> tuple[Fit, np.ndarray]:
+        graph = spectral.undirected(self._graph(rows, k, seed))
         labels = spectral.spectral_labels(
             graph, k, seed, self.settings["n_init"], self.settings["regularization"]
         )
         members = np.eye(k, dtype=np.float32)[labels]
-        learned = {"themes": np.ascontiguousarray(unit_columns(dense.gram(themes, members)).T)}
+        learned = {"themes": np.ascontiguousarray(unit_columns(dense.gram(rows.themes, members)).T)}
         learned["theme_share"] = np.full(k, similarity.THEME_SHARE, np.float32)
-        return Fit(member_means(X, labels, k), learned=learned), labels
+        return Fit(member_means(rows.X, labels, k), learned=learned), labels
 
     def scores(self, X: Sparse, themes: np.ndarray, fit: Fit) -> np.ndarray:
         share, words = (

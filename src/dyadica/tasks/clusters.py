@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from dyadica.engine.devices import with_client
+from dyadica.engine.devices import check_memory, with_client
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import TINY, product
 from dyadica.engine.weighting import column_counts
@@ -20,7 +20,7 @@ from dyadica.models.similarity import THEME_RANK, word_shares
 from dyadica.models.word_vectors import Themes
 from dyadica.tasks import numbering
 from dyadica.tasks.base import fit_from, keeps_notes, parts_of, ragged, settings_text
-from dyadica.tasks.cluster_models import ClusterModel, member_means
+from dyadica.tasks.cluster_models import ClusterModel, Rows, member_means
 from dyadica.tasks.documents import (
     as_corpus,
     check_fits,
@@ -88,6 +88,9 @@ class Clusters(Searchable):
     def _fit(self, corpus: Corpus, k: Any, earlier: np.ndarray | None) -> Self:
         (rows, counts), seed, candidates = distinct_counts(corpus), self.random_state, None
         check_fits(1 if k == "auto" else k, len(rows), counts)
+        if k != "auto":  # scores, shares and weights for each document, and as much for each term
+            what = f"Finding {k:,} clusters among {len(corpus):,} documents"
+            check_memory(12 * sum(corpus.matrix.shape) * k, what)
         frequency = column_counts(counts)
         every = tf_idf(corpus.matrix, frequency, len(rows))
         X, earlier = (
@@ -99,7 +102,9 @@ class Clusters(Searchable):
         if k == "auto":
             k, candidates = numbering.best_count(silhouettes(placed[rows], seed), "silhouette")
         distinct = replace(corpus, documents=corpus.documents[rows], matrix=counts)
-        fit, labels = self._model.fit(distinct, X, placed[rows], k, seed, earlier, self.verbose)
+        fit, labels = self._model.fit(
+            Rows(distinct, X, placed[rows], earlier), k, seed, self.verbose
+        )
         scores = self._model.scores(every, placed, fit)
         self._model.hold(scores, rows, labels)
         order = numbering.group_order(

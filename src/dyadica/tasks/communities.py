@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from dyadica.engine.devices import with_client
+from dyadica.engine.devices import check_memory, with_client
 from dyadica.engine.operations import TINY, best_of
 from dyadica.io.edges import Graph, graph_of, read_edges
 from dyadica.messages import DyadicaError, check_integer, check_number, counted, note, warn
@@ -87,6 +87,8 @@ class Communities(Task):
                 f"With {counted(len(tied), 'node')} that have edges, "
                 f"the largest valid k is {len(tied)}; got {k}."
             )
+        # The eigensolver holds five blocks of float32, each a fifth wider than k.
+        check_memory(24 * size * most, f"Finding {most:,} communities among {size:,} nodes")
         vectors = spectral.spectrum(
             edges, most, seed, spectral.CLUSTERING_TOL, self.settings["regularization"]
         )[1]

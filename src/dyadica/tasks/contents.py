@@ -1,7 +1,7 @@
 """What a model file of each kind must hold, so that an edited one fails where it is read.
 
-A size is a fact of that name, or else whatever the first part that has it says. The shapes of arrays
-are checked when the file is opened, and all else when a part is first read.
+A size is a fact of that name, or else whatever the first part that has it says. The shapes of
+arrays are checked when the file is opened, and all else when a part is first read.
 """
 
 import math

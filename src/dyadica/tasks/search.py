@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -112,12 +113,18 @@ class Searchable(DocumentTask):
         """Each id's row, or -1."""
 
         def make() -> dict[str, int]:
-            return {
-                str(name): row for row, name in enumerate(self._part("documents")["id"].to_list())
+            names = list(map(str, self._part("documents")["id"].to_list()))
+            # A file's name from macOS is decomposed, and the same name as typed is not.
+            composed = {
+                normalize("NFC", name): row for row, name in enumerate(names) if not name.isascii()
             }
+            return composed | {name: row for row, name in enumerate(names)}
 
         rows = self._cached("rows", make)
-        return np.array([rows.get(str(name), -1) for name in ids], np.int64)
+        return np.array(
+            [rows.get(name, rows.get(normalize("NFC", name), -1)) for name in map(str, ids)],
+            np.int64,
+        )
 
     def _known(self, ids: list[Any], what: str) -> np.ndarray:
         """The same, where some unknown ids are worth a warning, and only unknown ones an error."""
