@@ -1,6 +1,6 @@
 """Mutate input files and model files: anything but a result or a DyadicaError is a fault.
 
-So is anything printed, or a crash. NUMBA_BOUNDSCHECK=1 also finds a kernel that leaves its arrays.
+So is a crash. NUMBA_BOUNDSCHECK=1 also finds a kernel that leaves its arrays.
 
 python tests/fuzz.py tables|models SECONDS [SEED]
 """
@@ -23,7 +23,10 @@ import safetensors.numpy
 from saved_models import FOLDER, SAMPLE, answers
 
 import dyadica as dy
+from dyadica.io.arrays import read_samples
+from dyadica.io.events import read_pairs, read_titles
 from dyadica.io.model_file import _checksum
+from dyadica.io.queries import read_labels
 
 TABLES = [
     "user,item,rating,date\nu1,b7,3.5,2024-03-01\nu1,b7,1,2024-03-02\nu2,b8,-1,2024-03-03\n",
@@ -59,7 +62,7 @@ PIECES = [
     '{"a":1}',
     "03/04/24",
 ]
-VALUES = [None, -1, 0, 1, 2**40, 0.5, "", "als", "nmf", [], {}, [1], True]
+VALUES = [None, -1, 0, 1, 0.5, "", "als", "nmf", [], {}, [1], True]
 
 
 def mutated_text(draw):
@@ -80,6 +83,10 @@ def try_table(draw, folder):
             dy.read_interactions,
             dy.read_corpus,
             dy.Communities(2).fit,
+            read_samples,
+            read_labels,
+            read_pairs,
+            read_titles,
         ]
     )
     return repr(text), lambda: reader(path)
@@ -89,7 +96,8 @@ def _change_setting(draw, settings):
     key = draw.choice(list(settings))
     if isinstance(settings[key], dict) and settings[key] and draw.random() < 0.7:
         return _change_setting(draw, settings[key])
-    settings[key] = draw.choice(VALUES)
+    # A vast number of iterations is valid, and would never end.
+    settings[key] = draw.choice(VALUES + [2**40] * (key not in ("max_iter", "n_init")))
     if draw.random() < 0.1:
         del settings[key]
     return f"{key}={settings.get(key, 'gone')}"
@@ -164,11 +172,13 @@ def try_model(draw, folder):
             tensors, path, metadata | {"contents": text, "checksum": str(zlib.crc32(text.encode()))}
         )
         change = f"forged {change}"
-    return f"{source.name}: {change}", lambda: _use(dy.load(path))
+    return f"{source.name}: {change}", lambda: _use(dy.load(path), draw, folder)
 
 
-def _use(task):
+def _use(task, draw, folder):
     answers(task)
+    if draw.random() < 0.2:
+        task.report(folder / "a.html")
     if task.kind in ("topics", "clusters") and task.holds_data:
         task.search("comet"), task.search(like="a01", by="affinity"), task.related("comet")
         task.describe() if task.kind == "clusters" else task.coherence()

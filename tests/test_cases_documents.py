@@ -126,10 +126,8 @@ def test_copies_and_a_footer_take_over_nothing(model, articles):
     texts = articles["text"].to_list()
     plain, copied = fitted(model, texts), fitted(model, texts + texts[:1] * 50)
     assert set(groups_of(copied)[40:]) == {groups_of(copied)[0]}
-    assert (
-        len(set(zip(groups_of(plain), groups_of(copied), strict=False)))
-        == groups_of(plain).n_unique()
-    )
+    pairs = set(zip(groups_of(plain), groups_of(copied), strict=False))
+    assert len(pairs) == groups_of(plain).n_unique() == groups_of(copied).n_unique()
     footer = "\nSent by Quillmail newsletters: unsubscribe anytime using subscriber preferences"
     signed = fitted(model, [text + footer for text in texts])
     assert not {"quillmail", "unsubscribe"} & set(signed.words()["words"].explode())

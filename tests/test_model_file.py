@@ -3,6 +3,8 @@
 import io
 import json
 import pickle
+import subprocess
+import sys
 import zlib
 
 import fuzz
@@ -174,6 +176,10 @@ def with_part(name, change):
         ("communities", with_part("nodes/parquet", pl.col("node").first())),
         ("recommender-bpmf", with_part("ranker.H", lambda part: part[:, :0])),
         ("recommender-rbm", with_part("rater.H", lambda part: part[:, 1:])),
+        ("topics-lsa", with_part("groups/parquet", pl.lit(-1).alias("name"))),
+        ("recommender-plsa", with_part("ranker.row_prior", lambda part: part + 1e200)),
+        ("topics-nmf", with_facts(languages=[])),
+        ("recommender-plsa", with_part("user.values/data", np.zeros_like)),
         ("recommender-als", with_part("user.W", np.int32)),
         ("recommender-pmf", with_facts(scale=[1, 5])),
     ],
@@ -182,6 +188,18 @@ def test_an_edited_file_of_any_kind_is_called_damaged(model, change, tmp_path):
     path = rewritten(saved_models.FOLDER / f"1/{model}.dy", tmp_path / "bad.dy", change)
     with pytest.raises(dy.DyadicaError, match=r"bad\.dy is damaged"):
         saved_models.answers(dy.load(path))
+
+
+def test_a_table_that_makes_polars_panic_gets_only_the_message(tmp_path):
+    def spoil(tensors, _):
+        tensors["items/parquet"][164] = 0
+        with pytest.raises((pl.exceptions.PanicException, pl.exceptions.PolarsError)):
+            pl.read_parquet(tensors["items/parquet"].tobytes())
+
+    path = rewritten(saved_models.FOLDER / "1/recommender-als.dy", tmp_path / "bad.dy", spoil)
+    command = [sys.executable, "-m", "dyadica", "related", path, "b01"]
+    said = subprocess.run(command, capture_output=True, text=True).stderr
+    assert said == f"Error: {path} is damaged, or was altered after it was saved.\n"
 
 
 def test_a_bug_is_not_blamed_on_a_good_file(saved, monkeypatch):

@@ -94,6 +94,7 @@ def test_several_files_a_glob_and_a_folder(saved, tmp_path):
 
 
 def test_a_first_row_with_an_everyday_noun_is_not_eaten(saved):
+    assert len(events(saved("Ann, b5\nBob, b6\nCy, b7\n"))) == 3
     assert len(events(saved("u1,book\nu2,pen\nu2,book\n"))) == 3
     assert len(events(saved("book,pen,ink\npen\nink,book\n", "a.txt"))) == 6
 

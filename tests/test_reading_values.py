@@ -84,7 +84,7 @@ def test_points_and_commas_in_numbers(cells, beside, expected):
 
 
 def test_a_table_of_numbers_has_one_decimal_mark_and_names_anywhere(saved):
-    samples = read_samples(saved("age;cost;name\n2.624;1,5;Ann\n7;2;Bob\n"))
+    samples = read_samples(saved("age;cost;start_date;who\n2.624;1,5;45352;Ann\n7;2;45353;Bob\n"))
     assert samples.matrix.tolist() == [[2624, 1.5], [7, 2]]
     assert samples.ids.to_list() == ["Ann", "Bob"]
 
@@ -93,6 +93,7 @@ def test_a_name_is_one_whether_composed_or_not(saved):
     whole, parted = "Zo\xeb", "Zoe\u0308"
     assert events(saved(f"user,item\n{whole},x\n{parted},x\n")) == [(whole, "x", 2)]
     assert events(saved(f"user,item\n{parted},x\n")) == [(parted, "x", 1)]  # so that joins work
+    assert events(saved("user,item\nA B,x\nA\xa0B,x\n")) == [("A B", "x", 2)]
     graph = dy.Communities(1).fit(saved(f"source,target\n{whole},a\nb,{parted}\n"))
     assert graph.assignments()["node"].to_list() == [whole, "a", "b"]
     topics = dy.Topics(1).fit({"id": [parted, "b"], "text": ["red fox", "red hen"]})

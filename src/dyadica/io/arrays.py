@@ -11,6 +11,7 @@ import polars as pl
 
 from dyadica.engine.devices import check_memory
 from dyadica.io import columns, files, pictures, sources, tables
+from dyadica.io.dates import looks_like_time
 from dyadica.io.documents import Skipped
 from dyadica.messages import DyadicaError, check_choice, check_integer, counted, note, warn
 
@@ -128,7 +129,7 @@ def _from_numpy_file(path: Path, options: ArrayOptions) -> Samples:
 
 
 def _from_frame(table: pl.DataFrame, id_col: str | None, keep_type: bool) -> Samples:
-    """Ids come from a column named like one, or else from distinct names or leading text."""
+    """Ids come from a column named like one, or else from the first of distinct text."""
     if table.is_empty():
         raise DyadicaError("The table has no rows.")
     texts = [c.name for c in table if c.dtype.is_temporal() or not tables.is_numeric(c)]
@@ -136,9 +137,9 @@ def _from_frame(table: pl.DataFrame, id_col: str | None, keep_type: bool) -> Sam
     if id_col is None:
         # A frame's own numbering is the last resort.
         name = None if keep_type and name == "index" and table[name].dtype.is_integer() else name
-        likely = [*table.columns[:2], columns.find(table, "title", None)]
-        labels = [n for n in likely if n in texts and table[n].is_unique().all()]
-        labels.sort(key=_is_date)
+        likely = [n for n in texts if n in table.columns[:2] or _holds_names(table[n])]
+        labels = [n for n in likely if table[n].is_unique().all()]
+        labels.sort(key=lambda n: _is_date(n) or looks_like_time(table[n]))
         if first == "column 1" or re.search(r"(?i:[\W_]id)$|[a-z]I[dD]$", first):
             labels.insert(0, first)
         name = name or next(iter(labels), "index" if "index" in table else None)
@@ -169,7 +170,15 @@ def _from_frame(table: pl.DataFrame, id_col: str | None, keep_type: bool) -> Sam
 
 
 def _is_date(name: str) -> bool:
-    return columns.plain(name) in columns.NAMES["date"][0].split()
+    telling = re.search(r"(?i:[\W_]date$|^date[\W_])|[a-z]Date$", name)
+    return bool(telling) or columns.plain(name) in columns.NAMES["date"][0].split()
+
+
+def _holds_names(column: pl.Series) -> bool:
+    """Short text in every row, unlike remarks or numbers with a unit."""
+    if column.dtype != pl.String or column.has_nulls():
+        return False
+    return bool(column.str.contains(r"^\p{L}.{0,59}$").all())
 
 
 def _is_total(label: str, matrix: np.ndarray) -> bool:

@@ -150,14 +150,13 @@ def as_ids(column: pl.Series, keep_type: bool) -> pl.Series:
 
 
 def one_spelling(text: pl.Series) -> pl.Series:
-    """A name that comes both composed and decomposed is one. Any other keeps its exact form."""
-    if text.dtype != pl.String:
+    """Join names that differ only in how an accent or a space is encoded. Others stay exact."""
+    if text.dtype != pl.String or (text.str.len_bytes() == text.str.len_chars()).all():
         return text
-    names = text.filter(text.str.len_bytes() > text.str.len_chars()).unique()
-    twice = names.str.normalize("NFC").is_duplicated()
-    if not twice.any():
-        return text
-    return text.replace(names := names.filter(twice), names.str.normalize("NFC"))
+    names = text.unique()
+    usual = names.str.normalize("NFC").str.replace_all("\xa0", " ")
+    twice = usual.is_duplicated()
+    return text.replace(names.filter(twice), usual.filter(twice)) if twice.any() else text
 
 
 def _telling(mark: str, other: str) -> str:

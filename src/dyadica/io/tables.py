@@ -100,7 +100,7 @@ def _has_header(cells: pl.DataFrame, path: Path) -> bool:
     """Judge a first row without known names by whether it resembles the rows below."""
     votes = 0
     for column in cells.head(5000):
-        first, rest = (column[0] or "").strip(), column.slice(1).drop_nulls()
+        first, rest = (column[0] or "").strip(), column.slice(1).drop_nulls().str.strip_chars()
         if not first or rest.is_empty():
             votes += len(rest) > 0 and column.null_count() == 1  # a frame's unnamed index
         elif rest.str.contains(r"\d").all() and not re.search(r"\d", first):

@@ -5,13 +5,13 @@ arrays are checked when the file is opened, and all else when a part is first re
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from dyadica.engine.matrix import MAX_INDEX, Sparse
+from dyadica.engine.matrix import MAX_INDEX, Sparse, extremes
 from dyadica.io.model_file import ModelFile, Parts
 from dyadica.io.text.vocabulary import TextSettings
 
@@ -30,11 +30,11 @@ class Array(NamedTuple):
     axes: str = ""
     dtypes: str = "float32 float64"
     least: float = -math.inf
+    most: float = math.inf
 
     def holds(self, part: np.ndarray, _: Sizes) -> bool:
-        return part.dtype.name in self.dtypes.split() and (
-            self.least == -math.inf or (part >= self.least).all()
-        )
+        low, high = extremes(part.reshape(-1))
+        return part.dtype.name in self.dtypes.split() and self.least <= low <= high <= self.most
 
 
 class Matrix(NamedTuple):
@@ -44,14 +44,14 @@ class Matrix(NamedTuple):
     def holds(self, part: Sparse, sizes: Sizes) -> bool:
         """A third axis is the number of entries."""
         shape = (*part.shape, part.nnz)[: len(self.axes.split())]
-        return _fits(shape, self.axes, sizes) and part.data.min(initial=0) >= self.least
+        return _fits(shape, self.axes, sizes) and part.data.min(initial=math.inf) >= self.least
 
 
 class Table(NamedTuple):
     """A column whose name ends in "?" may be absent."""
 
     rows: str
-    columns: dict[str, Callable[[pl.Series, Sizes], Any]]
+    columns: Mapping[str, Callable[..., Any]]
 
     def holds(self, part: pl.DataFrame, sizes: Sizes) -> bool:
         return _fits((part.height,), self.rows, sizes) and all(
@@ -76,11 +76,15 @@ def _texts(column: pl.Series, _: Sizes) -> bool:
     return column.dtype == pl.String and not column.has_nulls()
 
 
+def _names(column: pl.Series, sizes: Sizes) -> bool:
+    return _texts(column.drop_nulls(), sizes)
+
+
 def _flags(column: pl.Series, _: Sizes) -> bool:
     return column.dtype == pl.Boolean and not column.has_nulls()
 
 
-def _amounts(column: pl.Series, _: Sizes) -> bool:
+def _amounts(column: pl.Series, _: Sizes) -> bool | None:
     return column.dtype.is_numeric() and (column.is_finite() & (column >= 0)).all(
         ignore_nulls=False
     )
@@ -106,13 +110,13 @@ def _under(prefix: str, **axes: str) -> Layout:
 
 def _counting(prefix: str, k: str) -> Layout:
     return {
-        f"{prefix}.{name}": Array(axes, least=0)
+        f"{prefix}.{name}": Array(axes, least=0, most=1e30)  # kernels take them as float32
         for name, axes in (("row_prior", k), ("column_prior", ""), ("rates", k))
     }
 
 
 def _documents(least: float) -> Layout:
-    described = dict.fromkeys(("title?", "date?", "label?", "excerpt"), _cells)
+    described: dict[str, Any] = dict.fromkeys(("title?", "date?", "label?", "excerpt"), _cells)
     terms = {"term": _texts, "key": _texts, "documents": _amounts, "filler": _flags}
     return {
         "terms": Table("terms", terms),
@@ -120,7 +124,7 @@ def _documents(least: float) -> Layout:
         "boilerplate": Array("passages", "uint64"),
         "H": _factors("terms k", least),
         "losses": Array("iterations"),
-        "groups": Table("k", {"share": _amounts, "name": _cells}),
+        "groups": Table("k", {"share": _amounts, "name": _names}),
         "documents?": Table("documents", {"id": _ids} | described),
         "counts?": Matrix("documents terms", 0),
         "weights?": _factors("documents k", least),
@@ -152,7 +156,7 @@ def _clusters(facts: dict[str, Any]) -> Layout:
         | _under("tempering", lead="", directions="theme_rank k", shape="4")
         | _under("tempering", probes="theme_rank probes", overlaps="probes k")
         | {
-            "groups": Table("k", {"share": _amounts, "size": _amounts, "name": _cells}),
+            "groups": Table("k", {"share": _amounts, "size": _amounts, "name": _names}),
             "learned.variances": Array(spread, least=0),
             "themes.vectors": _factors("terms theme_rank"),
             "themes.mean": _factors("theme_rank"),
@@ -225,7 +229,7 @@ def _recommender(facts: dict[str, Any]) -> Layout:
         "ranker.losses?": Array("ranker_iterations"),
         "trials?": Table("trials", dict.fromkeys(("job", "model", "value", "chosen"), _cells)),
         "user.ids?": Table("users", {"id": _ids}),
-        "user.values?": Matrix("users items entries", -math.inf if facts["rater"] else 0),
+        "user.values?": Matrix("users items entries", -math.inf if facts["rater"] else 1e-10),
         "user.times?": Table("entries", {"date": _cells}),
         "user.baskets?": Matrix("baskets items", 0),
         "user.W?": _factors("users rank"),
@@ -305,13 +309,15 @@ COMMON_PARTS: Layout = {
 MAY_BE_NONE = {"passages", "iterations", "ranker_iterations", "entries"}
 
 
-def _sizes_agree(kind: str, facts: dict[str, Any], sizes: Sizes) -> bool:
+def _agree(kind: str, facts: dict[str, Any], sizes: Sizes) -> bool:
     if kind == "recommender" and (rater := facts["rater"]) is not None:
         scaled = list(map(_is_number, facts["scale"])) == [True] * 3
         return _is_job(rater) and scaled and _widths_agree(rater["name"], sizes)
     if kind == "parts":
         spanned = {"images": sizes["columns"], "cube": sizes["rows"], "table": 1}
         return facts["model"] != "auto" and math.prod(facts["shape"]) == spanned[facts["layout"]]
+    if "text" in facts and facts["text"]["stem"] and not facts["languages"]:
+        return False
     return kind != "clusters" or sizes["probes"] % sizes["k"] == 0
 
 
@@ -328,5 +334,5 @@ def checked_parts(file: ModelFile) -> Parts:
         if isinstance(rule, Array) and name in names:
             file.require(_fits(file.shape(name), rule.axes, sizes))
     file.require(all(sizes[name] for name in sizes.keys() - MAY_BE_NONE))
-    file.require(_sizes_agree(file.kind, facts, sizes))
+    file.require(_agree(file.kind, facts, sizes))
     return Parts(file, lambda name, part: name not in rules or rules[name].holds(part, sizes))
