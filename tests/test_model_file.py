@@ -168,6 +168,7 @@ def with_part(name, change):
         ("topics-lda", with_facts(documents="many")),
         ("topics-lda", with_facts(text={"clean": []})),
         ("topics-lda", with_part("terms/parquet", pl.col("key").shift())),
+        ("clusters-kmeans", with_part("terms/parquet", pl.col("key").first())),
         ("topics-plsa", lambda tensors, _: tensors.pop("learned.beta")),
         ("topics-nmf", with_part("learned.row_summary", lambda part: part[:, 1:])),
         ("topics-nmf", with_part("H", np.negative)),

@@ -76,6 +76,10 @@ def _texts(column: pl.Series, _: Sizes) -> bool:
     return column.dtype == pl.String and not column.has_nulls()
 
 
+def _keys(column: pl.Series, sizes: Sizes) -> bool:
+    return _texts(column, sizes) and _ids(column, sizes)
+
+
 def _names(column: pl.Series, sizes: Sizes) -> bool:
     return _texts(column.drop_nulls(), sizes)
 
@@ -117,7 +121,7 @@ def _counting(prefix: str, k: str) -> Layout:
 
 def _documents(least: float) -> Layout:
     described: dict[str, Any] = dict.fromkeys(("title?", "date?", "label?", "excerpt"), _cells)
-    terms = {"term": _texts, "key": _texts, "documents": _amounts, "filler": _flags}
+    terms = {"term": _texts, "key": _keys, "documents": _amounts, "filler": _flags}
     return {
         "terms": Table("terms", terms),
         "stop_words": Table("stop_words", {"word": _texts}),
