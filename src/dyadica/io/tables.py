@@ -14,6 +14,7 @@ import polars as pl
 
 from dyadica.io import delimited, files
 from dyadica.io.columns import is_blank, listing, parse_numbers, plain
+from dyadica.io.parquet import read_parquet
 from dyadica.messages import DyadicaError, counted, note, warn
 
 JSON, SHEETS = {".json", ".jsonl", ".ndjson"}, {".xlsx", ".xlsm", ".xls", ".ods"}
@@ -99,7 +100,7 @@ def _has_header(cells: pl.DataFrame, path: Path) -> bool:
     """Judge a first row without known names by whether it resembles the rows below."""
     votes = 0
     for column in cells.head(5000):
-        first, rest = (column[0] or "").strip(), column.slice(1).drop_nulls()
+        first, rest = (column[0] or "").strip(), column.slice(1).drop_nulls().str.strip_chars()
         if not first or rest.is_empty():
             votes += len(rest) > 0 and column.null_count() == 1  # a frame's unnamed index
         elif rest.str.contains(r"\d").all() and not re.search(r"\d", first):
@@ -228,12 +229,12 @@ def read_table(path: Path, options: TableOptions, text: str | None = None) -> pl
         if suffix in SHEETS:
             return _read_sheet(files.read_bytes(path), path, options)
         if is_binary_table(path):
-            return pl.read_parquet(files.read_bytes(path))
+            return read_parquet(files.read_bytes(path))
         text = files.read_text(path, options.encoding) if text is None else text
         if holds_json(text, path) and text and not text.isspace():
             return _read_json(text, path)
         return table_from_text(text, path, options)
-    except DyadicaError:
+    except (DyadicaError, MemoryError):
         raise
     except (Exception, pl.exceptions.PanicException) as error:  # parsers raise kinds of their own
         cause = (str(error) or type(error).__name__).splitlines()[0][:200]
