@@ -86,8 +86,6 @@ def test_strangers_are_named_or_marked(task):
 
 
 def test_six_users_with_one_item_each_and_nine_factors(model):
-    if model == "pmf":
-        pytest.xfail("its estimate of the noise diverges")
     rows = [(user, f"i{user}", 1 + user % 5) for user in range(6)]
     nine = [] if model in ("auto", "popular", "bias") else [{"n_components": 9}]
     for settings in {}, *nine:
@@ -115,3 +113,15 @@ def test_a_missing_source_and_a_value_that_is_not_finite(model):
         dy.Recommender(model).fit("some words that name no file")
     with pytest.raises(dy.DyadicaError, match="Row 2 of column 'rating'"):
         dy.Recommender(model).fit([("a", "x", 1.0), ("b", "x", np.inf)])
+
+
+def test_pmf_with_three_ratings_a_user_predicts_as_well_as_biases():
+    random = np.random.default_rng(0)
+    users, items = random.integers(0, 500, (2, 2000))
+    stars = random.normal(3, 0.5, 500)[users] + random.normal(0, 0.5, 500)[items]
+    stars += random.normal(0, 0.5, 2000)
+    known, errors = {"user": users[500:], "item": items[500:], "rating": stars[500:]}, {}
+    for name in "pmf", "bias":
+        found = dy.Recommender(name).fit(known).predict(users[:500], items[:500])["rating"]
+        errors[name] = np.sqrt(np.mean((found.to_numpy() - stars[:500]) ** 2))
+    assert errors["pmf"] < 1.05 * errors["bias"]

@@ -91,3 +91,13 @@ def test_lists_baskets_and_orders(saved):
     data = dy.read_interactions(saved("order,customer,item\n1,a,x\n1,a,y\n2,a,x\n1,b,y\n"))
     assert data.baskets.to_scipy().toarray().tolist() == [[1, 1], [1, 0], [0, 1]]
     assert dy.read_interactions(saved("order_id,product\n1,x\n2,x\n")).users == ["1", "2"]
+
+
+def test_a_price_shows_what_a_point_in_a_count_means(saved):
+    assert events(saved("user;item;qty;price\na;x;1.200;3,50\n")) == [("a", "x", 1200)]
+
+
+@pytest.mark.parametrize("text", ["item,year\nx,1990\n", "item,title\n"])
+def test_a_table_without_titles_is_refused(saved, text):
+    with pytest.raises(dy.DyadicaError, match=r"no titles|No row"):
+        dy.Recommender("popular").fit([("a", "x")], titles=saved(text))

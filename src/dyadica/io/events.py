@@ -11,6 +11,7 @@ import polars as pl
 
 from dyadica.engine.matrix import as_sparse, checked
 from dyadica.io import columns, delimited, files, tables
+from dyadica.io.arrays import within_memory
 from dyadica.io.dates import looks_like_time
 from dyadica.io.documents import Skipped
 from dyadica.io.sources import gather
@@ -158,11 +159,7 @@ def roles_in(table: pl.DataFrame, options: EventOptions) -> dict[str, str | None
     _settle_values(table, found, options)
     if options.title_col is None:
         found["title"] = _item_title(table, found)
-    unused = [name for name in table.columns if name not in (*found.values(), "index")]
-    note(
-        f"Columns: {columns.describe(found)}"
-        + (f"; not used: {columns.listing(unused)}." if unused else ".")
-    )
+    note(columns.choice_among(table, found))
     if found["user"] is None:  # each order stands for a customer
         found["user"], found["order"] = found["order"], None
     return found
@@ -172,7 +169,8 @@ def in_roles(table: pl.DataFrame, found: dict[str, str | None], keep_type: bool)
     events = {}
     for role, name in found.items():
         if name is not None and role in ("rating", "count"):
-            events[role] = columns.as_numbers(table[name])
+            beside = (table[n] for n in table.columns if n not in found.values())
+            events[role] = columns.as_numbers(table[name], filter(tables.is_numeric, beside))
         elif name is not None:
             kept = role == "date" and table.schema[name].is_temporal()
             events[role] = (
@@ -233,7 +231,7 @@ def list_separator(text: str, options: EventOptions) -> str | None:
 
 
 def _from_matrix(matrix: Any, name: str) -> pl.DataFrame:
-    X = as_sparse(checked(matrix, absent_is_unknown=name == "rating")[0])
+    X = as_sparse(checked(within_memory(matrix), absent_is_unknown=name == "rating")[0])
     rows = X.by_entry(np.arange(X.shape[0]))
     return pl.DataFrame(
         {"user": rows, "item": X.indices.astype(np.int64), name: X.data.astype(np.float64)}
@@ -338,6 +336,7 @@ def read_pairs(path: Path, **options: Any) -> pl.DataFrame:
     )
     found = columns.find_all(table, chosen.roles) | {"order": None}
     _by_position(table, found, chosen)
+    note(f"Columns: {columns.describe({role: found[role] for role in ('user', 'item')})}.")
     return pl.DataFrame(
         {role: columns.as_ids(table[found[role] or ""], False) for role in ("user", "item")}
     )

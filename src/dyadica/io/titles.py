@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from dyadica.io import columns, tables
-from dyadica.messages import DyadicaError
+from dyadica.messages import DyadicaError, note
 
 
 def read_titles(source: Any, encoding: str = "utf-8") -> pl.DataFrame:
@@ -39,10 +39,16 @@ def read_titles(source: Any, encoding: str = "utf-8") -> pl.DataFrame:
             f"{columns.listing(table.columns)}."
         )
     item = item or spare.pop(0)
+    title = title or next((name for name in spare if not tables.is_numeric(table[name])), None)
+    if title is None:
+        raise DyadicaError(f"Found no titles among the columns {columns.listing(table.columns)}.")
+    note(f"Columns: {columns.describe({'item': item, 'title': title})}.")
     titles = pl.DataFrame(
         {
             "item": columns.as_ids(table[item], paths is None),
-            "title": columns.as_ids(table[title or spare[0]], False),
+            "title": columns.as_ids(table[title], False),
         }
     )
+    if titles.drop_nulls().is_empty():
+        raise DyadicaError("No row of the titles has both an item and a title.")
     return titles.drop_nulls().unique("item", keep="last", maintain_order=True)

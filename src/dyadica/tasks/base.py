@@ -9,12 +9,11 @@ import numpy as np
 import polars as pl
 
 import dyadica
-from dyadica.engine.matrix import Sparse
 from dyadica.io import model_file
 from dyadica.io.corpus import Corpus
 from dyadica.io.files import PathLike
 from dyadica.io.interactions import Interactions
-from dyadica.io.model_file import ModelFile, Parts
+from dyadica.io.model_file import Parts
 from dyadica.messages import DyadicaError, check_integer, recording
 from dyadica.models.fitting import MAX_SEED, Fit
 from dyadica.tasks.reports.viewing import Viewing
@@ -48,7 +47,6 @@ class Task(Viewing):
 
     kind: ClassVar[str]
     _user_data: ClassVar[tuple[str, ...]]  # starts of the names that `save(data=False)` omits
-    _shapes: ClassVar[dict[str, tuple[str, ...]]]  # part: the facts that give its shape
 
     def __init__(self, random_state: int | None, verbose: bool) -> None:
         seed = (
@@ -105,18 +103,6 @@ class Task(Viewing):
         private = (*self._user_data, "notes")  # notes name files
         names = [name for name in self._parts if data or not name.startswith(private)]
         model_file.write(path, self.kind, facts, {name: self._parts[name] for name in names})
-
-    @classmethod
-    def _open(cls, file: ModelFile) -> Self:
-        def sound(name: str, part: Any) -> bool:
-            sizes = tuple(file.settings[fact] for fact in cls._shapes.get(name, ()))
-            factors = not isinstance(part, pl.DataFrame | Sparse) and len(sizes) > 1
-            return part.shape[: len(sizes)] == sizes and (not factors or part.dtype.kind == "f")
-
-        with file.checking():
-            task = cls._from_facts(file.settings)
-        task._facts, task._parts = file.settings, Parts(file, sound)
-        return task
 
     @classmethod
     def _from_facts(cls, facts: dict[str, Any]) -> Self:

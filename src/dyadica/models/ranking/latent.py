@@ -143,7 +143,7 @@ class NMF(Latent):
         has, G = W[first] > 0, learned["gram"]
         systems = (
             G * (has[:, :, None] & has[:, None, :])
-            + np.eye(len(G)) * (~has + 1e-9 * G.max())[:, None]
+            + np.eye(len(G)) * (~has + 1e-9 * G.max() + TINY)[:, None]
         )
         inverses, q = np.linalg.inv(systems), h * (W > 0)
         for user, rows in enumerate(np.split(q, np.flatnonzero(first)[1:])):

@@ -178,9 +178,9 @@ class PMFSolver(RatingSolver):
         error = max(value + state.energy - penalties[1], 0)
         if self.regularization is not None:
             return (error + sum(penalties)) * self.unit**2
-        state.noise = max(
-            error / state.entries + own.doubt @ (other.spread + other.doubt), LEAST_NOISE
-        )
+        noise = error / state.entries + own.doubt @ (other.spread + other.doubt)
+        # With few ratings a factor, noise and doubt would feed each other without end.
+        state.noise = max(min(noise, state.energy / state.entries), LEAST_NOISE)
         return state.noise * state.entries * self.unit**2
 
     def _converged(self, losses: list[float]) -> bool:

@@ -1,6 +1,6 @@
 """What a fitted recommender holds, and how its queries reach it."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import polars as pl
 
@@ -18,23 +18,6 @@ class FittedRecommender(Task):
 
     _user_data = ("user.",)
 
-    _shapes: ClassVar = {
-        "items": ("items",),
-        "popularity": ("items",),
-        "subjects": ("items",),
-        "ranker.H": ("items",),
-        "ranker.inward": ("items",),
-        "ranker.S": ("items", "items"),
-        "rater.H": ("items",),
-        "item_biases": ("items",),
-        "user.ids": ("users",),
-        "user.values": ("users", "items"),
-        "user.likes": ("entries",),
-        "user.times": ("entries",),
-        "user.W": ("users",),
-        "user.rater": ("users",),
-        "user.biases": ("users",),
-    }
     model: str
     settings: dict[str, Any]
 
