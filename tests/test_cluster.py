@@ -5,6 +5,7 @@ import signal
 
 import numpy as np
 import pytest
+from discovery import unlisted
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
@@ -23,9 +24,8 @@ MODELS = [
     dy.TruncatedSVD(3),
     dy.ImplicitALS(3, max_iter=5),
     dy.PMF(2, max_iter=8, tol=0),
-    dy.KMeans(3),
-    dy.GaussianMixture(3),
 ]
+MODELS += unlisted(MODELS, portable=True, n_components=3, n_clusters=3)
 
 
 def counts(rows=120):

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from discovery import unlisted
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -41,6 +42,21 @@ ABSENT_IS_UNKNOWN = [
     dy.GaussianPLSA(max_iter=5),
     dy.RBM(max_iter=2),
 ]
+# These have suites of their own.
+OTHERS = [
+    dy.NMF(solver="anls", max_iter=10),
+    dy.NMF(solver="omp", max_iter=10),
+    dy.NMF(absent="unknown", max_iter=10),
+    dy.PCA(),
+    dy.CUR(),
+    dy.ConvexNMF(),
+    dy.JointNMF(max_iter=10),
+    dy.KMeans(),
+    dy.GaussianMixture(max_iter=10),
+    dy.SpectralClustering(),
+    dy.DiffusionMap(),
+]
+ZERO_IS_ABSENT += unlisted(ZERO_IS_ABSENT + ABSENT_IS_UNKNOWN + OTHERS)
 every = pytest.mark.parametrize("estimator", ZERO_IS_ABSENT + ABSENT_IS_UNKNOWN, ids=repr)
 
 
@@ -148,21 +164,6 @@ def test_a_bad_value_is_located(estimator, value):
         else:
             with pytest.raises(dy.DyadicaError, match="row 5, column 7"):
                 made(estimator).fit(matrix)
-
-
-OTHERS = [
-    dy.NMF(solver="anls", max_iter=10),
-    dy.NMF(solver="omp", max_iter=10),
-    dy.NMF(absent="unknown", max_iter=10),
-    dy.PCA(),
-    dy.CUR(),
-    dy.ConvexNMF(),
-    dy.JointNMF(max_iter=10),
-    dy.KMeans(),
-    dy.GaussianMixture(max_iter=10),
-    dy.SpectralClustering(),
-    dy.DiffusionMap(),
-]
 
 
 @pytest.mark.parametrize("estimator", ZERO_IS_ABSENT + ABSENT_IS_UNKNOWN + OTHERS, ids=repr)

@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+from discovery import unlisted
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
@@ -13,15 +14,16 @@ from sklearn.base import clone
 import dyadica as dy
 
 MODELS = [
-    "NMF(3, max_iter=4)",
-    "NMF(3, max_iter=3, solver='mu', init='random', alpha_W=0.01, l1_ratio=0.5)",
-    "NMF(3, max_iter=4, beta_loss='kullback-leibler', init='random')",
-    "PLSA(3, max_iter=3)",
-    "LDA(13, max_iter=6)",
-    "TruncatedSVD(3, n_iter=3)",
-    "ImplicitALS(3, max_iter=3)",
-    "PMF(2, max_iter=5)",
+    dy.NMF(3, max_iter=4),
+    dy.NMF(3, max_iter=3, solver="mu", init="random", alpha_W=0.01, l1_ratio=0.5),
+    dy.NMF(3, max_iter=4, beta_loss="kullback-leibler", init="random"),
+    dy.PLSA(3, max_iter=3),
+    dy.LDA(13, max_iter=6),
+    dy.TruncatedSVD(3, n_iter=3),
+    dy.ImplicitALS(3, max_iter=3),
+    dy.PMF(2, max_iter=5),
 ]
+MODELS += unlisted(MODELS, portable=True, n_components=2, n_clusters=2, max_iter=3)
 
 
 @pytest.fixture(scope="module")
@@ -32,18 +34,15 @@ def X():
     )
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", MODELS, ids=repr)
 def test_a_fit_agrees_with_the_cpu(gpu, X, model):
-    here = (
-        eval(model, {name: getattr(dy, name) for name in [model.split("(")[0]]})
-        .set_params(random_state=0)
-        .fit(X)
-    )
+    here = clone(model).set_params(random_state=0).fit(X)
     there = clone(here).set_params(device=gpu).fit(X)
     assert isinstance(there.components_, np.ndarray)
     assert_allclose(there.components_, here.components_, rtol=2e-3, atol=2e-3)
     assert_allclose(there.loss_history_, here.loss_history_, rtol=1e-3)
-    assert_allclose(there.transform(X[:2]), here.transform(X[:2]), rtol=5e-3, atol=5e-3)
+    method = "transform" if hasattr(here, "transform") else "predict_proba"
+    assert_allclose(*(getattr(own, method)(X[:2]) for own in (there, here)), rtol=5e-3, atol=5e-3)
 
 
 def test_one_seed_gives_one_result(gpu, X):

@@ -89,12 +89,12 @@ def test_a_model_saved_without_data_holds_none(topics, shop, tmp_path):
 
 
 def test_a_failed_save_leaves_the_old_file_whole(shop, tmp_path, monkeypatch):
-    def full_disk(tensors, path, metadata):
-        path.write_bytes(b"half")
+    def full_disk(array):
+        yield b"half"
         raise OSError(28, "No space left on device")
 
     (tmp_path / "a.dy").write_bytes(b"old")
-    monkeypatch.setattr(safetensors.numpy, "save_file", full_disk)
+    monkeypatch.setattr("dyadica.io.tensors.stretches", full_disk)
     with pytest.raises(dy.DyadicaError, match="No space left"):
         shop.save(tmp_path / "a.dy")
     assert [(file.name, file.read_bytes()) for file in tmp_path.iterdir()] == [("a.dy", b"old")]
@@ -254,3 +254,20 @@ def test_files_of_every_format_version_give_the_answers_that_they_gave(path):
 @pytest.mark.parametrize(("kind", "cases"), [("tables", 400), ("models", 200)])
 def test_a_short_run_of_the_fuzzer_finds_nothing(kind, cases):
     assert list(fuzz.faults(kind, 0, lambda done: done < cases)) == []
+
+
+def test_the_library_reads_what_the_writer_writes(tmp_path, monkeypatch):
+    from dyadica.io import spool, tensors
+
+    monkeypatch.setattr(tensors, "STRETCH", 4096)
+    kinds = ["bool", "uint8", "int32", "int64", "uint64", "float32", "float64"]
+    arrays = {kind: np.arange(3).astype(kind) for kind in kinds}
+    arrays |= {"scalar": np.array(1.5), "empty": np.zeros((0, 2))}
+    rows = np.arange(9000.0).reshape(-1, 3)
+    mapped = spool.stacked({"mapped": part} for part in np.split(rows, 3))
+    tensors.write_tensors(tmp_path / "t", arrays | mapped, {"note": "é"})
+    found = safetensors.numpy.load_file(tmp_path / "t")
+    for name, expected in (arrays | {"mapped": rows}).items():
+        np.testing.assert_array_equal(found[name], expected, strict=True)
+    np.testing.assert_array_equal(mapped["mapped"], rows)
+    assert safetensors.safe_open(tmp_path / "t", "numpy").metadata() == {"note": "é"}

@@ -1,5 +1,6 @@
 """What the columns and layouts of ratings, purchases and baskets mean."""
 
+import numpy as np
 import pandas as pd
 import pytest
 from reading import events
@@ -101,3 +102,21 @@ def test_a_price_shows_what_a_point_in_a_count_means(saved):
 def test_a_table_without_titles_is_refused(saved, text):
     with pytest.raises(dy.DyadicaError, match=r"no titles|No row"):
         dy.Recommender("popular").fit([("a", "x")], titles=saved(text))
+
+
+@pytest.mark.parametrize("scale", [1, 2**58])
+def test_cells_are_sorted_stably_however_large(scale):
+    from dyadica.io.interactions import _sorted
+
+    cells = np.random.default_rng(0).integers(20, size=500) * scale
+    found, order = _sorted(cells)
+    assert order.tolist() == sorted(range(500), key=cells.__getitem__)
+    assert found.tolist() == sorted(cells)
+
+
+def test_an_id_whose_rows_are_all_left_out_is_no_user():
+    data = dy.read_interactions(
+        {"user": ["a", "b", "c"], "item": list("xyz"), "rating": [1, None, 2]}
+    )
+    assert data.events().rows() == [("a", "x", 1), ("c", "z", 2)]
+    assert (data.users, data.items) == (["a", "c"], ["x", "z"])

@@ -338,7 +338,9 @@ def test_cur_names_documents_words_people_and_items(sample):
 
 def test_one_view_is_nmf():
     X = mixed()
-    joint, plain = (model(4, random_state=0).fit(X) for model in (dy.JointNMF, dy.NMF))
+    joint, plain = (
+        model(4, max_iter=40, tol=0, random_state=0).fit(X) for model in (dy.JointNMF, dy.NMF)
+    )
     np.testing.assert_allclose(rebuilt(joint, X), rebuilt(plain, X), atol=0.01)
 
 

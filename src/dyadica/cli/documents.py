@@ -41,9 +41,7 @@ def topics(
             metavar="[NAME=]WORD,WORD", help="Steer a topic towards these words; may be repeated."
         ),
     ] = None,
-    memory: Annotated[
-        str | None, Option(help="Stream the files, and stay within this size, such as 2GB.")
-    ] = None,
+    memory: options.Memory = None,
     save: Results = shared(options.saving),
     reading: Options = shared(options.corpus),
     settings: Options = shared(options.fitting),

@@ -37,6 +37,9 @@ Options = dict[str, Any]
 Sources = Annotated[
     list[Path], Argument(metavar="SOURCE", help="Files, folders or globs; - for standard input.")
 ]
+Memory = Annotated[
+    str | None, Option(help="Stream the files, and stay within this size, such as 2GB.")
+]
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
 SaveTo = Annotated[Path | None, Option("--output", "-o", help="Write the model to this file.")]
 ExportTo = Annotated[

@@ -31,9 +31,7 @@ def train(
     model: Annotated[str, Option(help=MODEL_HELP)] = "auto",
     k: Annotated[int | None, Option("-k", help="The number of factors, for a named model.")] = None,
     titles: Titles = None,
-    memory: Annotated[
-        str | None, Option(help="Stream the files, and stay within this size, such as 2GB.")
-    ] = None,
+    memory: options.Memory = None,
     save: Results = shared(options.saving),
     finding: Options = shared(options.event_columns),
     settings: Options = shared(options.fitting),
@@ -112,6 +110,7 @@ def related(
     ] = False,
     of: Annotated[Literal["item", "user", "word"] | None, Option(help="What the name is.")] = None,
     n: Count = 10,
+    _: None = shared(options.threading),
     show: Output = shared(options.exporting),
 ) -> None:
     """List what goes with an item, or similar users or words."""
@@ -128,6 +127,7 @@ def predict(
     item_col: Annotated[str | None, options.column("items")] = None,
     encoding: options.Encoding = None,
     header: options.Header = None,
+    _: None = shared(options.threading),
     show: Output = shared(options.exporting),
 ) -> None:
     """Predict the rating of each pair of a user and an item."""

@@ -10,6 +10,7 @@ from functools import partial
 from operator import getitem
 from typing import Any, TypeVar
 
+import cloudpickle
 import dask
 import distributed
 import numpy as np
@@ -78,7 +79,7 @@ class WorkerShelf(Shelf):
     def run(self, matrix: int, step: Callable[..., Any], arguments: tuple[Any, ...]) -> list[Any]:
         """Arrays arrive off their cache lines, which would slow every gather from them."""
         buffers: list[pickle.PickleBuffer] = []
-        packed = pickle.dumps(arguments, 5, buffer_callback=buffers.append)
+        packed = cloudpickle.dumps(arguments, 5, buffer_callback=buffers.append)
         raws = (np.frombuffer(buffer.raw(), np.uint8)[:, None] for buffer in buffers)
         copies = [copy_of(raw, raw)[:, 0] for raw in raws]
         return super().run(matrix, step, pickle.loads(packed, buffers=copies))

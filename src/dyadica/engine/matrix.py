@@ -78,8 +78,8 @@ class Sparse:
 
     def where(self, kept: np.ndarray) -> "Sparse":
         """Only the marked entries."""
-        indptr = np.concatenate([[0], np.cumsum(kept)])[self.indptr]
-        return Sparse(indptr, self.indices[kept], self.data[kept], self.shape)
+        at = np.flatnonzero(kept)
+        return Sparse(np.searchsorted(at, self.indptr), self.indices[at], self.data[at], self.shape)
 
     def to_scipy(self) -> Any:
         """The same values as a read-only `csr_array`."""

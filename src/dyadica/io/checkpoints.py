@@ -11,6 +11,7 @@ import safetensors.numpy
 
 import dyadica
 from dyadica.io import files
+from dyadica.io.tensors import write_tensors
 from dyadica.messages import DyadicaError, check_number, note, warn
 from dyadica.models.snapshots import Snapshot, keepers
 
@@ -44,7 +45,7 @@ class _File:
         # A job may hold several fits: the end of a long one is kept while the others run.
         if time.monotonic() - self.saved_at >= self.every or (last and self.path.exists()):
             arrays = snapshot()
-            files.write_tensors(self.path, arrays, {"digest": _digest(arrays)})
+            write_tensors(self.path, arrays, {"digest": _digest(arrays)})
             self.saved_at = time.monotonic()
 
 

@@ -155,7 +155,9 @@ def read_cells(text: str, shape: Shape, path: Path) -> pl.DataFrame:
                 pl.read_csv, data, has_header=False, separator=shape.separator, infer_schema=False
             )
             table = read()
-            return read(quote_char=None) if _swallowed_rows(table, shape) else table
+            return (
+                read(quote_char=None) if b'"' in data and _swallowed_rows(table, shape) else table
+            )
         except pl.exceptions.PolarsError:
             pass  # a quotation mark inside a cell, or a row too long: below, read it or say where
     rows = read_rows(text, shape.separator, path)

@@ -8,6 +8,7 @@ import polars as pl
 from dyadica.engine.matrix import Sparse
 from dyadica.io import columns, tables
 from dyadica.io.dates import looks_like_time
+from dyadica.io.ids import numbered
 from dyadica.io.pairs import read_source, two_columns
 from dyadica.messages import DyadicaError, counted, note, warn
 
@@ -69,8 +70,8 @@ def graph_of(edges: pl.DataFrame, earlier: Graph | None = None) -> Graph:
     ends = [edges.select(node=name) for name in ("source", "target")]
     ends += [earlier.nodes.to_frame("node")] if earlier else []
     every = columns.one_spelling(pl.concat(ends, how="vertical_relaxed")["node"])
-    nodes, count = every.unique().sort(), edges.height
-    numbers = every.replace_strict(nodes, np.arange(len(nodes)), return_dtype=pl.Int64).to_numpy()
+    (nodes, numbers), count = numbered(every), edges.height
+    nodes = nodes.alias("node")
     rows, others, weights = numbers[:count], numbers[count : 2 * count], edges["weight"].to_numpy()
     if loops := int((rows == others).sum()):
         note(f"Passed over {counted(loops, 'edge')} from a node to itself.")

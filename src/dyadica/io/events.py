@@ -10,10 +10,12 @@ import numpy as np
 import polars as pl
 
 from dyadica.engine.matrix import as_sparse, checked
+from dyadica.engine.threads import parallel_map
 from dyadica.io import columns, delimited, files, tables
 from dyadica.io.arrays import within_memory
 from dyadica.io.dates import looks_like_time
 from dyadica.io.documents import Skipped
+from dyadica.io.ids import coded, uncoded
 from dyadica.io.sources import gather
 from dyadica.messages import DyadicaError, check_choice, counted, note, warn
 
@@ -166,17 +168,19 @@ def roles_in(table: pl.DataFrame, options: EventOptions) -> dict[str, str | None
 
 
 def in_roles(table: pl.DataFrame, found: dict[str, str | None], keep_type: bool) -> pl.DataFrame:
-    events = {}
-    for role, name in found.items():
-        if name is not None and role in ("rating", "count"):
-            beside = (table[n] for n in table.columns if n not in found.values())
-            events[role] = columns.as_numbers(table[name], filter(tables.is_numeric, beside))
-        elif name is not None:
-            kept = role == "date" and table.schema[name].is_temporal()
-            events[role] = (
-                table[name] if kept else columns.as_ids(table[name], keep_type and role != "date")
-            )
-    return pl.DataFrame(events)
+    """The columns under the names of their roles. Text ids are coded."""
+
+    def read(role: str) -> pl.Series:
+        column = table[str(found[role])]
+        if role in ("rating", "count"):
+            beside = (table[name] for name in table.columns if name not in found.values())
+            return columns.as_numbers(column, filter(tables.is_numeric, beside))
+        if role == "date":
+            return column if column.dtype.is_temporal() else columns.as_ids(column, False)
+        return coded(column, keep_type)
+
+    roles = [role for role, name in found.items() if name is not None]
+    return pl.DataFrame(dict(zip(roles, parallel_map(read, roles), strict=True)))
 
 
 def _from_table(
@@ -288,13 +292,14 @@ def _from_files(paths: list[Path], options: EventOptions, first_basket: int) -> 
         raise DyadicaError(f"Found no table in {paths[0]}.")
     if len({"rating" in part for part in events}) > 1:
         raise DyadicaError("Some of these files hold ratings and some do not. Name one kind.")
-    return pl.concat(
-        (
-            part if {"rating", "count"} & {*part.columns} else part.with_columns(count=1.0)
-            for part in events
-        ),
-        how="diagonal",
-    )
+    if len(events) == 1:
+        return events[0]
+    return pl.concat((uncoded(_valued(part)) for part in events), how="diagonal")
+
+
+def _valued(events: pl.DataFrame) -> pl.DataFrame:
+    """Without values, each row counts once."""
+    return events if {"rating", "count"} & {*events.columns} else events.with_columns(count=1.0)
 
 
 def read_events(source: Any, options: EventOptions, first_basket: int = 1) -> pl.DataFrame:
@@ -302,6 +307,10 @@ def read_events(source: Any, options: EventOptions, first_basket: int = 1) -> pl
 
     Rows that lack one of the first three are dropped and counted.
     """
+    return uncoded(coded_events(source, options, first_basket))
+
+
+def coded_events(source: Any, options: EventOptions, first_basket: int = 1) -> pl.DataFrame:
     check_choice("layout", options.layout, LAYOUTS)
     paths, frame = tables.as_paths(source), tables.as_frame(source)
     if paths is not None:
@@ -318,9 +327,8 @@ def read_events(source: Any, options: EventOptions, first_basket: int = 1) -> pl
 
 
 def complete(events: pl.DataFrame) -> pl.DataFrame:
-    """The rows that have a user, an item and a value. Without values, each counts once."""
-    if "rating" not in events and "count" not in events:
-        events = events.with_columns(count=1.0)
+    """The rows that have a user, an item and a value."""
+    events = _valued(events)
     for role in ("user", "item", "rating", "count"):
         if role in events and (blank := events[role].null_count()):
             warn(f"Left out {counted(blank, 'row')} with no {role}.")

@@ -161,13 +161,3 @@ def replacing(path: PathLike) -> Iterator[Path]:
         raise DyadicaError(f"Cannot write {path}: {error.strerror or error}") from None
     finally:
         draft.unlink(missing_ok=True)
-
-
-def write_tensors(path: PathLike, tensors: dict[str, Any], metadata: dict[str, str]) -> None:
-    import safetensors.numpy
-
-    with replacing(path) as draft:
-        try:
-            safetensors.numpy.save_file(tensors, draft, metadata)
-        except safetensors.SafetensorError as error:
-            raise OSError(str(error)) from None

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from dyadica.engine.matrix import Sparse
+from dyadica.engine.matrix import Sparse, extremes
+from dyadica.engine.threads import parallel_map
 from dyadica.io.dates import MOMENT, parse_dates
-from dyadica.io.events import EventOptions, read_events
+from dyadica.io.events import EventOptions, coded_events
+from dyadica.io.ids import numbered, places, uncoded
 from dyadica.messages import DyadicaError, counted, note, recording, warn
 from dyadica.models.ranking.preferences import Scale, as_counts, liked
 
@@ -53,8 +55,8 @@ class Interactions:
         return liked(self.values, self.rating_scale) if self.rated else None
 
     @cached_property
-    def counts(self) -> Sparse:
-        """What ranking models learn from."""
+    def taken(self) -> Sparse:
+        """What ranking models learn from: the counts, or a 1 for each like."""
         return as_counts(self.values, self.likes)
 
     @cached_property
@@ -86,35 +88,31 @@ def summary_of(shape: tuple[int, int], entries: int, rated: bool) -> str:
     return f"{what} of {counted(shape[0], 'user')} and {counted(shape[1], 'item')}"
 
 
-def numbered(column: pl.Series) -> tuple[pl.Series, np.ndarray]:
-    """The distinct ids, with 9 before 10, and each row's place among them."""
-    ids = column.unique().to_frame("id")
-    if column.dtype == pl.String:
-        digits = pl.col("id").str.contains("^[0-9]+$")
-        ids = ids.sort(pl.when(digits).then(pl.col("id").str.len_bytes()), "id", nulls_last=True)
-        return ids["id"], column.cast(pl.Enum(ids["id"])).to_physical().to_numpy().astype(np.int64)
-    ordered = ids["id"].sort()
-    return ordered, places(ordered, column).to_numpy()
-
-
-def places(ids: pl.Series, wanted: pl.Series) -> pl.Series:
-    """Where each wanted id stands among the ids, or -1. The number 42 and the text "42" match."""
-    if ids.dtype != wanted.dtype:
-        ids, wanted = ids.cast(pl.String), wanted.cast(pl.String)
-    return wanted.replace_strict(
-        ids, pl.int_range(len(ids), eager=True), default=-1, return_dtype=pl.Int64
-    )
+def _from_cells(cells: np.ndarray, values: Any, shape: tuple[int, int]) -> Sparse:
+    """Cells are numbered row by row, and sorted."""
+    firsts = np.arange(shape[0] + 1) * shape[1]
+    indptr = np.searchsorted(cells, firsts)
+    columns = cells - np.repeat(firsts[:-1], np.diff(indptr))
+    return Sparse(indptr, columns, np.broadcast_to(values, cells.shape), shape)
 
 
 def _matrix(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> Sparse:
-    cells = np.unique(rows * shape[1] + columns)
-    return Sparse.from_pairs(*np.divmod(cells, shape[1]), 1, shape)
+    return _from_cells(np.unique(rows * shape[1] + columns), 1, shape)
 
 
-def _sorting(*keys: Any) -> np.ndarray:
-    frame = pl.DataFrame({str(place): key for place, key in enumerate(keys)})
-    order = pl.arg_sort_by(frame.columns, nulls_last=True, maintain_order=True)
-    return frame.select(order).to_series().to_numpy()
+def _sorted(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The cells in order, and the stable order that gives them."""
+    bits = np.uint64(len(cells).bit_length())
+    if int(cells.max()) >> (64 - int(bits)):
+        order = np.argsort(cells, kind="stable")
+        return cells[order], order
+    # Sorting values is many times quicker than sorting places, so each carries its place along.
+    keys = cells.view(np.uint64) << bits
+    keys |= np.arange(len(cells), dtype=np.uint64)
+    keys.sort()
+    return (keys >> bits).view(np.int64), np.bitwise_and(keys, (1 << bits) - 1, out=keys).view(
+        np.int64
+    )
 
 
 def check_some(entries: int) -> None:
@@ -130,28 +128,32 @@ def merge(events: pl.DataFrame, date_format: str | None = None) -> Interactions:
 def merged(events: pl.DataFrame, date_format: str | None) -> Interactions:
     """One entry for each pair, and perhaps none: the latest rating, or the sum of the counts."""
     rated = "rating" in events
-    (users, rows), (items, columns) = numbered(events["user"]), numbered(events["item"])
+    (users, rows), (items, columns) = parallel_map(numbered, [events["user"], events["item"]])
     values = events["rating" if rated else "count"].to_numpy()
-    cells, times = rows * len(items) + columns, events.get_column("date", default=None)
-    order = _sorting(cells)
-    starts = np.flatnonzero(np.diff(cells[order], prepend=-1))
-    if repeats := len(cells) - len(starts):
+    written = rows * len(items)
+    written += columns
+    (cells, kept), times = _sorted(written), events.get_column("date", default=None)
+    if (differs := cells[1:] != cells[:-1]).all():
+        totals = values[kept]
+    else:
+        starts, order = np.flatnonzero(np.append(True, differs)), kept
         rule = "the latest rating counts" if rated else "their counts add up"
-        note(f"{counted(repeats, 'row')} repeated a user and item: {rule}.")
+        note(f"{counted(len(cells) - len(starts), 'row')} repeated a user and item: {rule}.")
         if times is not None and (rated or _readable(times, date_format)):
             # A rating without a date is taken for the newer, and then the later row.
             times = parse_dates(times, date_format).cast(MOMENT)
-            order = _sorting(cells, times)
-    # A rating dates from its last entry, a purchase from its first.
-    kept = order[np.append(starts[1:], len(cells)) - 1] if rated else order[starts]
-    totals = values[kept] if rated else np.add.reduceat(values[order], starts)
+            by_time = pl.arg_sort_by("date", nulls_last=True, maintain_order=True)
+            order = times.to_frame("date").select(by_time).to_series().to_numpy()
+            order = order[_sorted(written[order])[1]]
+        # A rating dates from its last entry, a purchase from its first.
+        kept = order[np.append(starts[1:], len(cells)) - 1] if rated else order[starts]
+        totals = values[kept] if rated else np.add.reduceat(values[order], starts)
+        cells = cells[starts]
     if not rated and (cancelled := int((totals <= 1e-9).sum())):
         warn(f"Left out {counted(cancelled, 'pair')} whose counts come to zero or less.")
-        kept, totals = kept[totals > 1e-9], totals[totals > 1e-9]
-    if np.abs(totals).max(initial=0) > 1e15:
-        raise DyadicaError(
-            f"A rating or count of {np.abs(totals).max():g} is beyond the limit of 1e15."
-        )
+        cells, kept, totals = (part[totals > 1e-9] for part in (cells, kept, totals))
+    if (largest := max(map(abs, extremes(totals)))) > 1e15:
+        raise DyadicaError(f"A rating or count of {largest:g} is beyond the limit of 1e15.")
 
     baskets = titles = None
     if "order" in events:
@@ -174,9 +176,9 @@ def merged(events: pl.DataFrame, date_format: str | None) -> Interactions:
         shape = int(orders.max(initial=-1)) + 1, len(items)
         baskets = _matrix(orders, placed["item"].to_numpy(), shape)
     if "title" in events:
-        named = events.select("item", "title").drop_nulls().unique("item", keep="last")
+        named = uncoded(events.select("item", "title").drop_nulls().unique("item", keep="last"))
         titles = titles_for(items, named["item"], named["title"])
-    matrix = Sparse.from_pairs(rows[kept], columns[kept], totals, (len(users), len(items)))
+    matrix = _from_cells(cells, totals, (len(users), len(items)))
     times = None if times is None else times.gather(kept)
     return Interactions(
         users.alias("user"), items.alias("item"), matrix, rated, times, baskets, titles, date_format
@@ -253,6 +255,6 @@ def read_interactions(
     if isinstance(source, Interactions):
         return source
     with recording() as notes:
-        interactions = merge(read_events(source, EventOptions(**options)), date_format)
+        interactions = merge(coded_events(source, EventOptions(**options)), date_format)
         note(f"Read {interactions.summary()}.")
     return replace(interactions, notes=notes)

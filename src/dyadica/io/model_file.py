@@ -15,6 +15,7 @@ import safetensors
 from dyadica.engine.matrix import Sparse, check_structure
 from dyadica.io import files
 from dyadica.io.parquet import read_parquet
+from dyadica.io.tensors import stretches, write_tensors
 from dyadica.messages import DyadicaError
 
 FORMAT, VERSION = "dyadica", 1
@@ -22,9 +23,10 @@ Part = np.ndarray | Sparse | pl.DataFrame
 
 
 def _checksum(array: np.ndarray) -> int:
-    return zlib.crc32(
-        array.reshape(-1).view(np.uint8).data, zlib.crc32(f"{array.dtype}{array.shape}".encode())
-    )
+    checksum = zlib.crc32(f"{array.dtype}{array.shape}".encode())
+    for stretch in stretches(array):
+        checksum = zlib.crc32(stretch, checksum)
+    return checksum
 
 
 def _tensors(name: str, part: Part) -> dict[str, np.ndarray]:
@@ -56,7 +58,7 @@ def write(
     )
     metadata = {"format": FORMAT, "version": str(VERSION), "contents": contents}
     metadata["checksum"] = str(zlib.crc32(contents.encode()))
-    files.write_tensors(path, tensors, metadata)
+    write_tensors(path, tensors, metadata)
 
 
 class ModelFile:

@@ -20,12 +20,11 @@ from dyadica.engine.placement import Groups, mapped, regrouped, workers_for
 from dyadica.engine.spread import Shards, bundled
 from dyadica.io import delimited, events, files, pieces, tables
 from dyadica.io.events import EventOptions
+from dyadica.io.ids import numbered, places, uncoded
 from dyadica.io.interactions import (
     Interactions,
     check_some,
     merged,
-    numbered,
-    places,
     summary_of,
     titles_for,
 )
@@ -83,15 +82,17 @@ def _latest_titles(items: pl.DataFrame) -> pl.DataFrame:
 
 def _survey(read: _Reader, spacing: int, piece: Piece) -> _Survey:
     own, blanks = read(piece)
-    users = pl.Series(own["user"].gather_every(spacing).to_list(), dtype=pl.String)
-    return _Survey(_latest_titles(own), users, len(own), blanks)
+    users = pl.Series(own["user"].gather_every(spacing).to_list(), dtype=pl.String)  # a true copy
+    return _Survey(uncoded(_latest_titles(own)), users, len(own), blanks)
 
 
 def _deal(read: _Reader, items: pl.Series, bounds: pl.Series, piece: Piece) -> dict[int, Any]:
     own = read(piece)[0].drop("title", strict=False)
-    ranks = numbered(pl.concat([bounds, own["user"]]))[1]
+    (users, rows), (own_items, columns) = numbered(own["user"]), numbered(own["item"])
+    ranks = numbered(pl.concat([bounds, users]))[1]
     group = np.searchsorted(ranks[: len(bounds)], ranks[len(bounds) :])
-    own = own.with_columns(item=places(items, own["item"]).cast(pl.Int32), group=group)
+    item = places(items, own_items).to_numpy().astype(np.int32)
+    own = uncoded(own.with_columns(item=item[columns], group=group[rows]))
     parts = own.partition_by("group", include_key=False, as_dict=True)
     return {number: part for (number,), part in parts.items()}
 
@@ -155,8 +156,8 @@ class StreamedInteractions:
         return self._shards("values")
 
     @property
-    def counts(self) -> Shards:
-        return self._shards("counts")
+    def taken(self) -> Shards:
+        return self._shards("taken")
 
     def __len__(self) -> int:
         return int(self._sizes[:, 1].sum())

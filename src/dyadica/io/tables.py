@@ -119,9 +119,18 @@ def _has_header(cells: pl.DataFrame, path: Path) -> bool:
     return votes > 0
 
 
+def _without(cells: pl.DataFrame, tests: list[pl.Expr]) -> pl.DataFrame:
+    """Less the rows that pass every test. The first test mostly shows that there are none."""
+    if not cells.select(tests[0].any()).item():
+        return cells
+    return cells.filter(~pl.all_horizontal(tests))
+
+
 def _name_columns(cells: pl.DataFrame, path: Path, options: TableOptions) -> pl.DataFrame:
     """Drop blank rows and any title, and take the header. Without one, columns are 1, 2, ..."""
-    cells = cells.filter(pl.any_horizontal(pl.all().str.strip_chars() != ""))
+    blank = [pl.col(name).str.strip_chars().fill_null("") == "" for name in cells.columns]
+    unprinted = ~pl.nth(0).is_between(pl.lit("!"), pl.lit("\x7f")).fill_null(False)  # far quicker
+    cells = _without(cells, [unprinted, *blank]) if blank else cells
     cells = cells.select(column for column in cells if column.null_count() < len(column))
     if cells.is_empty():
         raise DyadicaError(f"{path} is empty.")
@@ -137,11 +146,8 @@ def _name_columns(cells: pl.DataFrame, path: Path, options: TableOptions) -> pl.
     for place, cell in enumerate(header):
         name = (cell or "").strip() or f"column {place + 1}"
         names.append(name if name not in names else f"{name} ({place + 1})")
-    body = cells.slice(1).filter(
-        pl.any_horizontal(
-            pl.col(c).ne_missing(cell) for c, cell in zip(cells.columns, header, strict=True)
-        )
-    )
+    same = [pl.col(name).eq_missing(cell) for name, cell in zip(cells.columns, header, strict=True)]
+    body = _without(cells.slice(1), same)
     if repeats := cells.height - 1 - body.height:
         note(f"{path}: passed over {counted(repeats, 'repeat')} of the header.")
     return body.rename(dict(zip(cells.columns, names, strict=True)))

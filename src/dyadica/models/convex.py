@@ -201,3 +201,6 @@ class ConvexSolver(anchors.AnchorSolver):
         explained = best_weights(dense.gram(H), product(data.X, H))[1]
         error = np.array(math.sqrt(max(state.energy - explained, 0)) * self.unit)
         return Fit(dense.in_unit(H, self.unit), learned={"rows": state.rows, "error": error})
+
+
+PARTS = ConvexSolver

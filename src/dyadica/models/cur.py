@@ -9,6 +9,7 @@ choices, one at a time, for better ones from a pool of rows that lie near the fa
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -188,3 +189,6 @@ class CURSolver(anchors.AnchorSolver):
         if "link" not in fit.learned:
             return dense.in_unit(C, self.unit)
         return (C @ (fit.learned["link"] * self.unit)).astype(np.float32)
+
+
+PARTS = partial(CURSolver, select="rows")

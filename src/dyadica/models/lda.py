@@ -79,3 +79,6 @@ class LDASolver(CountSolver):
             state.column_prior = float(np.clip(learned, LEAST_PRIOR, MOST_PRIOR))
             state.H += state.column_prior - eta
             state.sizes += words * (state.column_prior - eta)
+
+
+TOPICS = LDASolver

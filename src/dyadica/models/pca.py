@@ -261,3 +261,6 @@ class PCASolver(Solver):
         if not (self.whiten and deviations[0] > 0):
             return np.ones(len(deviations))
         return np.maximum(deviations, deviations[0] * math.sqrt(np.finfo(fit.H.dtype).eps))
+
+
+PARTS = PCASolver

@@ -81,3 +81,6 @@ class PLSASolver(CountSolver):
 
     def fold_in(self, block: Block, fit: Fit) -> np.ndarray:
         return super(PLSASolver, replace(self, beta=float(fit.learned["beta"]))).fold_in(block, fit)
+
+
+TOPICS = PLSASolver

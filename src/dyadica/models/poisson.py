@@ -132,3 +132,6 @@ class PoissonSolver(CountSolver):
         fit.W, fit.H = np.ascontiguousarray(fit.W[:, on]), np.ascontiguousarray(fit.H[:, on])
         fit.learned |= {name: fit.learned[name][on] for name in ("row_prior", "rates")}
         return fit
+
+
+TOPICS = PoissonSolver

@@ -143,8 +143,10 @@ def _topics(facts: dict[str, Any]) -> Layout:
     if facts["model"] == "nmf":
         squares = facts["settings"].get("beta_loss", 2) in ("frobenius", 2)
         return _documents(0) | _under("learned", row_summary="k k" if squares else "k")
-    tempered = _under("learned", beta="") if facts["model"] == "plsa" else {}
-    return _documents(0) | _counting("learned", "k") | tempered
+    counting = _counting("learned", "k") if facts["model"] in ("lda", "plsa", "poisson") else {}
+    return (
+        _documents(0) | counting | (_under("learned", beta="") if facts["model"] == "plsa" else {})
+    )
 
 
 def _clusters(facts: dict[str, Any]) -> Layout:

@@ -1,8 +1,6 @@
 """Parts of pictures, materials in a hyperspectral cube, and factors of a table of numbers."""
 
-from collections.abc import Callable
 from dataclasses import fields, replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -14,13 +12,10 @@ from dyadica.engine.operations import best_of
 from dyadica.io import files
 from dyadica.io.arrays import Samples, read_samples
 from dyadica.io.columns import listing
-from dyadica.messages import DyadicaError, check_choice, check_integer, counted, note, warn
+from dyadica.messages import DyadicaError, check_integer, counted, note, warn
 from dyadica.models.anchors import over
-from dyadica.models.convex import ConvexSolver
-from dyadica.models.cur import CURSolver
 from dyadica.models.fitting import Solver
-from dyadica.models.nmf import nmf_solver
-from dyadica.models.pca import PCASolver
+from dyadica.models.offers import offered
 from dyadica.tasks.base import (
     Task,
     check_names,
@@ -34,12 +29,6 @@ from dyadica.tasks.base import (
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MODELS: dict[str, Callable[..., Solver]] = {
-    "nmf": nmf_solver,
-    "pca": PCASolver,
-    "convex": ConvexSolver,
-    "cur": partial(CURSolver, select="rows"),
-}
 INTERNAL = {"n_components", "unit", "route", "offset", "share", "passes"}
 NMF_KIND = {"beta_loss": "frobenius", "absent": "zero"}  # these choose the solver
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
@@ -57,10 +46,10 @@ def _settings_of(solver: Solver) -> dict[str, Any]:
 
 
 def _solver(model: str, k: int | None, settings: dict[str, Any]) -> Solver:
-    check_choice("model", model, MODELS)
+    make = offered("PARTS", model, "auto")
     extra = NMF_KIND if model == "nmf" else {}
-    check_names(model, settings, [*_settings_of(MODELS[model]()), *extra])
-    return MODELS[model](n_components=k, **settings)
+    check_names(model, settings, [*_settings_of(make()), *extra])
+    return make(n_components=k, **settings)
 
 
 def _described(samples: Samples) -> str:
@@ -127,7 +116,6 @@ class Parts(Task):
         super().__init__(random_state, verbose)
         if n_parts is not None:
             check_integer("The number of parts", n_parts, 1, MAX_RANK)
-        check_choice("model", model, ["auto", *MODELS])
         if model != "auto":
             _solver(model, n_parts, settings)
         self.n_parts, self.model, self.settings = n_parts, model, settings

@@ -1,6 +1,5 @@
 """The models that `Topics` offers, and what it needs to know of each."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -9,25 +8,17 @@ import numpy as np
 from dyadica.engine import dense
 from dyadica.engine.matrix import Sparse, as_sparse
 from dyadica.engine.operations import TINY, product
-from dyadica.messages import DyadicaError, check_choice
+from dyadica.messages import DyadicaError
 from dyadica.models.counts import CountSolver
 from dyadica.models.fitting import Fit, Solver
-from dyadica.models.lda import LDASolver
-from dyadica.models.nmf import KLSolver, nmf_solver
-from dyadica.models.plsa import PLSASolver
+from dyadica.models.nmf import KLSolver
+from dyadica.models.offers import offered
 from dyadica.models.poisson import PoissonSolver
 from dyadica.models.svd import SVDSolver
 from dyadica.models.topic_quality import unit_columns
 from dyadica.tasks.base import check_names
 from dyadica.tasks.documents import tf_idf
 
-MODELS: dict[str, Callable[..., Solver]] = {
-    "lda": LDASolver,
-    "nmf": nmf_solver,
-    "plsa": PLSASolver,
-    "poisson": PoissonSolver,
-    "lsa": SVDSolver,
-}
 INTERNAL = {"n_components", "unit", "unseen"}
 SEED_WEIGHT = 0.2  # of a seeded topic's start, on the seed words themselves
 ANCHOR_TOKENS, ANCHOR_ENERGY = 0.15, 0.5
@@ -39,10 +30,10 @@ class TopicModel:
 
     @classmethod
     def named(cls, model: str, k: int | None, settings: dict[str, Any]) -> "TopicModel":
-        check_choice("model", model, MODELS)
-        allowed = [field.name for field in fields(MODELS[model]()) if field.name not in INTERNAL]
+        make = offered("TOPICS", model)
+        allowed = [field.name for field in fields(make()) if field.name not in INTERNAL]
         check_names(model, settings, allowed + ["beta_loss"] * (model == "nmf"))
-        return cls(MODELS[model](n_components=k, **settings))
+        return cls(make(n_components=k, **settings))
 
     @property
     def signed(self) -> bool:

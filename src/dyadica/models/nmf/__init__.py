@@ -35,3 +35,6 @@ def nmf_solver(
         raise DyadicaError('passes is a setting of the solver "cd", with absent entries as zeros.')
     settings |= {} if tol is None else {"tol": tol}
     return kind(solver=solver, **settings)
+
+
+TOPICS = PARTS = nmf_solver

@@ -58,4 +58,6 @@ def liked(ratings: Sparse, scale: Scale | None = None) -> np.ndarray:
 
 def as_counts(values: Sparse, likes: np.ndarray | None) -> Sparse:
     """What ranking models learn from: the counts themselves, or a 1 for each liked rating."""
-    return values if likes is None else values.with_values(np.ones(values.nnz)).where(likes)
+    if likes is None:
+        return values
+    return values.with_values(np.ones(values.nnz, np.float32)).where(likes)

@@ -11,7 +11,7 @@ from dyadica.messages import DyadicaError, check_choice, check_integer
 from dyadica.models import selection
 from dyadica.models.ranking.base import popularity
 from dyadica.models.ranking.metrics import ranking_scores
-from dyadica.models.ranking.preferences import as_counts, liked
+from dyadica.models.ranking.preferences import liked
 from dyadica.models.ratings.pmf import BiasSolver, baseline_ratings
 from dyadica.tasks.base import as_list
 from dyadica.tasks.evaluate.splits import settled, splits
@@ -92,7 +92,7 @@ def recommend(
     names, results = _with_baseline("popular", models, choices.RANKERS), []
     division = settled(test, split, test_share, folds)
     for train, events in splits(source, *division, random_state, options):
-        counts = as_counts(train.values, liked(train.values) if train.rated else None)
+        counts = train.taken
         (users, relevant), shares = _relevant(train, events), popularity(counts)
         head = np.argsort(-shares, kind="stable")[: round((1 - TAIL_SHARE) * len(shares))]
         tail = relevant.where(~np.isin(relevant.indices, head))

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from dyadica.io.columns import as_ids
-from dyadica.io.interactions import places
+from dyadica.io.ids import places
 from dyadica.messages import DyadicaError
 
 FEW = 64  # ids that are quicker to find by a dict than by a join

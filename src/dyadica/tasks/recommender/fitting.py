@@ -9,6 +9,7 @@ import polars as pl
 from dyadica.engine.devices import with_client
 from dyadica.io import interactions as reading
 from dyadica.io.events import EventOptions, read_events
+from dyadica.io.ids import places
 from dyadica.io.interactions import Interactions
 from dyadica.io.pieces import is_streamed
 from dyadica.io.titles import read_titles
@@ -81,9 +82,7 @@ class Recommender(Recommending, Predicting, Exploring):
                 return self._learn(_with_titles(streamed, titles, options), *pair, None)
         data = _with_titles(reading.read_interactions(source, **options), titles, options)
         ratings = data.values if data.rated else None
-        chosen = choices.settle(
-            named, data.counts, ratings, self.random_state, self.verbose, device
-        )
+        chosen = choices.settle(named, data.taken, ratings, self.random_state, self.verbose, device)
         return self._learn(data, *chosen)
 
     def _learn(
@@ -127,7 +126,7 @@ class Recommender(Recommending, Predicting, Exploring):
         if ranker.name in ("plsa", "nmf"):
             H = self._part("ranker.H")
             start = np.tile(H.mean(axis=0) / 10, (len(data.item_ids), 1))
-            start[reading.places(data.item_ids, old.item_ids).to_numpy()] = H + 1e-3 / len(H)
+            start[places(data.item_ids, old.item_ids).to_numpy()] = H + 1e-3 / len(H)
         trials = self._parts.get("trials")
         self._learn(
             data,

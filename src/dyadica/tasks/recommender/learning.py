@@ -22,7 +22,7 @@ def _each(data: Any, function: Callable[[Interactions], Any]) -> Iterable[Any]:
 
 
 def _totals(group: Interactions) -> np.ndarray:
-    return np.stack([item_totals(X) for X in (group.counts, strengths(group.counts))])
+    return np.stack([item_totals(X) for X in (group.taken, strengths(group.taken))])
 
 
 def _rows(solver: RatingSolver, fit: Any, group: Interactions) -> np.ndarray:
@@ -44,7 +44,7 @@ class _UserParts:
             "user.likes": group.likes,
             "user.times": None if group.times is None else group.times.to_frame("date"),
             "user.baskets": group.baskets,
-            "user.W": self.ranker.embed(strengths(group.counts), self.learned),
+            "user.W": self.ranker.embed(strengths(group.taken), self.learned),
         }
         if self.rater is not None and self.biases is not None:
             own = replace(self.biases, W=_rows(BiasSolver(), self.biases, group))
@@ -58,13 +58,13 @@ def learn(
     """The parts, and the lowest, mean and highest rating. `shared` goes to the ranker."""
     in_memory = isinstance(data, Interactions)
     device = "cpu" if in_memory else getattr(ranker, "device", "cpu")
-    learned = ranker.fit(data.counts, seed, shared)
+    learned = ranker.fit(data.taken, seed, shared)
     bought, strong = reduce(np.add, _each(data, _totals))
     titles = {} if data.titles is None else {"title": data.titles}
     parts = {f"ranker.{name}": part for name, part in learned.items()} | {
         "items": pl.DataFrame({"id": data.item_ids} | titles),
         "popularity": shares_of(bought),
-        "subjects": association.subjects(data.counts, strong, seed, device),
+        "subjects": association.subjects(data.taken, strong, seed, device),
     }
     users, scale = _UserParts(ranker, learned, None, None), None
     if rater is not None:

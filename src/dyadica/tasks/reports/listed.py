@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from dyadica.io.interactions import places
+from dyadica.io.ids import places
 from dyadica.models import similarity as alike
 from dyadica.models.similarity import Points
 from dyadica.models.word_vectors import Themes

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from dyadica.engine.operations import best_of
-from dyadica.io.interactions import places
+from dyadica.io.ids import places
 from dyadica.messages import counted
 from dyadica.tasks.base import ragged
 from dyadica.tasks.reports.making import MOST_POINTS
