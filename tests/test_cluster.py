@@ -72,7 +72,7 @@ def test_a_fit_from_disk_does_not_pile_up_files(tmp_path, monkeypatch):
     shards, sizes = Shards([Ready(counts())] * 2, [120, 120], 70, str(tmp_path)), []
     solver = dy.KMeans(3, max_iter=6, tol=0)._solver()
     monkeypatch.setattr(
-        type(solver), "_converged", lambda *_: sizes.append(len(list(tmp_path.rglob("*.npy"))))
+        type(solver), "_converged", lambda *_: sizes.append(len(list(tmp_path.rglob("*"))))
     )
     solver.fit(shards)
     assert sizes[-4] == sizes[-1] > 0

@@ -221,6 +221,8 @@ def bpmf(size, k):
 @job
 def unmatched(size, k):
     """The estimators that have no peer."""
+    if (size, k) == ("large", 100):  # several would take many minutes
+        return
     X, Y = counts(size), tf_idf(size)
     for make, own in (dy.PLSA, X), (dy.PoissonFactors, X), (dy.CUR, Y), (dy.ConvexNMF, Y):
         both(f"{make.__name__}, k={k}", own, fitted(make, own, k))

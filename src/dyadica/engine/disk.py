@@ -13,36 +13,51 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dyadica.engine.blocks import Block
-from dyadica.engine.matrix import Sparse
+from dyadica.engine.matrix import Sparse, owner
 from dyadica.engine.spread import Shelf
 
 
-class Filed(NamedTuple):
-    """Arrays on disk: a dense one, or a sparse matrix's three and perhaps its transpose."""
+class _Mapping(mmap.mmap):
+    """It remembers its file, so that an array which is still whole need not be written again."""
 
-    paths: list[Path]
-    shape: tuple[int, int] | None = None
-    turned: "Filed | None" = None
+    filed: "FiledArray"
+
+
+class FiledArray(NamedTuple):
+    path: Path
+    dtype: np.dtype
+    shape: tuple[int, ...]
 
     def every_path(self) -> list[Path]:
-        return self.paths + (self.turned.paths if self.turned else [])
+        return [self.path]
 
-    def mapped(self) -> Any:
-        if self.shape is None:
-            return np.asarray(np.load(self.paths[0], "r+"))
-        indptr, indices, data = (np.asarray(np.load(path, "r")) for path in self.paths)
+    def mapped(self) -> np.ndarray:
+        if 0 in self.shape:  # an empty file cannot be mapped
+            return np.empty(self.shape, self.dtype)
+        with self.path.open("r+b", buffering=0) as file:
+            mapping = _Mapping(file.fileno(), 0)
+        mapping.filed = self
+        return np.ndarray(self.shape, self.dtype, mapping)
+
+
+class FiledSparse(NamedTuple):
+    arrays: list[FiledArray]
+    shape: tuple[int, int]
+    turned: "FiledSparse | None"
+
+    def every_path(self) -> list[Path]:
+        own = [array.path for array in self.arrays]
+        return own + (self.turned.every_path() if self.turned else [])
+
+    def mapped(self) -> Sparse:
+        indptr, indices, data = (array.mapped() for array in self.arrays)
         X = Sparse(indptr, indices, data, self.shape)
         if self.turned is not None:
             vars(X)["T"] = self.turned.mapped()
         return X
 
 
-def _whole_file(array: np.ndarray) -> Path | None:
-    base: Any = array
-    while isinstance(base.base, np.ndarray):
-        base = base.base
-    mapped = isinstance(base.base, mmap.mmap) and base.shape == array.shape
-    return Path(base.filename) if mapped else None
+Filed = FiledArray | FiledSparse
 
 
 class DiskShelf(Shelf):
@@ -52,22 +67,28 @@ class DiskShelf(Shelf):
 
     def __init__(self, folder: str) -> None:
         super().__init__()
-        self._folder, self._names = Path(folder).resolve(), count()
+        self._folder, self._names = Path(folder), count()
         self._users: Counter[Path] = Counter()
 
     def call(self, method: str, each: Sequence[Any]) -> list[Any]:
         return [getattr(self, method)(*each[0])]
 
-    def _written(self, array: np.ndarray) -> Path:
-        if (path := _whole_file(array)) is None:  # a mapped array has written itself
-            np.save(path := self._folder / f"{id(self)}-{next(self._names)}.npy", array)
-        return path
+    def _written(self, array: np.ndarray) -> FiledArray:
+        base = owner(array)
+        if (
+            isinstance(base, _Mapping)
+            and array.flags.c_contiguous
+            and base.filed.shape == array.shape
+        ):
+            return base.filed
+        array.tofile(path := self._folder / str(next(self._names)))
+        return FiledArray(path, array.dtype, array.shape)
 
-    def filed(self, X: Any) -> Filed:
+    def filed(self, X: Any) -> Any:
         if not isinstance(X, Sparse):
-            return Filed([self._written(X)])
-        paths = [self._written(array) for array in (X.indptr, X.indices, X.data)]
-        return Filed(paths, X.shape, self.filed(X.T) if "T" in vars(X) else None)
+            return self._written(X)
+        arrays = [self._written(array) for array in (X.indptr, X.indices, X.data)]
+        return FiledSparse(arrays, X.shape, self.filed(X.T) if "T" in vars(X) else None)
 
     def _open(self, matrix: int, first: int) -> Block:
         rows, filed = self.blocks[matrix][first]

@@ -151,6 +151,13 @@ def values_of(X: Matrix) -> Array:
     return X.data if isinstance(X, Sparse) else X.reshape(-1)
 
 
+def owner(array: Any) -> Any:
+    """The buffer that an array views, such as a mapped file, or None if NumPy holds its memory."""
+    while isinstance(array, np.ndarray):
+        array = array.base
+    return array
+
+
 def aligned(shape: tuple[int, int], dtype: Any = np.float32) -> np.ndarray:
     """An empty array that starts on a cache line, so that vector loads do not straddle two."""
     size = shape[0] * shape[1] * np.dtype(dtype).itemsize

@@ -23,7 +23,7 @@ from dyadica.io.text import counting
 from dyadica.io.text.vocabulary import TextSettings, Vocabulary
 from dyadica.messages import DyadicaError, counted, note, silenced
 
-BYTES_FOR_ENTRY = 64  # of memory, to count and fit one
+BYTES_FOR_ENTRY = 32  # of memory, to count and fit one
 SAMPLED_DOCUMENTS = 10_000
 
 
@@ -99,7 +99,7 @@ class Streamed:
         terms = len(self.frequency)
         what = f"{counted(k, 'topic')} of {counted(terms, 'term')}"
         # The topics, and the sums that update them.
-        room = pieces.room_beside(self._room, 8 * 4 * terms * (k + 10), what)
+        room = pieces.room_beside(self._room, 5 * 4 * terms * (k + 10), what)
         needed = BYTES_FOR_ENTRY * int(self.frequency.sum()) + 16 * (k + 10) * self.distinct
         groups = bundled(self._parts, -(-needed // (room * least_blocks)) * least_blocks)
         loaders = [_Loader(group, self._options, self.sample.vocabulary, weigh) for group in groups]

@@ -32,8 +32,8 @@ from dyadica.io.pieces import Piece
 from dyadica.messages import DyadicaError, counted, note, silenced, warn
 from dyadica.models.ranking.preferences import Scale
 
-BYTES_FOR_EVENT, BYTES_FOR_ENTRY = 320, 32  # of memory, to merge one and to fit one
-SAMPLES_A_GROUP, ITEM_ARRAYS = 50, 6  # the latter are items x k, in ALS's step for the items
+BYTES_FOR_EVENT, BYTES_FOR_ENTRY = 320, 20  # of memory, to merge one and to fit one
+SAMPLES_A_GROUP, ITEM_ARRAYS = 50, 5  # the latter are items x k, in ALS's step for the items
 
 
 class _Reader(NamedTuple):

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from dyadica.engine.matrix import owner
 from dyadica.io.files import PathLike, replacing
 
 STRETCH = 1 << 24
@@ -17,9 +18,7 @@ STRETCH = 1 << 24
 
 def stretches(array: np.ndarray) -> Iterator[memoryview]:
     """An array's bytes. The pages of a mapped one are given back as they are passed."""
-    raw, base = array.reshape(-1).view(np.uint8), array
-    while isinstance(base, np.ndarray):
-        base = base.base  # type: ignore[assignment]
+    raw, base = array.reshape(-1).view(np.uint8), owner(array)
     for start in range(0, len(raw), STRETCH):
         yield raw[start : start + STRETCH].data
         if isinstance(base, mmap.mmap) and hasattr(base, "madvise") and not array.flags.writeable:
