@@ -80,3 +80,9 @@ def als_recall(train, test, model, users=10_000):
 def rmse(predicted, test):
     truth = test[:, 2]
     return np.sqrt(np.mean((np.clip(predicted, truth.min(), truth.max()) - truth) ** 2))
+
+
+def inertia(X, centres):
+    centres = np.ascontiguousarray(centres.T, float)
+    energy = np.square(X.data if sparse.issparse(X) else X, dtype=float).sum()
+    return energy + ((centres**2).sum(axis=0) - 2 * (X @ centres)).min(axis=1).sum()

@@ -290,3 +290,21 @@ def test_ctrl_c_stops_a_fit_and_leaves_the_pool_usable():
 def test_estimators_need_no_polars():
     program = "import sys; sys.modules['polars'] = None; import dyadica as dy; print(dy.NMF(1).fit(dy.Vectorizer().fit_transform(['red fox'])).n_components_)"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "1\n"
+
+
+def test_ctrl_c_reaches_a_thread_in_the_midst_of_nested_work():
+    from dyadica.engine.threads import parallel_map
+
+    dy.set_threads(2)
+    both, steps = threading.Barrier(2), []
+
+    def job(_):
+        both.wait()
+        if threading.current_thread() is caller:
+            raise KeyboardInterrupt
+        parallel_map(lambda step: (steps.append(step), time.sleep(0.01)), range(1000))
+
+    caller = threading.current_thread()
+    with pytest.raises(KeyboardInterrupt):
+        parallel_map(job, range(2))
+    assert len(steps) < 1000

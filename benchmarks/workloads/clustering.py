@@ -7,6 +7,7 @@ from scipy import sparse
 import dyadica as dy
 from benchmarks import data
 from benchmarks.harness import compare, workload
+from benchmarks.scores import inertia
 
 
 def _nmi(truth):
@@ -98,20 +99,18 @@ def clusters(model):
     compare(lambda seed: dy.Clusters(20, model=model, random_state=seed).fit(corpus), None, quality)
 
 
-@workload("kmeans", "news", "reuters", "dense", "small")
+@workload("kmeans", "news", "dense")
 def kmeans(case):
     """k-means, k=20, defaults with defaults. Target on News: 3x scikit-learn, no higher inertia."""
     from sklearn.cluster import KMeans
-    from sklearn.metrics import pairwise_distances_argmin_min
 
-    if case in ("news", "reuters"):
+    if case == "news":
         X, truth = data.tf_idf(case), data.posts(case)[1]
     else:
-        X, truth = _blobs(200_000 if case == "dense" else 2000, 32, 20, 8.0)
+        X, truth = _blobs(200_000, 32, 20, 8.0)
 
     def quality(model):
-        distances = pairwise_distances_argmin_min(X, model.cluster_centers_)[1]
-        return {"inertia": (distances.astype(np.float64) ** 2).sum()} | _nmi(truth)(model)
+        return {"inertia": inertia(X, model.cluster_centers_)} | _nmi(truth)(model)
 
     compare(
         lambda seed: dy.KMeans(20, random_state=seed).fit(X),

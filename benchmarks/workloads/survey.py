@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn import cluster, decomposition, manifold, mixture
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, TfidfTransformer
-from sklearn.metrics import normalized_mutual_info_score, pairwise_distances_argmin_min
+from sklearn.metrics import normalized_mutual_info_score
 from sklearn.preprocessing import normalize
 
 import dyadica as dy
@@ -116,8 +116,7 @@ def kmeans(size, k):
     for kind, X in ("sparse", tf_idf(size)), ("dense", points(size)):
 
         def inertia(model, X=X):
-            distances = pairwise_distances_argmin_min(X, model.cluster_centers_)[1]
-            return {"inertia": (distances.astype(np.float64) ** 2).sum()}
+            return {"inertia": scores.inertia(X, model.cluster_centers_)}
 
         sides = (fitted(make, X, k) for make in (dy.KMeans, cluster.KMeans))
         both(f"k={k}, {kind}", X, *sides, inertia, "predict")
@@ -178,13 +177,14 @@ def text(size, k):
 
 @job
 def als(size, k):
+    """A confidence of 10 on both sides: ours is 1 + alpha."""
     tables = {"ratings": data.ratings_matrix(data.ratings(size))}
     for name, whole in (
         tables | ({"Groceries": data.groceries()} if size == "real" else {})
     ).items():
         X, test = scores.held_out_entries(whole)
         ours, theirs = (
-            fitted(dy.ImplicitALS, X, k, alpha=10, regularization=20),
+            fitted(dy.ImplicitALS, X, k, alpha=9, regularization=20),
             peers.ALS(X, k, 10, 20),
         )
         both(f"k={k}, {name}", X, ours, theirs.fit, partial(scores.als_recall, X, test))

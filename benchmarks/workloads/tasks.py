@@ -1,8 +1,11 @@
 """Every task method and every command, from files: tiny, real and large."""
 
 import os
+import signal
 import tempfile
+import time
 from contextlib import chdir, contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -150,3 +153,33 @@ def every_command(size):
                     f"{run_command(*line.split(), env=os.environ | empty):9.2f} s the first time"
                 )
             report(" ".join(line.split()[:3])[:25], text)
+
+
+def _longest_deafness(function):
+    """The longest time for which a signal such as Ctrl-C waited, at any point of a call."""
+    heard = [time.perf_counter()]
+    signal.signal(signal.SIGALRM, lambda *_: heard.append(time.perf_counter()))
+    signal.setitimer(signal.ITIMER_REAL, 0.02, 0.02)
+    try:
+        function()
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+    return np.diff([*heard, time.perf_counter()]).max()
+
+
+@workload("ctrl-c")
+def ctrl_c():
+    """The longest wait for Ctrl-C: estimators on 100M non-zeros, and tasks on large files."""
+    X, few = data.large_counts(100_000_000), {"max_iter": 3}
+    estimators = [make(64, **few) for make in (dy.NMF, dy.LDA, dy.ImplicitALS, dy.PMF, dy.KMeans)]
+    calls = {type(model).__name__: partial(model.fit, X) for model in estimators}
+    calls |= {
+        "Topics": lambda: dy.Topics(20).fit("documents.jsonl"),
+        "Clusters": lambda: dy.Clusters(20).fit("documents.jsonl"),
+        "Recommender": lambda: dy.Recommender().fit("ratings.csv"),
+        "Communities": lambda: dy.Communities(10).fit("edges.csv"),
+        "Parts": lambda: dy.Parts(10, model="convex").fit("pictures.npy"),
+    }
+    with _among_files("large"):
+        for name, call in calls.items():
+            report(name, f"{_longest_deafness(call):9.2f} s")

@@ -207,9 +207,6 @@ def _canonical(X: Any, absent_is_unknown: bool) -> Any:
         X.sum_duplicates()
     if absent_is_unknown and X.nnz != entries:
         raise DyadicaError("The matrix holds some cell twice. Keep one observation for each.")
-    if not absent_is_unknown and np.count_nonzero(X.data) < X.nnz:
-        X = X.copy()
-        X.eliminate_zeros()
     return X
 
 
@@ -254,6 +251,9 @@ def checked(
         raise DyadicaError(
             f"Negative values in data, first at {_place(X, values < 0)}: this model takes none."
         )
+    if not (isinstance(X, np.ndarray) or absent_is_unknown or low > 0 or values.all()):
+        (X := X.copy()).eliminate_zeros()
+        values = X.data
     peak, unit = max(-low, high), 1.0
     if rescale and peak and not 2.0**-6 <= peak <= 2.0**16:
         unit = 4.0 ** math.floor(math.log(peak, 4))

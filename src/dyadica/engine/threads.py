@@ -94,16 +94,23 @@ def serial_blas() -> Iterator[None]:
                 process.blas_limit.restore_original_limits()
 
 
+def _call(function: Callable[[Item], Result], item: Item) -> Result:
+    """A thread in the midst of a long item hears of Ctrl-C when it next starts on a part of it."""
+    if getattr(_inside, "interrupted", None):
+        raise KeyboardInterrupt
+    return function(item)
+
+
 def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Apply a function that releases the GIL to each item, keeping their order."""
-    if len(items) < 2 or getattr(_inside, "busy", False):
+    if len(items) < 2 or hasattr(_inside, "interrupted"):
         with serial_blas():
-            return [function(item) for item in items]
+            return [_call(function, item) for item in items]
     results: list[Any] = [None] * len(items)
-    waiting = list(range(len(items)))[::-1]
+    waiting, interrupted = list(range(len(items)))[::-1], list[bool]()
 
     def work() -> None:
-        _inside.busy = True
+        _inside.interrupted = interrupted
         try:
             while True:
                 try:
@@ -112,15 +119,20 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
                     return
                 results[index] = function(items[index])
         finally:
-            _inside.busy = False
+            del _inside.interrupted
             waiting.clear()  # after an error or Ctrl-C, the other threads stop too
 
     with serial_blas():
         helpers = [_process.pool.submit(work) for _ in range(min(get_threads(), len(items)) - 1)]
         try:
             work()
-        finally:
             wait(helpers)
+        except KeyboardInterrupt:
+            interrupted.append(True)
+            raise
+        finally:
+            if not all(helper.done() for helper in helpers):
+                wait(helpers)
     for helper in helpers:
         helper.result()
     return results

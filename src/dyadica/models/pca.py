@@ -134,7 +134,7 @@ class PCASolver(Solver):
         return "iterative" if not wanted else "columns" if X.shape[1] == short else "rows"
 
     def prepare(self, X: Any) -> tuple[Self, Matrix]:
-        if not isinstance(X, np.ndarray):
+        if not isinstance(X, np.ndarray) and (self.offset is None or self.offset.any()):
             checked(X, rescale=True)  # before SciPy's arithmetic trusts its indices
             X = X.to_scipy() if isinstance(X, Sparse) else X.tocsr()
         offset = self.offset
@@ -251,8 +251,15 @@ class PCASolver(Solver):
 
     def fold_in(self, block: Block, fit: Fit) -> np.ndarray:
         W = dense.in_unit(product(block.X, dense.beside(fit.H, block.X)), self.unit)
-        W -= (fit.learned["means"] - self.offset) @ fit.H
-        W /= self.scales(fit)
+        centre = dense.beside((fit.learned["means"] - self.offset) @ fit.H, W)
+        scales = dense.beside(self.scales(fit), W)
+
+        def chunk(w: Array) -> None:
+            w -= centre
+            if self.whiten:
+                w /= scales
+
+        dense.by_rows(chunk, W)
         return W
 
     def scales(self, fit: Fit) -> np.ndarray:

@@ -18,6 +18,8 @@ from dyadica.engine.weighting import row_sums, weighted
 from dyadica.messages import DyadicaError, counted
 from dyadica.models import svd
 
+DWARFS = 16.0  # a mean of this many standard deviations costs squares eight bits
+
 
 def unit_rows(A: Array) -> Array:
     """Rows of length 1. A row of zeros stays one."""
@@ -62,7 +64,7 @@ def origin_of(data: Blocks) -> np.ndarray | None:
 def origin_near(centres: np.ndarray, like: Array) -> np.ndarray | None:
     """The mean of a model's centres, if it is so far out that measuring from it saves digits."""
     mean = centres.mean(axis=0)
-    far = (np.abs(mean) > 4 * centres.std(axis=0)).any()
+    far = (np.abs(mean) > DWARFS * centres.std(axis=0)).any()
     return on_host(dense.beside(mean, like)) if far else None
 
 
