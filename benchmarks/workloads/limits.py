@@ -1,5 +1,7 @@
 """What the machine can do at most, and the share of that which each operation reaches."""
 
+from timeit import repeat
+
 import numpy as np
 
 from benchmarks.harness import median_seconds, report, workload
@@ -28,13 +30,17 @@ def bandwidth(H):
     def read(thread):
         _stream(H, width_of(k), thread * len(H) // threads, count, aligned((1, k)))
 
-    return threads * (1 << 30) / median_seconds(lambda: parallel_map(read, range(threads)), 5)
+    return (
+        threads
+        * (1 << 30)
+        / min(repeat(lambda: parallel_map(read, range(threads)), number=1, repeat=9))
+    )
 
 
 def arithmetic():
     """Operations a second in BLAS's float32 product, on every thread."""
     A, threads = np.ones((1536, 1536), np.float32), get_threads()
-    seconds = median_seconds(lambda: parallel_map(lambda _: A @ A, range(threads)), 5)
+    seconds = min(repeat(lambda: parallel_map(lambda _: A @ A, range(threads)), number=1, repeat=9))
     return threads * 2 * len(A) ** 3 / seconds
 
 

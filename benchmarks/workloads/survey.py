@@ -44,6 +44,11 @@ def fitted(make, X, *arguments, **settings):
     return lambda seed: make(*arguments, random_state=seed, **settings).fit(X)
 
 
+def unless_slow(X, k, peer):
+    """Some peers need many minutes for the large input at large k."""
+    return None if X.shape[0] > 50_000 and k > 10 else peer
+
+
 def both(label, X, ours, peer=None, quality=None, method="transform"):
     """Time the fits, and then a method of the fitted models on the same rows."""
     sides = {} if peer is None else {"peer": peer}
@@ -58,11 +63,12 @@ def both(label, X, ours, peer=None, quality=None, method="transform"):
 
 
 def _nmf(X, k, loss, solver, score):
+    peer = fitted(decomposition.NMF, X, k, beta_loss=loss, solver=solver)
     both(
         f"k={k}",
         X,
         fitted(dy.NMF, X, k, beta_loss=loss),
-        fitted(decomposition.NMF, X, k, beta_loss=loss, solver=solver),
+        peer if solver == "cd" else unless_slow(X, k, peer),
         lambda model: {"loss": score(X, model.transform(X), model.components_)},
     )
 
@@ -85,7 +91,7 @@ def lda(size, k):
         f"k={k}",
         X,
         fitted(dy.LDA, X, k),
-        peers.Tomotopy(X, k).fit,
+        unless_slow(X, k, peers.Tomotopy) and peers.Tomotopy(X, k).fit,
         lambda model: {"perplexity": scores.perplexity(seen, unseen, model.components_)},
     )
 
@@ -125,7 +131,7 @@ def kmeans(size, k):
 @job
 def gmm(size, k):
     X, makers = points(size), (dy.GaussianMixture, mixture.GaussianMixture)
-    for kind in "diag", "full":
+    for kind in "diag", *filter(None, [unless_slow(X, k, "full")]):
         sides = (fitted(make, X, k, covariance_type=kind, reg_covar=1e-4) for make in makers)
         both(f"k={k}, {kind}", X, *sides, lambda model: {"score": model.score(X)}, "predict")
 
@@ -149,7 +155,7 @@ def spectral(size, k):
         f"k={k}",
         X,
         fitted(dy.SpectralClustering, X, k),
-        fitted(cluster.SpectralClustering, X, k, eigen_solver="lobpcg", **graph),
+        unless_slow(X, k, fitted(cluster.SpectralClustering, X, k, eigen_solver="lobpcg", **graph)),
         quality,
         None,
     )

@@ -6,11 +6,11 @@ import numpy as np
 from numpy import ndarray, uint64
 
 from dyadica.engine.cpu.compiler import helper, kernel
-from dyadica.engine.cpu.lanes import Width, dot, filled, load, reciprocal, store
+from dyadica.engine.cpu.lanes import Width, dot, filled, load, prefetch, reciprocal, store
 from dyadica.engine.cpu.sweeps import TINY, Csr, gather, sweep
 from dyadica.engine.matrix import Sparse
 
-SOLVED = np.float32(1e-12)
+SOLVED, SHORT_ROW = np.float32(1e-12), 512
 
 
 @helper
@@ -80,11 +80,16 @@ def _ridge(
         inverse = reciprocal(diagonal + mass * load(terms, 2, width))
         direction = inverse * residual
         size = start = dot(residual, direction, width)
-        for _ in range(steps):
+        # Memory would idle during the steps, so the first fetches what the next row needs.
+        length = uint64(offsets[i + 1] - offsets[i])
+        fetching = length < SHORT_ROW and uint64(offsets[i + 1]) + length <= len(columns)
+        for step in range(steps):
             if size <= SOLVED * start + TINY:
                 break
             image = diagonal * direction
             for p in entries:
+                if fetching and step == 0:
+                    prefetch(H, columns[p + length], width)
                 h = load(H, columns[p], width)
                 image = image + (weight0 + weight1 * values[p]) * dot(direction, h, width) * h
             stride = size / max(dot(direction, image, width), TINY)

@@ -25,7 +25,7 @@ from dyadica.engine.threads import balanced_spans, parallel_map
 
 Csr = tuple[ndarray, ndarray, ndarray]
 TINY, ONE = np.float32(1e-30), np.float32(1)
-AHEAD = uint64(12)
+AHEAD = uint64(24)
 
 
 def sweep(X: Sparse, k: int, function: Callable[..., Any], *arguments: Any) -> list[Any]:
