@@ -75,6 +75,12 @@ def mutated_text(draw):
     return text
 
 
+def _streamed(path):
+    """What is read in pieces must be what is read whole."""
+    found = dy.Recommender("als", max_iter=1).fit(path, memory="1GB").interactions.events()
+    assert found.equals(dy.read_interactions(path).events().drop("date", strict=False))
+
+
 def try_table(draw, folder):
     path = folder / draw.choice(["a.csv", "a.csv", "a.txt"])
     path.write_text(text := mutated_text(draw))
@@ -88,6 +94,7 @@ def try_table(draw, folder):
             read_labels,
             read_pairs,
             read_titles,
+            _streamed,
         ]
     )
     return repr(text), lambda: reader(path)

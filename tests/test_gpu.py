@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -82,3 +83,9 @@ def test_too_little_memory_on_the_card_is_named(gpu, X, monkeypatch):
     monkeypatch.setattr("dyadica.engine.cuda.transpose", full)
     with pytest.raises(dy.DyadicaError, match=r"too little memory.*9 GiB.*1 GiB free"):
         dy.NMF(2, device=gpu).fit(X)
+
+
+def test_the_kernels_compile_for_an_h100(gpu, tmp_path):
+    script = Path(__file__).with_name("compile_for_h100.py")
+    compiling = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
+    assert subprocess.check_output([sys.executable, script, "1", "100"], env=compiling) == b"16\n"

@@ -158,6 +158,7 @@ def test_train_streams_a_file_without_a_header_and_can_be_updated(events, cli, t
         ("user,item\na,b\n", ["--model", "neighbours"], "'neighbours' needs all its data"),
         ("user,item\na,b\n", ["--model", "bpmf"], "'bpmf' needs all its data"),
         ("user,item\na,b\n", ["--model", "pmf"], "needs ratings"),
+        ("user,item\na,b\n", ["--device", "cuda"], "not on a GPU or a cluster"),
     ],
 )
 def test_what_cannot_be_streamed_is_refused(cli, tmp_path, text, options, message):

@@ -15,7 +15,7 @@ from dyadica.cli import (
     report,
     searching,
 )
-from dyadica.cli.options import app
+from dyadica.cli.application import app
 from dyadica.cli.terminal import harmless
 from dyadica.messages import DyadicaError, log
 

@@ -6,8 +6,10 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import dyadica
-from dyadica.cli import options
-from dyadica.cli.options import Options, Output, Results, Sources, command, shared
+from dyadica.cli import options, results
+from dyadica.cli.application import command, shared
+from dyadica.cli.options import Options, Sources
+from dyadica.cli.results import Output, Results
 from dyadica.cli.searching import By, comparison
 
 
@@ -36,11 +38,11 @@ def cluster(
     n: Annotated[int, options.how_many("words")] = 10,
     by: Annotated[By | None, Option(help="For spectral: how neighbours are found.")] = None,
     comparing: Options = shared(comparison),
-    save: Results = shared(options.saving),
+    save: Results = shared(results.saving),
     reading: Options = shared(options.corpus),
     settings: Options = shared(options.fitting),
     _: None = shared(options.threading),
-    show: Output = shared(options.printing),
+    show: Output = shared(results.printing),
 ) -> None:
     """Group documents. `apply` then lists each one's cluster and confidence."""
     save.protect(*sources)
@@ -60,11 +62,11 @@ def communities(
         Option(min=0, max=1, help="The part of its top weight at which a node joins more (0.5)."),
     ] = None,
     summary: Annotated[bool, Option("--summary", help="List communities, not nodes.")] = False,
-    save: Results = shared(options.saving),
+    save: Results = shared(results.saving),
     finding: Options = shared(options.edge_columns),
     settings: Options = shared(options.fitting),
     _: None = shared(options.threading),
-    show: Output = shared(options.printing),
+    show: Output = shared(results.printing),
 ) -> None:
     """Find the communities of a network."""
     save.protect(*edges)

@@ -7,7 +7,8 @@ from typing import Annotated
 from typer import Option
 
 import dyadica
-from dyadica.cli.options import Output, command
+from dyadica.cli.application import command
+from dyadica.cli.results import Output
 from dyadica.messages import DyadicaError, note
 
 SAMPLE = Path(dyadica.__file__).with_name("sample")

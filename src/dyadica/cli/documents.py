@@ -6,18 +6,10 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 import dyadica
-from dyadica.cli import options, parts
-from dyadica.cli.options import (
-    DateFormat,
-    ModelPath,
-    Options,
-    Output,
-    Results,
-    SaveTo,
-    Sources,
-    command,
-    shared,
-)
+from dyadica.cli import application, options, parts, results
+from dyadica.cli.application import command, shared
+from dyadica.cli.options import DateFormat, ModelPath, Options, Sources
+from dyadica.cli.results import Output, Results, SaveTo
 from dyadica.messages import DyadicaError
 
 
@@ -42,11 +34,11 @@ def topics(
         ),
     ] = None,
     memory: options.Memory = None,
-    save: Results = shared(options.saving),
+    save: Results = shared(results.saving),
     reading: Options = shared(options.corpus),
     settings: Options = shared(options.fitting),
     _: None = shared(options.threading),
-    show: Output = shared(options.printing),
+    show: Output = shared(results.printing),
 ) -> None:
     """Find the topics in documents."""
     save.protect(*sources)
@@ -68,15 +60,15 @@ def apply(
     array: parts.Array = None,
     finding: Options = shared(options.document_columns),
     _: None = shared(options.threading),
-    show: Output = shared(options.spreading),
+    show: Output = shared(results.spreading),
 ) -> None:
     """List the mixtures of new rows, or of the fitted ones."""
     finding |= options.given(array=array)
     if not sources:
         options.refuse(finding | options.given(scheduler=show.scheduler), "without a SOURCE")
     method = "vocabulary" if show.scheduler else "apply" if sources else "mixtures"
-    task = options.opened(model, method)
-    reader = options.parameters_of(
+    task = results.opened(model, method)
+    reader = application.parameters_of(
         parts.reading if task.kind == "parts" else options.document_columns
     )
     options.refuse(finding.keys() - reader, f"to a {task.kind} model")
@@ -102,11 +94,11 @@ def trends(
     n: Annotated[int, options.how_many("words of each topic, or emerging groups,")] = 5,
     date_format: DateFormat = None,
     _: None = shared(options.threading),
-    show: Output = shared(options.exporting),
+    show: Output = shared(results.exporting),
 ) -> None:
     """Follow topics over time, or find emerging ones."""
     show.protect(model)
-    task = options.opened(model, "trends")
+    task = results.opened(model, "trends")
     if emerging or since:
         options.refuse(["period"] * (period != "auto"), "with --emerging")
         show(task.emerging(n, since=since, date_format=date_format))
@@ -123,11 +115,11 @@ def rename(
     model: ModelPath,
     names: Annotated[list[str], Argument(metavar="NUMBER=NAME", help="An empty name removes one.")],
     output: SaveTo = None,
-    show: Output = shared(options.printing),
+    show: Output = shared(results.printing),
 ) -> None:
     """Name topics or clusters. This rewrites MODEL, unless -o names another file."""
     Results(output).protect()
-    task = options.opened(model, "rename")
+    task = results.opened(model, "rename")
     pairs = [options.pair(name, "A name", "3=Space") for name in names]
     task.rename({int(number) if number.isdecimal() else number: name for number, name in pairs})
     Results(output or model)(task)

@@ -8,12 +8,14 @@ import typer
 from typer import Option
 
 import dyadica
-from dyadica.cli import options
-from dyadica.cli.options import Options, Output, Seed, Sources, command, shared
+from dyadica.cli import application, options, results
+from dyadica.cli.application import command, shared
+from dyadica.cli.options import Options, Seed, Sources
+from dyadica.cli.results import Output
 from dyadica.cli.searching import comparison
 
-group = typer.Typer(help="Measure models on your own data, beside a baseline.", **options.PLAIN)
-options.app.add_typer(group, name="evaluate")
+group = typer.Typer(help="Measure models on your own data, beside a baseline.", **application.PLAIN)
+application.app.add_typer(group, name="evaluate")
 
 
 def _several(flag: str, metavar: str, what: str) -> Any:
@@ -75,7 +77,7 @@ def topics(
     models: Annotated[list[str] | None, _models(options.MODELS["topics"], "lda")] = None,
     k: Annotated[list[str] | None, _several("-k", "N", "Numbers of topics, or auto.")] = None,
     common: Options = shared(repeating),
-    show: Output = shared(options.exporting),
+    show: Output = shared(results.exporting),
 ) -> None:
     """Perplexity, coherence, diversity, stability and NMI."""
     _compare("topics", sources, show, common, models=_each(models), k=_each(k, options.k_or_auto))
@@ -89,7 +91,7 @@ def cluster(
         list[str] | None, _several("-k", "N", "Numbers of clusters; by default, as many as labels.")
     ] = None,
     common: Options = shared(repeating),
-    show: Output = shared(options.exporting),
+    show: Output = shared(results.exporting),
 ) -> None:
     """NMI and ARI against labels. Also how well confidence marks the mistakes."""
     _compare("cluster", sources, show, common, models=_each(models), k=_each(k, options.k_or_auto))
@@ -112,7 +114,7 @@ def search(
     comparing: Options = shared(comparison),
     reading: Options = shared(options.corpus),
     _: None = shared(options.threading),
-    show: Output = shared(options.exporting),
+    show: Output = shared(results.exporting),
 ) -> None:
     """Precision and MAP of each way to search, against labels."""
     common = {"model": model, "k": options.k_or_auto(k), "queries": queries, "random_state": seed}
@@ -126,7 +128,7 @@ def recommend(
     models: Annotated[list[str] | None, _models("Ranking models, as for `train`", "auto")] = None,
     n: Annotated[int, Option("-n", metavar="N", min=1, help="The length of each list.")] = 20,
     common: Options = shared(splitting),
-    show: Output = shared(options.exporting),
+    show: Output = shared(results.exporting),
 ) -> None:
     """Recall, precision, NDCG, MAP and coverage, beside popularity."""
     _compare("recommend", sources, show, common, models=_each(models), n=n)
@@ -137,7 +139,7 @@ def predict(
     sources: Sources,
     models: Annotated[list[str] | None, _models("Rating models, as for `train`", "auto")] = None,
     common: Options = shared(splitting),
-    show: Output = shared(options.exporting),
+    show: Output = shared(results.exporting),
 ) -> None:
     """RMSE and MAE of ratings, beside the bias baseline."""
     _compare("predict", sources, show, common, models=_each(models))

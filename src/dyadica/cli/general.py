@@ -6,9 +6,11 @@ import typer
 from typer import Argument, Option
 
 import dyadica
-from dyadica.cli import options
-from dyadica.cli.options import ModelPath, Options, Output, SaveTo, Sources, command, shared
+from dyadica.cli import application, options, results
+from dyadica.cli.application import command, shared
+from dyadica.cli.options import ModelPath, Options, Sources
 from dyadica.cli.recommending import Titles
+from dyadica.cli.results import Output, SaveTo
 
 # What `show` lists by default.
 OVERVIEWS = {"recommender": "tastes", "parts": "parts", "communities": "describe"}
@@ -20,7 +22,7 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@options.app.callback()
+@application.app.callback()
 def _about(
     _: Annotated[
         bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
@@ -43,20 +45,20 @@ def update(
     for_events: Options = shared(options.event_columns),
     for_edges: Options = shared(options.edge_columns),
     _: None = shared(options.threading),
-    show: Output = shared(options.printing),
+    show: Output = shared(results.printing),
 ) -> None:
     """Add documents, events or edges. This rewrites MODEL, unless -o names another file."""
-    options.check_target(output or model, titles, *sources)
-    options.Results(output).protect()
-    task, for_events = options.opened(model, "update"), for_events | options.given(titles=titles)
+    results.check_target(output or model, titles, *sources)
+    results.Results(output).protect()
+    task, for_events = results.opened(model, "update"), for_events | options.given(titles=titles)
     own = {"recommender": for_events, "communities": for_edges}.get(task.kind, for_documents)
     options.refuse((for_documents | for_events | for_edges).keys() - own, f"to a {task.kind} model")
-    options.Results(output or model)(task.update(sources, **own))
+    results.Results(output or model)(task.update(sources, **own))
     show(getattr(task, "info" if task.kind == "recommender" else _overview(task))())
 
 
 @command()
-def info(model: ModelPath, show: Output = shared(options.exporting)) -> None:
+def info(model: ModelPath, show: Output = shared(results.exporting)) -> None:
     """Say what a model file holds, and how it was made."""
     show.protect(model)
     show(dyadica.load(model).info())
@@ -73,12 +75,12 @@ def show(
     relevance: Annotated[
         float | None, Option(help="For words: from 1, the most probable, to 0, the most exclusive.")
     ] = None,
-    export: Output = shared(options.exporting),
+    export: Output = shared(results.exporting),
 ) -> None:
     """List what a model found, or what "auto" tried."""
     export.protect(model)
-    task = dyadica.load(model) if what is None else options.opened(model, what)
+    task = dyadica.load(model) if what is None else results.opened(model, what)
     listing, asked = getattr(task, what or _overview(task)), options.given(n=n, relevance=relevance)
     where = f"to {what}" if what else f"to a {task.kind} model"
-    options.refuse(asked.keys() - options.parameters_of(listing), where)
+    options.refuse(asked.keys() - application.parameters_of(listing), where)
     export(listing(**asked))

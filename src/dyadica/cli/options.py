@@ -1,29 +1,17 @@
-"""The application, and the groups of options that its commands share."""
+"""The options that commands share for reading and fitting."""
 
-import inspect
 import json
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass
-from functools import wraps
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import typer
 from typer import Argument, Option
 
 import dyadica
-from dyadica.messages import DyadicaError, note
+from dyadica.cli.application import shared
+from dyadica.messages import DyadicaError
 
-PLAIN: dict[str, Any] = {"rich_markup_mode": None, "no_args_is_help": True}
-app = typer.Typer(
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    **PLAIN,
-)
-
-FILE_FORMS, PAGE_ENDINGS = ("csv", "parquet", "json", "jsonl"), ("html", "htm")
 # Named here because --help does not load the tasks, which check them.
 MODELS = {
     "topics": "lda, nmf, plsa, poisson or lsa",
@@ -41,71 +29,15 @@ Memory = Annotated[
     str | None, Option(help="Stream the files, and stay within this size, such as 2GB.")
 ]
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
-SaveTo = Annotated[Path | None, Option("--output", "-o", help="Write the model to this file.")]
-ExportTo = Annotated[
-    Path | None, Option("--output", "-o", help="Write to a .csv, .parquet, .json or .jsonl file.")
-]
 Count = Annotated[int, Option("-n", metavar="N", min=1, help="How many to list.")]
-Keep = Annotated[bool, Option("--data/--no-data", help="Keep the training data in the model file.")]
 Seed = Annotated[int, Option(help="One seed gives one result.")]
 DateFormat = Annotated[
     str | None, Option(help="Such as %d/%m/%Y, for dates that could be read two ways.")
-]
-Form = Annotated[
-    Literal["table", "json", "jsonl", "csv"] | None,
-    Option("--format", help="How to print the result."),
 ]
 Encoding = Annotated[str | None, Option(help="Of text files, if not UTF-8.")]
 Header = Annotated[
     bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")
 ]
-
-
-@dataclass(frozen=True)
-class Group:
-    """As a parameter's default: take this function's options too, and pass what it returns."""
-
-    gather: Callable[..., Any]
-
-
-def shared(gather: Callable[..., Any]) -> Any:
-    return Group(gather)
-
-
-def parameters_of(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
-    """A function's own parameters, and then those of its groups."""
-    own = inspect.signature(function).parameters
-    found = {name: p for name, p in own.items() if not isinstance(p.default, Group)}
-    for group in (p.default for p in own.values() if isinstance(p.default, Group)):
-        found |= parameters_of(group.gather)
-    return found
-
-
-def _call(function: Callable[..., Any], values: Options, stack: ExitStack) -> Any:
-    arguments = {
-        name: _call(p.default.gather, values, stack)
-        if isinstance(p.default, Group)
-        else values[name]
-        for name, p in inspect.signature(function).parameters.items()
-    }
-    result = function(**arguments)
-    return stack.enter_context(result) if isinstance(result, AbstractContextManager) else result
-
-
-def command(parent: typer.Typer = app) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    def register(function: Callable[..., None]) -> Callable[..., None]:
-        @wraps(function)
-        def run(**values: Any) -> None:
-            with ExitStack() as stack:
-                _call(function, values, stack)
-
-        parameters = parameters_of(function)
-        run.__signature__ = inspect.Signature(list(parameters.values()))  # type: ignore[attr-defined]
-        run.__annotations__ = {name: p.annotation for name, p in parameters.items()}
-        parent.command(function.__name__)(run)
-        return function
-
-    return register
 
 
 def given(**options: Any) -> Options:
@@ -297,120 +229,3 @@ def pair(text: str, what: str, example: str) -> tuple[str, str]:
     if not equals:
         raise DyadicaError(f"{what} takes the form {example}; got {text!r}.")
     return name.strip(), value.strip()
-
-
-@dataclass(frozen=True)
-class Output:
-    form: str
-    path: Any = None
-    scheduler: str | None = None
-
-    def protect(self, *inputs: Any) -> None:
-        check_target(self.path, *inputs)
-
-    def __call__(self, result: Any) -> None:
-        from dyadica.cli.output import write
-
-        write(result, self.form, self.path)
-
-
-def printing(form: Form = None) -> Output:
-    return Output(form or "table")
-
-
-def _ending(path: Path) -> str:
-    return path.suffix.lower()[1:]
-
-
-def exporting(form: Form = None, output: ExportTo = None) -> Output:
-    if output is None:
-        return printing(form)
-    if _ending(output) not in FILE_FORMS and form is None:
-        raise DyadicaError(
-            f"Cannot tell what to write to {output}. End its name in .csv, .parquet, .json or "
-            ".jsonl."
-        )
-    if _ending(output) in FILE_FORMS and form not in (None, _ending(output)):
-        raise DyadicaError(f"--format {form} does not match the name {output}.")
-    return Output(form or _ending(output), output)
-
-
-def spreading(
-    form: Form = None,
-    output: ExportTo = None,
-    scheduler: Annotated[
-        str | None,
-        Option(
-            metavar="ADDRESS|local",
-            help="Have Dask's workers write Parquet files into the folder -o.",
-        ),
-    ] = None,
-) -> Output:
-    if scheduler is None:
-        return exporting(form, output)
-    if output is None or form is not None:
-        raise DyadicaError(
-            "With --scheduler, the workers write Parquet files. Name a folder with -o."
-        )
-    return Output("parquet", output, scheduler)
-
-
-def check_target(path: Path | None, *inputs: Any) -> None:
-    from dyadica.io.files import check_output
-
-    if path is not None:
-        check_output(path, [source for source in inputs if source is not None])
-
-
-@dataclass(frozen=True)
-class Results:
-    """The files that a fitting command writes."""
-
-    model: Path | None
-    data: bool = True
-    report: Path | None = None
-
-    def protect(self, *inputs: Any) -> None:
-        check_target(self.model, *inputs)
-        check_target(self.report, *inputs)
-        if self.model and _ending(self.model) in (*FILE_FORMS, *PAGE_ENDINGS):
-            raise DyadicaError(
-                f"Here -o names the model file, such as {self.model.with_suffix('.dy')}. "
-                "`show`, `apply` and `report` then write tables and pages from it."
-            )
-        if self.report and _ending(self.report) not in PAGE_ENDINGS:
-            raise DyadicaError(f"A report is a web page. End its name in .html; got {self.report}.")
-
-    def __call__(self, task: Any) -> None:
-        if self.model is not None:
-            task.save(self.model, data=self.data)
-            note(f"Saved the model to {self.model}.")
-        if self.report is not None:
-            task.report(self.report, data=self.data)
-            note(f"Wrote the report to {self.report}.")
-
-
-def saving(
-    output: SaveTo = None,
-    data: Keep = True,
-    report: Annotated[Path | None, Option(help="Also write a report to this .html file.")] = None,
-) -> Results:
-    return Results(output, data, report)
-
-
-def opened(path: Path, method: str) -> Any:
-    """The model in a file, if it is of a kind that can do this."""
-    task = dyadica.load(path)
-    if not hasattr(task, method):
-        makers = {
-            "topics": dyadica.Topics,
-            "cluster": dyadica.Clusters,
-            "train": dyadica.Recommender,
-            "parts": dyadica.Parts,
-            "communities": dyadica.Communities,
-        }
-        able = [f"`dyadica {name}`" for name, kind in makers.items() if hasattr(kind, method)]
-        raise DyadicaError(
-            f"{path} holds a {task.kind} model, and this needs one from {' or '.join(able)}."
-        )
-    return task

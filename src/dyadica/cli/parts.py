@@ -6,8 +6,10 @@ from typing import Annotated, Literal
 from typer import Option
 
 import dyadica
-from dyadica.cli import options
-from dyadica.cli.options import Encoding, Header, Options, Output, Results, Sources, command, shared
+from dyadica.cli import options, results
+from dyadica.cli.application import command, shared
+from dyadica.cli.options import Encoding, Header, Options, Sources
+from dyadica.cli.results import Output, Results
 from dyadica.messages import DyadicaError, note
 
 Array = Annotated[str | None, Option(metavar="NAME", help="The array to read from a .npz file.")]
@@ -49,11 +51,11 @@ def parts(
         Path | None, Option(help="Write the parts to this .csv, .parquet or .json file.")
     ] = None,
     weights: Annotated[Path | None, Option(help="Write each row's weights to such a file.")] = None,
-    save: Results = shared(options.saving),
+    save: Results = shared(results.saving),
     finding: Options = shared(reading),
     settings: Options = shared(options.fitting),
     _: None = shared(options.threading),
-    show: Output = shared(options.printing),
+    show: Output = shared(results.printing),
 ) -> None:
     """Find the parts of pictures, spectra or a table of numbers."""
     from dyadica.tasks.parts import check_picture_name
@@ -62,11 +64,11 @@ def parts(
     if len({path.resolve() for path in targets}) < len(targets):
         raise DyadicaError("Each output needs a file of its own.")
     for path in targets:
-        options.check_target(path, *sources)
+        results.check_target(path, *sources)
     save.protect(*sources)
     if picture:
         check_picture_name(picture)
-    write_factors, write_weights = (options.exporting(None, path) for path in (factors, weights))
+    write_factors, write_weights = (results.exporting(None, path) for path in (factors, weights))
     count = None if k is None else options.whole_number(k, "-k")
     task = dyadica.Parts(count, model=model, **settings).fit(sources, **finding)
     save(task)

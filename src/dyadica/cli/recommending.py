@@ -6,17 +6,10 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 import dyadica
-from dyadica.cli import options
-from dyadica.cli.options import (
-    Count,
-    ModelPath,
-    Options,
-    Output,
-    Results,
-    Sources,
-    command,
-    shared,
-)
+from dyadica.cli import options, results
+from dyadica.cli.application import command, shared
+from dyadica.cli.options import Count, ModelPath, Options, Sources
+from dyadica.cli.results import Output, Results
 from dyadica.messages import DyadicaError
 
 MODEL_HELP = (
@@ -32,11 +25,11 @@ def train(
     k: Annotated[int | None, Option("-k", help="The number of factors, for a named model.")] = None,
     titles: Titles = None,
     memory: options.Memory = None,
-    save: Results = shared(options.saving),
+    save: Results = shared(results.saving),
     finding: Options = shared(options.event_columns),
     settings: Options = shared(options.fitting),
     _: None = shared(options.threading),
-    show: Output = shared(options.printing),
+    show: Output = shared(results.printing),
 ) -> None:
     """Learn a recommender from purchases, ratings or baskets."""
     save.protect(titles, *sources)
@@ -76,7 +69,7 @@ def recommend(
     damp: Annotated[float, Option(help="From 0 to 2: how far to hold bestsellers back.")] = 0.0,
     because: Annotated[bool, Option(help="Name the past items behind each score.")] = True,
     _: None = shared(options.threading),
-    show: Output = shared(options.spreading),
+    show: Output = shared(results.spreading),
 ) -> None:
     """Recommend items to a user, to someone new, or to everyone."""
     if bool(user) + bool(item) + everyone != 1:
@@ -86,7 +79,7 @@ def recommend(
         "deny": _items(deny, deny_file),
         "repeat": repeat,
     }
-    task = options.opened(model, "recommend")
+    task = results.opened(model, "recommend")
     if show.scheduler is not None:
         if not everyone:
             raise DyadicaError("--scheduler goes with --all.")
@@ -111,11 +104,11 @@ def related(
     of: Annotated[Literal["item", "user", "word"] | None, Option(help="What the name is.")] = None,
     n: Count = 10,
     _: None = shared(options.threading),
-    show: Output = shared(options.exporting),
+    show: Output = shared(results.exporting),
 ) -> None:
     """List what goes with an item, or similar users or words."""
     show.protect(model)
-    task = options.opened(model, "recommend" if together else "related")
+    task = results.opened(model, "recommend" if together else "related")
     show(task.related(name, n, **options.given(of=of, together=together or None)))
 
 
@@ -128,13 +121,13 @@ def predict(
     encoding: options.Encoding = None,
     header: options.Header = None,
     _: None = shared(options.threading),
-    show: Output = shared(options.exporting),
+    show: Output = shared(results.exporting),
 ) -> None:
     """Predict the rating of each pair of a user and an item."""
     from dyadica.io.events import read_pairs
 
     show.protect(model, pairs)
-    task = options.opened(model, "predict")
+    task = results.opened(model, "predict")
     table = read_pairs(
         pairs,
         **options.given(user_col=user_col, item_col=item_col, encoding=encoding, header=header),

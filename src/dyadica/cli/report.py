@@ -7,7 +7,9 @@ from typer import Option
 
 import dyadica
 from dyadica.cli import options
-from dyadica.cli.options import DateFormat, ModelPath, Results, command, shared
+from dyadica.cli.application import command, shared
+from dyadica.cli.options import DateFormat, ModelPath
+from dyadica.cli.results import Results
 from dyadica.messages import note
 
 

@@ -5,8 +5,10 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from dyadica.cli import options
-from dyadica.cli.options import Count, ModelPath, Options, Output, command, shared
+from dyadica.cli import options, results
+from dyadica.cli.application import command, shared
+from dyadica.cli.options import Count, ModelPath, Options
+from dyadica.cli.results import Output
 from dyadica.messages import DyadicaError
 
 By = Literal["blend", "words", "topics", "affinity", "gram"]
@@ -46,7 +48,7 @@ def search(
     comparing: Options = shared(comparison),
     finding: Options = shared(options.document_columns),
     _: None = shared(options.threading),
-    show: Output = shared(options.exporting),
+    show: Output = shared(results.exporting),
 ) -> None:
     """Find the documents most like a text, a file or a document."""
     if bool(text) + bool(like) + bool(file) + everything != 1:
@@ -54,7 +56,7 @@ def search(
     if not file:
         options.refuse(finding, "without --file")
     show.protect(model, *(file or ()))
-    task = options.opened(model, "search")
+    task = results.opened(model, "search")
     query = {"like": task.corpus.ids if everything else like or None, "file": file or None}
     found = task.search(
         " ".join(text) if text else None, n, by=by, explain=explain, **query, **comparing, **finding
@@ -74,9 +76,9 @@ def label(
     encoding: options.Encoding = None,
     header: options.Header = None,
     _: None = shared(options.threading),
-    show: Output = shared(options.exporting),
+    show: Output = shared(results.exporting),
 ) -> None:
     """Label every document from a few labelled ones."""
     show.protect(model, examples)
     finding = options.given(id_col=id_col, label_col=label_col, encoding=encoding, header=header)
-    show(options.opened(model, "label").label(examples, **finding))
+    show(results.opened(model, "label").label(examples, **finding))

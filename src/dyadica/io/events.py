@@ -1,18 +1,13 @@
-"""Rows of user, item and rating or count, from the layouts that people keep them in."""
+"""Rows of user, item and rating or count, from files, frames and lists."""
 
-import io
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from dyadica.engine.matrix import as_sparse, checked
 from dyadica.engine.threads import parallel_map
-from dyadica.io import columns, delimited, files, tables
-from dyadica.io.arrays import within_memory
+from dyadica.io import columns, delimited, files, layouts, tables
 from dyadica.io.dates import looks_like_time
 from dyadica.io.documents import Skipped
 from dyadica.io.ids import coded, uncoded
@@ -90,41 +85,6 @@ def _by_position(table: pl.DataFrame, found: dict[str, str | None], options: Eve
         found["rating"] = name
 
 
-def _grid_users(table: pl.DataFrame, found: dict[str, str | None]) -> str:
-    """The named column, or a frame's index if all else is numbers, or the first."""
-    indexed = "index" in table.columns and table.dtypes[0].is_numeric()
-    return found["user"] or ("index" if indexed else table.columns[0])
-
-
-def _grid_cells(table: pl.DataFrame, users: str) -> list[pl.Series]:
-    return [c for c in table if c.name != "index" and not c.equals(table[users])]
-
-
-def _is_grid(table: pl.DataFrame, found: dict[str, str | None]) -> bool:
-    """A row for each user, and numbers or blanks under each item's name."""
-    if table.columns[0] == "1" or any(found[role] for role in ("item", "rating", "count", "order")):
-        return False
-    cells = _grid_cells(table, users := _grid_users(table, found))
-    return (
-        len(cells) >= 3
-        and table[users].is_unique().all()
-        and not any(re.search(r"[\W_]id$|Id$|ID$|[Pp]rice", column.name) for column in cells)
-        and all(tables.is_numeric(column) or columns.is_blank(column).all() for column in cells)
-    )
-
-
-def _from_grid(table: pl.DataFrame, user: str, keep_type: bool) -> pl.DataFrame:
-    users = columns.as_ids(table[user], keep_type)
-    note(f"Read as a grid: {user!r} names the users, and the other columns are items.")
-    cells = pl.concat(
-        pl.DataFrame({"user": users, "item": column.name, "rating": columns.as_numbers(column)})
-        for column in _grid_cells(table, user)
-    )
-    if cells["rating"].is_in([0.0, 1.0]).all() and not cells["rating"].has_nulls():
-        return cells.filter(rating=1).rename({"rating": "count"})  # bought, or not
-    return cells.drop_nulls("rating")
-
-
 def _settle_values(
     table: pl.DataFrame, found: dict[str, str | None], options: EventOptions
 ) -> None:
@@ -155,7 +115,7 @@ def roles_in(table: pl.DataFrame, options: EventOptions) -> dict[str, str | None
     if table.is_empty():
         raise DyadicaError("The table has no rows.")
     found = columns.find_all(table, options.roles)
-    if options.layout == "grid" or (options.layout == "auto" and _is_grid(table, found)):
+    if options.layout == "grid" or (options.layout == "auto" and layouts.is_grid(table, found)):
         return None
     _by_position(table, found, options)
     _settle_values(table, found, options)
@@ -189,33 +149,10 @@ def _from_table(
     table = tables.concatenate(parts)
     found = roles_in(table, options)
     if found is None:
-        users = _grid_users(table, columns.find_all(table, options.roles))
-        return _from_grid(table, users, keep_type)
+        users = layouts.grid_users(table, columns.find_all(table, options.roles))
+        return layouts.from_grid(table, users, keep_type)
     tables.check_shared(parts, [found[role] for role in ("user", "item", "rating")])
     return in_roles(table, found, keep_type)
-
-
-def _from_lines(
-    text: str, separator: str, path: Path, layout: str, first_basket: int
-) -> pl.DataFrame:
-    rows = [row for _, row in delimited.read_rows(text, separator, path)]
-    rows = [kept for row in rows if (kept := list(filter(None, map(str.strip, row))))]
-    if layout == "auto":
-        firsts = {row[0] for row in rows}
-        named = all(map(str.isdecimal, firsts)) or all(firsts.isdisjoint(row[1:]) for row in rows)
-        layout = "lists" if len(firsts) == len(rows) and named else "baskets"
-    if layout == "lists":
-        note(f"{path}: read each line as a user and then their items.")
-        users, rows = [row[0].removesuffix(":") for row in rows], [row[1:] for row in rows]
-    else:
-        note(f"{path}: read each line as one basket, numbered from {first_basket}.")
-        users = [str(first_basket + place) for place in range(len(rows))]
-    owners = pl.Series(users, dtype=pl.String).gather(
-        np.repeat(np.arange(len(rows)), [len(row) for row in rows])
-    )
-    return pl.DataFrame(
-        {"user": owners, "item": pl.Series([item for row in rows for item in row], dtype=pl.String)}
-    )
 
 
 def list_separator(text: str, options: EventOptions) -> str | None:
@@ -234,30 +171,6 @@ def list_separator(text: str, options: EventOptions) -> str | None:
     return shape.separator if shape.agreement <= 0.9 or even_lists else None
 
 
-def _from_matrix(matrix: Any, name: str) -> pl.DataFrame:
-    X = as_sparse(checked(within_memory(matrix), absent_is_unknown=name == "rating")[0])
-    rows = X.by_entry(np.arange(X.shape[0]))
-    return pl.DataFrame(
-        {"user": rows, "item": X.indices.astype(np.int64), name: X.data.astype(np.float64)}
-    )
-
-
-def read_matrix(path: Path) -> Any:
-    """A Matrix Market or SciPy .npz file."""
-    from scipy import io as scipy_io
-    from scipy import sparse
-
-    data = io.BytesIO(files.read_bytes(path))
-    try:
-        return (
-            sparse.load_npz(data)
-            if files.suffix_of(path) == ".npz"
-            else scipy_io.mmread(data, spmatrix=False)
-        )
-    except Exception as error:  # parsers raise kinds of their own
-        raise DyadicaError(f"{path} is not a readable sparse matrix: {error}") from None
-
-
 def _from_files(paths: list[Path], options: EventOptions, first_basket: int) -> pl.DataFrame:
     skipped, parts, events = Skipped(), {}, []
     suffixes = tables.TABLE_SUFFIXES | MATRIX_SUFFIXES
@@ -269,8 +182,8 @@ def _from_files(paths: list[Path], options: EventOptions, first_basket: int) -> 
     skipped.report()
     for path in chosen:
         if files.suffix_of(path) in MATRIX_SUFFIXES:
-            cells = _from_matrix(
-                read_matrix(path), "count" if options.rating_col is None else "rating"
+            cells = layouts.from_matrix(
+                layouts.read_matrix(path), "count" if options.rating_col is None else "rating"
             )
             # Matrix Market numbers its rows and columns from 1.
             events.append(
@@ -283,7 +196,9 @@ def _from_files(paths: list[Path], options: EventOptions, first_basket: int) -> 
         if text is not None and text.strip() and not tables.holds_json(text, path):
             text = delimited.prepare(text)
             if separator := list_separator(text, options):
-                events.append(_from_lines(text, separator, path, options.layout, first_basket))
+                events.append(
+                    layouts.from_lines(text, separator, path, options.layout, first_basket)
+                )
                 first_basket += events[-1]["user"].n_unique()
                 continue
         parts[path] = tables.read_table(path, options.table_options, text)
@@ -316,10 +231,10 @@ def coded_events(source: Any, options: EventOptions, first_basket: int = 1) -> p
     if paths is not None:
         events = _from_files(paths, options, first_basket)
     elif hasattr(source, "nnz"):
-        events = _from_matrix(source, "count" if options.rating_col is None else "rating")
+        events = layouts.from_matrix(source, "count" if options.rating_col is None else "rating")
     else:
         if frame is None:
-            frame = _from_rows(source, options.layout)
+            frame = layouts.from_rows(source, options.layout)
         events = _from_table({Path(): frame}, options, keep_type=True)
     if (events := complete(events)).is_empty():
         raise DyadicaError(NO_EVENTS)
@@ -347,23 +262,4 @@ def read_pairs(path: Path, **options: Any) -> pl.DataFrame:
     note(f"Columns: {columns.describe({role: found[role] for role in ('user', 'item')})}.")
     return pl.DataFrame(
         {role: columns.as_ids(table[found[role] or ""], False) for role in ("user", "item")}
-    )
-
-
-def _from_rows(source: Any, layout: str) -> pl.DataFrame:
-    if isinstance(source, list | tuple) and source:
-        if layout in ("lists", "baskets") and all(isinstance(row, list | tuple) for row in source):
-            rows = source if layout == "lists" else [[n, *row] for n, row in enumerate(source)]
-            source = [(row[0], item) for row in rows for item in row[1:]]
-        if all(isinstance(row, dict) for row in source):
-            return pl.DataFrame(source, infer_schema_length=None)
-        if all(isinstance(row, list | tuple) for row in source) and {
-            len(row) for row in source
-        } in ({2}, {3}):
-            return pl.DataFrame(
-                dict(zip(ROLES, map(list, zip(*source, strict=True)), strict=False)), strict=False
-            )
-    raise DyadicaError(
-        "Interactions come as a path, a frame, a sparse matrix, or a list of (user, item) or "
-        f"(user, item, rating) tuples; got {type(source).__name__}."
     )

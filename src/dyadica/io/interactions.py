@@ -110,9 +110,18 @@ def _sorted(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     keys = cells.view(np.uint64) << bits
     keys |= np.arange(len(cells), dtype=np.uint64)
     keys.sort()
-    return (keys >> bits).view(np.int64), np.bitwise_and(keys, (1 << bits) - 1, out=keys).view(
-        np.int64
-    )
+    cells = (keys >> bits).view(np.int64)
+    keys &= (1 << bits) - 1
+    return cells, keys.view(np.int64)
+
+
+def _baskets(events: pl.DataFrame, columns: np.ndarray, items: int) -> Sparse:
+    order = "user", "order"  # an order's number may be its customer's own count of orders
+    amount = pl.col("count") if "count" in events else 1
+    placed = events.select(*order, amount=amount, item=columns).drop_nulls()
+    placed = placed.group_by(*order, "item").agg(pl.sum("amount")).filter(pl.col("amount") > 0)
+    rows = placed.select(pl.struct(order).rank("dense").cast(pl.Int64) - 1).to_series().to_numpy()
+    return _matrix(rows, placed["item"].to_numpy(), (int(rows.max(initial=-1)) + 1, items))
 
 
 def check_some(entries: int) -> None:
@@ -155,26 +164,7 @@ def merged(events: pl.DataFrame, date_format: str | None) -> Interactions:
     if (largest := max(map(abs, extremes(totals)))) > 1e15:
         raise DyadicaError(f"A rating or count of {largest:g} is beyond the limit of 1e15.")
 
-    baskets = titles = None
-    if "order" in events:
-        # An order's number may be its customer's own count of orders.
-        placed = events.select(
-            "user", "order", amount=1 if rated else pl.col("count"), item=columns
-        ).drop_nulls()
-        placed = (
-            placed.group_by("user", "order", "item")
-            .agg(pl.sum("amount"))
-            .filter(pl.col("amount") > 0)
-        )
-        orders = (
-            placed.select(pl.struct("user", "order").rank("dense"))
-            .to_series()
-            .to_numpy()
-            .astype(np.int64)
-            - 1
-        )
-        shape = int(orders.max(initial=-1)) + 1, len(items)
-        baskets = _matrix(orders, placed["item"].to_numpy(), shape)
+    baskets, titles = _baskets(events, columns, len(items)) if "order" in events else None, None
     if "title" in events:
         named = uncoded(events.select("item", "title").drop_nulls().unique("item", keep="last"))
         titles = titles_for(items, named["item"], named["title"])

@@ -64,6 +64,8 @@ def _table_files(source: Any, skipped: Skipped) -> list[Path]:
 
 def is_streamed(source: Any, device: str, memory: int | str | None) -> bool:
     """A cluster's workers read what can be cut. Anything else is read here, and sent to them."""
+    if memory is not None and device != "cpu":
+        raise DyadicaError("memory limits a fit on this machine's CPU, not on a GPU or a cluster.")
     if memory is not None:
         return True
     return device.startswith(CLUSTER) and bool(_table_files(source, Skipped()))

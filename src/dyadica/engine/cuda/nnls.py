@@ -60,4 +60,5 @@ def nnls(
         width,
         rows,
         num_warps=warps,
+        enable_fp_fusion=True,
     )

@@ -165,6 +165,7 @@ def sweep(
         mode,
         score,
         num_warps=warps,
+        enable_fp_fusion=True,
     )
     if cut.partials and mode is not SAMPLED:
         sums = H.new_empty((len(cut.long_rows), k))

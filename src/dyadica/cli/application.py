@@ -1,0 +1,65 @@
+"""The application, and commands that are put together from groups of options."""
+
+import inspect
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any
+
+import typer
+
+PLAIN: dict[str, Any] = {"rich_markup_mode": None, "no_args_is_help": True}
+app = typer.Typer(
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    **PLAIN,
+)
+
+
+@dataclass(frozen=True)
+class Group:
+    """As a parameter's default: take this function's options too, and pass what it returns."""
+
+    gather: Callable[..., Any]
+
+
+def shared(gather: Callable[..., Any]) -> Any:
+    return Group(gather)
+
+
+def parameters_of(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+    """A function's own parameters, and then those of its groups."""
+    own = inspect.signature(function).parameters
+    found = {name: p for name, p in own.items() if not isinstance(p.default, Group)}
+    for group in (p.default for p in own.values() if isinstance(p.default, Group)):
+        found |= parameters_of(group.gather)
+    return found
+
+
+def _call(function: Callable[..., Any], values: dict[str, Any], stack: ExitStack) -> Any:
+    arguments = {
+        name: _call(p.default.gather, values, stack)
+        if isinstance(p.default, Group)
+        else values[name]
+        for name, p in inspect.signature(function).parameters.items()
+    }
+    result = function(**arguments)
+    return stack.enter_context(result) if isinstance(result, AbstractContextManager) else result
+
+
+def command(parent: typer.Typer = app) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    def register(function: Callable[..., None]) -> Callable[..., None]:
+        @wraps(function)
+        def run(**values: Any) -> None:
+            with ExitStack() as stack:
+                _call(function, values, stack)
+
+        parameters = parameters_of(function)
+        run.__signature__ = inspect.Signature(list(parameters.values()))  # type: ignore[attr-defined]
+        run.__annotations__ = {name: p.annotation for name, p in parameters.items()}
+        parent.command(function.__name__)(run)
+        return function
+
+    return register

@@ -1,0 +1,138 @@
+"""Where a command's results go, and the model files that it writes or opens."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Option
+
+import dyadica
+from dyadica.messages import DyadicaError, note
+
+FILE_FORMS, PAGE_ENDINGS = ("csv", "parquet", "json", "jsonl"), ("html", "htm")
+SaveTo = Annotated[Path | None, Option("--output", "-o", help="Write the model to this file.")]
+ExportTo = Annotated[
+    Path | None, Option("--output", "-o", help="Write to a .csv, .parquet, .json or .jsonl file.")
+]
+Keep = Annotated[bool, Option("--data/--no-data", help="Keep the training data in the model file.")]
+Form = Annotated[
+    Literal["table", "json", "jsonl", "csv"] | None,
+    Option("--format", help="How to print the result."),
+]
+
+
+@dataclass(frozen=True)
+class Output:
+    form: str
+    path: Any = None
+    scheduler: str | None = None
+
+    def protect(self, *inputs: Any) -> None:
+        check_target(self.path, *inputs)
+
+    def __call__(self, result: Any) -> None:
+        from dyadica.cli.output import write
+
+        write(result, self.form, self.path)
+
+
+def printing(form: Form = None) -> Output:
+    return Output(form or "table")
+
+
+def _ending(path: Path) -> str:
+    return path.suffix.lower()[1:]
+
+
+def exporting(form: Form = None, output: ExportTo = None) -> Output:
+    if output is None:
+        return printing(form)
+    if _ending(output) not in FILE_FORMS and form is None:
+        raise DyadicaError(
+            f"Cannot tell what to write to {output}. End its name in .csv, .parquet, .json or "
+            ".jsonl."
+        )
+    if _ending(output) in FILE_FORMS and form not in (None, _ending(output)):
+        raise DyadicaError(f"--format {form} does not match the name {output}.")
+    return Output(form or _ending(output), output)
+
+
+def spreading(
+    form: Form = None,
+    output: ExportTo = None,
+    scheduler: Annotated[
+        str | None,
+        Option(
+            metavar="ADDRESS|local",
+            help="Have Dask's workers write Parquet files into the folder -o.",
+        ),
+    ] = None,
+) -> Output:
+    if scheduler is None:
+        return exporting(form, output)
+    if output is None or form is not None:
+        raise DyadicaError(
+            "With --scheduler, the workers write Parquet files. Name a folder with -o."
+        )
+    return Output("parquet", output, scheduler)
+
+
+def check_target(path: Path | None, *inputs: Any) -> None:
+    from dyadica.io.files import check_output
+
+    if path is not None:
+        check_output(path, [source for source in inputs if source is not None])
+
+
+@dataclass(frozen=True)
+class Results:
+    """The files that a fitting command writes."""
+
+    model: Path | None
+    data: bool = True
+    report: Path | None = None
+
+    def protect(self, *inputs: Any) -> None:
+        check_target(self.model, *inputs)
+        check_target(self.report, *inputs)
+        if self.model and _ending(self.model) in (*FILE_FORMS, *PAGE_ENDINGS):
+            raise DyadicaError(
+                f"Here -o names the model file, such as {self.model.with_suffix('.dy')}. "
+                "`show`, `apply` and `report` then write tables and pages from it."
+            )
+        if self.report and _ending(self.report) not in PAGE_ENDINGS:
+            raise DyadicaError(f"A report is a web page. End its name in .html; got {self.report}.")
+
+    def __call__(self, task: Any) -> None:
+        if self.model is not None:
+            task.save(self.model, data=self.data)
+            note(f"Saved the model to {self.model}.")
+        if self.report is not None:
+            task.report(self.report, data=self.data)
+            note(f"Wrote the report to {self.report}.")
+
+
+def saving(
+    output: SaveTo = None,
+    data: Keep = True,
+    report: Annotated[Path | None, Option(help="Also write a report to this .html file.")] = None,
+) -> Results:
+    return Results(output, data, report)
+
+
+def opened(path: Path, method: str) -> Any:
+    """The model in a file, if it is of a kind that can do this."""
+    task = dyadica.load(path)
+    if not hasattr(task, method):
+        makers = {
+            "topics": dyadica.Topics,
+            "cluster": dyadica.Clusters,
+            "train": dyadica.Recommender,
+            "parts": dyadica.Parts,
+            "communities": dyadica.Communities,
+        }
+        able = [f"`dyadica {name}`" for name, kind in makers.items() if hasattr(kind, method)]
+        raise DyadicaError(
+            f"{path} holds a {task.kind} model, and this needs one from {' or '.join(able)}."
+        )
+    return task
