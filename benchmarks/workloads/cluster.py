@@ -89,17 +89,26 @@ def _sides(model, X, spark):
 
 @workload("spark-als")
 def spark_als():
-    """Implicit ALS on 10M non-zeros at k=32: ten iterations, alpha 10, the same mean penalty."""
+    """Implicit ALS on 10M non-zeros at k=32: ten iterations, alpha 10."""
     from pyspark.ml.recommendation import ALS
 
     X, test = scores.held_out_entries(data.large_counts(12_500_000))
-    penalty, cells = 100, X.tocoo()
+    cells, (part, validation) = X.tocoo(), scores.held_out_entries(X)
+    ours = dy.ImplicitALS(32, alpha=10, max_iter=10, random_state=0)
 
-    def spark(seed):
-        # Spark multiplies the penalty by each row's number of entries.
-        each = penalty * sum(X.shape) / 2 / X.nnz
+    def validated(penalty):
+        fitted = ours.set_params(regularization=penalty).fit(part)
+        return scores.als_recall(part, validation, fitted, 3000)["recall"]
+
+    ours.set_params(regularization=max((100, 300, 1000), key=validated))
+    popular = SimpleNamespace(
+        row_factors_=np.ones((X.shape[0], 1)), components_=np.asarray(X.sum(axis=0))
+    )
+    report("popularity", f"recall {scores.als_recall(X, test, popular)['recall']:.4f}")
+
+    def spark(seed):  # it multiplies the penalty by each row's number of entries
         blocks = {"numUserBlocks": 2, "numItemBlocks": 2}
-        model = ALS(rank=32, regParam=each, implicitPrefs=True, alpha=10, seed=seed, **blocks)
+        model = ALS(rank=32, regParam=1.0, implicitPrefs=True, alpha=10, seed=seed, **blocks)
         return model.fit(frame)
 
     def quality(model):
@@ -111,14 +120,13 @@ def spark_als():
             model = SimpleNamespace(row_factors_=W, components_=H.T)
         return scores.als_recall(X, test, model)
 
-    ours = dy.ImplicitALS(32, alpha=10, regularization=penalty, max_iter=10)
     with _in_spark(pl.DataFrame({"user": cells.row, "item": cells.col, "rating": 1.0})) as frame:
         compare(*_sides(ours, X, spark), quality, label="two Dask workers")
 
 
-@workload("spark-lda")
-def spark_lda():
-    """LDA on 10M non-zeros at k=20, against five passes of Spark's online optimiser."""
+@workload("spark-lda", 20, 64)
+def spark_lda(k):
+    """LDA on 10M non-zeros with 64 planted topics, against five passes of Spark's online optimiser."""
     from pyspark.ml.clustering import LDA
     from pyspark.ml.linalg import Vectors
 
@@ -126,7 +134,8 @@ def spark_lda():
     rows, *halves = scores.completion_split(whole)
     X = sparse.csr_array(whole[rows])
     columns, counts = (np.split(part, X.indptr[1:-1]) for part in (X.indices, X.data))
-    width = X.shape[1]
+    width, words = X.shape[1], X.sum(axis=0)[None] + 0.5
+    report("word frequencies alone", f"perplexity {scores.perplexity(*halves, words):.0f}")
 
     def as_vectors(frame):
         vectors = frame.rdd.map(lambda row: (Vectors.sparse(width, row.columns, row.counts),))
@@ -138,7 +147,7 @@ def spark_lda():
         return {"perplexity": scores.perplexity(*halves, topics)}
 
     def spark(seed):
-        return LDA(k=20, maxIter=100, seed=seed).fit(frame)
+        return LDA(k=k, maxIter=100, seed=seed).fit(frame)
 
     with _in_spark(pl.DataFrame({"columns": columns, "counts": counts}), as_vectors) as frame:
-        compare(*_sides(dy.LDA(20), X, spark), quality, label="two Dask workers")
+        compare(*_sides(dy.LDA(k), X, spark), quality, label="two Dask workers")
