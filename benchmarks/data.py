@@ -103,13 +103,13 @@ def _zipf(size):
 
 
 @cache
-def large_counts(entries, columns=100_000, topics=64, seed=0):
+def large_counts(entries, columns=100_000, topics=64, contrast=1.2, seed=0):
     """About this many non-zeros: planted topics over Zipf columns, in rows of log-normal length."""
     random = np.random.default_rng(seed)
     lengths = np.ceil(random.lognormal(np.log(85), 0.7, entries // 100)).astype(np.int64)
     # Each topic is the Zipf law over its own reshuffling of nearby ranks; a row mixes three.
     ranks = np.argsort(
-        np.log1p(np.arange(columns)) + random.normal(0, 1.2, (topics, columns)), axis=1
+        np.log1p(np.arange(columns)) + random.normal(0, contrast, (topics, columns)), axis=1
     ).astype(np.int32)
     table = np.searchsorted(
         np.cumsum(_zipf(columns)), (np.arange(1 << 22) + 0.5) / (1 << 22)

@@ -124,13 +124,15 @@ def spark_als():
         compare(*_sides(ours, X, spark), quality, label="two Dask workers")
 
 
-@workload("spark-lda", 20, 64)
-def spark_lda(k):
-    """LDA on 10M non-zeros with 64 planted topics, against five passes of Spark's online optimiser."""
+@workload("spark-lda", "faint", "clear")
+def spark_lda(topics):
+    """LDA on 10M non-zeros at k=20, against five passes of Spark's online optimiser."""
     from pyspark.ml.clustering import LDA
     from pyspark.ml.linalg import Vectors
 
-    whole = data.large_counts(10_000_000)
+    whole = data.large_counts(
+        10_000_000, **{"topics": 20, "contrast": 3} if topics == "clear" else {}
+    )
     rows, *halves = scores.completion_split(whole)
     X = sparse.csr_array(whole[rows])
     columns, counts = (np.split(part, X.indptr[1:-1]) for part in (X.indices, X.data))
@@ -147,7 +149,7 @@ def spark_lda(k):
         return {"perplexity": scores.perplexity(*halves, topics)}
 
     def spark(seed):
-        return LDA(k=k, maxIter=100, seed=seed).fit(frame)
+        return LDA(k=20, maxIter=100, seed=seed).fit(frame)
 
     with _in_spark(pl.DataFrame({"columns": columns, "counts": counts}), as_vectors) as frame:
-        compare(*_sides(dy.LDA(k), X, spark), quality, label="two Dask workers")
+        compare(*_sides(dy.LDA(20), X, spark), quality, label="two Dask workers")
