@@ -183,6 +183,9 @@ def with_part(name, change):
         ("recommender-plsa", with_part("user.values/data", np.zeros_like)),
         ("recommender-als", with_part("user.W", np.int32)),
         ("recommender-pmf", with_facts(scale=[1, 5])),
+        ("recommender-als", with_part("ranker.penalty", lambda part: np.array(part + 1e200))),
+        ("topics-lsa", with_part("learned.singular_values", lambda part: part + 1e200)),
+        ("recommender-plsa", with_part("subjects", lambda part: part + 1e30)),
     ],
 )
 def test_an_edited_file_of_any_kind_is_called_damaged(model, change, tmp_path):

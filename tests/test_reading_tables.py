@@ -149,3 +149,13 @@ def test_options_settle_those_cases(saved):
     assert len(events(saved("alice,pen\nbob,ink\n"), header=False)) == 2
     assert events(saved("u1,b1,20\n"), count_col="3") == [("u1", "b1", 20)]
     assert events(saved("a,b,c\nu1,x1,y1\n"), user_col="C", item_col="a") == [("y1", "u1", 1)]
+
+
+@pytest.mark.parametrize("name", ["*", "^a.*$"])
+def test_a_name_like_a_pattern_stays_a_name_in_a_table_of_numbers(tmp_path, name):
+    (tmp_path / "t.csv").write_text(f"id,{name},b\nx,1,2\ny,3,5\n")
+    for source in tmp_path / "t.csv", {name: [1, 3], "b": [2, 5]}:
+        assert dy.Parts(1).fit(source).factors()["column"].str.strip_chars().to_list() == [
+            name,
+            "b",
+        ]

@@ -189,3 +189,17 @@ def test_groups_on_a_killed_worker_are_made_again(client, events, tmp_path, monk
     assert "worker was lost" in notes()
     assert_allclose(found["score"], expected["score"], atol=5e-3)
     client.wait_for_workers(2)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'user,"item\nid",rating\n' + "".join(f"u{n},i{n % 7},4\n" for n in range(2000)),
+        "".join(f"u{n},i{n % 7}{'|x' * (n > 1000)},4\n" for n in range(2000)),
+    ],
+    ids=["a header of two lines", "another separator in later rows"],
+)
+def test_every_piece_has_the_shape_of_the_whole(tmp_path, text):
+    (path := tmp_path / "t.csv").write_text(text)
+    found = dy.Recommender("als").fit(path, memory="1GB").interactions.events()
+    assert found.equals(dy.read_interactions(path).events())

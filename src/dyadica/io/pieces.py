@@ -81,6 +81,7 @@ class Piece:
     start: int  # in bytes, or for Parquet in rows
     length: int
     header: bytes = b""
+    shape: delimited.Shape | None = None
 
     def text(self, encoding: str) -> str:
         # A compressed file seeks by reading, so it stays open from one piece to the next.
@@ -93,7 +94,7 @@ class Piece:
     def table(self, options: TableOptions) -> pl.DataFrame:
         if self.path.suffix.lower() in PARQUET:
             return pl.scan_parquet(self.path, glob=False).slice(self.start, self.length).collect()
-        options = replace(options, header=bool(self.header))
+        options = replace(options, header=bool(self.header), shape=self.shape)
         return tables.read_table(self.path, options, self.text(options.encoding))
 
     @contextmanager
@@ -120,18 +121,25 @@ def _spans(path: Path, start: int, size: int, quoted: bool) -> Iterator[tuple[in
             start += length
 
 
-def _header(path: Path, options: TableOptions) -> tuple[bytes, int]:
-    """A table's header line if it has one, and where its rows start."""
-    with _opened(path) as file:
-        lines = file.readlines(delimited.SAMPLE_CHARACTERS)
-    length = next(_spans(path, 0, sum(map(len, lines)), quoted=True), (0, 0))[1]
+def _layout(path: Path, options: TableOptions) -> Piece:
+    """An empty piece where a table's rows start, with any header and the shape that all share."""
+    _, length = next(_spans(path, 0, delimited.SAMPLE_CHARACTERS, quoted=True), (0, 0))
     text = Piece(path, 0, length).text(options.encoding)
     shape = delimited.sniff(delimited.prepare(text), options.names, options.spaces)
     if shape.agreement <= 0.9 and not shape.named and options.header is None:
         raise DyadicaError(NO_TABLE)
-    named = tables.read_table(path, options, text).columns[0] != "1"
-    above = 0 if options.header is False else shape.skipped_lines
-    return b"".join(lines[above : above + named]), sum(map(len, lines[: above + named]))
+    whole, header = tables.read_table(path, options, text), b""
+    with _opened(path) as file:
+        for _ in range(0 if options.header is False else shape.skipped_lines):
+            file.readline()
+        while whole.columns[0] != "1" and (not header or header.count(b'"') % 2):
+            header += file.readline() or b'"'
+        first = Piece(path, file.tell(), 0, header, shape._replace(skipped_lines=0))
+    if len(whole):
+        with first.reading():
+            if len(replace(first, length=length - first.start).table(options)) != len(whole):
+                raise DyadicaError(NO_TABLE)
+    return first
 
 
 @contextmanager
@@ -152,8 +160,9 @@ def _cut(size: int, options: TableOptions, path: Path) -> list[Piece]:
             step = max(1, size * len(head) // max(int(head.estimated_size()), 1))
             return [Piece(path, start, step) for start in range(0, rows, step)]
         quoted = files.suffix_of(path) in DELIMITED
-        header, first = _header(path, options) if quoted else (b"", 0)
-        return [Piece(path, *span, header) for span in _spans(path, first, size, quoted)]
+        first = _layout(path, options) if quoted else Piece(path, 0, 0)
+        spans = _spans(path, first.start, size, quoted)
+        return [replace(first, start=start, length=length) for start, length in spans]
 
 
 def pieces_of(source: Any, options: TableOptions, device: str, room: int) -> list[Piece]:

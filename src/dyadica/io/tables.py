@@ -28,6 +28,7 @@ class TableOptions:
     header: bool | None = None  # None: tell from the first row
     names: Sequence[str] = ()  # columns that the user asked for, which mark a header
     spaces: bool = False  # whether a space may be the separator
+    shape: delimited.Shape | None = None  # for a piece of a table, which is not judged again
 
 
 def as_paths(source: Any) -> list[Path] | None:
@@ -50,8 +51,20 @@ def _names_file(text: object) -> bool:
     return os.path.isfile(text)  # noqa: PTH113 (Path raises on a name that is too long)
 
 
+def _literal_names(table: pl.DataFrame) -> pl.DataFrame:
+    """Polars would take "*" or "^a$" for a pattern; a space after it keeps it a name."""
+    table = table.clone()
+    table.columns = [re.sub(r"(?s)^(\*|\^.*\$)\Z", r"\1 ", name) for name in table.columns]
+    return table
+
+
 def as_frame(source: Any) -> pl.DataFrame | None:
     """A Polars frame from a Polars or pandas one, or a dict of columns; otherwise None."""
+    frame = _as_frame(source)
+    return None if frame is None else _literal_names(frame)
+
+
+def _as_frame(source: Any) -> pl.DataFrame | None:
     if isinstance(source, pl.LazyFrame):
         return source.collect()
     if isinstance(source, pl.DataFrame):
@@ -131,11 +144,12 @@ def _name_columns(cells: pl.DataFrame, path: Path, options: TableOptions) -> pl.
     blank = [pl.col(name).str.strip_chars().fill_null("") == "" for name in cells.columns]
     unprinted = ~pl.nth(0).is_between(pl.lit("!"), pl.lit("\x7f")).fill_null(False)  # far quicker
     cells = _without(cells, [unprinted, *blank]) if blank else cells
-    cells = cells.select(column for column in cells if column.null_count() < len(column))
+    if options.header or not options.shape:  # a piece's numbered columns must keep their places
+        cells = cells.select(column for column in cells if column.null_count() < len(column))
     if cells.is_empty():
         raise DyadicaError(f"{path} is empty.")
     start, named = delimited.first_table_row(cells.head(100).rows(), options.names)
-    if options.header is False:
+    if options.header is False or options.shape:
         start = 0
     if start:
         note(f"{path}: passed over {counted(start, 'row')} above the table.")
@@ -214,7 +228,7 @@ def table_from_text(
     if not text or text.isspace():
         raise DyadicaError(f"{path} is empty.")
     text = delimited.prepare(text)
-    shape = delimited.sniff(text, options.names, options.spaces)
+    shape = options.shape or delimited.sniff(text, options.names, options.spaces)
     if options.header is False:
         shape = shape._replace(skipped_lines=0)
     return _name_columns(delimited.read_cells(text, shape, path), path, options)
@@ -230,6 +244,10 @@ def is_binary_table(path: Path) -> bool:
 
 def read_table(path: Path, options: TableOptions, text: str | None = None) -> pl.DataFrame:
     """One file of any tabular format. Cells of CSV and spreadsheets are all text."""
+    return _literal_names(_read_table(path, options, text))
+
+
+def _read_table(path: Path, options: TableOptions, text: str | None) -> pl.DataFrame:
     suffix = files.suffix_of(path)
     try:
         if suffix in SHEETS:
@@ -253,10 +271,7 @@ def concatenate(tables: dict[Path, pl.DataFrame]) -> pl.DataFrame:
     """One table of several, whose names may differ in case and order."""
     spelling: dict[str, str] = {}
     renamed = []
-    for table in tables.values():
-        # Polars would take "*" or "^a$" for a pattern; a space after it keeps it a name.
-        table = table.clone()
-        table.columns = [re.sub(r"(?s)^(\*|\^.*\$)\Z", r"\1 ", name) for name in table.columns]
+    for table in map(_literal_names, tables.values()):
         own = {name: spelling.get(plain(name), name) for name in table.columns}
         renamed.append(table.rename(own) if len(set(own.values())) == len(own) else table)
         spelling = {plain(name): name for name in table.columns} | spelling

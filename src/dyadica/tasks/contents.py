@@ -137,8 +137,8 @@ def _documents(least: float) -> Layout:
 
 def _topics(facts: dict[str, Any]) -> Layout:
     if facts["model"] == "lsa":
-        spectrum = dict.fromkeys(("singular_values", "variances", "variance_shares"), "k")
-        own = _under("learned", **spectrum, energy="", means="terms")
+        own = _under("learned", variances="k", variance_shares="k", energy="", means="terms")
+        own["learned.singular_values"] = Array("k", least=0, most=1e9)  # of rows of length 1
         return _documents(-math.inf) | own | {"learned.rows": Array("", "int64", 1)}
     if facts["model"] == "nmf":
         squares = facts["settings"].get("beta_loss", 2) in ("frobenius", 2)
@@ -202,7 +202,7 @@ def _parts(facts: dict[str, Any]) -> Layout:
 RANKERS: dict[str, Layout] = {
     "neighbours": {"ranker.S": Matrix("items items")},
     "svd": {"ranker.inward": _factors("items")},
-    "als": {"ranker.squares": Array("rank"), "ranker.penalty": Array(least=0)},
+    "als": {"ranker.squares": Array("rank"), "ranker.penalty": Array(least=0, most=3e38)},
     "plsa": _counting("ranker", "rank") | {"ranker.beta": Array()},
     "nmf": {"ranker.gram": Array("rank rank")},
 }
@@ -230,7 +230,7 @@ def _recommender(facts: dict[str, Any]) -> Layout:
     layout: Layout = {
         "items": Table("items", {"id": _ids, "title?": _cells}),
         "popularity": _factors("items", 0),
-        "subjects": _factors("items subjects"),
+        "subjects": Array("items subjects", "float32", -1.001, 1.001),
         "ranker.H": _factors("items rank"),
         "ranker.losses?": Array("ranker_iterations"),
         "trials?": Table("trials", dict.fromkeys(("job", "model", "value", "chosen"), _cells)),
