@@ -185,6 +185,8 @@ def with_part(name, change):
         ("recommender-pmf", with_facts(scale=[1, 5])),
         ("recommender-als", with_part("ranker.penalty", lambda part: np.array(part + 1e200))),
         ("topics-lsa", with_part("learned.singular_values", lambda part: part + 1e200)),
+        ("recommender-als", with_part("ranker.H", lambda part: part + 1e37)),
+        ("topics-poisson", with_part("learned.rates", np.zeros_like)),
         ("recommender-plsa", with_part("subjects", lambda part: part + 1e30)),
     ],
 )
@@ -274,3 +276,12 @@ def test_the_library_reads_what_the_writer_writes(tmp_path, monkeypatch):
         np.testing.assert_array_equal(found[name], expected, strict=True)
     np.testing.assert_array_equal(mapped["mapped"], rows)
     assert safetensors.safe_open(tmp_path / "t", "numpy").metadata() == {"note": "é"}
+
+
+@pytest.mark.parametrize("model", ["nmf", "pca", "convex", "cur"])
+@pytest.mark.parametrize("unit", [1e-60, 1e60])
+def test_parts_of_data_in_any_unit_open_again(model, unit, tmp_path):
+    parts = dy.Parts(2, model=model).fit(np.random.default_rng(0).random((9, 5)) * unit)
+    parts.save(tmp_path / "p.dy")
+    assert dy.load(tmp_path / "p.dy").factors().equals(parts.factors())
+    assert dy.load(tmp_path / "p.dy").mixtures().equals(parts.mixtures())

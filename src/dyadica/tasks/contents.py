@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from dyadica.engine.matrix import MAX_INDEX, Sparse, extremes
+from dyadica.engine.operations import FLOOR
 from dyadica.io.model_file import ModelFile, Parts
 from dyadica.io.text.vocabulary import TextSettings
 
@@ -105,7 +106,8 @@ def _order(column: pl.Series, sizes: Sizes) -> bool:
 
 
 def _factors(axes: str, least: float = -math.inf) -> Array:
-    return Array(axes, "float32", least)
+    """Beyond these bounds, products would overflow."""
+    return Array(axes, "float32", max(least, -1e18), 1e18)
 
 
 def _under(prefix: str, **axes: str) -> Layout:
@@ -113,9 +115,10 @@ def _under(prefix: str, **axes: str) -> Layout:
 
 
 def _counting(prefix: str, k: str) -> Layout:
+    """Kernels take these as float32. A topic whose rate is at the floor is switched off."""
+    least = {"row_prior": (k, 0), "column_prior": ("", 0), "rates": (k, math.nextafter(FLOOR, 1))}
     return {
-        f"{prefix}.{name}": Array(axes, least=0, most=1e30)  # kernels take them as float32
-        for name, axes in (("row_prior", k), ("column_prior", ""), ("rates", k))
+        f"{prefix}.{name}": Array(axes, least=low, most=1e30) for name, (axes, low) in least.items()
     }
 
 
@@ -181,7 +184,6 @@ def _communities(_: dict[str, Any]) -> Layout:
 def _parts(facts: dict[str, Any]) -> Layout:
     groups = {"factor": _order, "share": _amounts, "row?": _cells, "column?": _below("columns")}
     signed = facts["model"] == "pca"
-    factors = Array if signed else _factors
     settings, learned = facts["settings"], {}
     if signed:
         learned = _under("learned", means="columns", offset="columns", variances="k")
@@ -190,12 +192,12 @@ def _parts(facts: dict[str, Any]) -> Layout:
     return learned | {
         "learned.columns?": Array("k", "int64", 0),
         "learned.link?": Array("k k"),
-        "H": factors("columns k"),
+        "H": Array("columns k"),  # in the data's own unit, which may need float64
         "losses": Array("iterations"),
         "groups": Table("k", groups),
         "names?": Table("columns", {"name": _texts}),
         "ids?": Table("rows", {"id": _ids}),
-        "weights?": factors("rows k"),
+        "weights?": Array("rows k"),
     }
 
 
