@@ -105,4 +105,4 @@ def _ridge(
 def ridge(
     X: Sparse, H: ndarray, terms: ndarray, pulls: ndarray, entry: ndarray, steps: int, W: ndarray
 ) -> float:
-    return sum(sweep(X, W.shape[1], _ridge, H, terms, pulls, entry, steps, W))
+    return sum(sweep(X, W.shape[1], _ridge, H, terms, pulls, entry, steps, W, passes=2 * steps + 1))

@@ -28,10 +28,12 @@ TINY, ONE = np.float32(1e-30), np.float32(1)
 AHEAD = uint64(24)
 
 
-def sweep(X: Sparse, k: int, function: Callable[..., Any], *arguments: Any) -> list[Any]:
+def sweep(
+    X: Sparse, k: int, function: Callable[..., Any], *arguments: Any, passes: int = 1
+) -> list[Any]:
     """Run a kernel over ranges of rows. Each output row has one writer."""
     csr, width = (X.indptr, X.indices, X.data), width_of(k)
-    spans = balanced_spans(X.indptr, k + 32)
+    spans = balanced_spans(X.indptr, (k + 32) * passes)
     return parallel_map(lambda span: function(*span, csr, width, *arguments), spans)
 
 
