@@ -1,6 +1,7 @@
 """Peers that lack scikit-learn's interface, behind dyadica's names.
 
-A constructor puts the data in the peer's own form, which is not timed. `fit` takes the seed.
+A constructor imports the peer and puts the data in the peer's own form, which is not timed.
+`fit` takes the seed.
 """
 
 import contextlib
@@ -17,13 +18,13 @@ class Tomotopy:
     """500 sweeps."""
 
     def __init__(self, X, k):
-        self.X, self.k = X, k
+        from tomotopy import LDAModel
+
+        self.X, self.k, self.make = X, k, LDAModel
         self.documents = [list(map(str, np.repeat(row.indices, row.data.astype(int)))) for row in X]
 
     def fit(self, seed):
-        import tomotopy
-
-        self.model = model = tomotopy.LDAModel(k=self.k, seed=seed + 1)
+        self.model = model = self.make(k=self.k, seed=seed + 1)
         for words in filter(None, self.documents):
             model.add_doc(words)
         model.train(500, workers=settings.threads)
@@ -47,13 +48,13 @@ class ALS:
     """implicit, with BLAS on one thread as it advises."""
 
     def __init__(self, X, k, alpha, penalty):
-        self.X, self.settings = X, (k, penalty, alpha)
-
-    def fit(self, seed):
         from implicit.als import AlternatingLeastSquares
 
+        self.X, self.settings, self.make = X, (k, penalty, alpha), AlternatingLeastSquares
+
+    def fit(self, seed):
         with threadpool_limits(1, "blas"):
-            self.model = AlternatingLeastSquares(
+            self.model = self.make(
                 *self.settings, iterations=15, num_threads=settings.threads, random_state=seed
             )
             self.model.fit(self.X, show_progress=False)
@@ -69,14 +70,14 @@ class LIBMF:
     """20 epochs with a penalty of 0.08. Its defaults are quicker, and far less accurate."""
 
     def __init__(self, train, shape, k):
-        self.train, self.shape, self.k = train, shape, k
-
-    def fit(self, _):
         with contextlib.redirect_stdout(io.StringIO()):
             from libmf import mf
 
+        self.train, self.shape, self.k, self.make = train, shape, k, mf.MF
+
+    def fit(self, _):
         penalties = {"lambda_p1": 0, "lambda_q1": 0, "lambda_p2": 0.08, "lambda_q2": 0.08}
-        model = mf.MF(k=self.k, nr_threads=settings.threads, quiet=True, **penalties)
+        model = self.make(k=self.k, nr_threads=settings.threads, quiet=True, **penalties)
         model.fit(self.train)
         self.P, self.Q = (
             np.pad(factors, ((0, size - len(factors)), (0, 0)), constant_values=np.nan)
@@ -95,7 +96,9 @@ class MyFM:
     """200 sweeps."""
 
     def __init__(self, train, shape, k):
-        self.train, self.shape, self.k = train, shape, k
+        from myfm import MyFMRegressor
+
+        self.train, self.shape, self.k, self.make = train, shape, k, MyFMRegressor
 
     def _one_hot(self, rows, columns):
         at = np.column_stack([rows, columns + self.shape[0]]).astype(int).reshape(-1)
@@ -103,10 +106,8 @@ class MyFM:
         return sparse.csr_matrix((np.ones(len(at)), at, starts), (len(rows), sum(self.shape)))
 
     def fit(self, seed):
-        import myfm
-
         with contextlib.redirect_stderr(io.StringIO()):
-            self.model = myfm.MyFMRegressor(self.k, random_seed=seed).fit(
+            self.model = self.make(self.k, random_seed=seed).fit(
                 self._one_hot(*self.train.T[:2]),
                 self.train[:, 2],
                 n_iter=200,

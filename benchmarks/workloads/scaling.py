@@ -11,7 +11,7 @@ from scipy import sparse
 
 import dyadica as dy
 from benchmarks import data
-from benchmarks.harness import iteration_seconds, measure, report, workload
+from benchmarks.harness import iteration_seconds, measure, report, settings, workload
 
 
 def _growth(label, once, tenfold):
@@ -35,7 +35,10 @@ print(*measure(getattr(dy, sys.argv[1]), sys.argv[2])[1:])
 def _read_apart(reader, path):
     """In a process of its own, as Polars keeps memory that an earlier read has freed."""
     command = [sys.executable, "-c", READ_FILE, reader, path]
-    return map(float, subprocess.check_output(command, stderr=subprocess.DEVNULL).split())
+    runs = (
+        subprocess.check_output(command, stderr=subprocess.DEVNULL) for _ in range(settings.seeds)
+    )
+    return np.median([list(map(float, run.split())) for run in runs], axis=0)
 
 
 @workload("tenfold")

@@ -90,9 +90,8 @@ def summary_of(shape: tuple[int, int], entries: int, rated: bool) -> str:
 
 def _from_cells(cells: np.ndarray, values: Any, shape: tuple[int, int]) -> Sparse:
     """Cells are numbered row by row, and sorted."""
-    firsts = np.arange(shape[0] + 1) * shape[1]
-    indptr = np.searchsorted(cells, firsts)
-    columns = cells - np.repeat(firsts[:-1], np.diff(indptr))
+    indptr = np.searchsorted(cells, np.arange(shape[0] + 1) * shape[1])
+    columns = np.remainder(cells, shape[1], out=np.empty(len(cells), np.int32), casting="unsafe")
     return Sparse(indptr, columns, np.broadcast_to(values, cells.shape), shape)
 
 
@@ -108,7 +107,7 @@ def _sorted(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return cells[order], order
     # Sorting values is many times quicker than sorting places, so each carries its place along.
     keys = cells.view(np.uint64) << bits
-    keys |= np.arange(len(cells), dtype=np.uint64)
+    keys |= np.arange(len(cells), dtype=np.min_scalar_type(len(cells)))
     keys.sort()
     cells = (keys >> bits).view(np.int64)
     keys &= (1 << bits) - 1
@@ -141,6 +140,7 @@ def merged(events: pl.DataFrame, date_format: str | None) -> Interactions:
     values = events["rating" if rated else "count"].to_numpy()
     written = rows * len(items)
     written += columns
+    del rows
     (cells, kept), times = _sorted(written), events.get_column("date", default=None)
     if (differs := cells[1:] != cells[:-1]).all():
         totals = values[kept]

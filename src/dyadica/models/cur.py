@@ -57,7 +57,8 @@ class Search:
         self.G = self.G.astype(np.float64)
         self.energy = float(np.sum(lengths[judges] ** 2, dtype=np.float64))
         self.chosen = np.arange(k)
-        self.W, self.explained = self._weigh(self.chosen, slice(None), None)
+        self.B = self.K.take(self.chosen, axis=1)  # the columns of K that are in use
+        self.W, self.explained = self._weigh(self.chosen, self.B, None)
         self.slopes = self._slopes(self.chosen, slice(None), self.W)
         self.gains = _squares(self.slopes)
 
@@ -65,8 +66,8 @@ class Search:
     def rows(self) -> np.ndarray:
         return self.pool[self.chosen]
 
-    def _weigh(self, chosen: np.ndarray, judges: Any, start: Any) -> tuple[np.ndarray, float]:
-        return best_weights(self.G[np.ix_(chosen, chosen)], self.K[judges].take(chosen, 1), start)
+    def _weigh(self, chosen: np.ndarray, B: np.ndarray, start: Any) -> tuple[np.ndarray, float]:
+        return best_weights(self.G[np.ix_(chosen, chosen)], B, start)
 
     def _slopes(self, chosen: np.ndarray, judges: Any, W: np.ndarray) -> np.ndarray:
         """What each row of the pool could still explain of these judges, at weights W."""
@@ -84,15 +85,21 @@ class Search:
         """Only the judges that use the old choice, or could use the new one, are weighed again."""
         others, users = np.delete(self.chosen, slot), np.flatnonzero(self.W[:, slot])
         W = np.delete(self.W[users], slot, axis=1)
-        W = self._weigh(others, users, W)[0] if W.size else W
-        gains = self.gains - _squares(self.slopes[users]) + _squares(self._slopes(others, users, W))
+        W = self._weigh(others, np.delete(self.B[users], slot, axis=1), W)[0] if W.size else W
+
+        def change(rows: np.ndarray, w: np.ndarray, _: np.ndarray) -> np.ndarray:
+            return _squares(self._slopes(others, rows, w)) - _squares(self.slopes[rows])
+
+        # In chunks that stay in the cache; the last array only sets their size.
+        gains = self.gains + dense.by_rows(change, users, W, self.K[: len(users)])
         best, G = None, self.G[np.ix_(self.chosen, self.chosen)]
         for candidate in sorted(self._promising(others, gains) - {self.chosen[slot]}):
             trial = np.insert(others, slot, candidate)
             judges = np.union1d(users, np.flatnonzero(self.slopes[:, candidate]))
-            W = self.W[judges]
-            before = anchors.explained_by(G, self.K[judges].take(self.chosen, 1), W)
-            W, after = self._weigh(trial, judges, W)
+            W, B = self.W[judges], self.B[judges]
+            before = anchors.explained_by(G, B, W)
+            B[:, slot] = self.K[judges, candidate]
+            W, after = self._weigh(trial, B, W)
             if after - before > (best[0] if best else 0) + ROUNDING * self.energy:
                 best = after - before, trial, judges, W
         if best:
@@ -100,6 +107,7 @@ class Search:
             slopes = self._slopes(self.chosen, judges, W)
             self.gains += _squares(slopes) - _squares(self.slopes[judges])
             self.W[judges], self.slopes[judges] = W, slopes
+            self.B[:, slot] = self.K[:, self.chosen[slot]]
             self.explained += gain
 
     def sweep(self) -> float:
