@@ -18,8 +18,8 @@ SERIES = [
 def ratios():
     """For each row of the table under "Fitting", its name and a ratio or None for each series."""
     section = (FOLDER / "benchmarks.md").read_text("utf-8").split("### Fitting")[1].split("###")[0]
-    for row in re.findall(r"^\| (.*) \|$", section, re.M)[2:]:
-        name, peer, *cells = row.replace("`", "").split(" | ")
+    for row in re.findall(r"^\|(.*)\|$", section, re.M)[2:]:
+        name, peer, *cells = map(str.strip, row.replace("`", "").split("|"))
         found = (re.search(r"([\d.]+)x", cell) for cell in cells)
         yield f"{name} / {peer}", [match and float(match[1]) for match in found]
 
