@@ -7,13 +7,13 @@ where those live.
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from dyadica.engine.dense import add_up, empty, namespace, to_host
 from dyadica.engine.matrix import Array, Matrix, Sparse, Turned
+from dyadica.engine.threads import equal_spans
 from dyadica.engine.weighting import column_sums
 
 CACHED_VALUES = 1 << 22  # of row factors: 16 MB stay in the processor's last cache
@@ -48,10 +48,10 @@ def block_count(X: Matrix, k: int) -> int:
 
 
 def cut(X: Matrix, count: int, first: int = 0) -> list[Block]:
-    cuts = sorted({X.shape[0] * part // count for part in range(count + 1)})
-    if len(cuts) <= 2:
+    spans = equal_spans(X.shape[0], count)
+    if len(spans) == 1:
         return [Block(X, range(first, first + X.shape[0]))]
-    return [Block(X[a:b], range(first + a, first + b)) for a, b in pairwise(cuts)]
+    return [Block(X[a:b], range(first + a, first + b)) for a, b in spans]
 
 
 def summed(parts: Iterable[Any], count: int) -> Any:

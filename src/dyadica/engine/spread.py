@@ -16,6 +16,7 @@ import numpy as np
 from dyadica.engine.blocks import Block, Blocks, block_count, cut, summed
 from dyadica.engine.dense import add_up
 from dyadica.engine.matrix import Array, Matrix
+from dyadica.engine.threads import equal_spans
 
 _matrix_numbers = count()
 
@@ -48,8 +49,7 @@ def blockwise(function: Callable[[Matrix], Matrix], X: Matrix | Shards) -> Matri
 
 def bundled(items: Any, most: int) -> list[Any]:
     """A sequence as up to so many runs of about equal length."""
-    cuts = sorted({len(items) * part // most for part in range(most + 1)})
-    return [items[first:last] for first, last in pairwise(cuts)]
+    return [items[first:last] for first, last in equal_spans(len(items), most)]
 
 
 class BlocksLost(Exception):

@@ -3,15 +3,10 @@
 import numpy as np
 
 from dyadica.engine.matrix import Sparse
-from dyadica.engine.operations import TINY, best_of, product
+from dyadica.engine.operations import TINY, product
 
 LEAST_DOCUMENTS, COMMON_SHARE, LEAST_GROUP = 200, 0.05, 10
 EVEN_LOW, EVEN_HIGH = 0.5, 3.0
-
-
-def top_words(H: np.ndarray, n: int) -> np.ndarray:
-    """The n heaviest words of each column of words x topics scores."""
-    return best_of(np.ascontiguousarray(H.T), n)[0]
 
 
 def coherence(X: Sparse, words: np.ndarray) -> np.ndarray:
