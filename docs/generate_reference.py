@@ -8,7 +8,7 @@ import typer.main
 
 import dyadica
 from dyadica.cli import app
-from dyadica.tasks.reports.viewing import gatherer_of
+from dyadica.report.viewing import gatherer_of
 
 PAGE = Path(__file__).with_name("reference.md")
 

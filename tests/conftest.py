@@ -57,10 +57,11 @@ def device(request):
 def client():
     """A real cluster of two processes. Its users belong to the xdist group "cluster"."""
     pytest.importorskip("distributed", reason="the extra 'dask' is not installed")
-    from dyadica.engine.cluster import connect
+    from dyadica.engine.devices import Cluster
+    from dyadica.engine.distributed.workers import connect
 
     dy.set_threads(2)
-    with connect("dask:local") as client:
+    with connect(Cluster("local")) as client:
         assert all(worker.startswith("tcp://127.0.0.1:") for worker in client.nthreads())
         assert len(set(client.run(os.getpid).values()) - {os.getpid()}) == 2
         yield client

@@ -24,10 +24,10 @@ from saved_models import FOLDER, SAMPLE, answers
 
 import dyadica as dy
 from dyadica.io.arrays import read_samples
-from dyadica.io.events import read_pairs
-from dyadica.io.model_file import _checksum
-from dyadica.io.queries import read_labels
-from dyadica.io.titles import read_titles
+from dyadica.io.documents.queries import read_labels
+from dyadica.io.interactions.events import read_pairs
+from dyadica.io.interactions.titles import read_titles
+from dyadica.store.model_file import _checksum
 
 TABLES = [
     "user,item,rating,date\nu1,b7,3.5,2024-03-01\nu1,b7,1,2024-03-02\nu2,b8,-1,2024-03-03\n",

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 import dyadica as dy
-from dyadica.io.model_file import VERSION
+from dyadica.store.model_file import VERSION
 
 FOLDER = Path(__file__).with_name("models")
 SAMPLE = Path(dy.__file__).with_name("sample")

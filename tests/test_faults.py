@@ -17,7 +17,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 import dyadica as dy
-from dyadica.io import checkpoints
+from dyadica.store import checkpoints
 
 X = sparse.csr_array(np.random.default_rng(0).poisson(0.8, (60, 40)).astype(float))
 RESUMABLE = [

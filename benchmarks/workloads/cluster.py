@@ -20,7 +20,7 @@ MODELS = {"plsa": dy.PLSA, "lda": dy.LDA, "nmf": dy.NMF, "als": dy.ImplicitALS}
 @contextmanager
 def _traffic():
     """Yields a list that gets the bytes of each call to the workers, out and back."""
-    from dyadica.engine.cluster import Workers
+    from dyadica.engine.distributed.workers import Workers
 
     call, moved = Workers.call, []
 

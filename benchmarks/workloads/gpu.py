@@ -67,7 +67,7 @@ def _plain_fit(X, iterations, priors):
 
 
 def _completion(X):
-    from dyadica.models.held_out import completion_score, split_tokens
+    from dyadica.models.topics.held_out import completion_score, split_tokens
 
     halves = split_tokens(checked(X)[0], 0.5, 0)
     return lambda topics: {

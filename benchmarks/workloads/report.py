@@ -13,7 +13,7 @@ import dyadica as dy
 from benchmarks import data
 from benchmarks.harness import compare, report, settings, time_command, workload
 from dyadica.engine.matrix import Sparse
-from dyadica.io.corpus import Corpus
+from dyadica.io.documents.corpus import Corpus
 
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 # Milliseconds from the start of navigation until the first chart is drawn and a click is answered.

@@ -110,7 +110,7 @@ def iteration_cost(k):
 def number_of_topics():
     """The k found in planted corpora, and what "auto" picks and costs on News."""
     from dyadica.engine.matrix import checked
-    from dyadica.models.topic_count import choose_k
+    from dyadica.models.topics.topic_count import choose_k
 
     for k in 5, 12, 30:
         corpora = [data.planted_topics(k, seed=seed) for seed in range(settings.seeds)]

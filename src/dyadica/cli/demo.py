@@ -9,7 +9,7 @@ from typer import Option
 import dyadica
 from dyadica.cli.application import command
 from dyadica.cli.results import Output
-from dyadica.messages import DyadicaError, note
+from dyadica.messages import InputError, log
 
 SAMPLE = Path(dyadica.__file__).with_name("sample")
 
@@ -18,12 +18,12 @@ def _copy_sample(folder: Path) -> None:
     copies = {file: folder / file.name for file in sorted(SAMPLE.glob("*.csv"))}
     for file, copy in copies.items():
         if copy.exists() and copy.read_bytes() != file.read_bytes():
-            raise DyadicaError(f"{copy} exists, and is not the sample's. Name another folder.")
+            raise InputError(f"{copy} exists, and is not the sample's. Name another folder.")
     folder.mkdir(parents=True, exist_ok=True)
     for file, copy in copies.items():
         if not copy.exists():
             shutil.copyfile(file, copy)
-    note(f"Copied {', '.join(file.name for file in copies)} to {folder.resolve()}.")
+    log.info(f"Copied {', '.join(file.name for file in copies)} to {folder.resolve()}.")
 
 
 @command()

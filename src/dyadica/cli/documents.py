@@ -10,7 +10,7 @@ from dyadica.cli import application, options, parts, results
 from dyadica.cli.application import command, shared
 from dyadica.cli.options import DateFormat, ModelPath, Options, Sources
 from dyadica.cli.results import Output, Results, SaveTo
-from dyadica.messages import DyadicaError
+from dyadica.messages import InputError
 
 
 def _seeds(texts: list[str]) -> dict[str, list[str]]:
@@ -43,7 +43,7 @@ def topics(
     """Find the topics in documents."""
     save.protect(*sources)
     if "n_topics" in settings:
-        raise DyadicaError("n_topics has a flag of its own. See --help.")
+        raise InputError("n_topics has a flag of its own. See --help.")
     task = dyadica.Topics(
         options.k_or_auto(k), model=model, seed_words=_seeds(seed_words or []), **settings
     )

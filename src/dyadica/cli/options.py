@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 import dyadica
 from dyadica.cli.application import shared
-from dyadica.messages import DyadicaError
+from dyadica.messages import InputError
 
 # Named here because --help does not load the tasks, which check them.
 MODELS = {
@@ -48,12 +48,12 @@ def refuse(names: Iterable[str], where: str) -> None:
     """An option that would change nothing is an error, and is named by its flag."""
     for name in sorted(names):
         flag = f"-{name}" if len(name) == 1 else f"--{name.replace('_', '-')}"
-        raise DyadicaError(f"{flag} does not apply {where}.")
+        raise InputError(f"{flag} does not apply {where}.")
 
 
 def whole_number(text: str, flag: str, otherwise: str = "") -> int:
     if not text.isdecimal():
-        raise DyadicaError(f"{flag} must be a whole number{otherwise}; got {text!r}.")
+        raise InputError(f"{flag} must be a whole number{otherwise}; got {text!r}.")
     return int(text)
 
 
@@ -209,13 +209,11 @@ def fitting(
         {} if device == "cpu" else {"device": device}
     )
     if scheduler is not None:
-        from dyadica.engine.devices import with_client
-
-        options = with_client(options | {"client": scheduler})
+        options["client"] = scheduler
     for setting in settings or ():
         name, value = pair(setting, "--set", "max_iter=50")
         if name in HAVE_FLAGS:
-            raise DyadicaError(f"{name} has a flag of its own. See --help.")
+            raise InputError(f"{name} has a flag of its own. See --help.")
         try:
             options[name.replace("-", "_")] = json.loads(value.lower())
         except json.JSONDecodeError:
@@ -227,5 +225,5 @@ def fitting(
 def pair(text: str, what: str, example: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not equals:
-        raise DyadicaError(f"{what} takes the form {example}; got {text!r}.")
+        raise InputError(f"{what} takes the form {example}; got {text!r}.")
     return name.strip(), value.strip()

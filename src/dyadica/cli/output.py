@@ -12,7 +12,7 @@ import polars as pl
 
 from dyadica.cli.terminal import CONTROLS
 from dyadica.io import files
-from dyadica.messages import counted, note
+from dyadica.messages import log, say
 
 MOST_WRAPPED_ROWS, WIDEST_COLUMN, SHOWN_WEIGHTS = 300, 60, 3
 
@@ -100,7 +100,7 @@ def _table_lines(frames: Iterable[pl.DataFrame]) -> Iterator[str]:
     frames = iter(frames)
     first, second = next(frames), next(frames, None)
     if first.is_empty():
-        note("There is nothing to list.")
+        log.info("There is nothing to list.")
         return
     cells = _readable(first, whole=second is None)
     numeric = {name for name in cells.columns if name in first and first[name].dtype.is_numeric()}
@@ -194,7 +194,7 @@ def write(
         else:
             with draft.open("wb") as sink:
                 _stream(counting(), form, sink)
-    note(f"Wrote {counted(sum(rows), 'row')} to {path}.")
+    say("wrote_rows", rows=sum(rows), path=path)
 
 
 def by_period(trends: pl.DataFrame, words: pl.DataFrame) -> pl.DataFrame:
@@ -203,6 +203,6 @@ def by_period(trends: pl.DataFrame, words: pl.DataFrame) -> pl.DataFrame:
     wide = trends.select(pl.col("period").cast(pl.String), "topic", share=percent).pivot(
         "period", index="topic"
     )
-    note("Each topic's percentage of the documents in the period from each date.")
-    note("For what is new in the recent documents, add --emerging.")
+    log.info("Each topic's percentage of the documents in the period from each date.")
+    log.info("For what is new in the recent documents, add --emerging.")
     return wide.join(words.drop("share"), on="topic", maintain_order="left")

@@ -10,7 +10,7 @@ from dyadica.cli import options, results
 from dyadica.cli.application import command, shared
 from dyadica.cli.options import Encoding, Header, Options, Sources
 from dyadica.cli.results import Output, Results
-from dyadica.messages import DyadicaError, note
+from dyadica.messages import InputError, log
 
 Array = Annotated[str | None, Option(metavar="NAME", help="The array to read from a .npz file.")]
 
@@ -62,7 +62,7 @@ def parts(
 
     targets = [path for path in (picture, factors, weights, save.model) if path]
     if len({path.resolve() for path in targets}) < len(targets):
-        raise DyadicaError("Each output needs a file of its own.")
+        raise InputError("Each output needs a file of its own.")
     for path in targets:
         results.check_target(path, *sources)
     save.protect(*sources)
@@ -78,5 +78,7 @@ def parts(
         write_weights(task.mixtures())
     if picture:
         task.picture(picture)
-    note(f"Drew the parts in {picture}." if picture else "To see them, add --picture parts.png.")
+    log.info(
+        f"Drew the parts in {picture}." if picture else "To see them, add --picture parts.png."
+    )
     show(task.parts(n))

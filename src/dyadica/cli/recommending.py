@@ -10,7 +10,7 @@ from dyadica.cli import options, results
 from dyadica.cli.application import command, shared
 from dyadica.cli.options import Count, ModelPath, Options, Sources
 from dyadica.cli.results import Output, Results
-from dyadica.messages import DyadicaError
+from dyadica.messages import InputError
 
 MODEL_HELP = (
     "auto; to rank: popular, neighbours, als, svd, plsa, nmf; to rate: bias, pmf, bpmf, gplsa, rbm."
@@ -73,7 +73,7 @@ def recommend(
 ) -> None:
     """Recommend items to a user, to someone new, or to everyone."""
     if bool(user) + bool(item) + everyone != 1:
-        raise DyadicaError("Give one of --user, --item and --all.")
+        raise InputError("Give one of --user, --item and --all.")
     limits: Options = {
         "allow": _items(allow, allow_file),
         "deny": _items(deny, deny_file),
@@ -82,7 +82,7 @@ def recommend(
     task = results.opened(model, "recommend")
     if show.scheduler is not None:
         if not everyone:
-            raise DyadicaError("--scheduler goes with --all.")
+            raise InputError("--scheduler goes with --all.")
         limits |= {"n": n, "damp": damp, "because": because}
         dyadica.write_recommendations(task, show.path, client=show.scheduler, **limits)
         return
@@ -124,7 +124,7 @@ def predict(
     show: Output = shared(results.exporting),
 ) -> None:
     """Predict the rating of each pair of a user and an item."""
-    from dyadica.io.events import read_pairs
+    from dyadica.io.interactions.events import read_pairs
 
     show.protect(model, pairs)
     task = results.opened(model, "predict")

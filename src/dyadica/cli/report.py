@@ -10,7 +10,7 @@ from dyadica.cli import options
 from dyadica.cli.application import command, shared
 from dyadica.cli.options import DateFormat, ModelPath
 from dyadica.cli.results import Results
-from dyadica.messages import note
+from dyadica.messages import log
 
 
 @command()
@@ -43,4 +43,4 @@ def report(
     own = options.given(users=users or None, refit=refit, date_format=date_format)
     options.refuse(own.keys() - task._report_options(), f"to a {task.kind} model")
     task.report(output, title=title, data=data, sources=sources, **own)
-    note(f"Wrote the report to {output}.")
+    log.info(f"Wrote the report to {output}.")

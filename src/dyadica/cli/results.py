@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from typer import Option
 
 import dyadica
-from dyadica.messages import DyadicaError, note
+from dyadica.messages import InputError, log
 
 FILE_FORMS, PAGE_ENDINGS = ("csv", "parquet", "json", "jsonl"), ("html", "htm")
 SaveTo = Annotated[Path | None, Option("--output", "-o", help="Write the model to this file.")]
@@ -48,12 +48,12 @@ def exporting(form: Form = None, output: ExportTo = None) -> Output:
     if output is None:
         return printing(form)
     if _ending(output) not in FILE_FORMS and form is None:
-        raise DyadicaError(
+        raise InputError(
             f"Cannot tell what to write to {output}. End its name in .csv, .parquet, .json or "
             ".jsonl."
         )
     if _ending(output) in FILE_FORMS and form not in (None, _ending(output)):
-        raise DyadicaError(f"--format {form} does not match the name {output}.")
+        raise InputError(f"--format {form} does not match the name {output}.")
     return Output(form or _ending(output), output)
 
 
@@ -71,7 +71,7 @@ def spreading(
     if scheduler is None:
         return exporting(form, output)
     if output is None or form is not None:
-        raise DyadicaError(
+        raise InputError(
             "With --scheduler, the workers write Parquet files. Name a folder with -o."
         )
     return Output("parquet", output, scheduler)
@@ -96,20 +96,20 @@ class Results:
         check_target(self.model, *inputs)
         check_target(self.report, *inputs)
         if self.model and _ending(self.model) in (*FILE_FORMS, *PAGE_ENDINGS):
-            raise DyadicaError(
+            raise InputError(
                 f"Here -o names the model file, such as {self.model.with_suffix('.dy')}. "
                 "`show`, `apply` and `report` then write tables and pages from it."
             )
         if self.report and _ending(self.report) not in PAGE_ENDINGS:
-            raise DyadicaError(f"A report is a web page. End its name in .html; got {self.report}.")
+            raise InputError(f"A report is a web page. End its name in .html; got {self.report}.")
 
     def __call__(self, task: Any) -> None:
         if self.model is not None:
             task.save(self.model, data=self.data)
-            note(f"Saved the model to {self.model}.")
+            log.info(f"Saved the model to {self.model}.")
         if self.report is not None:
             task.report(self.report, data=self.data)
-            note(f"Wrote the report to {self.report}.")
+            log.info(f"Wrote the report to {self.report}.")
 
 
 def saving(
@@ -132,7 +132,7 @@ def opened(path: Path, method: str) -> Any:
             "communities": dyadica.Communities,
         }
         able = [f"`dyadica {name}`" for name, kind in makers.items() if hasattr(kind, method)]
-        raise DyadicaError(
+        raise InputError(
             f"{path} holds a {task.kind} model, and this needs one from {' or '.join(able)}."
         )
     return task

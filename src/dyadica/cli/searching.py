@@ -9,7 +9,7 @@ from dyadica.cli import options, results
 from dyadica.cli.application import command, shared
 from dyadica.cli.options import Count, ModelPath, Options
 from dyadica.cli.results import Output
-from dyadica.messages import DyadicaError
+from dyadica.messages import InputError
 
 By = Literal["blend", "words", "topics", "affinity", "gram"]
 
@@ -52,7 +52,7 @@ def search(
 ) -> None:
     """Find the documents most like a text, a file or a document."""
     if bool(text) + bool(like) + bool(file) + everything != 1:
-        raise DyadicaError("Give one of TEXT, --like, --file and --all.")
+        raise InputError("Give one of TEXT, --like, --file and --all.")
     if not file:
         options.refuse(finding, "without --file")
     show.protect(model, *(file or ()))

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from dyadica.engine.dense import add_up, empty, namespace, to_host
-from dyadica.engine.matrix import Array, Matrix, Sparse, Turned
-from dyadica.engine.threads import equal_spans
+from dyadica.engine.matrix import Array, Matrix, Sparse, Transposed
+from dyadica.engine.threads import spans_by_count
 from dyadica.engine.weighting import column_sums
 
 CACHED_VALUES = 1 << 22  # of row factors: 16 MB stay in the processor's last cache
@@ -48,7 +48,7 @@ def block_count(X: Matrix, k: int) -> int:
 
 
 def cut(X: Matrix, count: int, first: int = 0) -> list[Block]:
-    spans = equal_spans(X.shape[0], count)
+    spans = spans_by_count(X.shape[0], count)
     if len(spans) == 1:
         return [Block(X, range(first, first + X.shape[0]))]
     return [Block(X[a:b], range(first + a, first + b)) for a, b in spans]
@@ -85,7 +85,7 @@ class Blocks:
         """The transpose as one block in this process, for solvers that alternate between sides."""
         if self._whole:
             return Blocks(self.X.T)
-        return Blocks(Turned(self, *self.sum(_column_profile)))
+        return Blocks(Transposed(self, *self.sum(_column_profile)))
 
     def sum(self, local_step: Callable[..., Any], *arguments: Any) -> Any:
         """Run `local_step(block, *arguments)` on every block, and add up the statistics."""
@@ -107,7 +107,7 @@ class Blocks:
         return parts[0] if self._whole else namespace(parts[0]).concat(parts)
 
     def facing(self) -> Array:
-        """The row factors for a step of the transpose, or None if `Turned` is to fetch them."""
+        """The row factors for a step of the transpose, or None if `Transposed` is to fetch them."""
         return self.row_factors() if self._whole else None
 
     def _both_sides(self) -> list[Block]:

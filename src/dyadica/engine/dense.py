@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from dyadica.engine.matrix import Array, Matrix, Sparse, Turned, aligned, values_of
-from dyadica.engine.threads import even_spans, parallel_map
+from dyadica.engine.matrix import Array, Matrix, Sparse, Transposed, aligned, values_of
+from dyadica.engine.threads import parallel_map, spans_by_size
 
 CHUNK_VALUES = 1 << 17  # a chunk of each operand stays in a core's own cache
 RANDOM_ROWS = 4096
@@ -22,7 +22,7 @@ def is_sparse(X: Matrix) -> bool:
 
 
 def _stored(like: Matrix) -> Array:
-    return like.data if isinstance(like, Sparse | Turned) else like
+    return like.data if isinstance(like, Sparse | Transposed) else like
 
 
 def namespace(like: Matrix) -> Any:
@@ -49,7 +49,7 @@ def full(shape: tuple[int, int], value: float, like: Matrix) -> Array:
     return out
 
 
-def beside(values: Any, like: Matrix) -> Array:
+def asarray_like(values: Any, like: Matrix) -> Array:
     """Values as a contiguous array with the device and dtype of another."""
     like = _stored(like)
     if isinstance(like, np.ndarray):
@@ -61,7 +61,7 @@ def beside(values: Any, like: Matrix) -> Array:
 
 def copy_of(values: Array, like: Matrix) -> Array:
     out = empty(values.shape, like)
-    values = beside(values, out)
+    values = asarray_like(values, out)
 
     def chunk(target: Array, source: Array) -> None:
         target[...] = source
@@ -101,7 +101,7 @@ def by_rows(function: Callable[..., Any], *arrays: Array, least_rows: int = 1) -
     if not isinstance(arrays[0], np.ndarray):
         return function(*arrays)
     width = max(array[:1].size for array in arrays)
-    spans = even_spans(len(arrays[0]), max(least_rows, CHUNK_VALUES // max(width, 1)))
+    spans = spans_by_size(len(arrays[0]), max(least_rows, CHUNK_VALUES // max(width, 1)))
     parts = parallel_map(lambda span: function(*(a[span[0] : span[1]] for a in arrays)), spans)
     return reduce(add_up, parts)
 
@@ -135,7 +135,7 @@ def total(X: Matrix, of: Callable[[Array], Array] = lambda values: values) -> fl
 
 def multiply(A: Array, B: Array, out: Array | None = None) -> Array:
     """A @ B for a tall A. `out` may be A itself."""
-    B = beside(B, A)
+    B = asarray_like(B, A)
     out = empty((len(A), B.shape[1]), A) if out is None else out
 
     def chunk(a: Array, result: Array) -> None:
@@ -150,7 +150,7 @@ def multiply(A: Array, B: Array, out: Array | None = None) -> Array:
 
 def scale_columns(A: Array, factors: Any) -> Array:
     """Multiply each column by its factor, in place."""
-    factors = beside(factors, A)
+    factors = asarray_like(factors, A)
 
     def chunk(a: Array) -> None:
         a *= factors
@@ -192,7 +192,7 @@ def uniform(rows: range, k: int, key: tuple[int, ...], like: Matrix, draw: str =
         out[low - rows.start : high - rows.start] = drawn[low - first :]
 
     parallel_map(fill, range(rows.start - rows.start % RANDOM_ROWS, rows.stop, RANDOM_ROWS))
-    return beside(out, like)
+    return asarray_like(out, like)
 
 
 def in_unit(factors: np.ndarray, unit: float) -> np.ndarray:

@@ -1,52 +1,76 @@
 """Reaching the device that a user names, and knowing how much memory there is."""
 
 import re
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Any
-from weakref import WeakValueDictionary
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from dyadica.engine.matrix import Matrix
-from dyadica.messages import DyadicaError
+from dyadica.messages import DyadicaError, InputError, LimitError
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 SURELY_FITS = 1 << 28
-CLUSTER = "dask:"  # then a scheduler's address, or "local": a cluster passes for a device
-clients: WeakValueDictionary[str, Any] = WeakValueDictionary()  # the callers' own, by address
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """A Dask cluster: its scheduler's address or "local", and any client that the caller gave."""
+
+    address: str
+    client: "Client | None" = field(default=None, compare=False, repr=False)
+
+    def __reduce__(self) -> tuple[type["Cluster"], tuple[str]]:
+        return Cluster, (self.address,)  # a client belongs to one process
+
+
+Device: TypeAlias = str | Cluster  # where a fit runs: "cpu", "cuda", "cuda:N" or a cluster
 
 
 def check_device(device: object) -> None:
-    if not isinstance(device, str) or not re.fullmatch(rf"cpu|cuda(:\d+)?|{CLUSTER}.+", device):
-        raise DyadicaError(f'device must be "cpu", "cuda" or "cuda:N"; got {device!r}.')
+    named = isinstance(device, str) and re.fullmatch(r"cpu|cuda(:\d+)?", device)
+    if not (named or isinstance(device, Cluster)):
+        raise InputError(f'device must be "cpu", "cuda" or "cuda:N"; got {device!r}.')
 
 
-def with_client(settings: dict[str, Any]) -> dict[str, Any]:
-    """Settings whose `client` (a Dask client, an address or "local") has become their `device`."""
-    rest, client = (
-        {name: settings[name] for name in settings.keys() - {"client"}},
-        settings.get("client"),
-    )
-    if client is None:
-        return rest
-    if rest.get("device", "cpu") != "cpu":
-        raise DyadicaError("A fit runs on a GPU or on a Dask cluster, not on both.")
+def is_gpu(device: Device) -> bool:
+    return isinstance(device, str) and device.startswith("cuda")
+
+
+def cluster_of(client: Any) -> Cluster:
+    """From a Dask client, an address or "local"."""
     if isinstance(client, str):
-        return rest | {"device": CLUSTER + client}
+        return Cluster(client)
     if not hasattr(getattr(client, "scheduler", None), "address"):
-        raise DyadicaError(
+        raise InputError(
             f'client must be an open Dask client, an address or "local"; got {client!r}.'
         )
-    clients[client.scheduler.address] = client
-    return rest | {"device": CLUSTER + client.scheduler.address}
+    return Cluster(client.scheduler.address, client)
 
 
-def extra(name: str) -> ModuleType:
+def with_client(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A user's settings, with any `client` as their `device`."""
+    rest = {name: value for name, value in settings.items() if name != "client"}
+    if settings.get("client") is None:
+        return rest
+    if rest.get("device", "cpu") != "cpu":
+        raise InputError("A fit runs on a GPU or on a Dask cluster, not on both.")
+    return rest | {"device": cluster_of(settings["client"])}
+
+
+def import_extra(name: str) -> ModuleType:
     """The part of the engine that needs the extra "gpu" or "dask"."""
     try:
         import_module({"gpu": "array_api_compat", "dask": "distributed"}[name])
-        return import_module({"gpu": "dyadica.engine.cuda", "dask": "dyadica.engine.cluster"}[name])
+        return import_module(
+            {"gpu": "dyadica.engine.cuda", "dask": "dyadica.engine.distributed.workers"}[name]
+        )
     except ImportError as error:
         raise DyadicaError(
             f"This needs the extra '{name}', and {error.name} is missing. Install dyadica again "
@@ -54,14 +78,14 @@ def extra(name: str) -> ModuleType:
         ) from None
 
 
-def using(device: str) -> AbstractContextManager[None]:
+def using(device: Device) -> AbstractContextManager[None]:
     """Work on this device, with a plain message if it is absent or runs out of memory."""
     check_device(device)
-    return extra("gpu").using(device) if device.startswith("cuda") else nullcontext()
+    return import_extra("gpu").using(device) if is_gpu(device) else nullcontext()
 
 
-def send(X: Matrix, device: str) -> Matrix:
-    return extra("gpu").send(X, device) if device.startswith("cuda") else X
+def send(X: Matrix, device: Device) -> Matrix:
+    return import_extra("gpu").send(X, device) if is_gpu(device) else X
 
 
 @cache
@@ -80,7 +104,7 @@ def memory_limit() -> int:
 def check_memory(needed: int, what: str) -> None:
     """Refuse at once what could only end with the process being killed."""
     if needed > SURELY_FITS and needed > memory_limit():
-        raise DyadicaError(
+        raise LimitError(
             f"{what} needs about {needed / 2**30:,.1f} GiB of memory, and there is "
             f"{memory_limit() / 2**30:,.1f} GiB."
         )

@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from dyadica.engine.threads import even_spans, parallel_map
-from dyadica.messages import DyadicaError
+from dyadica.engine.threads import parallel_map, spans_by_size
+from dyadica.messages import InputError, LimitError
 
 Array: TypeAlias = Any  # a NumPy array, or a PyTorch tensor on the GPU
 MAX_RANK = 2048
@@ -125,7 +125,7 @@ class Sparse:
 
 
 @dataclass(frozen=True, eq=False)
-class Turned:
+class Transposed:
     """The transpose of a matrix that lies in blocks, which stay where they are with their factors.
 
     Only `ridge` takes one: it sends each of its steps to the blocks, and adds up their answers.
@@ -170,7 +170,7 @@ def extremes(values: np.ndarray) -> tuple[float, float]:
     """The least and greatest of some values, NaN if any is, and zeros if there are none."""
     if values.size == 0:
         return 0.0, 0.0
-    parts = [values[first:last] for first, last in even_spans(len(values), 1 << 20)]
+    parts = [values[first:last] for first, last in spans_by_size(len(values), 1 << 20)]
     found = np.array(parallel_map(lambda part: (part.min(), part.max()), parts), np.float64)
     return float(found.min()), float(found.max())
 
@@ -179,7 +179,7 @@ def check_structure(indptr: np.ndarray, indices: np.ndarray, entries: int, shape
     """Refuse CSR arrays that would send a kernel outside its memory."""
     low, high = extremes(indices)
     if max(shape) > MAX_INDEX:
-        raise DyadicaError(f"A matrix may have up to {MAX_INDEX:,} rows or columns; got {shape}.")
+        raise LimitError(f"A matrix may have up to {MAX_INDEX:,} rows or columns; got {shape}.")
     if not (
         indptr.shape == (shape[0] + 1,)
         and indices.shape == (entries,)
@@ -188,7 +188,7 @@ def check_structure(indptr: np.ndarray, indices: np.ndarray, entries: int, shape
         and (indptr[1:] >= indptr[:-1]).all()
         and (entries == 0 or 0 <= low <= high < shape[1])
     ):
-        raise DyadicaError("The sparse matrix is damaged: its indices do not fit its shape.")
+        raise InputError("The sparse matrix is damaged: its indices do not fit its shape.")
 
 
 def _canonical(X: Any, absent_is_unknown: bool) -> Any:
@@ -206,7 +206,7 @@ def _canonical(X: Any, absent_is_unknown: bool) -> Any:
         X = X.copy()
         X.sum_duplicates()
     if absent_is_unknown and X.nnz != entries:
-        raise DyadicaError("The matrix holds some cell twice. Keep one observation for each.")
+        raise InputError("The matrix holds some cell twice. Keep one observation for each.")
     return X
 
 
@@ -246,9 +246,9 @@ def checked(
         kind, wrong = (
             ("NaN", np.isnan(values)) if math.isnan(low) else ("infinity", np.isinf(values))
         )
-        raise DyadicaError(f"The input contains {kind}, first at {_place(X, wrong)}.")
+        raise InputError(f"The input contains {kind}, first at {_place(X, wrong)}.")
     if non_negative and low < 0:
-        raise DyadicaError(
+        raise InputError(
             f"Negative values in data, first at {_place(X, values < 0)}: this model takes none."
         )
     if not (isinstance(X, np.ndarray) or absent_is_unknown or low > 0 or values.all()):
@@ -259,7 +259,7 @@ def checked(
         unit = 4.0 ** math.floor(math.log(peak, 4))
         values = values / np.float64(unit)
     elif peak > 1e15:
-        raise DyadicaError(f"The input holds a value of {peak:g}; this model takes up to 1e15.")
+        raise LimitError(f"The input holds a value of {peak:g}; this model takes up to 1e15.")
     if not isinstance(X, np.ndarray):
         return Sparse(X.indptr, X.indices, values, X.shape), unit
     dtype = np.float64 if keep_float64 and X.dtype != np.float32 else np.float32

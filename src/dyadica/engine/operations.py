@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from dyadica.engine import lockstep
-from dyadica.engine.dense import beside, by_rows, empty, full, multiply, namespace
-from dyadica.engine.devices import CLUSTER, extra, send, using
-from dyadica.engine.matrix import Array, Matrix, Sparse, Turned, as_sparse, device_of
-from dyadica.engine.threads import even_spans
+from dyadica.engine.dense import asarray_like, by_rows, empty, full, multiply, namespace
+from dyadica.engine.devices import Cluster, Device, import_extra, send, using
+from dyadica.engine.matrix import Array, Matrix, Sparse, Transposed, as_sparse, device_of
+from dyadica.engine.threads import spans_by_size
 
 TINY = 1e-30
 FLOOR = 1e-12
@@ -32,7 +32,7 @@ def _terms(like: Array, *vectors: Any) -> Array:
     terms = np.empty((len(vectors), like.shape[1]))
     for row, vector in zip(terms, vectors, strict=True):
         row[:] = vector
-    return beside(terms, like)
+    return asarray_like(terms, like)
 
 
 def product(X: Matrix, H: Array, out: Array | None = None) -> Array:
@@ -175,13 +175,13 @@ def ridge(
     each row. It takes `steps` of conjugate gradients, which go further given `spread`, a typical
     h * h. A coordinate whose `diagonal`, `per_entry` and `spread` are all zero is held fixed.
     With noise of the right size added to x and `pull`, the solution is a posterior draw.
-    If X is `Turned`, H is the row factors of its blocks.
+    If X is `Transposed`, H is the row factors of its blocks.
     """
     pulls = pull if np.ndim(pull) == 2 else _terms(W, pull)
     terms, entry = _terms(W, diagonal, per_entry, spread), (*weight, *target)
-    if isinstance(X, Turned):
+    if isinstance(X, Transposed):
         sweep = partial(X.blocks.sum, _column_residuals)
-        lengths, sums = (beside(values[:, None], W) for values in (X.row_lengths, X.row_sums))
+        lengths, sums = (asarray_like(values[:, None], W) for values in (X.row_lengths, X.row_sums))
         return lockstep.ridge(sweep, lengths, sums, terms, pulls, entry, steps, W)
     _conform(X, W, H, *([pulls] if len(pulls) > 1 else []))
     if isinstance(W, np.ndarray):
@@ -191,7 +191,7 @@ def ridge(
     def in_segments(V: Array, own: lockstep.Entry) -> tuple[Array, float]:
         return (out := empty(W.shape, W)), residuals(X, V, H, own, out)
 
-    lengths, sums = beside(X.row_lengths, W)[:, None], product(X, full((len(H), 1), 1, H))
+    lengths, sums = asarray_like(X.row_lengths, W)[:, None], product(X, full((len(H), 1), 1, H))
     return lockstep.ridge(in_segments, lengths, sums, terms, pulls, entry, steps, W)
 
 
@@ -236,7 +236,7 @@ def top_n(
     *,
     plus: Terms | None = None,
     allowed: np.ndarray | None = None,
-    device: str = "cpu",
+    device: Device = "cpu",
 ) -> Ranked:
     """The n highest scores in each row of W H' + A B, where `plus` holds sparse A and B.
 
@@ -265,9 +265,11 @@ def top_n(
         return best_of(scores, n)
     if plus is not None:
         return device_of(allowed).top_n_sparse(W, H, *plus, n, exclude, allowed)
-    if device.startswith(CLUSTER):
-        parts = [(W[a:b], exclude[a:b]) for a, b in even_spans(shape[0], SPREAD_ROWS)]
-        found = extra("dask").spread_map(device, partial(_top_n_of_part, H, n, allowed), parts)
+    if isinstance(device, Cluster):
+        parts = [(W[a:b], exclude[a:b]) for a, b in spans_by_size(shape[0], SPREAD_ROWS)]
+        found = import_extra("dask").map_on_workers(
+            device, partial(_top_n_of_part, H, n, allowed), parts
+        )
         columns, scores = map(np.concatenate, zip(*found, strict=True))
         return columns, scores
     with using(device):

@@ -138,19 +138,19 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
     return results
 
 
-def equal_spans(rows: int, most: int) -> list[Span]:
+def spans_by_count(rows: int, most: int) -> list[Span]:
     """Cut rows into up to so many near-equal ranges. No rows make one empty range."""
     count = max(1, min(most, rows))
     return list(pairwise(rows * part // count for part in range(count + 1)))
 
 
-def even_spans(rows: int, most_rows: int) -> list[Span]:
+def spans_by_size(rows: int, most_rows: int) -> list[Span]:
     """Cut rows into near-equal ranges, an even number of them if more than one."""
     count = -(-rows // max(1, most_rows))
-    return equal_spans(rows, count + count % 2 if count > 1 else 1)
+    return spans_by_count(rows, count + count % 2 if count > 1 else 1)
 
 
-def balanced_spans(offsets: np.ndarray, work_per_entry: float) -> list[Span]:
+def spans_by_work(offsets: np.ndarray, work_per_entry: float) -> list[Span]:
     """Cut the rows of a ragged array into ranges that hold about equal work."""
     rows = len(offsets) - 1
     count = min(MAX_SPANS, int(int(offsets[-1]) * work_per_entry / SPAN_WORK))

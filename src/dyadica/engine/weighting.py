@@ -45,7 +45,7 @@ def weighted(
 ) -> Sparse:
     """Values times their column's weight, in rows of length 1. `damp` turns x > 1 to 1 + log x."""
     xp = dense.namespace(X)
-    weights = None if column_weights is None else dense.beside(column_weights, X)
+    weights = None if column_weights is None else dense.asarray_like(column_weights, X)
     values = xp.empty_like(X.data)
 
     def weigh(out: Array, x: Array, columns: Array) -> None:

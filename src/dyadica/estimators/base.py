@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags, check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from dyadica.engine.devices import extra, with_client
+from dyadica.engine.devices import import_extra, with_client
 from dyadica.models.fitting import MAX_SEED, Fit, Solver
 
 Seed = int | np.random.RandomState | np.random.Generator | None
@@ -62,7 +62,7 @@ class Estimator(BaseEstimator):
         if reset and hasattr(X, "dask") and X.ndim == 2:
             X = X.to_dask_array(lengths=True) if hasattr(X, "columns") else X
             self.n_features_in_ = X.shape[1]
-            return extra("dask").shards_of_array(X, self._solver().device)
+            return import_extra("dask").shards_of_array(X, self._solver().device)
         # Values are checked by the engine, which says where the first bad one is.
         return validate_data(self, X, reset=reset, accept_sparse=True, ensure_all_finite=False)
 

@@ -11,7 +11,7 @@ from sklearn.utils.validation import validate_data
 
 from dyadica.engine.matrix import MAX_RANK, Sparse, checked
 from dyadica.estimators.base import Estimator, Factorisation, Seed, seed_of
-from dyadica.messages import DyadicaError, check_choice, check_integer, check_number
+from dyadica.messages import InputError, check_choice, check_integer, check_number
 from dyadica.models.clustering import spectral
 from dyadica.models.clustering.kmeans import KMeansSolver
 from dyadica.models.clustering.mixture import MixtureSolver
@@ -210,7 +210,7 @@ class _OnGraph(BaseEstimator):
         )
         given = self.affinity == "precomputed"
         if given and X.shape[0] != X.shape[1]:
-            raise DyadicaError(f"A precomputed graph must be square; got the shape {X.shape}.")
+            raise InputError(f"A precomputed graph must be square; got the shape {X.shape}.")
         return *checked(X, non_negative=given, keep_float64=True, rescale=True), seed
 
     def _nearest(self, X: Any) -> tuple[np.ndarray, np.ndarray]:

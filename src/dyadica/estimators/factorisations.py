@@ -10,10 +10,10 @@ from dyadica.engine.matrix import as_sparse, checked
 from dyadica.engine.operations import top_n
 from dyadica.estimators.base import Factorisation, Seed, Updatable
 from dyadica.messages import check_integer
-from dyadica.models.als import ALSSolver
+from dyadica.models.factorisation.als import ALSSolver
+from dyadica.models.factorisation.nmf import nmf_solver
+from dyadica.models.factorisation.svd import SVDSolver
 from dyadica.models.fitting import Fit
-from dyadica.models.nmf import nmf_solver
-from dyadica.models.svd import SVDSolver
 
 
 @dataclass(repr=False, eq=False)

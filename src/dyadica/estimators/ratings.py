@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.utils import Tags
 
 from dyadica.estimators.base import Factorisation, Seed
-from dyadica.messages import DyadicaError
+from dyadica.messages import InputError
 from dyadica.models.fitting import Fit
 from dyadica.models.ratings.base import RatingSolver
 from dyadica.models.ratings.bayesian_pmf import BayesianPMFSolver
@@ -58,7 +58,7 @@ class RatingModel(Factorisation):
         sizes = len(self.row_factors_), len(fit.H)
         for name, at, size in zip(("Rows", "Columns"), cells, sizes, strict=True):
             if len(at) and (at.dtype.kind not in "iu" or not 0 <= at.min() <= at.max() < size):
-                raise DyadicaError(f"{name} must be whole numbers from 0 to {size - 1}.")
+                raise InputError(f"{name} must be whole numbers from 0 to {size - 1}.")
         return [at.astype(np.intp) for at in cells]
 
     def predict_pairs(self, rows: Any, columns: Any) -> np.ndarray:

@@ -10,13 +10,13 @@ from sklearn.utils import check_array
 
 from dyadica.engine.matrix import MAX_RANK
 from dyadica.estimators.base import Factorisation, Seed, seed_of
-from dyadica.messages import DyadicaError, check_integer
-from dyadica.models.convex import ConvexSolver
-from dyadica.models.cur import CURSolver
+from dyadica.messages import InputError, check_integer
+from dyadica.models.factorisation.convex import ConvexSolver
+from dyadica.models.factorisation.cur import CURSolver
+from dyadica.models.factorisation.joint import fit_views, transform_views
+from dyadica.models.factorisation.pca import PCASolver
+from dyadica.models.factorisation.rank import RankChoice, held_out_rank
 from dyadica.models.fitting import Fit
-from dyadica.models.joint import fit_views, transform_views
-from dyadica.models.pca import PCASolver
-from dyadica.models.rank import RankChoice, held_out_rank
 
 SPARSE_COMPONENTS = 100
 
@@ -119,7 +119,7 @@ class _Selecting(Factorisation):
             given = next((v for v in own if not callable(v)), None) if given is None else given
             ids[side] = range(size) if given is None else list(given)
             if len(ids[side]) != size:
-                raise DyadicaError(f"There are {len(ids[side]):,} ids for {size:,} {side}s.")
+                raise InputError(f"There are {len(ids[side]):,} ids for {size:,} {side}s.")
         fit = self._solver().fit(matrix, seed_of(self.random_state), verbose=self.verbose)
         for side, every in ids.items():
             chosen = fit.learned.get(f"{side}s")
@@ -245,7 +245,7 @@ class JointNMF(Factorisation):
             not all(isinstance(s, Integral) and int(s) > 0 for s in sizes)
             or sum(sizes) != X.shape[1]
         ):
-            raise DyadicaError(f"view_sizes must add up to {X.shape[1]} columns; got {sizes}.")
+            raise InputError(f"view_sizes must add up to {X.shape[1]} columns; got {sizes}.")
         X, ends = X if isinstance(X, np.ndarray) else X.tocsr(), np.cumsum(sizes)
         return [X[:, end - size : end] for size, end in zip(sizes, ends, strict=True)]
 
@@ -253,7 +253,7 @@ class JointNMF(Factorisation):
         """Fit to the views, from H (k, all their columns) if it is given. W follows from H."""
         views = self._views(X, self.view_sizes, reset=True)
         if any(view is None for view in views):
-            raise DyadicaError("A fit needs every view. Rows that lack one are all zero in it.")
+            raise InputError("A fit needs every view. Rows that lack one are all zero in it.")
         settings = {name: getattr(self, name) for name in ("n_components", "max_iter", "n_init")}
         settings |= {} if self.tol is None else {"tol": self.tol}
         H = None if H is None else check_array(H, input_name="H").T

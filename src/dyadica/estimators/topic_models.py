@@ -8,10 +8,10 @@ import numpy as np
 from dyadica.engine.matrix import as_sparse, checked
 from dyadica.estimators.base import Seed, Updatable
 from dyadica.models.fitting import Fit
-from dyadica.models.held_out import completion_score, split_tokens
-from dyadica.models.lda import LDASolver
-from dyadica.models.plsa import PLSASolver
-from dyadica.models.poisson import PoissonSolver
+from dyadica.models.topics.held_out import completion_score, split_tokens
+from dyadica.models.topics.lda import LDASolver
+from dyadica.models.topics.plsa import PLSASolver
+from dyadica.models.topics.poisson import PoissonSolver
 
 
 class TopicModel(Updatable):

@@ -11,16 +11,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.weighting import column_counts, idf, weighted
-from dyadica.io.text import counting
-from dyadica.io.text.vocabulary import TextSettings, Vocabulary
-from dyadica.messages import DyadicaError, check_choice
+from dyadica.messages import InputError, check_choice
+from dyadica.text import counting
+from dyadica.text.vocabulary import TextSettings, Vocabulary
 
 
 def _listed(documents: Any) -> list[Any]:
     if isinstance(documents, str | bytes) or not isinstance(documents, Iterable):
-        raise DyadicaError(f"Expected a list of documents; got one {type(documents).__name__}.")
+        raise InputError(f"Expected a list of documents; got one {type(documents).__name__}.")
     if hasattr(documents, "columns"):
-        raise DyadicaError("Expected a list of documents; got a frame. Pass its text column.")
+        raise InputError("Expected a list of documents; got a frame. Pass its text column.")
     return documents.to_list() if hasattr(documents, "to_list") else list(documents)
 
 
@@ -71,7 +71,7 @@ class Vectorizer(TransformerMixin, BaseEstimator):
         settings = TextSettings(
             **{name: getattr(self, name) for name in TextSettings.__dataclass_fields__}
         )
-        self._vocabulary, counts = counting.learn(_listed(documents), settings, earlier)
+        self._vocabulary, counts, _ = counting.learn(_listed(documents), settings, earlier)
         frequency, rows = column_counts(counts), counts.shape[0]
         if earlier is not None:
             frequency[: len(earlier.terms)] += self._seen[0]

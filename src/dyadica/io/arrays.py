@@ -10,10 +10,18 @@ import numpy as np
 import polars as pl
 
 from dyadica.engine.devices import check_memory
-from dyadica.io import columns, files, pictures, sources, tables
-from dyadica.io.dates import looks_like_time
-from dyadica.io.documents import Skipped
-from dyadica.messages import DyadicaError, check_choice, check_integer, counted, note, warn
+from dyadica.io import files, pictures, sources
+from dyadica.io.sources import Skipped
+from dyadica.io.tabular import columns, tables
+from dyadica.io.tabular.dates import looks_like_time
+from dyadica.messages import (
+    DyadicaError,
+    InputError,
+    check_choice,
+    check_integer,
+    listing,
+    say,
+)
 
 LAYOUTS = ("images", "cube", "table")
 TELLING_NAMES = {"images": "images", "pictures": "images", "faces": "images", "cube": "cube"}
@@ -47,7 +55,7 @@ def _size(size: Any) -> pictures.Size | None:
         return None
     if isinstance(size, str):
         if not re.fullmatch(r"[0-9]+(x[0-9]+)?", size):
-            raise DyadicaError(f"The size takes the form 64x48, width first; got {size!r}.")
+            raise InputError(f"The size takes the form 64x48, width first; got {size!r}.")
         size = list(map(int, size.split("x")))
     width, height = np.ravel(size)[[0, -1]].tolist()
     for side in width, height:
@@ -60,24 +68,24 @@ def _layout(shape: tuple[int, ...]) -> str:
     if len(shape) != 3:
         return "images" if len(shape) == 4 else "table"
     if (shape[0] == shape[1]) == (shape[1] == shape[2]):
-        raise DyadicaError(
+        raise InputError(
             f"An array of shape {shape} may be pictures x height x width, or height x width x "
             f"bands. Say which with {ASK_LAYOUT}."
         )
     layout = "cube" if shape[0] == shape[1] else "images"
-    note(f"Took the array of shape {shape} as {layout}. Choose with {ASK_LAYOUT}.")
+    say("array_layout", shape=str(shape), layout=layout)
     return layout
 
 
 def _from_array(array: np.ndarray, layout: str | None) -> Samples:
     if array.dtype.kind not in "biuf":
-        raise DyadicaError(f"The input must hold real numbers; it holds {array.dtype} values.")
+        raise InputError(f"The input must hold real numbers; it holds {array.dtype} values.")
     layout = layout or _layout(array.shape)
     if layout == "images" and array.shape[3:] == (1,):
         array = array[..., 0]
     fits = array.ndim == (2 if layout == "table" else 3)
     if not (fits or (layout == "images" and array.shape[3:] == (3,))) or not array.size:
-        raise DyadicaError(
+        raise InputError(
             f"An array of shape {array.shape} cannot be read as {layout}. Give rows x columns, "
             "pictures x height x width (x 3 for colour), or height x width x bands."
         )
@@ -94,9 +102,9 @@ def _chosen(stored: Any, path: Path, name: str | None) -> str:
         sizes = {Path(entry.filename).stem: entry.file_size for entry in stored.zip.infolist()}
         name = max(names, key=lambda name: (name.lower() in TELLING_NAMES, sizes.get(name, 0)))
         if len(names) > 1:
-            note(f"{path}: read the array {name!r}. Choose with --array (array= in Python).")
+            say("array_chosen", path=path, name=name)
     if name is None or name not in names:
-        raise DyadicaError(f"{path} has no array {name!r}. It has: {columns.listing(names)}.")
+        raise InputError(f"{path} has no array {name!r}. It has: {listing(names)}.")
     return name
 
 
@@ -122,7 +130,7 @@ def _from_numpy_file(path: Path, options: ArrayOptions) -> Samples:
     except (DyadicaError, MemoryError):
         raise
     except Exception:  # a damaged archive raises many kinds
-        raise DyadicaError(
+        raise InputError(
             f"{path} is not a NumPy file of numbers: it is damaged, or holds Python objects."
         ) from None
     return _from_array(stored, layout)
@@ -131,7 +139,7 @@ def _from_numpy_file(path: Path, options: ArrayOptions) -> Samples:
 def _from_frame(table: pl.DataFrame, id_col: str | None, keep_type: bool) -> Samples:
     """Ids come from a column named like one, or else from the first of distinct text."""
     if table.is_empty():
-        raise DyadicaError("The table has no rows.")
+        raise InputError("The table has no rows.")
     texts = [c.name for c in table if c.dtype.is_temporal() or not tables.is_numeric(c)]
     first, name = table.columns[0], columns.find(table, "id", id_col)
     if id_col is None:
@@ -147,24 +155,24 @@ def _from_frame(table: pl.DataFrame, id_col: str | None, keep_type: bool) -> Sam
     if name is not None:
         ids = columns.as_ids(table[name], keep_type).alias("id")
         if ids.null_count():
-            raise DyadicaError(f"Row {ids.is_null().arg_true()[0] + 1} has no id in {name!r}.")
+            raise InputError(f"Row {ids.is_null().arg_true()[0] + 1} has no id in {name!r}.")
         if ids.is_duplicated().any():
-            raise DyadicaError(f"Two rows have the id {ids.filter(ids.is_duplicated())[0]!r}.")
-        note(f"Ids are in the column {name!r}. Choose with {columns.choose_with('id')}.")
+            raise InputError(f"Two rows have the id {ids.filter(ids.is_duplicated())[0]!r}.")
+        say("id_column", name=name)
     # A named index comes twice, under its name and as "index".
     index = table.get_column("index", default=pl.Series()) if keep_type else pl.Series()
     others = [column.name for column in table if column.name != name and not column.equals(index)]
     # A column that is partly numbers stays, so that its first bad cell is named.
     left = [n for n in others if _is_date(n) or (n in texts and not _mostly_numbers(table[n]))]
     if left:
-        warn(f"Left out {counted(len(left), 'column')} of text or dates: {columns.listing(left)}.")
+        say("columns_without_numbers", count=len(left), names=left)
     names = [n for n in others if n not in left]
     if not names:
-        raise DyadicaError("The table has no column of numbers.")
+        raise InputError("The table has no column of numbers.")
     cells = [table[n] for n in names]
     matrix = pl.DataFrame([columns.as_numbers(c, cells[:30]) for c in cells]).to_numpy(order="c")
     if ids is not None and len(ids) > 2 and _is_total(str(ids[-1]), matrix):
-        warn(f"Left out the last row, {ids[-1]!r}.")
+        say("total_row", name=ids[-1])
         matrix, ids = matrix[:-1], ids[:-1]
     return Samples(matrix, "table", (), ids, names)
 
@@ -202,14 +210,14 @@ def _from_files(paths: list[Path], options: ArrayOptions) -> Samples:
     skipped = Skipped()
     found = sources.gather(paths, [pictures.is_picture], skipped)
     if not found:
-        raise DyadicaError(f"There are no pictures in {paths[0]}. Name an array or table itself.")
+        raise InputError(f"There are no pictures in {paths[0]}. Name an array or table itself.")
     if any(map(pictures.is_picture, found)):
         if options.layout not in (None, "images"):
-            raise DyadicaError(f"Picture files cannot be read as a {options.layout}.")
+            raise InputError(f"Picture files cannot be read as a {options.layout}.")
         names, stack = pictures.read_pictures(found, _size(options.size), options.colour, skipped)
         return replace(_from_array(stack, "images"), ids=pl.Series("id", names))
     if len(found) > 1:
-        raise DyadicaError("Name one array or table, or any number of pictures.")
+        raise InputError("Name one array or table, or any number of pictures.")
     (path,) = found
     if _is_numpy(path):
         return _from_numpy_file(path, options)
@@ -221,7 +229,7 @@ def _from_files(paths: list[Path], options: ArrayOptions) -> Samples:
 def read_samples(source: Any, **given: Any) -> Samples:
     """Read files, a frame, a NumPy array or a SciPy matrix. `ArrayOptions` lists the options."""
     if unknown := given.keys() - ArrayOptions.__dataclass_fields__.keys():
-        raise DyadicaError(f"The option {min(unknown)} does not apply to pictures or numbers.")
+        raise InputError(f"The option {min(unknown)} does not apply to pictures or numbers.")
     options = ArrayOptions(**given)
     check_choice("layout", options.layout, (None, *LAYOUTS))
     if (paths := tables.as_paths(source)) is not None:
@@ -234,8 +242,8 @@ def read_samples(source: Any, **given: Any) -> Samples:
         try:
             array = np.asarray(source)
         except ValueError:
-            raise DyadicaError("The rows or pictures are not all of one size.") from None
+            raise InputError("The rows or pictures are not all of one size.") from None
         samples = _from_array(array, options.layout)
     if options.layout not in (None, samples.layout):
-        raise DyadicaError(f"A table cannot be read as {options.layout}.")
+        raise InputError(f"A table cannot be read as {options.layout}.")
     return samples

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from dyadica.engine.devices import check_memory
-from dyadica.messages import DyadicaError
+from dyadica.messages import DyadicaError, InputError, LimitError
 
 PathLike = str | os.PathLike[str]
 STANDARD_INPUT = Path("-")
@@ -37,7 +37,7 @@ def expand(source: PathLike) -> list[Path]:
         return [path]
     if matches := sorted(glob.glob(str(path), recursive=True)) if os.fspath(source) else []:  # noqa: PTH207
         return [Path(match) for match in matches]
-    raise DyadicaError(f"There is no file or folder named {os.fspath(source)[:200]!r}.")
+    raise InputError(f"There is no file or folder named {os.fspath(source)[:200]!r}.")
 
 
 def walk(folder: Path) -> Iterator[Path]:
@@ -46,7 +46,7 @@ def walk(folder: Path) -> Iterator[Path]:
 
     def visit(here: Path, depth: int) -> Iterator[Path]:
         if depth > MOST_NESTING:
-            raise DyadicaError(f"{folder} has folders nested over {MOST_NESTING} deep.")
+            raise LimitError(f"{folder} has folders nested over {MOST_NESTING} deep.")
         visited.add(here.resolve())
         for path in sorted(here.iterdir()):
             if not path.is_dir() or path.name.startswith("."):
@@ -65,14 +65,14 @@ def suffix_of(path: Path) -> str:
 
 def _check_expansion(path: Path, size: int) -> None:
     if size > MOST_DECOMPRESSED:
-        raise DyadicaError(
+        raise LimitError(
             f"{path} expands to over {MOST_DECOMPRESSED / 2**30:g} GiB. Decompress or split it "
             "first."
         )
-    _check_room(path, size)
+    _check_memory_for(path, size)
 
 
-def _check_room(path: Path, size: int) -> None:
+def _check_memory_for(path: Path, size: int) -> None:
     """Every reader holds the bytes, and at least as much again in what it makes of them."""
     check_memory(2 * size, f"Reading {size / 2**30:,.1f} GiB of {path}")
 
@@ -88,11 +88,11 @@ def read_bytes(path: Path) -> bytes:
                     parts.append(part)
                     _check_expansion(path, sum(map(len, parts)))
                 return b"".join(parts)
-        _check_room(path, path.stat().st_size)
+        _check_memory_for(path, path.stat().st_size)
         data = path.read_bytes()
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         cause = getattr(error, "strerror", "") or error
-        raise DyadicaError(f"Cannot read {path}: {cause}") from None
+        raise InputError(f"Cannot read {path}: {cause}") from None
     if data.startswith(b"PK"):  # xlsx, docx and npz are archives, which their parsers expand
         with suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(data)) as archive:
             _check_expansion(path, sum(member.file_size for member in archive.infolist()))
@@ -109,9 +109,9 @@ def decoded(data: bytes, path: Path, encoding: str) -> str:
         if text[:100].count("\0") > len(text[:100]) / 4:  # UTF-16 without its mark passes for UTF-8
             raise UnicodeError
     except LookupError:
-        raise DyadicaError(f"There is no encoding named {encoding!r}.") from None
+        raise InputError(f"There is no encoding named {encoding!r}.") from None
     except UnicodeError:
-        raise DyadicaError(
+        raise InputError(
             f"{path} is not {encoding} text. Name its encoding with --encoding (encoding= in "
             "Python), such as cp1252 or utf-16."
         ) from None

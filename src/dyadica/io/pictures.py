@@ -10,8 +10,8 @@ from PIL import Image, ImageOps
 
 from dyadica.engine.devices import check_memory
 from dyadica.io import files
-from dyadica.io.documents import Skipped
-from dyadica.messages import DyadicaError, counted, note, warn
+from dyadica.io.sources import Skipped
+from dyadica.messages import InputError, counted, say
 
 FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "PPM")  # none runs an outside program
 SUFFIXES = {".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
@@ -49,7 +49,7 @@ def _common_size(sizes: list[Size]) -> Size:
     if (scale := LONGEST_SIDE / max(width, height)) >= 1:
         return width, height
     size = max(1, round(width * scale)), max(1, round(height * scale))
-    note(f"Shrank the pictures to {size[0]}x{size[1]}. Choose with --size (size= in Python).")
+    say("pictures_shrunk", width=size[0], height=size[1])
     return size
 
 
@@ -65,11 +65,11 @@ def read_pictures(
             skipped.add([path], "not a readable picture")
     skipped.report()
     if not opened:
-        raise DyadicaError("There is no readable picture among those files.")
+        raise InputError("There is no readable picture among those files.")
     sizes = [full for _, full in opened.values()]
     size = size or _common_size(sizes)
     if odd := sum(abs(w * size[1] - h * size[0]) > max(w, h) for w, h in sizes):
-        warn(f"Stretched {counted(odd, 'picture')} of another shape to {size[0]}x{size[1]}.")
+        say("pictures_stretched", pictures=odd, width=size[0], height=size[1])
     what = f"Reading {counted(len(opened), 'picture')} at {size[0]}x{size[1]}"
     check_memory(8 * len(opened) * size[0] * size[1] * (3 if colour else 1), what)
     values = [_values(picture, size) for picture, _ in opened.values()]

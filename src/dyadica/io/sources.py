@@ -1,12 +1,28 @@
 """Sorting the files and folders that a user names into those to read and those to pass over."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from dyadica.io import files
-from dyadica.io.documents import Skipped
+from dyadica.messages import say
 
 ABOUT_THE_DATA = {"readme", "license", "licence", "copying"}
+
+
+class Skipped:
+    """Files that were not read, by cause."""
+
+    def __init__(self) -> None:
+        self.by_cause: dict[str, list[Path]] = defaultdict(list)
+
+    def add(self, paths: Iterable[Path], cause: str) -> None:
+        for path in paths:
+            self.by_cause[cause].append(path)
+
+    def report(self) -> None:
+        for cause, paths in self.by_cause.items():
+            say("skipped_files", count=len(paths), cause=cause, files=paths)
 
 
 def gather(

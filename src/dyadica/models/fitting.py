@@ -6,14 +6,15 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from dyadica import schema
 from dyadica.engine.blocks import Block, Blocks
 from dyadica.engine.dense import add_up
-from dyadica.engine.devices import check_device, check_memory, send, using
+from dyadica.engine.devices import Device, check_device, check_memory, send, using
+from dyadica.engine.distributed.placement import run_on_blocks
+from dyadica.engine.distributed.shards import RemoteBlocks, Shards, blockwise
 from dyadica.engine.matrix import MAX_RANK, Array, Matrix, Sparse, checked
-from dyadica.engine.placement import placed
-from dyadica.engine.spread import Shards, SpreadBlocks, blockwise
 from dyadica.engine.threads import serial_blas
-from dyadica.messages import DyadicaError, check_integer, check_number, progress
+from dyadica.messages import InputError, check_integer, check_number, progress
 from dyadica.models import snapshots
 
 MAX_SEED = 2**32 - 1
@@ -48,13 +49,15 @@ class Solver(ABC):
     accepts: ClassVar[dict[str, bool]] = {"non_negative": True}  # options of `checked`
     portable: ClassVar[bool] = True  # whether it can run away from this process's memory
     default_rank: ClassVar[int] = 10
+    takes_counts: ClassVar[bool] = False  # as a topic model; otherwise it takes tf-idf
+    prunes: ClassVar[bool] = False  # whether k is only a limit
     window: ClassVar[int] = 4  # iterations over which progress is judged
 
     n_components: int | None = None
     max_iter: int = 200
     tol: float = 1e-4
     n_init: int = 1
-    device: str = "cpu"
+    device: Device = "cpu"
     unit: float = 1.0  # what the data was divided by; the fit loop sets it
 
     def __post_init__(self) -> None:
@@ -65,9 +68,19 @@ class Solver(ABC):
         check_number("tol", self.tol)
         check_device(self.device)
         if self.device != "cpu" and not self.portable:
-            raise DyadicaError(
+            raise InputError(
                 f"{self.name} runs on the CPU only, in this process; got {self.device!r}."
             )
+
+    @property
+    def learns(self) -> schema.Layout:
+        """The arrays of `Fit.learned`, as saved. The axes are "k", "columns" and its own."""
+        return {}
+
+    @property
+    def signed(self) -> bool:
+        """Whether a row's factors are coordinates of either sign, rather than amounts."""
+        return not self.accepts.get("non_negative", False)
 
     @property
     def k(self) -> int:
@@ -93,7 +106,7 @@ class Solver(ABC):
 
     def remember(self, fit: Fit, state: Any) -> Any:
         """Statistics that stand for the data behind a fit, so that an update need not see it."""
-        raise DyadicaError(f"{self.name} cannot be updated without its earlier data.")
+        raise InputError(f"{self.name} cannot be updated without its earlier data.")
 
     def recall(self, state: Any) -> Any:
         return state.memory
@@ -128,7 +141,7 @@ class Solver(ABC):
         check_integer("The seed", seed, 0, MAX_SEED)
         solver, matrix = self._prepare_shards(X) if isinstance(X, Shards) else self.prepare(X)
         if 0 in matrix.shape:
-            raise DyadicaError(f"There is nothing to fit: the matrix has shape {matrix.shape}.")
+            raise InputError(f"There is nothing to fit: the matrix has shape {matrix.shape}.")
         if earlier is not None:
             given = self._widened(earlier, matrix.shape[1])
         if self.n_components is None or earlier is not None:
@@ -145,12 +158,12 @@ class Solver(ABC):
             return min(runs, key=lambda run: run.losses[-1])
 
         with serial_blas(), using(self.device):
-            return placed(matrix, self.device, solver.k * self.portable, best_run, blocks)
+            return run_on_blocks(matrix, self.device, solver.k * self.portable, best_run, blocks)
 
     def _prepare_shards(self, shards: Shards) -> tuple[Self, Shards]:
         """The first block sets the unit, and each block is checked where it is loaded."""
         if not self.portable:
-            raise DyadicaError(f"{self.name} needs its whole matrix in memory.")
+            raise InputError(f"{self.name} needs its whole matrix in memory.")
         first = next((at for at, length in enumerate(shards.lengths) if length), 0)
         solver = self.prepare(shards.loaders[first]())[0]
         return solver, blockwise(solver._in_unit, shards)
@@ -168,11 +181,15 @@ class Solver(ABC):
     def transform(self, X: Any, fit: Fit) -> np.ndarray:
         return self.apply("fold_in", X, fit)
 
+    def evidence(self, X: Matrix, fit: Fit) -> np.ndarray:
+        """As a clustering: rows x k, higher for a likelier cluster, as a log density is."""
+        return self.transform(X, fit)
+
     def apply(self, method: str, X: Any, fit: Fit) -> np.ndarray:
         """Check X, and give it as one block to a method of the solver."""
         solver, matrix = replace(self, n_components=min(fit.H.shape[1], MAX_RANK)).prepare(X)
         if matrix.shape[1] != len(fit.H):
-            raise DyadicaError(f"The model has {len(fit.H)} columns; got {matrix.shape[1]}.")
+            raise InputError(f"The model has {len(fit.H)} columns; got {matrix.shape[1]}.")
         with serial_blas(), using(self.device):
             return getattr(solver, method)(
                 Block(send(matrix, self.device), range(matrix.shape[0])), fit
@@ -193,7 +210,7 @@ class Solver(ABC):
         """An earlier model as a start, with faint factors for the columns that it lacks."""
         extra = columns - len(earlier.H)
         if extra < 0:
-            raise DyadicaError(f"The model has {len(earlier.H)} columns; got {columns}.")
+            raise InputError(f"The model has {len(earlier.H)} columns; got {columns}.")
         faint = np.tile(earlier.H.mean(axis=0) * 1e-4, (extra, 1))
         return Fit(np.concatenate([earlier.H, faint]), learned=earlier.learned)
 
@@ -213,7 +230,7 @@ class Solver(ABC):
             while len(losses) < self.max_iter and not converged:
                 losses.append(float(self.iterate(data, state)))
                 if not np.isfinite(losses[-1]):
-                    raise DyadicaError(
+                    raise InputError(
                         f"The {self.name} fit overflowed. Scale the data or the settings down."
                     )
                 state.iteration += 1
@@ -232,8 +249,8 @@ class Solver(ABC):
         make, X = snapshots.keepers.get(), data.X
         if make is None:
             return None
-        if isinstance(data, SpreadBlocks):
-            raise DyadicaError("A fit on a cluster or from disk cannot keep checkpoints.")
+        if isinstance(data, RemoteBlocks):
+            raise InputError("A fit on a cluster or from disk cannot keep checkpoints.")
         settings = np.frombuffer(repr(self).encode(), np.uint8)
         values = [X.indptr, X.indices, X.data] if isinstance(X, Sparse) else X
         row_factors = [W for W, _ in data.held()]
@@ -256,7 +273,7 @@ class Solver(ABC):
 def _check_start(given: Fit, shape: tuple[int, int], k: int) -> None:
     for name, factors, rows in ("row", given.W, shape[0]), ("column", given.H, shape[1]):
         if factors is not None and factors.shape != (rows, k):
-            raise DyadicaError(
+            raise InputError(
                 f"The starting {name} factors must hold {k} values for each of {rows} {name}s; "
                 f"got {factors.shape[1]} for each of {factors.shape[0]}."
             )

@@ -7,9 +7,9 @@ import numpy as np
 
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import TINY, Ranked, ratio, top_n
-from dyadica.engine.threads import balanced_spans, even_spans, parallel_map, serial_blas
+from dyadica.engine.threads import parallel_map, serial_blas, spans_by_size, spans_by_work
 from dyadica.engine.weighting import row_sums
-from dyadica.models.topic_quality import unit_columns
+from dyadica.models.topics.topic_quality import unit_columns
 
 THEME_RANK, THEME_SHARE = 48, 0.3  # of the blend; the rest is the words' own
 SIGMA, SHARE_STEPS = 0.4, 8
@@ -68,7 +68,7 @@ def word_shares(X: Sparse, P: np.ndarray) -> np.ndarray:
     return W / (W.sum(axis=1, keepdims=True) + TINY)
 
 
-def only(columns: np.ndarray, width: int) -> Sparse:
+def one_per_row(columns: np.ndarray, width: int) -> Sparse:
     """One entry in each row, as `top_n` takes exclusions."""
     return Sparse(
         np.arange(len(columns) + 1), columns, np.ones(len(columns)), (len(columns), width)
@@ -118,7 +118,7 @@ def most_alike(
 def neighbour_graph(rows: Points, n: int, similarity: str = "cosine") -> Sparse:
     """Each row's similarity to the n others most like it, where that is positive."""
     size = len(rows.squares)
-    found, scores = most_alike(rows, rows, n, only(np.arange(size), size), similarity)
+    found, scores = most_alike(rows, rows, n, one_per_row(np.arange(size), size), similarity)
     return Sparse.from_ranked(np.where(scores > 0, found, -1), scores, size)
 
 
@@ -146,7 +146,7 @@ def shared_words(queries: Sparse, X: Sparse, found: np.ndarray, most: int) -> np
         places = _strongest(hits.by_entry(pairs)[shared], values, len(pairs), most)
         return np.append(hits.indices[shared], -1)[places]
 
-    spans = even_spans(len(found), min(SCRATCH_VALUES // width, 20_000 // n))
+    spans = spans_by_size(len(found), min(SCRATCH_VALUES // width, 20_000 // n))
     return np.concatenate([span(spans[0])] if len(spans) == 1 else parallel_map(span, spans))
 
 
@@ -163,5 +163,5 @@ def shared_factors(
         best = np.argsort(-common, axis=1, kind="stable")[:, :most]
         return np.where(np.take_along_axis(common, best, axis=1) >= least, best, -1)
 
-    spans = balanced_spans(offsets, 10 * W.shape[1])
+    spans = spans_by_work(offsets, 10 * W.shape[1])
     return np.concatenate([span(spans[0])] if len(spans) == 1 else parallel_map(span, spans))

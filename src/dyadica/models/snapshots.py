@@ -68,7 +68,7 @@ def restore(value: Any, snapshot: Snapshot, name: str = "") -> Any:
         value.bit_generator.state = plain
     elif (saved := snapshot.get(name)) is not None:
         if hasattr(value, "cpu"):
-            return dense.beside(saved, value)
+            return dense.asarray_like(saved, value)
         if not isinstance(value, np.ndarray) or (value.shape, value.dtype) != (
             saved.shape,
             saved.dtype,

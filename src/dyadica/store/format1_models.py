@@ -1,4 +1,4 @@
-"""The models and settings that a file of format 1 can name. The format is released: never edit this.
+"""The models and settings that a file of format 1 can name. It is released: never edit this.
 
 A model or a setting that is renamed later is translated in `format1.py`.
 """

@@ -9,14 +9,14 @@ import numpy as np
 import polars as pl
 
 import dyadica
-from dyadica.io import model_file
-from dyadica.io.corpus import Corpus
+from dyadica.io.documents.corpus import Corpus
 from dyadica.io.files import PathLike
-from dyadica.io.interactions import Interactions
-from dyadica.io.model_file import Parts
+from dyadica.io.interactions.matrix import Interactions
 from dyadica.messages import DyadicaError, check_integer, recording
 from dyadica.models.fitting import MAX_SEED, Fit
-from dyadica.tasks.reports.viewing import Viewing
+from dyadica.report.viewing import Viewing
+from dyadica.store import model_file
+from dyadica.store.model_file import Parts
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -33,7 +33,9 @@ def keeps_notes(method: Method) -> Method:
         with recording() as said:
             result = method(task, source, *arguments, **options)
         read = source.notes if isinstance(source, Corpus | Interactions) else ()
-        task._parts["notes"] = pl.DataFrame({"note": [*earlier, *read, *said]}, {"note": pl.String})
+        task._parts["notes"] = pl.DataFrame(
+            {"note": [*earlier, *read, *map(str, said)]}, {"note": pl.String}
+        )
         task._facts["column_options"] = columns | {
             name: options[name] for name in options if name.endswith("_col")
         }

@@ -8,14 +8,14 @@ import numpy as np
 from dyadica.engine import dense
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import product
-from dyadica.io.corpus import Corpus
+from dyadica.io.documents.corpus import Corpus
 from dyadica.messages import DyadicaError, check_choice, check_integer, check_number
 from dyadica.models import similarity
 from dyadica.models.clustering import spectral
 from dyadica.models.clustering.kmeans import KMeansSolver
 from dyadica.models.clustering.mixture import MixtureSolver
 from dyadica.models.fitting import Fit
-from dyadica.models.topic_quality import unit_columns
+from dyadica.models.topics.topic_quality import unit_columns
 from dyadica.tasks.base import check_names
 from dyadica.tasks.search import Method
 

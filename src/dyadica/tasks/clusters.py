@@ -10,14 +10,14 @@ from dyadica.engine.devices import check_memory, with_client
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import TINY, product
 from dyadica.engine.weighting import column_counts
-from dyadica.io.corpus import Corpus
+from dyadica.io.documents.corpus import Corpus
 from dyadica.messages import check_number, counted, note, warn
-from dyadica.models import topic_quality
 from dyadica.models.clustering.confidence import Tempering, word_rates
 from dyadica.models.clustering.count import silhouettes
 from dyadica.models.clustering.points import squared
+from dyadica.models.factorisation.word_vectors import Themes
 from dyadica.models.similarity import THEME_RANK, word_shares
-from dyadica.models.word_vectors import Themes
+from dyadica.models.topics import topic_quality
 from dyadica.tasks import numbering
 from dyadica.tasks.base import fit_from, keeps_notes, parts_of, ragged, settings_text
 from dyadica.tasks.cluster_models import ClusterModel, Rows, member_means

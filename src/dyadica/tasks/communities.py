@@ -7,7 +7,7 @@ import polars as pl
 
 from dyadica.engine.devices import check_memory, with_client
 from dyadica.engine.operations import TINY, best_of
-from dyadica.io.edges import Graph, graph_of, read_edges
+from dyadica.io.graphs import Graph, graph_of, read_edges
 from dyadica.messages import DyadicaError, check_integer, check_number, counted, note, warn
 from dyadica.models.clustering import count, spectral
 from dyadica.tasks.base import Task, check_names, keeps_notes, ragged, settings_text

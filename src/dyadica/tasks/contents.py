@@ -13,8 +13,8 @@ import polars as pl
 
 from dyadica.engine.matrix import MAX_INDEX, Sparse, extremes
 from dyadica.engine.operations import FLOOR
-from dyadica.io.model_file import ModelFile, Parts
-from dyadica.io.text.vocabulary import TextSettings
+from dyadica.store.model_file import ModelFile, Parts
+from dyadica.text.vocabulary import TextSettings
 
 Sizes = dict[str, int]
 Rule = Callable[[Any], Any]

@@ -9,11 +9,11 @@ import polars as pl
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import best_of
 from dyadica.engine.weighting import idf, weighted
-from dyadica.io import corpus as reading
-from dyadica.io.corpus import Corpus
-from dyadica.io.text.vocabulary import TextSettings, Vocabulary
+from dyadica.io.documents import corpus as reading
+from dyadica.io.documents.corpus import Corpus
 from dyadica.messages import DyadicaError, check_integer, counted, note, warn
 from dyadica.tasks.base import Task, ragged
+from dyadica.text.vocabulary import TextSettings, Vocabulary
 
 
 def as_corpus(source: Any, options: dict[str, Any]) -> Corpus:
@@ -28,7 +28,7 @@ def as_corpus(source: Any, options: dict[str, Any]) -> Corpus:
 
 def distinct_counts(corpus: Corpus) -> tuple[np.ndarray, Sparse]:
     """The rows to fit, and their counts. Copies count once, or they would earn their own topic."""
-    from dyadica.io.text.repeats import distinct_rows
+    from dyadica.text.repeats import distinct_rows
 
     rows = distinct_rows(corpus.matrix)
     if copies := int((corpus.matrix.row_lengths > 0).sum()) - len(rows):
@@ -184,7 +184,7 @@ class DocumentTask(Task):
 
     def documents(self, n: int = 3) -> pl.DataFrame:
         """The most representative documents of each topic or cluster, with their `weight` on it."""
-        from dyadica.io.text.repeats import distinct_rows
+        from dyadica.text.repeats import distinct_rows
 
         check_integer("n", n)
         distinct = distinct_rows(self._part("counts"))
@@ -219,7 +219,7 @@ class DocumentTask(Task):
         return table, self._count_texts(table["text"])
 
     def _count_texts(self, texts: pl.Series | Corpus) -> Sparse:
-        from dyadica.io.text import counting
+        from dyadica.text import counting
 
         if isinstance(texts, Corpus):
             counts, unknown = counting.recount(texts.terms, texts.matrix, self.vocabulary)
@@ -233,7 +233,7 @@ class DocumentTask(Task):
         self, source: Any, options: dict[str, Any]
     ) -> tuple[pl.DataFrame, Vocabulary, Sparse, Sparse]:
         """For an update: all documents, a wider vocabulary, the new counts, and all counts."""
-        from dyadica.io.text import counting
+        from dyadica.text import counting
 
         if isinstance(source, Corpus):
             table = source.documents
@@ -241,7 +241,7 @@ class DocumentTask(Task):
         else:
             finding = reading.DocumentOptions(**options)
             table = reading.read_documents(source, finding, self._last_number())
-            vocabulary, counts = counting.learn(
+            vocabulary, counts, _ = counting.learn(
                 table["text"].to_list(), self.vocabulary.settings, self.vocabulary
             )
             table = reading.descriptions(table)

@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import Any
 
 from dyadica.io.files import PathLike
-from dyadica.io.model_file import ModelFile
 from dyadica.messages import DyadicaError
+from dyadica.store.model_file import ModelFile
 from dyadica.tasks.contents import checked_parts
 
 TASKS = {

@@ -7,18 +7,17 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import polars as pl
 
+from dyadica.engine.devices import with_client
 from dyadica.engine.matrix import MAX_RANK
 from dyadica.engine.operations import best_of
 from dyadica.io import files
 from dyadica.io.arrays import Samples, read_samples
-from dyadica.io.columns import listing
-from dyadica.messages import DyadicaError, check_integer, counted, note, warn
-from dyadica.models.anchors import over
+from dyadica.messages import DyadicaError, check_integer, counted, listing, note, warn
+from dyadica.models.factorisation.anchors import safe_divide
 from dyadica.models.fitting import Solver
-from dyadica.models.offers import offered
+from dyadica.models.registry import PARTS
 from dyadica.tasks.base import (
     Task,
-    check_names,
     fit_from,
     keeps_notes,
     parts_of,
@@ -46,10 +45,7 @@ def _settings_of(solver: Solver) -> dict[str, Any]:
 
 
 def _solver(model: str, k: int | None, settings: dict[str, Any]) -> Solver:
-    make = offered("PARTS", model, "auto")
-    extra = NMF_KIND if model == "nmf" else {}
-    check_names(model, settings, [*_settings_of(make()), *extra])
-    return make(n_components=k, **settings)
+    return PARTS.build(model, settings, n_components=k)
 
 
 def _described(samples: Samples) -> str:
@@ -86,7 +82,7 @@ def _portions(weights: np.ndarray, components: np.ndarray, actual: bool) -> np.n
     Those have their true brightness, so half a pixel of dark water is still half.
     """
     amounts = weights * (np.float64(1) if actual else components.sum(axis=1, dtype=np.float64))
-    return over(amounts, amounts.sum(axis=1, keepdims=True))
+    return safe_divide(amounts, amounts.sum(axis=1, keepdims=True))
 
 
 class Parts(Task):
@@ -116,6 +112,7 @@ class Parts(Task):
         super().__init__(random_state, verbose)
         if n_parts is not None:
             check_integer("The number of parts", n_parts, 1, MAX_RANK)
+        settings = with_client(settings)
         if model != "auto":
             _solver(model, n_parts, settings)
         self.n_parts, self.model, self.settings = n_parts, model, settings
@@ -295,7 +292,7 @@ class Parts(Task):
 
     def figure(self) -> "Figure":
         """A Matplotlib figure: a montage, spectra with their maps, or a table's top columns."""
-        from dyadica.views import parts as views
+        from dyadica.report.views import parts as views
 
         if self.layout == "images":
             whole = "row" in self._part("groups")

@@ -11,13 +11,13 @@ from dyadica.engine import dense
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import Ranked
 from dyadica.engine.weighting import weighted
-from dyadica.io.queries import read_labels, read_queries
+from dyadica.io.documents.queries import read_labels, read_queries
 from dyadica.messages import DyadicaError, check_choice, check_integer, check_number, counted, warn
 from dyadica.models import similarity as alike
 from dyadica.models.clustering.points import unit_rows
-from dyadica.models.labelling import spread_labels
+from dyadica.models.factorisation.word_vectors import Themes
 from dyadica.models.similarity import Points
-from dyadica.models.word_vectors import Themes
+from dyadica.retrieval.labelling import spread_labels
 from dyadica.tasks.base import as_list
 from dyadica.tasks.documents import DocumentTask
 
@@ -78,7 +78,7 @@ class Searchable(DocumentTask):
     @property
     def _themes(self) -> Themes:
         def make() -> Themes:
-            from dyadica.io.text.repeats import distinct_rows
+            from dyadica.text.repeats import distinct_rows
 
             if "themes.vectors" in self._parts:
                 return Themes(self._part("themes.vectors"), self._part("themes.mean"))
@@ -140,7 +140,7 @@ class Searchable(DocumentTask):
     def _rank(self, method: Method, rows: np.ndarray, n: int) -> Ranked:
         """The documents most like some of the model's own."""
         index = self._index(method)
-        itself = alike.only(rows, self.facts["documents"])
+        itself = alike.one_per_row(rows, self.facts["documents"])
         return alike.most_alike(index[rows], index, n, itself, method.similarity)
 
     def search(
@@ -272,7 +272,7 @@ class Searchable(DocumentTask):
 
         A model that was saved without its documents goes by the topics alone.
         """
-        from dyadica.io.text.counting import keys_of
+        from dyadica.text.counting import keys_of
 
         check_integer("n", n)
         if of != "word":
@@ -283,7 +283,9 @@ class Searchable(DocumentTask):
         if column is None:
             raise DyadicaError(f"The model does not know the word {name!r}.")
         words, own = self._cached("word points", self._word_points), np.array([column])
-        found, scores = alike.most_alike(words[own], words, n, alike.only(own, self.facts["terms"]))
+        found, scores = alike.most_alike(
+            words[own], words, n, alike.one_per_row(own, self.facts["terms"])
+        )
         kept = (found >= 0) & (scores > 0)
         return pl.DataFrame(
             {

@@ -7,12 +7,12 @@ from typing import Any
 import polars as pl
 
 from dyadica.engine.devices import with_client
-from dyadica.engine.placement import mapped
-from dyadica.engine.threads import Span, even_spans
+from dyadica.engine.distributed.placement import map_on
+from dyadica.engine.threads import Span, spans_by_size
 from dyadica.io import files
-from dyadica.io.corpus import DocumentOptions
-from dyadica.io.pieces import CLUSTER_ROOM, Piece
-from dyadica.io.streamed_corpus import document_pieces, documents_of
+from dyadica.io.documents.corpus import DocumentOptions
+from dyadica.io.documents.streamed import document_pieces, documents_of
+from dyadica.io.tabular.pieces import WORKER_BUDGET, Piece
 from dyadica.messages import DyadicaError, counted, note, silenced
 
 USERS_IN_A_FILE = 50_000
@@ -43,10 +43,10 @@ def write_mixtures(
 ) -> None:
     """`task.apply(source)`, from CSV, JSON Lines or Parquet files with an id column."""
     device = with_client({"client": client}).get("device", "cpu")
-    parts, finding = document_pieces(source, DocumentOptions(**options), device, CLUSTER_ROOM)
+    parts, finding = document_pieces(source, DocumentOptions(**options), device, WORKER_BUDGET)
     if finding.id_col == "none":
         raise DyadicaError("The workers cannot number documents. Name their ids with --id-col.")
-    rows = mapped(
+    rows = map_on(
         device, partial(_apply, task, finding, _empty_folder(folder)), list(enumerate(parts))
     )
     note(f"Wrote {counted(sum(rows), 'row')} to {folder}.")
@@ -62,8 +62,8 @@ def write_recommendations(
 ) -> None:
     """`task.recommend(**options)` for every user. Each worker gets a copy of the model."""
     device = with_client({"client": client}).get("device", "cpu")
-    spans = even_spans(len(task.interactions.user_ids), USERS_IN_A_FILE)
-    rows = mapped(
+    spans = spans_by_size(len(task.interactions.user_ids), USERS_IN_A_FILE)
+    rows = map_on(
         device, partial(_recommend, task, options, _empty_folder(folder)), list(enumerate(spans))
     )
     note(f"Wrote {counted(sum(rows), 'row')} to {folder}.")

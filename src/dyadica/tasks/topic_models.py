@@ -1,6 +1,6 @@
 """The models that `Topics` offers, and what it needs to know of each."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,14 +9,13 @@ from dyadica.engine import dense
 from dyadica.engine.matrix import Sparse, as_sparse
 from dyadica.engine.operations import TINY, product
 from dyadica.messages import DyadicaError
-from dyadica.models.counts import CountSolver
+from dyadica.models.factorisation.nmf import KLSolver
+from dyadica.models.factorisation.svd import SVDSolver
 from dyadica.models.fitting import Fit, Solver
-from dyadica.models.nmf import KLSolver
-from dyadica.models.offers import offered
-from dyadica.models.poisson import PoissonSolver
-from dyadica.models.svd import SVDSolver
-from dyadica.models.topic_quality import unit_columns
-from dyadica.tasks.base import check_names
+from dyadica.models.registry import TOPICS
+from dyadica.models.topics.counts import CountSolver
+from dyadica.models.topics.poisson import PoissonSolver
+from dyadica.models.topics.topic_quality import unit_columns
 from dyadica.tasks.documents import tf_idf
 
 INTERNAL = {"n_components", "unit", "unseen"}
@@ -30,10 +29,7 @@ class TopicModel:
 
     @classmethod
     def named(cls, model: str, k: int | None, settings: dict[str, Any]) -> "TopicModel":
-        make = offered("TOPICS", model)
-        allowed = [field.name for field in fields(make()) if field.name not in INTERNAL]
-        check_names(model, settings, allowed + ["beta_loss"] * (model == "nmf"))
-        return cls(make(n_components=k, **settings))
+        return cls(TOPICS.build(model, settings, n_components=k))
 
     @property
     def signed(self) -> bool:

@@ -7,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from dyadica.engine.devices import with_client
+from dyadica.engine.devices import Device, with_client
+from dyadica.engine.distributed.placement import workers_for
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import TINY
-from dyadica.engine.placement import workers_for
 from dyadica.engine.weighting import column_counts
-from dyadica.io.corpus import Corpus
-from dyadica.io.pieces import is_streamed
+from dyadica.io.documents.corpus import Corpus
+from dyadica.io.tabular.pieces import is_streamed
 from dyadica.messages import (
     DyadicaError,
     check_integer,
@@ -23,10 +23,10 @@ from dyadica.messages import (
     progress,
     warn,
 )
-from dyadica.models import topic_quality
 from dyadica.models.fitting import Fit
 from dyadica.models.similarity import word_shares
-from dyadica.models.topic_count import WORTH_A_TOPIC, choose_k
+from dyadica.models.topics import topic_quality
+from dyadica.models.topics.topic_count import WORTH_A_TOPIC, choose_k
 from dyadica.tasks import trends
 from dyadica.tasks.base import fit_from, keeps_notes, parts_of, settings_text
 from dyadica.tasks.documents import (
@@ -106,7 +106,7 @@ class Topics(Searchable):
         return self._model(None).signed
 
     def _seed_columns(self, corpus: Corpus) -> list[list[int]]:
-        from dyadica.io.text.counting import keys_of
+        from dyadica.text.counting import keys_of
 
         columns, found = corpus.vocabulary.columns, []
         for name, words in self.seed_words.items():
@@ -177,10 +177,10 @@ class Topics(Searchable):
         return self._keep(fit, corpus.vocabulary, groups, (len(corpus), len(rows)), parts)
 
     def _fit_streamed(
-        self, source: Any, options: dict[str, Any], device: str, memory: int | str | None
+        self, source: Any, options: dict[str, Any], device: Device, memory: int | str | None
     ) -> Self:
         """A sample of the documents settles k, the topics' shares and the filler words."""
-        from dyadica.io.streamed_corpus import stream_corpus
+        from dyadica.io.documents.streamed import stream_corpus
 
         if self.seed_words or not self._model(None).solver.portable:
             what = "Seed words need" if self.seed_words else f"The model {self.model!r} needs"
@@ -233,7 +233,7 @@ class Topics(Searchable):
 
         The earlier documents are not fitted again, so this works on a model saved without them.
         """
-        from dyadica.io.text.repeats import distinct_rows
+        from dyadica.text.repeats import distinct_rows
 
         facts, model = self.facts, self._model(self.k)
         table, vocabulary, counts, every = self._read_more(source, options)

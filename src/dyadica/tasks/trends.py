@@ -8,9 +8,9 @@ import polars as pl
 
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import best_of
-from dyadica.io.dates import parse_dates
+from dyadica.io.tabular.dates import parse_dates
 from dyadica.messages import DyadicaError, check_choice, counted, note, warn
-from dyadica.models.novelty import novel_groups
+from dyadica.models.topics.novelty import novel_groups
 from dyadica.tasks.base import ragged
 
 PERIODS = {"day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "1y"}

@@ -8,7 +8,7 @@ import numpy as np
 from numpy import ndarray, uint64
 
 from dyadica.engine.cpu.compiler import helper, kernel
-from dyadica.engine.threads import MAX_SPANS, SPAN_WORK, even_spans, parallel_map
+from dyadica.engine.threads import MAX_SPANS, SPAN_WORK, parallel_map, spans_by_size
 
 SLACK = 1e-11  # of the largest right-hand side: a smaller slope is rounding
 FULL_SWAPS = 3
@@ -171,4 +171,4 @@ def solve_rows(forms: ndarray, scales: ndarray, B: ndarray, W: ndarray, most: in
         part, scratch = slice(*limits), (np.empty((k + 1, k)), *sets, *np.empty((4, k)))
         _rows(forms, scales, B[part], W[part], most, scratch)
 
-    parallel_map(span, even_spans(len(W), max(SPAN_WORK // (8 * k**2), len(W) // MAX_SPANS)))
+    parallel_map(span, spans_by_size(len(W), max(SPAN_WORK // (8 * k**2), len(W) // MAX_SPANS)))

@@ -6,7 +6,7 @@ from numpy import ndarray
 from dyadica.engine.cpu.compiler import WIDE_VECTORS, helper, kernel
 from dyadica.engine.cpu.lanes import LANES, filled, load, maximum, store, transpose_tile, width_of
 from dyadica.engine.matrix import aligned
-from dyadica.engine.threads import MAX_SPANS, SPAN_WORK, even_spans, parallel_map
+from dyadica.engine.threads import MAX_SPANS, SPAN_WORK, parallel_map, spans_by_size
 
 # Two rows of sums and one of operands must fit in the registers.
 TILE = 64 if WIDE_VECTORS else 32
@@ -94,4 +94,4 @@ def nnls(G: ndarray, steps: ndarray, B: ndarray, W: ndarray, passes: int, tolera
         _nnls(padded, strides, B[part], W[part], passes, tolerance**2, b, w, lanes)
 
     tiles, tile_work = -(-n // TILE), TILE * k * (k * min(passes, 10) + 32)
-    parallel_map(span, even_spans(tiles, max(4 * SPAN_WORK // tile_work, tiles // MAX_SPANS)))
+    parallel_map(span, spans_by_size(tiles, max(4 * SPAN_WORK // tile_work, tiles // MAX_SPANS)))

@@ -21,7 +21,7 @@ from dyadica.engine.cpu.lanes import (
 )
 from dyadica.engine.dense import by_rows
 from dyadica.engine.matrix import Sparse
-from dyadica.engine.threads import balanced_spans, parallel_map
+from dyadica.engine.threads import parallel_map, spans_by_work
 
 Csr = tuple[ndarray, ndarray, ndarray]
 TINY, ONE = np.float32(1e-30), np.float32(1)
@@ -33,7 +33,7 @@ def sweep(
 ) -> list[Any]:
     """Run a kernel over ranges of rows. Each output row has one writer."""
     csr, width = (X.indptr, X.indices, X.data), width_of(k)
-    spans = balanced_spans(X.indptr, (k + 32) * passes)
+    spans = spans_by_work(X.indptr, (k + 32) * passes)
     return parallel_map(lambda span: function(*span, csr, width, *arguments), spans)
 
 

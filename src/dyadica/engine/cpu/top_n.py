@@ -12,7 +12,7 @@ from dyadica.engine.cpu.compiler import WIDE_VECTORS, helper, kernel
 from dyadica.engine.cpu.lanes import LANES, at_least, filled, load, store, width_of
 from dyadica.engine.cpu.sweeps import Csr, find
 from dyadica.engine.matrix import Sparse, aligned
-from dyadica.engine.threads import even_spans, parallel_map
+from dyadica.engine.threads import parallel_map, spans_by_size
 
 PANEL, GROUP = 64 if WIDE_VECTORS else 16, 6  # columns and rows, whose scores fill the registers
 ACROSS = width_of(PANEL)
@@ -141,13 +141,13 @@ def top_n(
             (exclude.indptr[limits[0] :], exclude.indices),
         )
         scratch = np.empty(len(own) + GROUP, np.int64), aligned((GROUP, PANEL))
-        for first, last in even_spans(len(panels), CALL_VALUES // (k * PANEL)):
+        for first, last in spans_by_size(len(panels), CALL_VALUES // (k * PANEL)):
             part = (array[first:last] for array in (panels, longest, columns))
             _keep_best(own, reach, *part, seen, heaps, *scratch)
         _listed(heaps, limits, *results)
 
-    parallel_map(pack, even_spans(len(panels), (1 << 17) // (k * PANEL)))
-    parallel_map(span, even_spans(len(W), min(SPAN_ROWS, max(48, len(W) // 16))))
+    parallel_map(pack, spans_by_size(len(panels), (1 << 17) // (k * PANEL)))
+    parallel_map(span, spans_by_size(len(W), min(SPAN_ROWS, max(48, len(W) // 16))))
     return results
 
 
@@ -214,5 +214,5 @@ def top_n_sparse(
             _add_and_keep_best(first, last, *terms, scores, W is None, *rest)
         _listed(heaps, limits, *results)
 
-    parallel_map(span, even_spans(A.shape[0], min(SPAN_ROWS, max(FULL_ROWS, A.shape[0] // 32))))
+    parallel_map(span, spans_by_size(A.shape[0], min(SPAN_ROWS, max(FULL_ROWS, A.shape[0] // 32))))
     return results

@@ -6,7 +6,7 @@ from numpy import ndarray, uint32, uint64
 from dyadica.engine.cpu.compiler import kernel
 from dyadica.engine.cpu.sweeps import Csr
 from dyadica.engine.matrix import Sparse
-from dyadica.engine.threads import SPAN_WORK, balanced_spans, parallel_map
+from dyadica.engine.threads import SPAN_WORK, parallel_map, spans_by_work
 
 LEAST_SPAN, ENTRIES_A_COLUMN = 100_000, 8  # each span has a counter for every column
 
@@ -28,7 +28,7 @@ def _scatter(first: int, last: int, X: Csr, places: ndarray, rows: ndarray, out:
 
 
 def transpose(X: Sparse) -> Sparse:
-    spans = balanced_spans(X.indptr, SPAN_WORK / max(LEAST_SPAN, ENTRIES_A_COLUMN * X.shape[1]))
+    spans = spans_by_work(X.indptr, SPAN_WORK / max(LEAST_SPAN, ENTRIES_A_COLUMN * X.shape[1]))
     places = np.zeros((len(spans) + 1, X.shape[1]), np.int64)
     rows, values = np.empty_like(X.indices), np.empty_like(X.data)
 

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from dyadica.engine.cuda.sweeps import product
 from dyadica.engine.matrix import Matrix, Sparse
-from dyadica.messages import DyadicaError
+from dyadica.messages import DyadicaError, InputError
 
 SCORES_AT_ONCE = 1 << 28
 
@@ -38,7 +38,7 @@ def using(device: str) -> Iterator[None]:
             yield
     except torch.OutOfMemoryError as error:
         figures = ". ".join(str(error).split(". ")[1:3])
-        raise DyadicaError(
+        raise InputError(
             f"The GPU has too little memory for this. {figures}. Lower k, or use the CPU."
         ) from None
 

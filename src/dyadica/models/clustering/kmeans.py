@@ -11,16 +11,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from dyadica import schema
 from dyadica.engine import dense
 from dyadica.engine.blocks import Block, Blocks
-from dyadica.engine.matrix import Array
+from dyadica.engine.matrix import Array, Matrix
 from dyadica.engine.operations import TINY, member_totals, nearest, product
 from dyadica.engine.threads import SPAN_WORK, parallel_map
-from dyadica.messages import DyadicaError, check_choice
+from dyadica.messages import InputError, check_choice
 from dyadica.models.clustering import points, seeding
 from dyadica.models.clustering.points import View, on_host
+from dyadica.models.factorisation.svd import leading_subspace
 from dyadica.models.fitting import Fit, Solver, State
-from dyadica.models.svd import leading_subspace
 
 NARROW = 64  # with more columns, the start is sought among the leading singular vectors
 SUBSPACE_PASSES, TRIES = 3, 4
@@ -56,9 +57,9 @@ def _weights(name: str, given: Any, size: int) -> np.ndarray | None:
         return None
     weights = np.asarray(given, np.float64)
     if weights.shape != (size,):
-        raise DyadicaError(f"{name} must hold {size} numbers; got the shape {weights.shape}.")
+        raise InputError(f"{name} must hold {size} numbers; got the shape {weights.shape}.")
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
-        raise DyadicaError(f"{name} must be finite, never negative, and not all zero.")
+        raise InputError(f"{name} must be finite, never negative, and not all zero.")
     return weights
 
 
@@ -95,7 +96,7 @@ def _first_centres(data: Blocks, k: int, seed: int, view: View, mass: np.ndarray
     columns, rank = data.shape[1], min(k + k // 2 + 2, *data.shape)
     if columns <= max(NARROW, rank):
         data.sum(points.place, view, mass)
-        every = dense.beside(np.eye(columns), data.X)
+        every = dense.asarray_like(np.eye(columns), data.X)
         if tries(data.shape, k) > 1:
             return centres_along(data, every, k, seed, view)
         sample, weights = seeding.sample(data, every, k, seed)
@@ -125,6 +126,10 @@ class KMeansSolver(Solver):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_choice("spherical", self.spherical, (True, False))
+
+    @property
+    def learns(self) -> schema.Layout:
+        return {"inertia": schema.Array()}
 
     @property
     def _length(self) -> float:
@@ -202,8 +207,11 @@ class KMeansSolver(Solver):
     def fold_in(self, block: Block, fit: Fit) -> np.ndarray:
         view, H = self._fitted(block, fit)
         points.place(block, view)
-        lengths = block.kept["squares"] + dense.beside(_squares(H), H)
+        lengths = block.kept["squares"] + dense.asarray_like(_squares(H), H)
         squares = lengths - 2 * product(block.kept["points"], H)
         # A root would turn what is only rounding into a distance.
         squares[squares < 4 * dense.namespace(H).finfo(H.dtype).eps * lengths] = 0
         return dense.in_unit(np.sqrt(dense.to_host(squares)), self._length)
+
+    def evidence(self, X: Matrix, fit: Fit) -> np.ndarray:
+        return -(self.transform(X, fit) ** 2)

@@ -12,15 +12,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from dyadica import schema
 from dyadica.engine import dense
 from dyadica.engine.blocks import Block, Blocks
 from dyadica.engine.matrix import Array
 from dyadica.engine.operations import TINY, product
-from dyadica.messages import DyadicaError, check_choice, check_number
+from dyadica.messages import InputError, LimitError, check_choice, check_number
 from dyadica.models.clustering import kmeans, points
 from dyadica.models.clustering.points import View, on_host
+from dyadica.models.factorisation.word_vectors import word_vectors
 from dyadica.models.fitting import Fit, Solver, State
-from dyadica.models.word_vectors import word_vectors
 
 DIAGONAL, FULL = ("diag", "tied_diag", "spherical"), ("full", "tied")
 MOST_FULL_PARAMETERS = 50_000_000
@@ -70,6 +71,12 @@ class MixtureSolver(Solver):
         check_number("reg_covar", 0 if self.reg_covar is None else self.reg_covar)
 
     @property
+    def learns(self) -> schema.Layout:
+        axes = "k columns", "columns", "k", "k columns columns", "columns columns"
+        variances = schema.Array(axes[(DIAGONAL + FULL).index(self.covariance_type)], least=0)
+        return {"shares": schema.Array("k"), "variances": variances, "floor": schema.Array()}
+
+    @property
     def is_full(self) -> bool:
         return self.covariance_type in FULL
 
@@ -87,10 +94,10 @@ class MixtureSolver(Solver):
             - 1
         )
 
-    def _check_room(self, X: Any, columns: int) -> None:
+    def _check_memory_for(self, X: Any, columns: int) -> None:
         count = self.parameter_count(self.k, columns)
         if self.is_full and (dense.is_sparse(X) or count > MOST_FULL_PARAMETERS):
-            raise DyadicaError(
+            raise LimitError(
                 f"{self.covariance_type.capitalize()} covariances for {self.k} clusters in "
                 f"{columns:,} columns make {count:,} parameters. They need dense rows, not sparse, "
                 f'and at most {MOST_FULL_PARAMETERS:,}. Use covariance_type="diag", or reduce the '
@@ -99,7 +106,7 @@ class MixtureSolver(Solver):
 
     def start(self, data: Blocks, seed: int, given: Fit | None) -> Mixture:
         points.check_count(self.k, data.shape[0])
-        self._check_room(data.X, data.shape[1])
+        self._check_memory_for(data.X, data.shape[1])
         filled = data.sum(points.entries) / math.prod(data.shape)
         centres = self._first_centres(data, seed, given, filled)
         data.sum(_place_squares)
@@ -160,7 +167,7 @@ class MixtureSolver(Solver):
     def _given_shares(self) -> np.ndarray:
         shares = np.asarray(self.weights_init, np.float64)
         if shares.shape != (self.k,) or not (shares.min() >= 0 and abs(shares.sum() - 1) < 1e-5):
-            raise DyadicaError(f"weights_init must hold {self.k} shares that add up to 1.")
+            raise InputError(f"weights_init must hold {self.k} shares that add up to 1.")
         return shares
 
     def _given_variances(self, columns: int) -> np.ndarray:
@@ -169,9 +176,9 @@ class MixtureSolver(Solver):
             self.variance_shape(self.k, columns),
         )
         if precisions.shape != shape or not np.isfinite(precisions).all():
-            raise DyadicaError(f"precisions_init must hold finite numbers in the shape {shape}.")
+            raise InputError(f"precisions_init must hold finite numbers in the shape {shape}.")
         if (np.linalg.eigvalsh(precisions) if self.is_full else precisions).min() <= 0:
-            raise DyadicaError("precisions_init must be positive definite.")
+            raise InputError("precisions_init must be positive definite.")
         return np.linalg.inv(precisions) if self.is_full else 1 / precisions
 
     def _inside(self, variances: np.ndarray, like: Array) -> Any:
@@ -205,7 +212,7 @@ class MixtureSolver(Solver):
 
     def _check_positive(self, least: float) -> None:
         if least < TINY:
-            raise DyadicaError(
+            raise InputError(
                 "A cluster has no variance in some direction. Raise reg_covar, or leave it unset."
             )
 
@@ -214,7 +221,7 @@ class MixtureSolver(Solver):
         X, rows, H = block.kept["points"], len(block.rows), state.H
         block.W, xp = block.scratch("members", rows, self.k), dense.namespace(H)
         common = float(state.constants.max())
-        constants = dense.beside(state.constants - common, H)
+        constants = dense.asarray_like(state.constants - common, H)
 
         def whitened(w: Array, x: Array) -> None:
             for c in range(self.k):
@@ -268,7 +275,7 @@ class MixtureSolver(Solver):
             v = np.tensordot(state.shares, v, 1)[None] if self.covariance_type == "tied" else v
             state.variances = v + state.floor * np.eye(len(state.H))
             return
-        xp, inverse = dense.namespace(totals), dense.beside(1 / sizes, totals)
+        xp, inverse = dense.namespace(totals), dense.asarray_like(1 / sizes, totals)
 
         def central(second: Array, mean: Array) -> None:
             second[...] = xp.clip(second * inverse - mean * mean, 0, None) + state.floor
@@ -277,7 +284,7 @@ class MixtureSolver(Solver):
         if self.covariance_type == "tied_diag":
             seconds = dense.multiply(seconds, state.shares[:, None])
         elif self.covariance_type == "spherical":
-            seconds = dense.beside(dense.column_sums(seconds)[None] / len(seconds), totals)
+            seconds = dense.asarray_like(dense.column_sums(seconds)[None] / len(seconds), totals)
         state.variances = seconds
 
     def global_step(self, statistics: Statistics, state: Mixture) -> float:
@@ -313,7 +320,7 @@ class MixtureSolver(Solver):
         return Fit(H, labels.astype(np.int32), learned)
 
     def _fitted(self, block: Block, fit: Fit) -> Mixture:
-        self._check_room(block.X, len(fit.H))
+        self._check_memory_for(block.X, len(fit.H))
         H, shares, origin = fit.H, fit.learned["shares"], None
         if not dense.is_sparse(block.X):
             origin = points.origin_near(H.T, block.X)

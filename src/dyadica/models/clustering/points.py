@@ -15,8 +15,8 @@ from dyadica.engine.blocks import Block, Blocks
 from dyadica.engine.matrix import Array, Matrix
 from dyadica.engine.operations import TINY, product
 from dyadica.engine.weighting import row_sums, weighted
-from dyadica.messages import DyadicaError, counted
-from dyadica.models import svd
+from dyadica.messages import InputError, counted
+from dyadica.models.factorisation import svd
 
 DWARFS = 16.0  # a mean of this many standard deviations costs squares eight bits
 
@@ -44,8 +44,8 @@ class View:
         if dense.is_sparse(X):
             plain = self.scales is None and not self.spherical
             return X if plain else weighted(X, self.scales, damp=False, unit_rows=self.spherical)
-        X = X if self.origin is None else X - dense.beside(self.origin, X)
-        X = X if self.scales is None else X * dense.beside(self.scales, X)
+        X = X if self.origin is None else X - dense.asarray_like(self.origin, X)
+        X = X if self.scales is None else X * dense.asarray_like(self.scales, X)
         return unit_rows(X) if self.spherical else X
 
 
@@ -58,14 +58,14 @@ def origin_of(data: Blocks) -> np.ndarray | None:
     """The mean of dense rows, as their dtype holds it. Centring would fill a sparse matrix."""
     if dense.is_sparse(data.X):
         return None
-    return on_host(dense.beside(data.sum(svd.column_totals) / data.shape[0], data.X))
+    return on_host(dense.asarray_like(data.sum(svd.column_totals) / data.shape[0], data.X))
 
 
 def origin_near(centres: np.ndarray, like: Array) -> np.ndarray | None:
     """The mean of a model's centres, if it is so far out that measuring from it saves digits."""
     mean = centres.mean(axis=0)
     far = (np.abs(mean) > DWARFS * centres.std(axis=0)).any()
-    return on_host(dense.beside(mean, like)) if far else None
+    return on_host(dense.asarray_like(mean, like)) if far else None
 
 
 def on_host(array: Array) -> np.ndarray:
@@ -88,7 +88,7 @@ def column_totals(X: Matrix, R: Array) -> Array:
     if dense.is_sparse(X):
         return product(X.T, R)
     if isinstance(X, np.ndarray):  # chunks add up in float64
-        return dense.beside(dense.gram(X, R), R)
+        return dense.asarray_like(dense.gram(X, R), R)
     return X.T @ R
 
 
@@ -107,7 +107,7 @@ def reseed(data: Blocks, H: Array, empty: np.ndarray) -> None:
     """Move the centres of empty clusters onto the points that are fitted worst."""
     found = sorted(data.sum(farthest, len(empty)), key=lambda point: point[:2])
     for cluster, (_, _, point) in zip(empty.tolist(), found, strict=False):
-        H[:, cluster] = dense.beside(point, H)
+        H[:, cluster] = dense.asarray_like(point, H)
 
 
 def row_results(data: Blocks, step: Callable[..., Any], *arguments: Any) -> tuple[Any, np.ndarray]:
@@ -117,6 +117,4 @@ def row_results(data: Blocks, step: Callable[..., Any], *arguments: Any) -> tupl
 
 def check_count(k: int, rows: int) -> None:
     if k > rows:
-        raise DyadicaError(
-            f"With {counted(rows, 'sample')}, the largest valid k is {rows}; got {k}."
-        )
+        raise InputError(f"With {counted(rows, 'sample')}, the largest valid k is {rows}; got {k}.")

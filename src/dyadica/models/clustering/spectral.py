@@ -11,7 +11,7 @@ from dyadica.engine.matrix import Matrix, Sparse, as_sparse
 from dyadica.engine.operations import TINY
 from dyadica.engine.threads import get_threads, serial_blas
 from dyadica.engine.weighting import weighted
-from dyadica.messages import counted, warn
+from dyadica.messages import say
 from dyadica.models import similarity
 from dyadica.models.clustering.eigen import Pairs, leading_pairs
 from dyadica.models.clustering.kmeans import KMeansSolver, tries
@@ -40,7 +40,7 @@ def nearest(X: Matrix, n: int, cosine: bool) -> tuple[np.ndarray, np.ndarray]:
             others[others.all(axis=1), -1] = False
             return found[others].reshape(size, n), distances[others].reshape(size, n) ** 2
         rows = Points(None, (X - X.mean(axis=0)).astype(np.float32))
-    itself = similarity.only(np.arange(size), size)
+    itself = similarity.one_per_row(np.arange(size), size)
     if cosine and rows.words is not None:
         found, cosines = similarity.by_cosine(rows, rows, n, itself)
         return found, np.where(found >= 0, 2 - 2 * cosines, 0)
@@ -75,10 +75,7 @@ def spectrum(graph: Any, k: int, seed: int, tol: float, regularization: float = 
         sizes = np.bincount(parts, degrees > 0)
         largest = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
         if len(largest) > k:
-            warn(
-                f"The graph falls into {len(largest):,} parts, and only the {k} largest are told "
-                "apart. More neighbours may join them."
-            )
+            say("graph_in_parts", parts=len(largest), k=k)
         known = unit_rows((parts == largest[:k, None]) * np.sqrt(degrees)).T
     degrees = degrees + regularization * degrees.mean()
     with serial_blas():
@@ -100,7 +97,7 @@ def spectral_labels(
 ) -> np.ndarray:
     check_count(k, graph.shape[0])
     if lone := int((np.diff(graph.indptr) == 0).sum()):
-        warn(f"No neighbour, and so an arbitrary cluster, for {counted(lone, 'row')}.")
+        say("rows_without_neighbours", rows=lone)
     return cut(spectrum(graph, k, seed, CLUSTERING_TOL, regularization)[1], k, seed, n_init)
 
 

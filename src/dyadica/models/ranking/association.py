@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dyadica.engine.devices import Device
+from dyadica.engine.distributed.shards import blockwise
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import TINY, all_scores
-from dyadica.engine.spread import blockwise
 from dyadica.models.ranking.base import strengths
 from dyadica.models.ranking.graph import inverse_power, item_spectrum, normalised
 
@@ -22,7 +23,7 @@ def _balanced(totals: np.ndarray, counts: Sparse) -> Sparse:
     return normalised(strengths(counts), 0.5, 0.5, totals)
 
 
-def subjects(counts: Sparse, totals: np.ndarray, seed: int, device: str) -> np.ndarray:
+def subjects(counts: Sparse, totals: np.ndarray, seed: int, device: Device) -> np.ndarray:
     """A unit vector for each item, whose direction says what kind of people take it.
 
     `totals` holds each item's sum of strengths.

@@ -15,13 +15,14 @@ from typing import Any
 import numpy as np
 
 from dyadica.engine import dense
+from dyadica.engine.devices import Device
 from dyadica.engine.matrix import MAX_RANK, Sparse
 from dyadica.engine.operations import TINY, product, sampled, top_n
 from dyadica.engine.weighting import column_sums, row_sums
 from dyadica.messages import check_integer, check_number
+from dyadica.models.factorisation.svd import SVDSolver
 from dyadica.models.fitting import Fit
 from dyadica.models.ranking.base import Learned, Popular, Ranker, popularity, strengths
-from dyadica.models.svd import SVDSolver
 
 MOST_RANK, TRACE = 1000, 1e-4
 
@@ -50,7 +51,7 @@ def normalised(
     return X.with_values(values)
 
 
-def item_spectrum(X: Any, rank: int, seed: int, device: str = "cpu") -> Fit:
+def item_spectrum(X: Any, rank: int, seed: int, device: Device = "cpu") -> Fit:
     return SVDSolver(n_components=min(rank, *X.shape), max_iter=4, device=device).fit(X, seed)
 
 
@@ -137,7 +138,10 @@ class Neighbours(Filtered, Popular):
         V = shared.get(("subspace", self.normalisation))
         if V is None or V.shape[1] < rank:
             V = shared["subspace", self.normalisation] = self._subspace(X, rank, seed)
-        V, inward = dense.beside(V[:, :rank], X), inverse_power(column_sums(X), self.normalisation)
+        V, inward = (
+            dense.asarray_like(V[:, :rank], X),
+            inverse_power(column_sums(X), self.normalisation),
+        )
         return sampled(S, V, V) * S.by_entry(inward) / inward[S.indices]
 
     def fit(self, counts: Sparse, seed: int, shared: dict[Any, Any]) -> dict[str, Any]:

@@ -8,14 +8,15 @@ import numpy as np
 
 from dyadica.engine import dense
 from dyadica.engine.blocks import Block
+from dyadica.engine.devices import Device
+from dyadica.engine.distributed.shards import blockwise
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import TINY, nnls, product, sampled
-from dyadica.engine.spread import blockwise
-from dyadica.models.als import ALSSolver
+from dyadica.models.factorisation.als import ALSSolver
+from dyadica.models.factorisation.nmf import FrobeniusSolver
 from dyadica.models.fitting import Fit, Solver
-from dyadica.models.nmf import FrobeniusSolver
-from dyadica.models.plsa import PLSASolver
 from dyadica.models.ranking.base import Learned, Ranker, strengths
+from dyadica.models.topics.plsa import PLSASolver
 
 EXPLAINING_STEPS = 5
 
@@ -23,7 +24,7 @@ EXPLAINING_STEPS = 5
 @dataclass(frozen=True, kw_only=True)
 class Latent(Ranker):
     n_components: int | None = None
-    device: str = "cpu"
+    device: Device = "cpu"
 
     def __post_init__(self) -> None:
         self._solver(self.n_components)  # which checks the settings

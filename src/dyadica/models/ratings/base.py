@@ -7,12 +7,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from dyadica import schema
 from dyadica.engine import dense
 from dyadica.engine.blocks import Block, Blocks
 from dyadica.engine.matrix import Matrix, checked
 from dyadica.engine.operations import TINY
 from dyadica.engine.threads import serial_blas
-from dyadica.messages import DyadicaError
+from dyadica.messages import InputError
 from dyadica.models.fitting import Fit, Solver
 
 
@@ -34,6 +35,11 @@ class RatingSolver(Solver):
     centre: float | None = None  # None until a fit has measured it
 
     @property
+    def learns(self) -> schema.Layout:
+        """Here the axes are "item_width" and "user_width", those of the rows of H and W."""
+        return {"scale": schema.Array("2")}
+
+    @property
     def centred(self) -> bool:
         return True
 
@@ -42,7 +48,7 @@ class RatingSolver(Solver):
         centre, unit = self.centre, self.unit
         if centre is None:
             if matrix.nnz == 0:
-                raise DyadicaError("There is nothing to fit: no entry is known.")
+                raise InputError("There is nothing to fit: no entry is known.")
             mean = dense.total(matrix) / matrix.nnz if self.centred else 0.0
             spread = np.sqrt(dense.total(matrix, lambda x: (x - mean) ** 2) / matrix.nnz)
             centre, unit = mean * power, float(spread or 1) * power
@@ -74,6 +80,16 @@ class RatingSolver(Solver):
     def factors(self, A: np.ndarray, fit: Fit, columns: bool = False) -> np.ndarray:
         """The k factors proper within the stored rows, or columns."""
 
+    def widths_agree(self, item: int, user: int, sizes: schema.Sizes) -> bool:
+        """Whether an item's and a user's rows have the widths that this model packs them in."""
+        return item == user
+
+    def half_widths(
+        self, fit: Fit, rows: np.ndarray, columns: np.ndarray, coverage: float
+    ) -> np.ndarray | None:
+        """How far a new rating may lie from its prediction, if the model can say."""
+        return None
+
     def predict(self, fit: Fit, W: Any, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Ratings at the given cells, for the fit's own W or one from `transform`."""
         out, (centre, unit) = np.empty(len(rows)), fit.learned["scale"]
@@ -88,7 +104,9 @@ class RatingSolver(Solver):
 
 def mean_square(A: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The mean of h h' over rows h, each counted as often as it has entries."""
-    return dense.gram(A * dense.beside(weights, A)[:, None], A) / (float(weights.sum()) + TINY)
+    return dense.gram(A * dense.asarray_like(weights, A)[:, None], A) / (
+        float(weights.sum()) + TINY
+    )
 
 
 def entries(block: Block) -> int:

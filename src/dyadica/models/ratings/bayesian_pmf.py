@@ -17,16 +17,17 @@ from statistics import NormalDist
 
 import numpy as np
 
+from dyadica import schema
 from dyadica.engine import dense
 from dyadica.engine.blocks import Block, Blocks
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import product, ridge, sampled
 from dyadica.engine.weighting import weighted
 from dyadica.messages import check_integer, check_number
+from dyadica.models.factorisation.svd import leading_subspace
 from dyadica.models.fitting import Fit, State
 from dyadica.models.ratings.base import RatingSolver, mean_square
 from dyadica.models.ratings.pmf import PMFSolver
-from dyadica.models.svd import leading_subspace
 
 STRETCHES, FEATURES, START_ITERATIONS, SOLVER_STEPS = 8, 32, 3, 3
 PRIOR_WEIGHT = 2.0  # of the prior mean, in rows
@@ -142,6 +143,19 @@ class BayesianPMFSolver(RatingSolver):
         check_integer("max_iter", self.max_iter, 2)
 
     @property
+    def learns(self) -> schema.Layout:
+        return {
+            **super().learns,
+            "noise": schema.Array(),
+            "mean": schema.Array("prior_width"),
+            "precision": schema.Array("prior_width prior_width"),
+            "square": schema.Array("sample_width sample_width"),
+        }
+
+    def widths_agree(self, item: int, user: int, sizes: schema.Sizes) -> bool:
+        return item == user and (item - 1) % sizes["sample_width"] == 0
+
+    @property
     def _stretches(self) -> np.ndarray:
         """The stretch of each sweep, or -1 during the burn-in."""
         kept = self.max_iter - self.max_iter // 6
@@ -224,7 +238,7 @@ class BayesianPMFSolver(RatingSolver):
         """The posterior mode against the last stretch, which alone is then used to predict."""
         learned, width = fit.learned, len(fit.learned["square"])
         A = dense.full((len(block.rows), width), 0, block.X)
-        A[:, -1], means = 1, dense.beside(np.tile(learned["mean"], (len(A), 1)), A)
+        A[:, -1], means = 1, dense.asarray_like(np.tile(learned["mean"], (len(A), 1)), A)
         last, free = np.ascontiguousarray(fit.H[:, -1 - width : -1]), np.arange(width - 1)
         _solve(
             block.X,

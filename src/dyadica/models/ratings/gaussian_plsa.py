@@ -14,15 +14,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dyadica import schema
 from dyadica.engine import dense
 from dyadica.engine.blocks import Block, Blocks
 from dyadica.engine.matrix import Sparse
-from dyadica.engine.threads import balanced_spans, parallel_map
+from dyadica.engine.threads import parallel_map, spans_by_work
 from dyadica.engine.weighting import row_sums
 from dyadica.messages import check_number
+from dyadica.models.factorisation.svd import leading_subspace
 from dyadica.models.fitting import Fit, State
 from dyadica.models.ratings.base import RatingSolver
-from dyadica.models.svd import leading_subspace
 
 USER_SMOOTHING, LEAST_VARIANCE, FOLD_IN_STEPS = 5.0, 0.05, 30
 DAMPING, SVD_PASSES, START_SPREAD, START_NOISE = 10.0, 6, 0.7, 0.1
@@ -45,7 +46,7 @@ def _standardised(X: Sparse) -> tuple[Sparse, np.ndarray, np.ndarray]:
 def _standardise(block: Block, k: int) -> None:
     block.kept["standard"], means, spreads = _standardised(block.X)
     mixtures = np.full((len(means), k), 1 / k)
-    block.W = dense.beside(np.column_stack([mixtures, means, spreads]), block.X)
+    block.W = dense.asarray_like(np.column_stack([mixtures, means, spreads]), block.X)
 
 
 def _disagreements(block: Block, item_means: np.ndarray, item_weights: np.ndarray) -> Sparse:
@@ -88,6 +89,9 @@ class GaussianPLSASolver(RatingSolver):
         check_number("shrinkage", self.shrinkage)
         check_number("smoothing", self.smoothing)
 
+    def widths_agree(self, item: int, user: int, sizes: schema.Sizes) -> bool:
+        return item % 2 == 0 and user == item // 2 + 2
+
     def _converged(self, losses: list[float]) -> bool:
         return self._settled(losses)
 
@@ -103,7 +107,7 @@ class GaussianPLSASolver(RatingSolver):
         item_means = (sums / (counts + self.shrinkage + 1e-9))[:, None]
         means = given.H if given else item_means + _tastes(data, item_means, counts, self.k, seed)
         return Communities(
-            dense.beside(np.hstack([means, np.ones_like(means)]), data.X), item_means
+            dense.asarray_like(np.hstack([means, np.ones_like(means)]), data.X), item_means
         )
 
     def _share(self, X: Sparse, mixtures: np.ndarray, H: np.ndarray) -> tuple[np.ndarray, float]:
@@ -132,7 +136,7 @@ class GaussianPLSASolver(RatingSolver):
             )
             return np.stack([weights @ shares for weights in by_item]), likelihood
 
-        spans, total = balanced_spans(block.X.indptr, 8 * self.k), (np.zeros(1), 0.0)
+        spans, total = spans_by_work(block.X.indptr, 8 * self.k), (np.zeros(1), 0.0)
         for first in range(0, len(spans), 16):  # a few at a time: each returns items x k sums
             for part in parallel_map(span, spans[first : first + 16]):
                 total = dense.add_up(total, part)
@@ -161,7 +165,7 @@ class GaussianPLSASolver(RatingSolver):
                     block.kept["standard"][slice(*limits)], block.W[slice(*limits), :k], fit.H
                 )
 
-        parallel_map(span, balanced_spans(block.X.indptr, 8 * k))
+        parallel_map(span, spans_by_work(block.X.indptr, 8 * k))
         return block.W
 
     def factors(self, A: np.ndarray, fit: Fit, columns: bool = False) -> np.ndarray:

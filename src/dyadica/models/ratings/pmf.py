@@ -16,15 +16,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from dyadica import schema
 from dyadica.engine import dense
 from dyadica.engine.blocks import Block, Blocks
 from dyadica.engine.matrix import Array
 from dyadica.engine.operations import product, ridge, sampled
 from dyadica.messages import check_choice, check_number
-from dyadica.models import starts
+from dyadica.models.factorisation import starts
+from dyadica.models.factorisation.svd import squared_norm
 from dyadica.models.fitting import Fit, State
 from dyadica.models.ratings.base import RatingSolver, entries
-from dyadica.models.svd import squared_norm
 
 BIAS_PENALTY = 5.0  # as if each row and column had five more ratings, all at the mean
 LEAST_NOISE = 1e-4
@@ -60,7 +61,7 @@ def set_constants(A: Array, k: int, side: int) -> None:
 
 def _moments(block: Block, own: Side, other: Side, noise: float) -> np.ndarray:
     """Sums of the squared factors and of their posterior variances, by row and by entry."""
-    lengths = dense.beside(block.X.row_lengths, block.W)
+    lengths = dense.asarray_like(block.X.row_lengths, block.W)
     weights = dense.namespace(lengths).stack([lengths * 0 + 1, lengths], axis=1)
     squares = dense.by_rows(lambda by, w: dense.gram(by, w * w), weights, block.W)
     # A row's variances depend on its length alone.
@@ -92,6 +93,11 @@ class PMFSolver(RatingSolver):
                 check_number(name, getattr(self, name))
 
     @property
+    def learns(self) -> schema.Layout:
+        by_factor = dict.fromkeys(("penalty", "spread", "doubt"), schema.Array("item_width"))
+        return {**super().learns, **by_factor, "noise": schema.Array()}
+
+    @property
     def portable(self) -> bool:  # type: ignore[override]
         return self.solver == "als"
 
@@ -107,7 +113,7 @@ class PMFSolver(RatingSolver):
         )
         if given is not None:
             own = given[block.rows.start : block.rows.stop] / np.sqrt(self.unit)
-            block.W[:, : self.k] = dense.beside(own, block.W)
+            block.W[:, : self.k] = dense.asarray_like(own, block.W)
         set_constants(block.W, self.k, side)
 
     def start(self, data: Blocks, seed: int, given: Fit | None) -> Ratings:
@@ -142,15 +148,17 @@ class PMFSolver(RatingSolver):
 
     def _descend(self, block: Block, H: Array, own: Side, other: Side) -> float:
         X, W, xp = block.X, block.W, dense.namespace(H)
-        lengths = dense.beside(X.row_lengths, W)[:, None]
+        lengths = dense.asarray_like(X.row_lengths, W)[:, None]
         slope = product(X.with_values(X.data - sampled(X, W, H)), H)
-        slope -= W * (dense.beside(own.penalty, W) + lengths * dense.beside(other.doubt, W))
+        slope -= W * (
+            dense.asarray_like(own.penalty, W) + lengths * dense.asarray_like(other.doubt, W)
+        )
         if self.learning_rate is None:  # the trace of a row's Hessian bounds its curvature
             norms = xp.sum(H * H, axis=1, keepdims=True) + float(other.doubt.max())
             slope /= product(X.with_values(xp.ones_like(X.data)), norms) + float(own.penalty.max())
         else:
             slope *= 2 * self.learning_rate * self.unit
-        W += slope * dense.beside(own.free, W)
+        W += slope * dense.asarray_like(own.free, W)
         return self._solve(block, H, own, other, steps=0)
 
     def _half_step(
@@ -199,7 +207,7 @@ class PMFSolver(RatingSolver):
         own = Side(
             0, learned["penalty"] > 0, learned["penalty"], learned["spread"], learned["doubt"]
         )
-        self._solve(block, dense.beside(fit.H, block.X), own, own, steps=2 * width + 10)
+        self._solve(block, dense.asarray_like(fit.H, block.X), own, own, steps=2 * width + 10)
         return dense.to_host(block.W)
 
     def factors(self, A: np.ndarray, fit: Fit, columns: bool = False) -> np.ndarray:

@@ -19,11 +19,12 @@ from typing import Any
 
 import numpy as np
 
+from dyadica import schema
 from dyadica.engine import dense
 from dyadica.engine.blocks import Block, Blocks
 from dyadica.engine.matrix import Array, Sparse
 from dyadica.engine.operations import product, sampled
-from dyadica.messages import DyadicaError, check_number
+from dyadica.messages import InputError, check_number
 from dyadica.models.fitting import Fit, State
 from dyadica.models.ratings.base import RatingSolver
 
@@ -84,9 +85,18 @@ class RBMSolver(RatingSolver):
         check_number("learning_rate", self.learning_rate)
         check_number("regularization", self.regularization)
 
+    @property
+    def learns(self) -> schema.Layout:
+        by_level = dict.fromkeys(("levels", "frequencies"), schema.Array("levels"))
+        return {**super().learns, **by_level, "hidden_biases": schema.Array("hidden")}
+
+    def widths_agree(self, item: int, user: int, sizes: schema.Sizes) -> bool:
+        levels, hidden = sizes["levels"], sizes["hidden"]
+        return (item, user) == (levels * hidden, levels + hidden)
+
     def start(self, data: Blocks, seed: int, given: Fit | None) -> Machine:
         if given is not None:
-            raise DyadicaError("An RBM takes no starting factors.")
+            raise InputError("An RBM takes no starting factors.")
         X, random, levels = data.X, np.random.default_rng(seed), find_levels(data.X.data)
         counts = np.bincount(one_hot(X, levels).indices, minlength=X.shape[1] * len(levels))
         counts = counts.reshape(-1, len(levels))
@@ -112,12 +122,14 @@ class RBMSolver(RatingSolver):
             levels
         )
         counts = np.bincount(cells, minlength=X.shape[0] * len(levels)).reshape(-1, len(levels))
-        return dense.beside(np.log(counts / frequencies + LEVEL_SMOOTHING) * self.user_biases, X)
+        return dense.asarray_like(
+            np.log(counts / frequencies + LEVEL_SMOOTHING) * self.user_biases, X
+        )
 
     def _learn_from(self, X: Sparse, state: Machine) -> float:
         levels, visible = state.levels, one_hot(X, state.levels)
         hidden = hidden_probabilities(visible, state.H, state.hidden_biases)
-        on = dense.beside(state.random.random(hidden.shape, np.float32) < hidden, X)
+        on = dense.asarray_like(state.random.random(hidden.shape, np.float32) < hidden, X)
         each_level = (one_hot(X, levels, np.array(level)) for level in range(len(levels)))
         habits = np.repeat(self._habits(X, levels, state.frequencies).T, X.row_lengths, axis=1)
         chances = softmax(habits + [sampled(cells, on, state.H) for cells in each_level], axis=0)
@@ -126,8 +138,8 @@ class RBMSolver(RatingSolver):
         dreamt_hidden = hidden_probabilities(dreamt, state.H, state.hidden_biases)
         # An item's step is its mean gradient, so that rarely rated items learn as fast.
         raters = np.repeat(np.bincount(X.indices, minlength=X.shape[1]), len(levels))
-        rates = dense.beside(self.learning_rate / (raters + RATE_SMOOTHING), X)[:, None]
-        decay = dense.beside(np.append(np.full(self.k, self.regularization / BATCHES), 0), X)
+        rates = dense.asarray_like(self.learning_rate / (raters + RATE_SMOOTHING), X)[:, None]
+        decay = dense.asarray_like(np.append(np.full(self.k, self.regularization / BATCHES), 0), X)
 
         def step(weights: Array, velocity: Array, rate: Array, up: Array, down: Array) -> None:
             up -= down
@@ -156,7 +168,7 @@ class RBMSolver(RatingSolver):
 
     def fold_in(self, block: Block, fit: Fit) -> np.ndarray:
         biases = fit.learned["hidden_biases"]
-        weights = dense.beside(fit.H.reshape(-1, len(biases)), block.X)
+        weights = dense.asarray_like(fit.H.reshape(-1, len(biases)), block.X)
         levels = fit.learned["levels"]
         hidden = hidden_probabilities(one_hot(block.X, levels), weights, biases)
         return np.hstack([hidden, self._habits(block.X, levels, fit.learned["frequencies"])])

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from dyadica.io.columns import choose_with
-from dyadica.io.corpus import Corpus
+from dyadica.io.documents.corpus import Corpus
+from dyadica.io.tabular.columns import choose_with
 from dyadica.messages import DyadicaError, check_integer, counted, note
-from dyadica.models import topic_quality
-from dyadica.models.held_out import completion_score, split_tokens
+from dyadica.models.topics import topic_quality
+from dyadica.models.topics.held_out import completion_score, split_tokens
 from dyadica.tasks.base import as_list
 from dyadica.tasks.clusters import Clusters
 from dyadica.tasks.documents import as_corpus
@@ -56,7 +56,7 @@ def topics(
     stability : the mean cosine between matched topics of different seeds.
     nmi : of each document's main topic against the label column, if there is one.
     """
-    from dyadica.io.text.repeats import distinct_rows
+    from dyadica.text.repeats import distinct_rows
 
     check_integer("seeds", seeds)
     for model in as_list(models):

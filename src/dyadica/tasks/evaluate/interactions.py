@@ -6,11 +6,12 @@ import numpy as np
 import polars as pl
 
 from dyadica.engine.matrix import Sparse
-from dyadica.io.interactions import Interactions, numbered, places
+from dyadica.evaluation import selection
+from dyadica.evaluation.metrics import ranking_scores
+from dyadica.io.interactions.matrix import Interactions
+from dyadica.io.tabular.ids import numbered, places
 from dyadica.messages import DyadicaError, check_choice, check_integer
-from dyadica.models import selection
 from dyadica.models.ranking.base import popularity
-from dyadica.models.ranking.metrics import ranking_scores
 from dyadica.models.ranking.preferences import liked
 from dyadica.models.ratings.pmf import BiasSolver, baseline_ratings
 from dyadica.tasks.base import as_list

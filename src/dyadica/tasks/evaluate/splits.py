@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from dyadica.engine.matrix import Sparse
-from dyadica.io.interactions import Interactions, places, read_interactions
+from dyadica.evaluation.selection import held_out_by_row
+from dyadica.io.interactions.matrix import Interactions, read_interactions
+from dyadica.io.tabular.ids import places
 from dyadica.messages import DyadicaError, check_choice, check_integer, check_number, counted, warn
-from dyadica.models.selection import held_out_by_row
 
 Split = tuple[Interactions, pl.DataFrame]
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from dyadica.io.columns import as_ids
-from dyadica.io.ids import places
+from dyadica.io.tabular.columns import as_ids
+from dyadica.io.tabular.ids import places
 from dyadica.messages import DyadicaError
 
 FEW = 64  # ids that are quicker to find by a dict than by a join

@@ -5,10 +5,10 @@ from typing import Any
 
 import polars as pl
 
-from dyadica.engine.devices import check_device
+from dyadica.engine.devices import Device, check_device
 from dyadica.engine.matrix import Sparse
+from dyadica.evaluation import selection
 from dyadica.messages import DyadicaError, check_choice, note, progress
-from dyadica.models import selection
 from dyadica.models.ranking.base import Popular, Ranker
 from dyadica.models.ranking.graph import SVD, Neighbours
 from dyadica.models.ranking.latent import ALS, NMF, PLSA, Latent
@@ -63,7 +63,7 @@ def recorded(model: Any) -> dict[str, Any] | None:
     if model is None:
         return None
     settings = {
-        name: value for name, value in asdict(model).items() if name not in {*INTERNAL, "device"}
+        name: value for name, value in vars(model).items() if name not in {*INTERNAL, "device"}
     }
     return {"name": name_of(model), "settings": settings}
 
@@ -73,7 +73,7 @@ def described(model: Any) -> str:
     changed = settings_text(
         {
             name: value
-            for name, value in asdict(model).items()
+            for name, value in vars(model).items()
             if value != default[name] and name != "device"
         }
     )
@@ -88,7 +88,7 @@ def check_rated(named: Any, rated: bool) -> None:
         )
 
 
-def portable_pair(named: Any, rated: bool, device: str) -> tuple[Ranker, RatingSolver | None]:
+def portable_pair(named: Any, rated: bool, device: Device) -> tuple[Ranker, RatingSolver | None]:
     """The named model, and ALS or PMF for the other job, where not all models can run."""
     check_rated(named, rated)
     ranker = named if isinstance(named, Ranker) else ALS(device=device)
@@ -105,7 +105,7 @@ def check_portable(named: Any) -> None:
 
 
 def settle(
-    named: Any, counts: Sparse, ratings: Sparse | None, seed: int, verbose: bool, device: str
+    named: Any, counts: Sparse, ratings: Sparse | None, seed: int, verbose: bool, device: Device
 ) -> tuple[Ranker, RatingSolver | None, pl.DataFrame | None]:
     """A ranker, a rating model if there are ratings, and the trials that chose them."""
     check_rated(named, ratings is not None)

@@ -7,19 +7,20 @@ import numpy as np
 import polars as pl
 
 from dyadica.engine.devices import with_client
-from dyadica.io import interactions as reading
-from dyadica.io.events import EventOptions, read_events
-from dyadica.io.ids import places
-from dyadica.io.interactions import Interactions
-from dyadica.io.pieces import is_streamed
-from dyadica.io.titles import read_titles
+from dyadica.io.interactions import matrix as reading
+from dyadica.io.interactions.events import EventOptions, read_events
+from dyadica.io.interactions.log import EventLog, titles_for
+from dyadica.io.interactions.matrix import Interactions
+from dyadica.io.interactions.titles import read_titles
+from dyadica.io.tabular.ids import places
+from dyadica.io.tabular.pieces import is_streamed
 from dyadica.messages import (
     DyadicaError,
     counted,
     note,
     warn,
 )
-from dyadica.models.als import ALSSolver
+from dyadica.models.factorisation.als import ALSSolver
 from dyadica.models.ranking.base import Ranker
 from dyadica.models.ratings.base import RatingSolver
 from dyadica.tasks.base import keeps_notes
@@ -73,7 +74,7 @@ class Recommender(Recommending, Predicting, Exploring):
         """
         named, device = choices.build(self.model, self.settings), self.settings.get("device", "cpu")
         if is_streamed(source, device, memory):
-            from dyadica.io.streamed_interactions import stream_interactions
+            from dyadica.io.interactions.streamed import stream_interactions
 
             choices.check_portable(named)
             k = getattr(named, "n_components", None) or ALSSolver.default_rank
@@ -117,11 +118,14 @@ class Recommender(Recommending, Predicting, Exploring):
         old = self.interactions
         numbers = old.user_ids.cast(pl.Int64, strict=False).drop_nulls().to_numpy()
         if isinstance(source, Interactions):
-            events, new = source.events(), source
+            events = source.unmerged()
         else:
             events = read_events(source, EventOptions(**options), int(numbers.max(initial=0)) + 1)
-            new = None
-        data = _with_titles(reading.extended(old, events, new, date_format), titles, options)
+        data = _with_titles(
+            reading.extended(EventLog.of(old.unmerged(), old.date_format), events, date_format),
+            titles,
+            options,
+        )
         ranker, start = self._chosen("ranker"), None
         if ranker.name in ("plsa", "nmf"):
             H = self._part("ranker.H")
@@ -162,7 +166,7 @@ def _with_titles(data: Any, titles: Any, options: dict[str, Any]) -> Any:
     if titles is None:
         return data
     table = read_titles(titles, options.get("encoding", "utf-8"))
-    found = reading.titles_for(data.item_ids, table["item"], table["title"])
+    found = titles_for(data.item_ids, table["item"], table["title"])
     if found.is_null().all():
         raise DyadicaError(
             "None of the titles is for an item in the data: they have ids such as "

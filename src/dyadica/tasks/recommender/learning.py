@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from dyadica.io import spool
-from dyadica.io.interactions import Interactions
+from dyadica.io.interactions.matrix import Interactions
 from dyadica.models.fitting import Fit
 from dyadica.models.ranking import association
 from dyadica.models.ranking.base import Ranker, item_totals, shares_of, strengths
 from dyadica.models.ratings.base import RatingSolver
 from dyadica.models.ratings.pmf import BiasSolver
+from dyadica.store import spool
 
 
 def _each(data: Any, function: Callable[[Interactions], Any]) -> Iterable[Any]:

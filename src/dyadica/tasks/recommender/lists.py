@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dyadica.engine.matrix import Sparse
-from dyadica.engine.threads import balanced_spans, parallel_map
+from dyadica.engine.threads import parallel_map, spans_by_work
 from dyadica.models.ranking.base import Popular, Ranker, strengths
 
 REASONS, LEAST_REASON = 3, 0.1  # a reason weighs at least this share of the strongest
@@ -90,5 +90,5 @@ class Lister:
 
         if len(explained):
             work = np.concatenate([[0], np.cumsum(histories.row_lengths[rows[explained]] + 8)])
-            parallel_map(explain, balanced_spans(work, 24))
+            parallel_map(explain, spans_by_work(work, 24))
         return Listed(rows, items, scores[rows, places], reasons, blank[rows])

@@ -62,8 +62,8 @@ class Predicting(FittedRecommender):
         if self._items.titles is not None:
             result["title"] = self._items.titles.gather(pl.Series(columns).replace(-1, None))
         result["rating"] = pl.Series(ratings.clip(low, high))
-        if hasattr(rater, "half_widths"):
-            reach = np.where(known, rater.half_widths(fit, rows, columns, 0.9), high - low)
+        if (widths := rater.half_widths(fit, rows, columns, 0.9)) is not None:
+            reach = np.where(known, widths, high - low)
             result |= {
                 "low": pl.Series((ratings - reach).clip(low, high)),
                 "high": pl.Series((ratings + reach).clip(low, high)),

@@ -5,8 +5,8 @@ from typing import Any
 import polars as pl
 
 from dyadica.engine.matrix import Sparse
-from dyadica.io.columns import as_ids
-from dyadica.io.interactions import Interactions
+from dyadica.io.interactions.matrix import Interactions
+from dyadica.io.tabular.columns import as_ids
 from dyadica.models.ranking.preferences import as_counts
 from dyadica.tasks.base import Task
 from dyadica.tasks.recommender import choices

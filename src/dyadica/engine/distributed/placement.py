@@ -1,0 +1,77 @@
+"""Putting work, and a matrix's blocks, where the user asked for them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Protocol, TypeVar
+
+from dyadica.engine.blocks import Blocks, block_count
+from dyadica.engine.devices import Cluster, Device, import_extra, send
+from dyadica.engine.distributed.disk import DiskStore, FiledGroups
+from dyadica.engine.distributed.shards import RemoteBlocks, Shards
+from dyadica.engine.matrix import Matrix
+from dyadica.messages import InputError
+
+Result = TypeVar("Result")
+
+
+def run_on_blocks(
+    X: Matrix | Shards, device: Device, k: int, job: Callable[[Blocks], Result], count: int | None
+) -> Result:
+    """Run a job on blocks in memory, on a GPU, on a cluster or on disk.
+
+    They are cut to suit k factors, and not at all for k = 0. In memory, a `count` overrules that.
+    """
+    if isinstance(device, Cluster):
+        cluster = import_extra("dask")
+
+        def attempt() -> Result:
+            shards = X if isinstance(X, Shards) else cluster.shards_of(X, device)
+            return job(RemoteBlocks.of(shards, cluster.Workers(cluster.connect(device)), k))
+
+        return cluster.surviving(attempt)
+    if not isinstance(X, Shards):
+        X = send(X, device)
+        return job(Blocks(X, count or block_count(X, k)))
+    if device != "cpu":
+        raise InputError("A GPU needs the whole matrix in memory.")
+    with TemporaryDirectory(prefix="dyadica-", dir=X.folder) as folder:
+        return job(RemoteBlocks.of(X, DiskStore(folder), k))
+
+
+def workers_for(device: Device) -> int:
+    return import_extra("dask").count_workers(device) if isinstance(device, Cluster) else 1
+
+
+def map_on(
+    device: Device, function: Callable[[Any], Result], items: Sequence[Any]
+) -> Iterator[Result]:
+    """The function of each item in turn, worked out here or by a cluster's workers."""
+    if isinstance(device, Cluster):
+        return import_extra("dask").map_on_workers(device, function, items)
+    return map(function, items)
+
+
+class Groups(Protocol):
+    """Objects that lie on disk or in workers."""
+
+    @property
+    def loaders(self) -> Sequence[Callable[[], Any]]: ...
+
+    def map(self, function: Callable[[Any], Result]) -> Iterator[Result]: ...
+
+
+@contextmanager
+def regrouped(
+    device: Device,
+    deal: Callable[[Any], dict[int, Any]],
+    join: Callable[[list[Any]], Any],
+    items: Sequence[Any],
+) -> Iterator[Groups]:
+    """`deal` splits an item into numbered parts; `join` makes a group of those of one number."""
+    if isinstance(device, Cluster):
+        yield import_extra("dask").regroup(device, deal, join, items)
+        return
+    with TemporaryDirectory(prefix="dyadica-") as folder:
+        yield FiledGroups.of(Path(folder), map(deal, items), join)

@@ -1,0 +1,177 @@
+"""Blocks that live elsewhere: in Dask's workers, or in a folder.
+
+A `BlockStore` holds some of the blocks and runs steps on them. `RemoteBlocks` speaks to the stores,
+so only a step's arguments and its summed statistics travel.
+"""
+
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from itertools import count, pairwise
+from typing import Any, Protocol
+
+import numpy as np
+
+from dyadica.engine.blocks import Block, Blocks, block_count, cut, summed
+from dyadica.engine.dense import add_up
+from dyadica.engine.matrix import Array, Matrix
+from dyadica.engine.threads import spans_by_count
+
+_matrix_numbers = count()
+
+
+@dataclass(frozen=True)
+class Shards:
+    """A matrix whose row blocks are made where they are needed, each by a call of its loader."""
+
+    loaders: Sequence[Callable[[], Any]]
+    lengths: Sequence[int]
+    columns: int
+    folder: str | None = None  # where to keep the blocks, if they are not to stay in memory
+    keep_rows: bool = True  # whether the fit's row factors are brought back
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return sum(self.lengths), self.columns
+
+
+def _then(function: Callable[[Matrix], Matrix], loader: Callable[[], Matrix]) -> Matrix:
+    return function(loader())
+
+
+def blockwise(function: Callable[[Matrix], Matrix], X: Matrix | Shards) -> Matrix | Shards:
+    """Apply a function of rows to a matrix now, or to each of its shards when that is loaded."""
+    if not isinstance(X, Shards):
+        return function(X)
+    return replace(X, loaders=[partial(_then, function, loader) for loader in X.loaders])
+
+
+def split_evenly(items: Any, most: int) -> list[Any]:
+    """A sequence as up to so many runs of about equal length."""
+    return [items[first:last] for first, last in spans_by_count(len(items), most)]
+
+
+class BlocksLost(Exception):
+    """A worker died, and its blocks with it."""
+
+
+class BlockStore:
+    """The blocks of several matrices, each under its matrix's number and its first row."""
+
+    def __init__(self) -> None:
+        self.blocks: dict[int, dict[int, Any]] = {}
+        self._spare: dict[str, Array] = {}
+
+    def _open(self, matrix: int, first: int) -> Block:
+        return self.blocks[matrix][first]
+
+    def _close(self, matrix: int, block: Block) -> None:
+        self.blocks[matrix][block.rows.start] = block
+
+    def _each(self, matrix: int) -> Iterator[Block]:
+        if matrix not in self.blocks:  # Dask has made this store anew
+            raise BlocksLost
+        for first in sorted(self.blocks[matrix]):
+            block = self._open(matrix, first)
+            block.spare = self._spare
+            yield block
+            self._close(matrix, block)
+
+    def load(self, matrix: int, parts: list[tuple[int, Callable[[], Matrix]]], k: int) -> None:
+        self.blocks[matrix] = {}
+        for first, loader in parts:
+            for block in cut(X := loader(), block_count(X, k), first):
+                self._close(matrix, block)
+            del X, block  # before the next is made
+
+    def run(self, matrix: int, step: Callable[..., Any], arguments: tuple[Any, ...]) -> list[Any]:
+        """The sum of the step's statistics, in a list that is empty if there is no block here."""
+        if self.blocks.get(matrix) == {}:
+            return []
+        parts = (step(block, *arguments) for block in self._each(matrix))
+        return [summed(parts, len(self.blocks.get(matrix, ())))]
+
+    def derive(
+        self, matrix: int, new: int, make: Callable[..., Matrix], arguments: tuple[Any, ...]
+    ) -> None:
+        self.blocks[new] = {}
+        for block in self._each(matrix):
+            self._close(new, Block(make(block, *arguments), block.rows))
+
+    def drop(self, matrix: int) -> None:
+        self.blocks.pop(matrix, None)
+
+
+class BlockStores(Protocol):
+    count: int
+
+    def call(self, method: str, each: Sequence[tuple[Any, ...]]) -> list[Any]:
+        """Call a method of every store with its own arguments, all at once."""
+
+
+def _sample(block: Block) -> list[Matrix]:
+    return [block.X[:0]] if block.rows.start == 0 else []
+
+
+def _row_factors(block: Block) -> list[tuple[int, Array]]:
+    return [(block.rows.start, np.array(block.W))]
+
+
+def in_order(parts: list[tuple[int, Any]]) -> list[Any]:
+    return [part for _, part in sorted(parts, key=lambda pair: pair[0])]
+
+
+@dataclass(frozen=True)
+class InMemory:
+    """A loader for a block that is at hand."""
+
+    X: Matrix
+
+    def __call__(self) -> Matrix:
+        return self.X
+
+
+class RemoteBlocks(Blocks):
+    """`X` is an empty matrix, which only shows the blocks' kind and dtype."""
+
+    _whole = False
+
+    def __init__(self, stores: BlockStores, shape: tuple[int, int], keep_rows: bool = True) -> None:
+        self._stores, self._number = stores, next(_matrix_numbers)
+        self.shape, self.keep_rows = shape, keep_rows
+        self._unused: list[int] = []  # matrices that were derived from this one
+
+    @classmethod
+    def of(cls, shards: Shards, stores: BlockStores, k: int) -> "RemoteBlocks":
+        cuts = pairwise(np.cumsum([0, *shards.lengths]).tolist())
+        parts = [(a, loader) for (a, b), loader in zip(cuts, shards.loaders, strict=True) if b > a]
+        blocks, step = cls(stores, shards.shape, shards.keep_rows), stores.count
+        stores.call("load", [(blocks._number, parts[at::step], k) for at in range(step)])
+        blocks.X = blocks.sum(_sample)[0]
+        return blocks
+
+    def _everywhere(self, method: str, *arguments: Any) -> list[Any]:
+        return self._stores.call(method, [arguments] * self._stores.count)
+
+    def sum(self, local_step: Callable[..., Any], *arguments: Any) -> Any:
+        while self._unused:
+            self._everywhere("drop", self._unused.pop())
+        totals = self._everywhere("run", self._number, local_step, arguments)
+        return reduce(add_up, (total for own in totals for total in own))
+
+    def derive(self, make: Callable[..., Matrix], *arguments: Any) -> "RemoteBlocks":
+        derived = RemoteBlocks(self._stores, self.shape)
+        derived.X = self.X
+        self._everywhere("derive", self._number, derived._number, make, arguments)
+        weakref.finalize(derived, self._unused.append, derived._number)
+        return derived
+
+    def row_factors(self) -> Array:
+        if self.keep_rows:
+            return np.concatenate(in_order(self.sum(_row_factors)))
+        return self.sum(_no_row_factors)
+
+
+def _no_row_factors(block: Block) -> np.ndarray:
+    return np.array(block.W[:0])

@@ -1,0 +1,1 @@
+"""One splitter and one scorer for each job. `auto`, `evaluate` and reports all use them."""

@@ -1,0 +1,140 @@
+"""Events as they were read: each with its own user, item, amount, date and order."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from dyadica.engine.threads import parallel_map
+from dyadica.io.tabular.dates import parse_dates
+from dyadica.io.tabular.ids import numbered, places, uncoded
+from dyadica.io.tabular.witnesses import read_with
+from dyadica.messages import DyadicaError, InputError
+from dyadica.schema import Column, Table
+
+EVENTS = Table(
+    "events",
+    {
+        "user": Column("places", below="users", blanks=True),  # blank in a guest's order
+        "item": Column("places", below="items"),
+        "rating": Column("numbers", blanks=True, optional=True),
+        "count": Column("numbers", optional=True),
+        "order": Column("cells", blanks=True, optional=True),
+        "date": Column("cells", blanks=True, optional=True),  # as written, until it is needed
+        "batch": Column("amounts"),  # which file or update it came in
+    },
+)
+
+
+def _coded(column: pl.Series, known: pl.Series | None) -> tuple[pl.Series, pl.Series]:
+    """The distinct ids in order, any `known` ones among them, and each row's place."""
+    filled = column.drop_nulls()
+    every = filled if known is None else pl.concat([filled, known.cast(filled.dtype)])
+    ids, numbers = numbered(every)
+    codes = pl.Series(column.name, numbers[: len(filled)].astype(np.int32))
+    if column.has_nulls():
+        codes = codes.gather(column.is_not_null().cum_sum().set(column.is_null(), None) - 1)
+    return ids.alias(column.name), codes
+
+
+def titles_for(items: pl.Series, ids: pl.Series, titles: pl.Series) -> pl.Series:
+    return titles.cast(pl.String).gather(places(ids, items).replace(-1, None)).alias("title")
+
+
+def readable(dates: pl.Series, date_format: str | None) -> pl.Series | None:
+    """The moments, or None. A split by time, which needs them, names the fault."""
+    try:
+        return parse_dates(dates, date_format)
+    except DyadicaError:
+        return None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class EventLog:
+    """`events` is as `EVENTS` declares: it has places among the sorted ids, and no ids."""
+
+    user_ids: pl.Series
+    item_ids: pl.Series
+    events: pl.DataFrame
+    titles: pl.Series | None = None  # of the items
+    date_format: str | None = None
+    date_witnesses: pl.Series | None = None  # if these are only some of the events
+
+    @classmethod
+    def of(
+        cls, events: pl.DataFrame, date_format: str | None, known: "EventLog | None" = None
+    ) -> "EventLog":
+        """From a frame with ids and perhaps titles. The ids and titles of a `known` log stay."""
+        earlier = (None, None) if known is None else (known.user_ids, known.item_ids)
+        sides = list(zip((events["user"], events["item"]), earlier, strict=True))
+        (user_ids, users), (item_ids, items) = parallel_map(lambda side: _coded(*side), sides)
+        titles = None
+        if "title" in events:
+            named = uncoded(events.select("item", "title").drop_nulls().unique("item", keep="last"))
+            titles = titles_for(item_ids, named["item"], named["title"])
+        if known is not None and known.titles is not None:
+            kept = titles_for(item_ids, known.item_ids, known.titles)
+            titles = kept if titles is None else titles.fill_null(kept)
+        table = uncoded(events.drop("title", strict=False).with_columns(users, items))
+        return cls(user_ids, item_ids, table, titles, date_format)
+
+    @property
+    def rated(self) -> bool:
+        return "rating" in self.events
+
+    @cached_property
+    def moments(self) -> pl.Series | None:
+        if "date" not in self.events:
+            return None
+        dates, witnesses = self.events["date"], self.date_witnesses
+        return read_with(lambda cells: parse_dates(cells, self.date_format), dates, witnesses)
+
+    @property
+    def moments_if_readable(self) -> pl.Series | None:
+        with suppress(DyadicaError):
+            return self.moments
+        return None
+
+    def with_ids(self) -> pl.DataFrame:
+        return self.events.with_columns(
+            user=self.user_ids.gather(self.events["user"]),
+            item=self.item_ids.gather(self.events["item"]),
+        )
+
+    def where(self, kept: np.ndarray) -> "EventLog":
+        """Some events, with only their own users and items. Dates read as they did among all."""
+        events = self.with_ids()
+        if "date" in events:
+            events = events.with_columns(date=self.moments)
+        return EventLog.of(events.filter(kept), self.date_format)
+
+    def joined_with(self, later: pl.DataFrame, date_format: str | None) -> pl.DataFrame:
+        """These events with their ids, and then later ones as further batches."""
+        if self.rated != ("rating" in later):
+            raise InputError(
+                f"The model was fitted {'to' if self.rated else 'without'} ratings, and the new "
+                "data must be of the same kind."
+            )
+        earlier, later = self.with_ids(), uncoded(later)
+        for role in {"user", "item", "order"} & {*earlier.columns} & {*later.columns}:
+            typed = later[role].cast(earlier[role].dtype, strict=False)
+            if typed.cast(pl.String).equals(later[role].cast(pl.String)):  # "42" is the frame's 42
+                later = later.with_columns(typed)
+        later = later.with_columns(pl.col("batch") + earlier["batch"].max() + 1)
+        events = pl.concat([earlier, later], how="diagonal_relaxed")
+        if "date" not in earlier or "date" not in later:
+            return events
+        # One file may settle whether another's day or month comes first, or have a form of its own.
+        moments = None
+        if earlier["date"].dtype == later["date"].dtype and date_format == self.date_format:
+            moments = readable(events["date"], date_format)
+        if moments is None:
+            apart = (
+                readable(earlier["date"], self.date_format),
+                readable(later["date"], date_format),
+            )
+            if apart[0] is not None and apart[1] is not None:
+                moments = pl.concat([apart[0], apart[1]])
+        return events if moments is None else events.with_columns(date=moments)

@@ -1,0 +1,251 @@
+"""Who took, or rated, what: an event log, merged to one entry for each user and item."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from dyadica.engine.matrix import Sparse, extremes
+from dyadica.io.interactions.events import EventOptions, read_events
+from dyadica.io.interactions.log import EventLog, titles_for
+from dyadica.io.interactions.resent import without_resent
+from dyadica.io.tabular.dates import MOMENT, parse_dates
+from dyadica.messages import (
+    InputError,
+    LimitError,
+    Notes,
+    counted,
+    recording,
+    say,
+)
+from dyadica.models.ranking.preferences import Scale, as_counts, liked
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Interactions:
+    """Users x items, with ratings or counts. Ids are sorted, and repeated pairs merged."""
+
+    user_ids: pl.Series
+    item_ids: pl.Series
+    values: Sparse
+    rated: bool  # whether the values are ratings, so that an absent one is unknown
+    times: pl.Series | None = None  # of the entries, as the source wrote them
+    baskets: Sparse | None = None  # orders x items, where the source names orders
+    titles: pl.Series | None = None  # of the items
+    date_format: str | None = None
+    notes: Notes = field(default_factory=Notes)  # what reading chose and left out
+    scale: Scale | None = None  # of all the ratings, if these are only some
+    log: EventLog | None = None  # the events that were merged
+    buyers: np.ndarray | None = None  # each basket's user, or -1 for a guest
+
+    @property
+    def users(self) -> list[Any]:
+        return self.user_ids.to_list()
+
+    @property
+    def items(self) -> list[Any]:
+        return self.item_ids.to_list()
+
+    @property
+    def matrix(self) -> Any:
+        """A SciPy CSR array of float32. A rating of 0 is a stored entry."""
+        return self.values.to_scipy().copy()
+
+    @cached_property
+    def rating_scale(self) -> Scale:
+        return self.scale or Scale.of(self.values.data)
+
+    @cached_property
+    def likes(self) -> np.ndarray | None:
+        """Which ratings are endorsements."""
+        return liked(self.values, self.rating_scale) if self.rated else None
+
+    @cached_property
+    def taken(self) -> Sparse:
+        """What ranking models learn from: the counts, or a 1 for each like."""
+        return as_counts(self.values, self.likes)
+
+    @cached_property
+    def moments(self) -> pl.Series | None:
+        return None if self.times is None else parse_dates(self.times, self.date_format)
+
+    def events(self) -> pl.DataFrame:
+        """A row for each pair: `user`, `item`, `rating` or `count`, and `date` if there is one."""
+        rows = self.values.by_entry(np.arange(self.values.shape[0]))
+        frame = {
+            "user": self.user_ids.gather(rows),
+            "item": self.item_ids.gather(self.values.indices),
+        }
+        frame["rating" if self.rated else "count"] = pl.Series(self.values.data, dtype=pl.Float64)
+        return pl.DataFrame(frame | ({} if self.times is None else {"date": self.times}))
+
+    def unmerged(self) -> pl.DataFrame:
+        """Each event with its ids and its item's title.
+
+        Without a log, each pair is one event, and each basket is a guest's order.
+        """
+        events = self.events().with_columns(batch=0) if self.log is None else self.log.with_ids()
+        if self.log is None and (baskets := self.baskets) is not None:
+            orders = pl.DataFrame(
+                {
+                    "item": self.item_ids.gather(baskets.indices),
+                    "order": baskets.by_entry(np.arange(baskets.shape[0])),
+                }
+            ).with_columns(
+                order=pl.format("basket {}", "order"),
+                batch=0,
+                **{} if self.rated else {"count": 1.0},
+            )
+            events = pl.concat([events, orders], how="diagonal_relaxed")
+        if self.titles is None:
+            return events
+        return events.with_columns(titles_for(events["item"], self.item_ids, self.titles))
+
+    def __len__(self) -> int:
+        return self.values.nnz
+
+    def __repr__(self) -> str:
+        return f"Interactions({self.summary()})"
+
+    def summary(self) -> str:
+        entries = counted(len(self), "rating" if self.rated else "pair")
+        users, items = counted(len(self.user_ids), "user"), counted(len(self.item_ids), "item")
+        return f"{entries} of {users} and {items}"
+
+
+def _from_cells(cells: np.ndarray, values: np.ndarray | float, shape: tuple[int, int]) -> Sparse:
+    """Cells are numbered row by row, and sorted."""
+    indptr = np.searchsorted(cells, np.arange(shape[0] + 1) * shape[1])
+    columns = np.remainder(cells, shape[1], out=np.empty(len(cells), np.int32), casting="unsafe")
+    return Sparse(indptr, columns, np.broadcast_to(values, cells.shape), shape)
+
+
+def _sorted(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The cells in order, and the stable order that gives them."""
+    bits = np.uint64(len(cells).bit_length())
+    if int(cells.max(initial=0)) >> (64 - int(bits)):
+        order = np.argsort(cells, kind="stable")
+        return cells[order], order
+    # Sorting values is many times quicker than sorting places, so each carries its place along.
+    keys = cells.view(np.uint64) << bits
+    keys |= np.arange(len(cells), dtype=np.min_scalar_type(len(cells)))
+    keys.sort()
+    cells = (keys >> bits).view(np.int64)
+    keys &= (1 << bits) - 1
+    return cells, keys.view(np.int64)
+
+
+def _baskets(log: EventLog) -> tuple[Sparse, np.ndarray]:
+    """Orders x items, and each order's user, or -1 for a guest."""
+    order = "user", "order"  # an order's number may be its customer's own count of orders
+    amount = pl.col("count") if "count" in log.events else 1
+    placed = log.events.select(pl.col("user").fill_null(-1), "order", "item", amount=amount)
+    placed = placed.drop_nulls().group_by(*order, "item").agg(pl.sum("amount"))
+    placed = placed.filter(pl.col("amount") > 0)
+    rows = placed.select(pl.struct(order).rank("dense").cast(pl.Int64) - 1).to_series().to_numpy()
+    shape = int(rows.max(initial=-1)) + 1, len(log.item_ids)
+    buyers = np.empty(shape[0], np.int32)
+    buyers[rows] = placed["user"].to_numpy()
+    return _from_cells(np.sort(rows * shape[1] + placed["item"].to_numpy()), 1, shape), buyers
+
+
+def check_some(entries: int) -> None:
+    if entries == 0:
+        raise InputError("No purchases remain: every count comes to zero or less.")
+
+
+def _in_time(moments: pl.Series, batches: pl.Series) -> np.ndarray:
+    """The order of events. One without a date follows all that came in its batch or before it."""
+    events = pl.DataFrame({"date": moments.cast(MOMENT), "batch": batches})
+    latest = pl.col("date").max().over("batch").cum_max().forward_fill()
+    keys = pl.col("date").fill_null(latest), pl.col("date").is_null()
+    return events.select(pl.arg_sort_by(keys, maintain_order=True)).to_series().to_numpy()
+
+
+def merge(log: EventLog) -> Interactions:
+    """One entry for each pair, and perhaps none: the latest rating, or the sum of the counts."""
+    rated, known, width = log.rated, log, len(log.item_ids)
+    if guests := log.events["user"].null_count():
+        say("guests_orders", rows=guests)
+        known = replace(log, events=log.events.drop_nulls("user"))
+    events = known.events
+    values = events["rating" if rated else "count"].to_numpy()
+    written = np.multiply(events["user"].to_numpy(), width, dtype=np.int64)
+    written += events["item"].to_numpy()
+    (cells, kept), times = _sorted(written), events.get_column("date", default=None)
+    if (differs := cells[1:] != cells[:-1]).all():
+        totals = values[kept]
+    else:
+        starts, order = np.flatnonzero(np.append(True, differs)), kept
+        say("ratings_repeated" if rated else "counts_repeated", rows=len(cells) - len(starts))
+        # Ratings need their dates, to tell which is the latest.
+        if (moments := known.moments if rated else known.moments_if_readable) is not None:
+            times, order = moments.cast(MOMENT), _in_time(moments, events["batch"])
+            order = order[_sorted(written[order])[1]]
+        # A rating dates from its last entry, a purchase from its first.
+        kept = order[np.append(starts[1:], len(cells)) - 1] if rated else order[starts]
+        totals = values[kept] if rated else np.add.reduceat(values[order], starts)
+        cells = cells[starts]
+    if not rated and (cancelled := int((totals <= 1e-9).sum())):
+        say("pairs_cancelled", pairs=cancelled)
+        cells, kept, totals = (part[totals > 1e-9] for part in (cells, kept, totals))
+    if (largest := max(map(abs, extremes(totals)))) > 1e15:
+        raise LimitError(f"A rating or count of {largest:g} is beyond the limit of 1e15.")
+    baskets, buyers = _baskets(log) if "order" in events else (None, None)
+    return Interactions(
+        log.user_ids,
+        log.item_ids,
+        _from_cells(cells, totals, (len(log.user_ids), width)),
+        rated,
+        None if times is None else times.gather(kept),
+        baskets,
+        log.titles,
+        log.date_format,
+        log=log,
+        buyers=buyers,
+    )
+
+
+def _from_events(
+    events: pl.DataFrame, date_format: str | None, known: EventLog | None = None
+) -> Interactions:
+    data = merge(EventLog.of(without_resent(events, date_format), date_format, known))
+    check_some(len(data))
+    return data
+
+
+def extended(log: EventLog, events: pl.DataFrame, date_format: str | None) -> Interactions:
+    """What one reading of the log's events and these would give."""
+    date_format = date_format or log.date_format
+    return _from_events(log.joined_with(events, date_format), date_format, log)
+
+
+def say_size(rated: bool, entries: int, users: int, items: int) -> None:
+    say("read_ratings" if rated else "read_pairs", entries=entries, users=users, items=items)
+
+
+def read_interactions(
+    source: Any, *, date_format: str | None = None, **options: Any
+) -> Interactions:
+    """Read ratings, purchases or baskets.
+
+    Parameters
+    ----------
+    source : a path, glob or folder (or a list of paths), a frame, a list of (user, item) or
+        (user, item, rating) tuples, or a SciPy matrix of counts.
+    user_col, item_col, rating_col, count_col, order_col, date_col, title_col : a column's name or
+        its place from 1, or "none". By default they are found by name.
+    layout : "table" has a row an event; "lists" a user and their items a line; "baskets" a basket
+        a line; "grid" a row a user and a column an item, blank where unknown. By default, judged
+        from the file.
+    encoding, header : as for `read_corpus`.
+    date_format : a strftime pattern, for dates that do not settle whether day or month is first.
+    """
+    if isinstance(source, Interactions):
+        return source
+    with recording() as notes:
+        interactions = _from_events(read_events(source, EventOptions(**options)), date_format)
+        say_size(interactions.rated, len(interactions), *interactions.values.shape)
+    return replace(interactions, notes=Notes(notes))

@@ -1,0 +1,337 @@
+"""Interactions that are never whole in one place, as groups that each hold a range of users.
+
+The files are read twice, piece by piece. The first pass agrees on how cells read, on the items,
+and on where the ranges part. The second deals each piece's rows out to the groups. Users so
+keep the order that they have in memory, and need no table of their own.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import accumulate
+from operator import attrgetter
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import polars as pl
+
+from dyadica.engine.devices import Device
+from dyadica.engine.distributed.placement import Groups, map_on, regrouped, workers_for
+from dyadica.engine.distributed.shards import Shards, split_evenly
+from dyadica.engine.matrix import Sparse
+from dyadica.io import files
+from dyadica.io.interactions import events, resent
+from dyadica.io.interactions.events import EventOptions
+from dyadica.io.interactions.log import EventLog, titles_for
+from dyadica.io.interactions.matrix import Interactions, check_some, merge, say_size
+from dyadica.io.tabular import columns, delimited, pieces, tables, witnesses
+from dyadica.io.tabular.ids import numbered, places, uncoded
+from dyadica.io.tabular.pieces import Piece
+from dyadica.messages import InputError, counted, say, silenced
+from dyadica.models.ranking.preferences import Scale
+
+Result = TypeVar("Result")
+OPENING_ROWS = 1000
+BYTES_FOR_EVENT, BYTES_FOR_ENTRY = 320, 20  # of memory, to merge one and to fit one
+SAMPLES_A_GROUP, ITEM_ARRAYS = 50, 5  # the latter are items x k, in ALS's step for the items
+
+
+WITNESSES_OF = {
+    **dict.fromkeys(("user", "item", "order", "title"), witnesses.of_ids),
+    **dict.fromkeys(("rating", "count"), witnesses.of_numbers),
+    "date": witnesses.of_dates,
+}
+
+
+@dataclass(frozen=True)
+class _Reader:
+    """Reads every piece as it would be read within the whole table."""
+
+    options: EventOptions
+    found: dict[str, str | None]
+    opening: pl.DataFrame  # the first rows, for the columns' names and types
+    batches: dict[Path, int]
+    witnesses: dict[str, pl.Series] = field(default_factory=dict)
+
+    def table(self, piece: Piece) -> pl.DataFrame:
+        table = {piece.path: piece.table(self.options.table_options)}
+        tables.check_shared(table, [self.found[role] for role in ("user", "item", "rating")])
+        return tables.concatenate({piece.path.parent: self.opening.clear()} | table)
+
+    def events(self, piece: Piece) -> pl.DataFrame:
+        with piece.reading():
+            table = self.table(piece)
+            rows = events.in_roles(table, self.found, False, self.witnesses, self.opening)
+            return events.complete(rows.with_columns(batch=self.batches[piece.path]))
+
+    def ids(self, role: str, written: pl.Series) -> pl.Series:
+        read = partial(columns.as_ids, keep_type=False)
+        return witnesses.read_with(read, written, self.witnesses.get(role))
+
+
+def _reader(parts: list[Piece], options: EventOptions) -> _Reader:
+    first, found, text = parts[0], None, ""
+    if files.suffix_of(first.path) in pieces.DELIMITED:
+        text = delimited.prepare(first.text(options.encoding))
+    if not (text and events.list_separator(text, options)):
+        table = tables.concatenate({first.path: first.table(options.table_options)})
+        found = events.roles_in(table, options)
+    if found is None:
+        raise InputError(pieces.NO_TABLE)
+    paths = dict.fromkeys(piece.path for piece in parts)
+    opening = pl.DataFrame(
+        table.head(OPENING_ROWS).to_dict(as_series=False), table.schema
+    )  # a copy
+    return _Reader(options, found, opening, {path: batch for batch, path in enumerate(paths)})
+
+
+class _Survey(NamedTuple):
+    """Of cells as they are written, since how they read is not settled yet."""
+
+    items: pl.DataFrame
+    users: pl.Series  # of evenly spaced rows
+    witnesses: dict[str, pl.Series]
+    events: int
+    blanks: int
+    fingerprint: resent.Fingerprint
+
+
+def _latest_titles(items: pl.DataFrame) -> pl.DataFrame:
+    if "title" not in items:
+        return items.select("item").unique()
+    items = items.with_columns(pl.col("title").str.strip_chars().replace("", None))
+    return items.group_by("item").agg(pl.col("title").drop_nulls().last())
+
+
+def _written(column: pl.Series, role: str) -> pl.Series:
+    """Text with null for a blank."""
+    if column.dtype != pl.String and role != "date" and role not in ("rating", "count"):
+        return columns.as_ids(column, keep_type=False)
+    text = column.cast(pl.String)
+    if role not in ("rating", "count"):
+        return text.str.strip_chars().replace("", None)
+    values = text.unique()
+    return text.set(text.is_in(values.filter(columns.is_blank(values)).implode()), None)
+
+
+def _survey(read: _Reader, spacing: int, piece: Piece) -> _Survey:
+    with piece.reading():
+        table = read.table(piece)
+        named = {role: table[name] for role, name in read.found.items() if name is not None}
+        cells = pl.DataFrame({role: _written(column, role) for role, column in named.items()})
+        filled = events.complete(cells)
+    users = filled["user"].drop_nulls().gather_every(spacing)
+    return _Survey(
+        _latest_titles(filled),
+        pl.Series(users.to_list(), dtype=pl.String),  # a copy, which lets go of the piece
+        {role: WITNESSES_OF[role](cells[role]) for role in named},
+        len(filled),
+        len(cells) - len(filled),
+        resent.fingerprint(filled) if len(read.batches) > 1 else (0, 0),
+    )
+
+
+class _Agreement(NamedTuple):
+    read: _Reader
+    parts: list[Piece]  # without those of a file that repeats another
+    items: pl.Series
+    titles: pl.Series | None
+    bounds: pl.Series  # the users that end a group
+    events: int
+
+
+def _agree(read: _Reader, parts: list[Piece], device: Device, budget: int) -> _Agreement:
+    spacing = max(1, budget // BYTES_FOR_EVENT // SAMPLES_A_GROUP)
+    items, users, total, blanks = [], [], 0, 0
+    seen: dict[str, list[pl.Series]] = defaultdict(list)
+    fingerprints = dict.fromkeys(read.batches.values(), (0, 0))
+    surveys = map_on(device, partial(_survey, read, spacing), parts)
+    for piece, survey in zip(parts, surveys, strict=True):
+        items.append(survey.items)
+        for role, cells in survey.witnesses.items():
+            seen[role].append(cells)
+        if sum(map(len, items)) > 3 * len(items[0]):  # or they would grow with the rows
+            items = [_latest_titles(pl.concat(items))]
+            seen |= {role: [WITNESSES_OF[role](pl.concat(seen[role]))] for role in seen}
+        users.append(survey.users)
+        total, blanks = total + survey.events, blanks + survey.blanks
+        rows, hashes = fingerprints[batch := read.batches[piece.path]]
+        fingerprints[batch] = rows + survey.fingerprint[0], hashes + survey.fingerprint[1]
+    if not any(map(len, users)):
+        raise InputError(events.NO_EVENTS)
+    if blanks:
+        say("rows_incomplete", rows=blanks, role="user, item or value")
+    settled = {role: WITNESSES_OF[role](pl.concat(cells)) for role, cells in seen.items()}
+    for role in settled.keys() & {"user", "item", "order", "title"}:
+        settled[role] = witnesses.of_all_ids(settled[role])
+    read = replace(read, witnesses=settled)
+
+    written = pl.concat(items)
+    catalogue = _latest_titles(pl.DataFrame([read.ids(each.name, each) for each in written]))
+    item_ids, titles = numbered(catalogue["item"])[0].alias("item"), None
+    if "title" in catalogue:
+        titles = titles_for(item_ids, catalogue["item"], catalogue["title"])
+    count = max(-(-total * BYTES_FOR_EVENT // budget), workers_for(device))
+    sampled, ranks = numbered(read.ids("user", pl.concat(users)))
+    ends = np.unique(np.sort(ranks)[np.arange(1, count) * len(ranks) // count])
+    repeats = resent.repeated_batches(fingerprints)
+    parts = [piece for piece in parts if read.batches[piece.path] not in repeats]
+    return _Agreement(read, parts, item_ids, titles, sampled.gather(ends), total)
+
+
+def _deal(
+    read: _Reader, items: pl.Series, bounds: pl.Series, piece: Piece
+) -> dict[int, pl.DataFrame]:
+    rows = read.events(piece).drop("title", strict=False)
+    item_ids, item_places = numbered(rows["item"])
+    known = rows["user"].is_not_null().to_numpy()
+    user_ids, user_places = numbered(rows["user"].drop_nulls())
+    ranks = numbered(pl.concat([bounds, user_ids]))[1]
+    group = np.empty(len(rows), np.int32)
+    group[known] = np.searchsorted(ranks[: len(bounds)], ranks[len(bounds) :])[user_places]
+    if not known.all():  # a guest's order may join any group, so long as it stays whole
+        group[~known] = rows["order"].filter(~known).cast(pl.String).hash() % (len(bounds) + 1)
+    item = places(items, item_ids).to_numpy().astype(np.int32)[item_places]
+    parts = uncoded(rows.with_columns(item=item, group=group)).partition_by("group", as_dict=True)
+    return {number: part for (number,), part in parts.items()}
+
+
+class Group(NamedTuple):
+    """The interactions of a range of users, whose log numbers them from 0."""
+
+    number: int
+    data: Interactions
+
+
+def _join(read: _Reader, items: int, date_format: str | None, parts: list[pl.DataFrame]) -> Group:
+    rows = pl.concat(parts, how="diagonal_relaxed", rechunk=True)
+    log = replace(
+        EventLog.of(rows.drop("group").with_columns(item=0), date_format),
+        item_ids=pl.int_range(items, eager=True),
+        date_witnesses=read.witnesses.get("date"),
+    )
+    log = replace(log, events=log.events.with_columns(rows["item"]))
+    if len(read.batches) > 1:
+        log = replace(
+            log, events=resent.without_repeated_events(log.events, log.moments_if_readable)
+        )
+    with silenced():
+        return Group(rows["group"][0], replace(merge(log), times=None))
+
+
+def _sizes(group: Group) -> tuple[int, int, int, int]:
+    data = group.data
+    return group.number, len(data.user_ids), len(data), len(data.log.events) if data.log else 0
+
+
+def _sampled_scale(spacing: int, group: Group) -> Scale:
+    return Scale.of(group.data.values.data, spacing)
+
+
+def _on_group(
+    function: Callable[[Interactions], Result],
+    scale: Scale | None,
+    first_users: Mapping[int, int] | None,
+    group: Group,
+) -> Result:
+    """With `first_users`, the log and the baskets get the users' places among all of them."""
+    data = replace(group.data, scale=scale)
+    if first_users is not None and data.log is not None:
+        first = first_users[group.number]
+        log = replace(data.log, events=data.log.events.with_columns(pl.col("user") + first))
+        buyers = data.buyers
+        if buyers is not None:
+            buyers = np.where(buyers < 0, buyers, buyers + first)
+        data = replace(data, log=log, buyers=buyers)
+    return function(data)
+
+
+def _stacked(part_of: Callable[[Group], Sparse], loaders: Sequence[Callable[[], Group]]) -> Sparse:
+    return Sparse.stacked([part_of(load()) for load in loaders])
+
+
+@dataclass(frozen=True)
+class StreamedInteractions:
+    """It stands in for `Interactions` in a fit, with `Shards` for its matrices."""
+
+    item_ids: pl.Series
+    titles: pl.Series | None
+    rated: bool
+    date_format: str | None
+    rating_scale: Scale | None
+    _groups: Groups
+    _users: dict[int, int]  # how many each group has
+    _entries: int
+    _blocks: int
+
+    def map(self, function: Callable[[Interactions], Result]) -> Iterator[Result]:
+        """Call a function on each group, where that lies."""
+        first_users = dict(
+            zip(self._users, accumulate(self._users.values(), initial=0), strict=False)
+        )
+        return self._groups.map(partial(_on_group, function, self.rating_scale, first_users))
+
+    def _shards(self, name: str) -> Shards:
+        part_of = partial(_on_group, attrgetter(name), self.rating_scale, None)
+        loaders = split_evenly(self._groups.loaders, self._blocks)
+        return Shards(
+            [partial(_stacked, part_of, run) for run in loaders],
+            [sum(users) for users in split_evenly(list(self._users.values()), self._blocks)],
+            len(self.item_ids),
+            keep_rows=False,
+        )
+
+    @property
+    def values(self) -> Shards:
+        return self._shards("values")
+
+    @property
+    def taken(self) -> Shards:
+        return self._shards("taken")
+
+    def __len__(self) -> int:
+        return self._entries
+
+
+@contextmanager
+def stream_interactions(
+    source: Any, k: int, device: Device, memory: int | str | None, **options: Any
+) -> Iterator[StreamedInteractions]:
+    """Read for a fit of k factors. The groups last as long as the context."""
+    budget, date_format = pieces.memory_budget(memory), options.pop("date_format", None)
+    chosen = EventOptions(**options)
+    parts = pieces.pieces_of(source, chosen.table_options, device, budget)
+    agreed = _agree(_reader(parts, chosen), parts, device, budget)
+    read, items = agreed.read, agreed.items
+    rated = read.found["rating"] is not None
+    if memory is not None:
+        what = f"{counted(k, 'factor')} of {counted(len(items), 'item')}"
+        budget = pieces.budget_left(budget, ITEM_ARRAYS * 4 * k * len(items), what)
+    deal = partial(_deal, read, items, agreed.bounds)
+    join = partial(_join, read, len(items), date_format)
+    with regrouped(device, deal, join, agreed.parts) as groups:
+        numbers, users, entries, logged = zip(*groups.map(_sizes), strict=True)
+        check_some(sum(entries))
+        if resent_rows := agreed.events - sum(logged):
+            say("events_resent", rows=resent_rows)
+        say("read_in_pieces", pieces=len(parts), rows=sum(logged))
+        say_size(rated, sum(entries), sum(users), len(items))
+        scale = None
+        if rated:
+            samples = groups.map(partial(_sampled_scale, Scale.spacing(sum(entries))))
+            scale = Scale.joined(sample for sample in samples if sample.size)
+        needed, workers = BYTES_FOR_ENTRY * sum(entries) + 12 * k * sum(users), workers_for(device)
+        yield StreamedInteractions(
+            items,
+            agreed.titles,
+            rated,
+            date_format,
+            scale,
+            groups,
+            dict(zip(numbers, users, strict=True)),
+            sum(entries),
+            -(-needed // (budget * workers)) * workers,
+        )

@@ -1,0 +1,1 @@
+"""Tables: their formats, their columns' roles, and the values in their cells."""

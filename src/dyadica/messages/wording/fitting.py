@@ -1,0 +1,71 @@
+"""Notes on what a fit or an update chose."""
+
+from dyadica.messages.wording.templates import choice, warning
+
+WORDINGS = {
+    # Format 1 kept its notes as sentences.
+    "text": choice("{text}"),
+    "warning_text": warning("{text}"),
+    # Any fit
+    "resuming": choice("Resuming from {path}.", "Resumed from a checkpoint."),
+    "checkpoint_damaged": warning("{path} is damaged, so that fit starts again."),
+    "worker_lost": warning("A Dask worker was lost. Starting the fit again on those that remain."),
+    "chose_k": choice(
+        "Chose k = {k}, of {tried:value} from {least} to {most}: the largest whose {measure}, "
+        "{score:.3f}, is about as good as any.",
+        public=True,
+    ),
+    # Matrices
+    "graph_in_parts": warning(
+        "The graph falls into {parts:,} parts, and only the {k} largest are told apart. "
+        "More neighbours may join them."
+    ),
+    "rows_without_neighbours": warning(
+        "No neighbour, and so an arbitrary cluster, for {rows:row}."
+    ),
+    "variance_not_reached": warning(
+        "These {k} components explain less than {share:g} of the variance."
+    ),
+    "rank_too_low": warning(
+        "The error was still falling at rank {rank}, the highest tried. Try higher ranks."
+    ),
+    # Topics and clusters
+    "chose_topics": choice(
+        "Chose {k:topic}: each must lower the perplexity of held-out words by {worth:.1%}. "
+        "Perplexity by k was {perplexities:list}.",
+        public=True,
+    ),
+    "topics_pruned": choice("The prior kept {k:topic}, of at most {most}."),
+    "seed_words_absent": warning("These seed words do not occur in the corpus: {words:list}."),
+    "empty_clusters": warning("Only {filled} of the {k} clusters have documents. Try a smaller k."),
+    "added_documents": choice("Added {documents:document} and {terms:term}."),
+    # Communities and parts
+    "read_graph": choice("Read {nodes:node} and {edges:edge}."),
+    "nodes_without_edges": warning("No edge, and so no community, for {nodes:node}."),
+    "read_samples": choice("Read {samples}. The model is {model}.", public=True),
+    # Recommenders
+    "items_without_titles": warning("No title for {items:item}."),
+    "chose_ranker": choice(
+        "Recommending by {model}, the best of {fits} fits on a validation split: {metric} "
+        "{score:.3f}, against {baseline:.3f} for popularity.",
+        public=True,
+    ),
+    "too_few_users": choice(
+        "Recommending by {model}: it takes {users} users with two items each to compare models.",
+        public=True,
+    ),
+    "chose_rater": choice(
+        "Predicting ratings by {model}: validation RMSE {error:.3f}, against {baseline:.3f} for "
+        "biases alone.",
+        public=True,
+    ),
+    "portable_ranker": choice(
+        "Recommending by {ranker}: not every model can run this way.", public=True
+    ),
+    "portable_ranker_and_rater": choice(
+        "Recommending by {ranker}, and predicting ratings by {rater}: not every model can run "
+        "this way.",
+        public=True,
+    ),
+    "updated_recommender": choice("The model now has {summary}.", public=True),
+}

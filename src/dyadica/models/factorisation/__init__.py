@@ -1,0 +1,1 @@
+"""Models that approximate a matrix by a product of two thin ones."""

@@ -1,0 +1,358 @@
+"""Non-negative matrix factorisation: W, H >= 0 that minimise
+
+    D(X, W H') + l1_W sum(W) + l1_H sum(H) + l2_W |W|^2 / 2 + l2_H |H|^2 / 2
+
+where D is half the squared error ("frobenius") or the generalised Kullback-Leibler divergence.
+Absent entries are zeros. As in scikit-learn, l1_W = columns * alpha_W * l1_ratio and
+l2_W = columns * alpha_W * (1 - l1_ratio), and likewise for H with the number of rows.
+"""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from dyadica import schema
+from dyadica.engine import dense
+from dyadica.engine.blocks import Block, Blocks
+from dyadica.engine.matrix import Array, Matrix, checked
+from dyadica.engine.operations import FLOOR, TINY, advance, nnls, product, ratio
+from dyadica.messages import InputError, check_choice, check_integer, check_number
+from dyadica.models.factorisation import starts
+from dyadica.models.factorisation.svd import squared_norm
+from dyadica.models.fitting import Fit, Solver, State
+
+INITS = (None, "nndsvd", "nndsvda", "random", "custom")
+OVERSHOOT, FADING = 0.8, 0.88
+CLOSE_FIT = 1e-4  # of the squared norm: a smaller loss drowns in the rounding of the quick formula
+FULL_SHARE, FULL_PASSES, FULL_RELAXATION, FULL_TOL = 0.25, 3, 1.5, 1e-4
+
+
+class Default(float):
+    """A setting that the user did not give, and that the data may therefore change."""
+
+
+class Penalty(NamedTuple):
+    l1: float
+    l2: float
+
+    def of(self, factors: Array) -> float:
+        if not any(self):
+            return 0.0
+        return self.l1 * dense.total(factors) + self.l2 / 2 * dense.inner(factors, factors)
+
+    def added(self, G: np.ndarray, B: Array) -> tuple[np.ndarray, Array]:
+        """The Gram matrix and right-hand sides of the penalised least-squares problem."""
+        return G + self.l2 * np.eye(len(G)), B - self.l1 if self.l1 else B
+
+
+@dataclass
+class Factors(State):
+    shape: tuple[int, int]
+    row_penalty: Penalty
+    column_penalty: Penalty
+    constant: float = 0.0  # the part of the loss that the data alone fixes
+    mass: float = 0.0  # the sum of X
+    summary: Any = None  # of H: its Gram matrix, or its column sums
+    seen: Any = None  # the same of W, earlier data included
+    polishing: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class NMFSolver(Solver):
+    """What the two losses share: penalties, starts and units."""
+
+    name = "NMF"
+    accepts: ClassVar = {"non_negative": True, "rescale": True}
+    degree: ClassVar[int]  # scaling X by c scales the loss by c ** degree
+    solvers: ClassVar[tuple[str, ...]]
+
+    solver: str = "auto"
+    init: str | None = None
+    alpha_W: float = 0.0
+    alpha_H: float | str = "same"
+    l1_ratio: float = 0.0
+    n_nonzero_coefs: int | None = None  # for "omp"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("For this loss, solver", self.solver, self.solvers)
+        check_choice("init", self.init, INITS)
+        check_number("alpha_W", self.alpha_W)
+        check_number("alpha_H", 0 if self.alpha_H == "same" else self.alpha_H)
+        check_number("l1_ratio", self.l1_ratio, 0, 1)
+        if self.n_nonzero_coefs is not None:
+            check_integer("n_nonzero_coefs", self.n_nonzero_coefs)
+            if self.solver != "omp":
+                raise InputError('n_nonzero_coefs needs solver="omp".')
+
+    @property
+    def learns(self) -> schema.Layout:
+        summary = schema.Array("k k" if self.degree == 2 else "k")
+        return {"error": schema.Array(), "row_summary": summary}
+
+    @abstractmethod
+    def _summarise(self, factors: Array) -> np.ndarray:
+        """What the other side's update needs to know of these factors, beside their product."""
+
+    @abstractmethod
+    def _constant(self, block: Block) -> float: ...
+
+    @abstractmethod
+    def _solve_rows(self, block: Block, state: Factors) -> None:
+        """Set the block's W to the best for a fixed H."""
+
+    @abstractmethod
+    def _divergence(self, block: Block, state: Factors) -> float:
+        """D(X, W H') for the block."""
+
+    def _penalty(self, alpha: Any, other_side: int, factor_unit: float) -> Penalty:
+        weight = other_side * alpha * factor_unit / self.unit / self.unit ** (self.degree - 1)
+        return Penalty(weight * self.l1_ratio, weight * (1 - self.l1_ratio) * factor_unit)
+
+    def start(self, data: Blocks, seed: int, given: Fit | None) -> Factors:
+        (rows, columns), root = data.shape, math.sqrt(self.unit)
+        alpha_H = self.alpha_W if self.alpha_H == "same" else self.alpha_H
+        penalties = self._penalty(self.alpha_W, columns, root), self._penalty(alpha_H, rows, root)
+        mass = data.sum(starts.data_total)
+        H = self._first_factors(data, seed, given, math.sqrt(mass / (rows * columns * self.k)))
+        state = Factors(
+            H, data.shape, *penalties, data.sum(self._constant), mass, self._summarise(H)
+        )
+        if given is not None and given.W is None:
+            data.sum(self._solve_rows, state)
+        return state
+
+    def _first_factors(self, data: Blocks, seed: int, given: Fit | None, typical: float) -> Array:
+        if given is not None:
+            root = math.sqrt(self.unit)
+            if given.W is not None:
+                data.sum(starts.given_rows, checked(given.W / root, non_negative=True)[0])
+            return dense.copy_of(checked(given.H / root, non_negative=True)[0], data.X)
+        if self.init == "custom":
+            raise InputError('init="custom" needs the starting factors, H and optionally W.')
+        if self.init == "random" or (self.init is None and self.k > min(data.shape)):
+            return starts.random_start(data, self.k, seed, typical / 10, 1.9 * typical)
+        # Multiplicative steps cannot leave zero.
+        sparse = self.init == "nndsvd" or (self.init is None and self._by_coordinates)
+        return starts.nndsvd_start(data, self.k, seed, 0 if sparse else typical / 10)
+
+    @property
+    def _by_coordinates(self) -> bool:
+        return self.degree == 2 and self.solver != "mu"
+
+    def finish(self, data: Blocks, state: Factors) -> Fit:
+        error = math.sqrt(2 * max(data.sum(self._divergence, state), 0))
+        root = math.sqrt(self.unit)
+        W, H = (dense.in_unit(dense.to_host(A), root) for A in (data.row_factors(), state.H))
+        seen = state.seen * root**self.degree
+        return Fit(H, W, {"error": np.array(error * root**self.degree), "row_summary": seen})
+
+    def fold_in(self, block: Block, fit: Fit) -> np.ndarray:
+        H, column_unit = checked(fit.H, non_negative=True, rescale=True)
+        H, row_unit = dense.asarray_like(H, block.X), self.unit / column_unit
+        penalty = self._penalty(self.alpha_W, len(H), row_unit)
+        self._solve_rows(
+            block, Factors(H, block.X.shape, penalty, penalty, summary=self._summarise(H))
+        )
+        return dense.in_unit(dense.to_host(block.W), row_unit)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FrobeniusSolver(NMFSolver):
+    """Over-relaxed coordinate descent, or Lee and Seung's multiplicative updates ("mu").
+
+    Lengthening each coordinate step speeds the alternation up as much as extrapolation does, but
+    costs no memory and never raises the loss.
+
+    Where most entries are non-zero, the products cost far more than a pass over the coordinates,
+    so each is used for several. Such data is also fitted closely, which leaves a small loss: the
+    default `tol`, a share of it, is wider.
+    """
+
+    degree = 2
+    solvers: ClassVar[tuple[str, ...]] = ("auto", "cd", "mu")
+    relaxation: ClassVar[float] = 1.8
+
+    max_iter: int = 500
+    tol: float = Default(5e-6)
+    passes: int | None = None  # over the coordinates, in each half-step
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_integer("passes", 1 if self.passes is None else self.passes)
+
+    def prepare(self, X: Any) -> tuple[Self, Matrix]:
+        solver, matrix = super().prepare(X)
+        filled = matrix.nnz if dense.is_sparse(matrix) else np.count_nonzero(matrix != 0)
+        if self._by_coordinates and filled > FULL_SHARE * math.prod(matrix.shape):
+            tol = FULL_TOL if isinstance(self.tol, Default) else self.tol
+            solver = replace(solver, tol=tol, passes=self.passes or FULL_PASSES)
+        return solver, matrix
+
+    def _summarise(self, factors: Array) -> np.ndarray:
+        return dense.gram(factors)
+
+    def _constant(self, block: Block) -> float:
+        return squared_norm(block) / 2
+
+    def _improve(self, A: Array, G: np.ndarray, B: Array, penalty: Penalty, state: Factors) -> None:
+        """Lower the loss in one factor, from the other's Gram matrix G and product with X, B."""
+        if self._by_coordinates:
+            passes = self.passes or 1
+            relaxation = self.relaxation if passes == 1 else min(self.relaxation, FULL_RELAXATION)
+            relaxation = 1 if state.iteration == 0 or state.polishing else relaxation
+            nnls(*penalty.added(G, B), A, passes=passes, relaxation=relaxation)
+            return
+        G, xp = dense.asarray_like(G + penalty.l2 * np.eye(self.k), A), dense.namespace(A)
+
+        def chunk(a: Array, b: Array) -> None:
+            a[...] = xp.clip(a * b / (a @ G + (penalty.l1 + TINY)), FLOOR, None)
+
+        dense.by_rows(chunk, A, B)
+
+    def _improve_rows(self, block: Block, XH: Array, state: Factors) -> None:
+        self._improve(block.W, state.summary, XH, state.row_penalty, state)
+
+    def local_step(self, block: Block, state: Factors) -> tuple[Array, np.ndarray, float]:
+        XH = product(block.X, state.H, block.scratch("rows", *block.W.shape))
+        self._improve_rows(block, XH, state)
+        XtW = product(block.X.T, block.W, block.scratch("columns", *state.H.shape))
+        return XtW, dense.gram(block.W), state.row_penalty.of(block.W)
+
+    def global_step(self, statistics: tuple[Array, np.ndarray, float], state: Factors) -> float:
+        XtW, WtW, penalty = statistics
+        state.seen = WtW
+        self._improve(state.H, WtW, XtW, state.column_penalty, state)
+        state.summary = dense.gram(state.H)
+        # |X - W H'|^2 / 2 = |X|^2 / 2 - <X'W, H> + <W'W, H'H> / 2
+        error = state.constant - dense.inner(XtW, state.H) + np.vdot(WtW, state.summary) / 2
+        return (max(error, 0) + penalty + state.column_penalty.of(state.H)) * self.unit**2
+
+    def iterate(self, data: Blocks, state: Factors) -> float:
+        loss = super().iterate(data, state)
+        plain = state.memory is None and not any((*state.row_penalty, *state.column_penalty))
+        if (
+            plain
+            and not dense.is_sparse(data.X)
+            and loss < CLOSE_FIT * state.constant * self.unit**2
+        ):
+            return data.sum(self._divergence, state) * self.unit**2
+        return loss
+
+    def remember(self, fit: Fit, state: Factors) -> tuple[Array, np.ndarray, float]:
+        WtW = fit.learned["row_summary"] / self.unit
+        state.constant += np.vdot(WtW, state.summary) / 2
+        return dense.multiply(state.H, WtW), WtW, 0.0
+
+    def finish(self, data: Blocks, state: Factors) -> Fit:
+        if self._by_coordinates and state.iteration > 1:
+            # Long steps end beyond the minimum; a plain one settles on it.
+            self.iterate(data, state := replace(state, polishing=True))
+        return super().finish(data, state)
+
+    def _divergence(self, block: Block, state: Factors) -> float:
+        if not dense.is_sparse(block.X):  # directly, which stays accurate for a near-exact fit
+            return (
+                dense.by_rows(lambda x, w: dense.inner(*[x - w @ state.H.T] * 2), block.X, block.W)
+                / 2
+            )
+        XH = product(block.X, state.H, block.scratch("rows", *block.W.shape))
+        overlap = np.vdot(dense.gram(block.W), state.summary) / 2
+        return self._constant(block) - dense.inner(XH, block.W) + overlap
+
+    def _solve_rows(self, block: Block, state: Factors) -> None:
+        XH = product(block.X, state.H)
+        block.W = dense.full(XH.shape, 0, XH)
+        nnls(*state.row_penalty.added(state.summary, XH), block.W, passes=1000, tolerance=1e-5)
+
+
+@dataclass(frozen=True, kw_only=True)
+class KLSolver(NMFSolver):
+    """Lee and Seung's multiplicative updates: plain ("mu"), or with two speed-ups ("auto").
+
+    Each step overshoots, and a fading pseudo-count keeps entries from being driven to zero
+    early, from where they would take hundreds of steps to return.
+    """
+
+    degree = 1
+    takes_counts = True
+    solvers = ("auto", "mu")
+    fold_in_steps: ClassVar[int] = 40
+
+    max_iter: int = 500
+    tol: float = 2e-4
+
+    def start(self, data: Blocks, seed: int, given: Fit | None) -> Factors:
+        state = super().start(data, seed, given)
+        if self.solver == "auto" and given is None:
+            state.steady_from = min(45, self.max_iter // 2)
+        return state
+
+    def _summarise(self, factors: Array) -> np.ndarray:
+        return dense.column_sums(factors)
+
+    def _constant(self, block: Block) -> float:
+        xp = dense.namespace(block.X)
+        return dense.total(block.X, lambda x: x * xp.log(x + TINY) - x)
+
+    def _improve(
+        self, A: Array, shares: Array, sums: np.ndarray, penalty: Penalty, step: int, lift: float
+    ) -> np.ndarray:
+        """Update one factor from its shares of X and the other's column sums; return its own."""
+        fast, cost = self.solver == "auto", np.maximum(sums + penalty.l1, FLOOR)
+        if penalty.l2:
+            shares /= 1 + A * dense.asarray_like(penalty.l2 / cost, A)
+        return advance(
+            A,
+            shares,
+            prior=lift,
+            gain=1 / cost,
+            overshoot=OVERSHOOT if fast and step > 1 else 0,
+        )
+
+    def _lift(self, state: Factors) -> float:
+        """The fading pseudo-count, summed over one factor's column."""
+        fading = state.iteration < 1.5 * state.steady_from
+        return state.mass / self.k * FADING**state.iteration if fading else 0
+
+    def _improve_rows(self, block: Block, state: Factors, step: int, lift: float) -> np.ndarray:
+        shares = block.scratch("rows", *block.W.shape)
+        ratio(block.X, block.W, state.H, shares)
+        return self._improve(block.W, shares, state.summary, state.row_penalty, step, lift)
+
+    def local_step(self, block: Block, state: Factors) -> tuple[Array, np.ndarray, float]:
+        lift = self._lift(state) / (3 * state.shape[0])
+        sums = self._improve_rows(block, state, state.iteration, lift)
+        shares = block.scratch("columns", *state.H.shape)
+        likelihood = ratio(block.X.T, state.H, block.W, shares, score=True)
+        return shares, sums, state.row_penalty.of(block.W) - likelihood
+
+    def global_step(self, statistics: tuple[Array, np.ndarray, float], state: Factors) -> float:
+        shares, sums, loss = statistics
+        state.seen = sums
+        # The loss between the two half-steps, where the sweep has just measured it.
+        loss += state.constant + sums @ state.summary + state.column_penalty.of(state.H)
+        lift = self._lift(state) / (5 * state.shape[1])
+        state.summary = self._improve(
+            state.H, shares, sums, state.column_penalty, state.iteration, lift
+        )
+        return max(loss, 0) * self.unit
+
+    def remember(self, fit: Fit, state: Factors) -> tuple[Array, np.ndarray, float]:
+        sums = fit.learned["row_summary"] / math.sqrt(self.unit)
+        state.constant -= sums @ state.summary
+        return state.H * dense.asarray_like(sums, state.H), sums, 0.0
+
+    def _divergence(self, block: Block, state: Factors) -> float:
+        shares = block.scratch("rows", *block.W.shape)
+        likelihood = ratio(block.X, block.W, state.H, shares, score=True)
+        return self._constant(block) - likelihood + dense.column_sums(block.W) @ state.summary
+
+    def _solve_rows(self, block: Block, state: Factors) -> None:
+        block.W = dense.full((len(block.rows), self.k), 1, state.H)
+        for step in range(self.fold_in_steps):
+            last = step >= self.fold_in_steps - 2
+            replace(self, solver="auto")._improve_rows(block, state, 0 if last else step, 0)

@@ -1,0 +1,1 @@
+"""Models of counts, and the measures that judge their topics."""

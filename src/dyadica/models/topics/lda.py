@@ -1,0 +1,81 @@
+"""Latent Dirichlet allocation (Blei, Ng and Jordan), by collapsed variational inference.
+
+Each document's mixture is Dirichlet(alpha), each topic is Dirichlet(eta), and each token draws a
+topic and then a word. Absent entries are zeros. The loss is the negative log-likelihood of the
+tokens. The fit has two phases:
+
+1. EM with pseudo-counts, alpha falling from a large value. It is cheap, and keeps topics of
+   similar size while they form.
+2. CVB0, in which a token's own share is left out, with alpha (one value a topic) and eta learned
+   by Minka's fixed point. It undoes EM's overfitting, which is severe at large k. The loss is now
+   that of each token given the others, and so steps up at the switch.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dyadica.engine import dense
+from dyadica.engine.matrix import Array
+from dyadica.messages import check_number
+from dyadica.models.factorisation.nmf import OVERSHOOT
+from dyadica.models.topics.counts import Counts, CountSolver, Shares, expected_tables
+
+SMOOTHED_STEPS, LEARNING_STEPS, LEARN_EVERY = 70, 15, 2
+FIRST_ETA = 0.01
+LEAST_PRIOR, MOST_PRIOR = 1e-4, 100.0
+
+
+def digamma_gaps(lengths: Array, prior: float) -> float:
+    """The sum of digamma(n + prior) - digamma(prior), to within 2%."""
+    xp = dense.namespace(lengths)
+    later = xp.log((xp.clip(lengths, 1, None) + (prior - 0.5)) / (prior + 0.5))
+    return float(xp.sum(xp.clip(lengths, None, 1) * (1 / prior + later), dtype=xp.float64))
+
+
+@dataclass(frozen=True, kw_only=True)
+class LDASolver(CountSolver):
+    name = "LDA"
+
+    max_iter: int = 200
+    tol: float = 2e-4
+    doc_topic_prior: float | None = None  # None: learn it
+    topic_word_prior: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in "doc_topic_prior", "topic_word_prior":
+            if getattr(self, name) is not None:
+                check_number(name, getattr(self, name), 1e-9, 1e9)
+
+    def plan(self, state: Counts, step: int) -> None:
+        smoothed = min(SMOOTHED_STEPS if state.fresh else 10, self.max_iter * 2 // 3)
+        state.steady_from = smoothed + LEARNING_STEPS
+        if (step < smoothed and state.fresh) or not state.column_prior:
+            # Pseudo-counts near a document's length would wash its topics out altogether.
+            first = np.clip(state.tokens / (2 * state.shape[0] * self.k), LEAST_PRIOR, 1)
+            last = self.doc_topic_prior or min(0.1, first / 3)
+            done = min(1, step / max(smoothed - 1, 1)) if state.fresh else 1
+            state.row_prior = np.full(self.k, first ** (1 - done) * last**done)
+            state.column_prior = self.topic_word_prior or FIRST_ETA
+        if self.doc_topic_prior and step >= smoothed:
+            state.row_prior = np.full(self.k, self.doc_topic_prior)
+        state.overshoot = OVERSHOOT if step > 1 else 0
+        state.leave_out = step >= smoothed
+        # An update sees too few documents to learn the priors from.
+        due = (step - smoothed) % LEARN_EVERY == 1 and state.memory is None
+        state.learning = state.leave_out and due
+
+    def _exposure(self, lengths: Array, state: Counts) -> float:
+        return digamma_gaps(lengths, state.row_prior.sum())
+
+    def learn(self, shares: Shares, state: Counts) -> None:
+        if self.doc_topic_prior is None and shares.exposure:
+            state.row_prior = np.clip(shares.tables / shares.exposure, LEAST_PRIOR, MOST_PRIOR)
+        words, eta = len(state.H), state.column_prior
+        exposure = words * digamma_gaps(np.maximum(state.sizes - words * eta, 0), words * eta)
+        if self.topic_word_prior is None and exposure:
+            learned = expected_tables(state.H, eta).sum() / exposure
+            state.column_prior = float(np.clip(learned, LEAST_PRIOR, MOST_PRIOR))
+            state.H += state.column_prior - eta
+            state.sizes += words * (state.column_prior - eta)

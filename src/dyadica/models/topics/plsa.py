@@ -1,0 +1,88 @@
+"""Probabilistic latent semantic analysis (Hofmann): maximise the likelihood of
+
+    P(word | document) = sum over topics of P(word | topic) P(topic | document)
+
+by EM. Absent entries are zeros. With `beta` below 1 the E step is tempered: shares go by
+(P(word | topic) P(topic | document)) ** beta, which holds overfitting back.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from dyadica import schema
+from dyadica.engine.blocks import Block
+from dyadica.engine.distributed.shards import Shards
+from dyadica.engine.matrix import Array
+from dyadica.engine.operations import ratio
+from dyadica.messages import InputError, check_number
+from dyadica.models.fitting import Fit
+from dyadica.models.topics.counts import Counts, CountSolver, Shares
+from dyadica.models.topics.held_out import log_likelihood, split_tokens
+
+COOLING, STAGE_STEPS, LEAST_BETA = 0.9, 10, 0.5
+
+
+@dataclass(frozen=True, kw_only=True)
+class PLSASolver(CountSolver):
+    name = "pLSA"
+    accepts: ClassVar = {"non_negative": True, "rescale": True}
+
+    beta: Any = 1.0  # or "auto": lower it for as long as held-out tokens gain
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number('beta, unless "auto",', 1 if self.beta == "auto" else self.beta, 0, 1)
+
+    @property
+    def learns(self) -> schema.Layout:
+        return {**super().learns, "beta": schema.Array()}
+
+    def _operands(self, W: Array, state: Counts) -> tuple[Array, Array, np.ndarray]:
+        if self.beta == 1:
+            return super()._operands(W, state)
+        return W**self.beta, state.H**self.beta, state.sizes**-self.beta
+
+    def local_step(self, block: Block, state: Counts) -> Shares:
+        shares = super().local_step(block, state)
+        if self.beta == 1:
+            return shares
+        spare = block.scratch("rows", *block.W.shape)
+        likelihood = ratio(block.X, block.W, state.H, spare, scale=1 / state.sizes, score=True)
+        return shares._replace(likelihood=likelihood - self._normaliser(block, state))
+
+    def _converged(self, losses: list[float]) -> bool:
+        return super()._converged(losses) if self.beta == 1 else self._settled(losses)
+
+    def fit(self, X: Any, seed: int = 0, **options: Any) -> Fit:
+        beta = self.beta
+        if beta == "auto" and options.get("earlier"):
+            beta = float(options["earlier"].learned["beta"])
+        elif beta == "auto" and isinstance(X, Shards):
+            raise InputError('beta="auto" needs the whole matrix in memory. Give a number.')
+        elif beta == "auto":
+            beta, options["given"] = self._cool(X, seed, options.get("given"))
+        fit = super(PLSASolver, replace(self, beta=beta)).fit(X, seed, **options)
+        fit.learned["beta"] = np.array(float(beta))
+        return fit
+
+    def _cool(self, X: Any, seed: int, given: Fit | None) -> tuple[float, Fit]:
+        """Hofmann's schedule: go on while held-out tokens gain, then cool, until that fails too."""
+        seen, unseen = split_tokens(self.prepare(X)[1], 0.1, seed)
+        stage = replace(self, max_iter=STAGE_STEPS, tol=0, beta=1.0)
+        best = stage.fit(seen, seed, given=given)
+        best_score, beta = log_likelihood(unseen, best.W, best.H), 1.0
+        for _ in range(self.max_iter // STAGE_STEPS):
+            trial = stage.fit(seen, seed, given=best)
+            score = log_likelihood(unseen, trial.W, trial.H)
+            if score > best_score + self.tol * STAGE_STEPS * abs(best_score):
+                best, best_score, beta = trial, score, stage.beta
+            elif stage.beta == beta and beta * COOLING >= LEAST_BETA:
+                stage = replace(stage, beta=beta * COOLING)
+            else:
+                break
+        return beta, best
+
+    def fold_in(self, block: Block, fit: Fit) -> np.ndarray:
+        return super(PLSASolver, replace(self, beta=float(fit.learned["beta"]))).fold_in(block, fit)

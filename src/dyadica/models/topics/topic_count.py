@@ -1,0 +1,58 @@
+"""Choosing the number of topics by how well quick LDA fits predict tokens that were held back."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from dyadica.engine.matrix import Sparse
+from dyadica.models.topics.held_out import log_likelihood, split_tokens
+from dyadica.models.topics.lda import LDASolver
+
+WORTH_A_TOPIC = 0.004  # a topic must lower held-out perplexity by this share
+HELD_OUT_SHARE, ENOUGH_TOKENS, MOST_SPLITS = 0.15, 5000, 8
+MOST_ENTRIES, MOST_TOPICS, QUICK_ITERATIONS = 1_500_000, 256, 30
+RESOLUTION = 0.12  # the search ends when no gap beside the best k is wider than this share of it
+
+
+class Candidate(NamedTuple):
+    k: int
+    perplexity: float
+    penalised: float  # the perplexity, raised by WORTH_A_TOPIC for each topic
+
+
+def choose_k(
+    X: Sparse, seed: int, advance: Callable[[str], None] = lambda _: None
+) -> list[Candidate]:
+    """Each k that was tried, best first. k grows while that pays; then the gaps are halved."""
+    if X.nnz > MOST_ENTRIES:
+        X = X[np.flatnonzero(np.random.default_rng(seed).random(X.shape[0]) < MOST_ENTRIES / X.nnz)]
+    # A small corpus is split several times, as one split would decide by chance.
+    count = int(np.clip(ENOUGH_TOKENS // (HELD_OUT_SHARE * X.data.sum() + 1), 1, MOST_SPLITS))
+    splits = [split_tokens(X, HELD_OUT_SHARE, seed + split) for split in range(count)]
+    most, tried = max(1, min(MOST_TOPICS, min(X.shape) // 2)), {}
+
+    def attempt(k: int) -> None:
+        solver = LDASolver(n_components=k, max_iter=QUICK_ITERATIONS)
+        fits = ((solver.fit(seen, seed), unseen) for seen, unseen in splits)
+        loss = -np.mean([log_likelihood(unseen, fit.W, fit.H) for fit, unseen in fits])
+        tried[k] = Candidate(k, float(np.exp(loss)), float(np.exp(loss + WORTH_A_TOPIC * k)))
+        advance(f"tried {k}")
+
+    def best() -> int:
+        return min(tried, key=lambda k: (tried[k].penalised, k))
+
+    attempt(min(2, most))
+    # At small k, one step without gain may be chance.
+    while max(tried) < most and (best() == max(tried) or max(tried) < min(16, 4 * best())):
+        attempt(min(max(tried) * (4 if max(tried) < 32 else 3) // 2, most))
+    while True:
+        k = best()
+        sides = [
+            side for side in ([j for j in tried if j < k], [j for j in tried if j > k]) if side
+        ]
+        nearest = [min(side, key=lambda j: abs(j - k)) for side in sides]
+        wide = [j for j in nearest if abs(j - k) > max(1, RESOLUTION * max(j, k))]
+        if not wide:
+            return sorted(tried.values(), key=lambda candidate: (candidate.penalised, candidate.k))
+        attempt(round(np.sqrt(k * max(wide, key=lambda j: abs(np.log(j / k))))))

@@ -1,0 +1,211 @@
+"""Topics and clusters, as frames for their page and their plots."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from dyadica.engine import dense
+from dyadica.engine.operations import TINY, best_of
+from dyadica.messages import DyadicaError, check_integer, counted
+from dyadica.models.topics import topic_quality
+from dyadica.report import listed
+from dyadica.report.making import MOST_PANELS, sampled
+from dyadica.report.views import layout
+from dyadica.report.views.page import Page, clipped
+from dyadica.tasks import trends
+from dyadica.tasks.base import as_list, ragged, settings_text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MAIN_PLOT = "words"
+RELEVANCES = np.linspace(0, 1, 11)
+BARS, MOST_BARS, RELATED = 15, 4000, 4
+MOST_TERMS, GROUPS_A_TERM, LEAST_PERCENT, LONGEST_TERM = 30_000, 4, 8, 60
+
+
+def _profiles(task: Any) -> np.ndarray:
+    """Terms x groups: each group's distribution over terms, or LSA's signed loadings."""
+    H = task._part("H")
+    return H if task._signed else H / (H.sum(axis=0, dtype=np.float64) + TINY).astype(H.dtype)
+
+
+def _groups(task: Any) -> pl.DataFrame:
+    """`share`, `name`, `words`, and a `label`: the name, or else the first words."""
+    return (
+        task.words(10)
+        .select(
+            "share",
+            "words",
+            name=clipped(pl.lit(pl.Series(task.names, dtype=pl.String))),
+        )
+        .with_columns(label=pl.coalesce("name", pl.col("words").list.head(3).list.join(", ")))
+    )
+
+
+def _mapped(task: Any) -> pl.DataFrame:
+    """The groups with `x`, `y`, `radius`, and the numbers of those most `related`."""
+    groups, sizes = _groups(task), np.abs(_profiles(task)) ** (1 if task._signed else 0.5)
+    similarity = dense.gram(np.ascontiguousarray(sizes, np.float32)).astype(np.float64)
+    places = layout.bubbles(similarity, groups["share"].to_numpy()).astype(np.float32)
+    np.fill_diagonal(similarity, -np.inf)
+    return groups.hstack(pl.from_numpy(places, ["x", "y", "radius"], orient="row")).with_columns(
+        related=ragged(pl.Series(range(task.k)), best_of(similarity, RELATED)[0])
+    )
+
+
+def _word_bars(task: Any, uses: np.ndarray) -> pl.DataFrame:
+    """For each group: the `terms` that any relevance lists, and their `order` at each one."""
+    n, rows = int(np.clip(MOST_BARS // task.k, 5, BARS)), []
+    ranked = np.stack([task._top_words(n, float(relevance)) for relevance in RELEVANCES], axis=1)
+    overall = uses.sum(axis=1)
+    for group, orders in enumerate(ranked):
+        own = np.unique(orders[orders >= 0])
+        places = [np.searchsorted(own, order[order >= 0]).tolist() for order in orders]
+        rows.append((own.tolist(), uses[own, group].tolist(), overall[own].tolist(), places))
+    numbers, floats = pl.List(pl.Int64), pl.List(pl.Float32)
+    schema = {"terms": numbers, "inside": floats, "overall": floats, "order": pl.List(numbers)}
+    return pl.DataFrame(rows, schema, orient="row")
+
+
+def _vocabulary(task: Any, uses: np.ndarray, shown: np.ndarray) -> tuple[np.ndarray, pl.DataFrame]:
+    """The terms that the filter knows, commonest first, with pairs of a group and its percent."""
+    terms = task._part("terms")
+    order = np.argsort(-terms["documents"].to_numpy(), kind="stable")
+    kept = order[(np.arange(len(order)) < MOST_TERMS) | np.isin(order, shown)]
+    percents = 100 * uses[kept] / (uses[kept].sum(axis=1, keepdims=True) + TINY)
+    groups = np.argsort(-percents, axis=1, kind="stable")[:, :GROUPS_A_TERM]
+    percents = np.take_along_axis(percents, groups, axis=1).round().astype(np.int64)
+    sizeable = percents >= np.minimum(LEAST_PERCENT, percents[:, :1]).clip(1)
+    pairs = np.where(sizeable[..., None], np.stack([groups, percents], axis=2), -1)
+    return kept, pl.DataFrame(
+        {
+            "term": terms[kept].select(clipped(pl.col("term"), LONGEST_TERM)).to_series(),
+            "uses": ragged(pl.Series(range(max(task.k, 101))), pairs.reshape(len(kept), -1)),
+        }
+    )
+
+
+def _forms(task: Any, texts: pl.DataFrame) -> dict[str, str]:
+    """With stems: each word of the excerpts that counts as another term, and that term."""
+    from dyadica.text.counting import keys_of
+
+    text = pl.concat_str(pl.col("^(title|excerpt)$"), separator=" ", ignore_nulls=True)
+    words = texts.select(text.str.to_lowercase().str.extract_all(r"[\p{L}\p{M}]{2,45}").explode())
+    forms, known = words.to_series().drop_nulls().unique().sort().to_list(), task.vocabulary
+    keys = zip(forms, keys_of(forms, known), strict=True)
+    terms = {form: known.terms[known.columns[key]] for form, key in keys if key in known.columns}
+    return {form: term for form, term in terms.items() if form != term}
+
+
+def _over_time(task: Any, period: str, date_format: str | None) -> tuple[pl.DataFrame, np.ndarray]:
+    """Each `period` with its number of `documents`, and groups x periods of shares."""
+    if task._signed:
+        raise DyadicaError("LSA has no mixtures, and so no shares to follow.")
+    dates = trends.dates_of(task._part("documents"), date_format)
+    table = trends.shares_by_period(dates, task._part("weights"), period)
+    shares = table["share"].to_numpy().reshape(-1, task.k).T
+    return table.select("period", "documents").gather_every(task.k), shares
+
+
+def _trends(task: Any, date_format: str | None) -> tuple[dict[str, Any] | None, str | None]:
+    """The chart's data, or why dated documents have none. Doubtful dates spoil nothing else."""
+    if not task.holds_data or ("date" not in task._part("documents") and date_format is None):
+        return None, None
+    try:
+        periods, shares = _over_time(task, "auto", date_format)
+    except DyadicaError as error:
+        if date_format is not None:
+            raise
+        return None, str(error)
+    if len(periods) < 2:
+        return None, "The documents all fall in one period."
+    return {"periods": periods, "shares": shares.round(4)}, None
+
+
+def page(task: Any, data: bool = True, date_format: str | None = None) -> Page:
+    groups, total = _mapped(task), task.facts["documents"]
+    if task.holds_data:
+        npmi = topic_quality.coherence(task._part("counts"), task._top_words(10))
+        groups = groups.with_columns(npmi=npmi)
+    if "size" in task._part("groups"):
+        groups = groups.with_columns(task._part("groups")["size"])
+    uses = np.abs(_profiles(task)) * groups["share"].to_numpy().astype(np.float32)
+    bars = _word_bars(task, uses)
+    kept, vocabulary = _vocabulary(task, uses, bars["terms"].explode().drop_nulls().to_numpy())
+    renumbered = pl.element().replace_strict(kept, np.arange(len(kept)))
+    over_time, no_trends = _trends(task, date_format)
+    frames = {
+        "noun": task.group,
+        "signed": task._signed,
+        "groups": groups,
+        "bars": bars.with_columns(pl.col("terms").list.eval(renumbered)),
+        "vocabulary": vocabulary,
+        "trends": over_time,
+        "documents": None,
+        "forms": {},
+    }
+    count = 0
+    if data and task.holds_data:
+        table, examples, heat = listed.listed(task)
+        frames |= {"documents": table, "examples": examples, "heat": heat}
+        frames["forms"] = _forms(task, table) if task.facts["text"]["stem"] else {}
+        count = len(table)
+    limits = {name: task.facts["text"][name] for name in ("min_df", "max_df", "max_features")}
+    text = {
+        "total": total,
+        "listed": count,
+        "terms": task.facts["terms"],
+        "no_trends": no_trends,
+        "settings": {"vocabulary": settings_text(limits)},
+    }
+    title = f"{counted(task.k, task.group)} in {counted(total, 'document')}"
+    return Page("documents", title, frames, text)
+
+
+def summary(task: Any) -> pl.DataFrame:
+    return task.words(8)
+
+
+def _panels(task: Any, only: Any) -> tuple[list[int], list[str]]:
+    numbers = list(range(min(task.k, MOST_PANELS))) if only is None else as_list(only)
+    for number in numbers or [None]:
+        check_integer(f"A {task.group}'s number", number, 0, task.k - 1)
+    labels = _groups(task)["label"]
+    return numbers, [f"{number} {labels[int(number)]}" for number in numbers]
+
+
+def plot_words(task: Any, n: int = 10, relevance: float = 1.0, only: Any = None) -> "Figure":
+    from dyadica.report.views import plots
+
+    (numbers, titles), P = _panels(task, only), _profiles(task)
+    best, terms = task._top_words(n, relevance)[numbers], task._part("terms")["term"]
+    values = [P[own[own >= 0], number].tolist() for number, own in zip(numbers, best, strict=True)]
+    return plots.bars(
+        pl.DataFrame({"title": titles, "labels": ragged(terms, best), "values": values})
+    )
+
+
+def plot_map(task: Any) -> "Figure":
+    from dyadica.report.views import plots
+
+    return plots.bubble_map(_mapped(task))
+
+
+def plot_heatmap(task: Any, n: int) -> "Figure":
+    from dyadica.report.views import plots
+
+    check_integer("n", n)
+    weights = listed.mixtures(task, sampled(task.facts["documents"], n, task.random_state))
+    return plots.heat_map(weights[listed.in_heat_order(weights)], _panels(task, range(task.k))[1])
+
+
+def plot_trends(task: Any, period: str, date_format: str | None, only: Any) -> "Figure":
+    from dyadica.report.views import plots
+
+    (numbers, titles), (periods, shares) = (
+        _panels(task, only),
+        _over_time(task, period, date_format),
+    )
+    return plots.trends(periods["period"], shares[numbers], titles)

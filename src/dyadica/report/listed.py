@@ -1,0 +1,98 @@
+"""The documents that a page lists: each group's best, their neighbours, and a random sample."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from dyadica.io.tabular.ids import places
+from dyadica.models import similarity as alike
+from dyadica.models.factorisation.word_vectors import Themes
+from dyadica.models.similarity import Points
+from dyadica.report.making import sampled
+from dyadica.report.views.page import clipped
+
+BUDGET_BYTES, BYTES_BESIDE_TEXT = 2_200_000, 150
+MOST_EXAMPLES, EXAMPLES, NEIGHBOURS, WEIGHTS, MOST_SEARCHED = 400, 6, 5, 8, 50_000
+HEAT_ROWS, LEAST_WEIGHT = 400, 0.005
+
+
+class Listed(NamedTuple):
+    table: pl.DataFrame
+    examples: list[list[int]]  # for each group, rows of the table
+    heat: np.ndarray  # rows of the table, drawn at random
+
+
+def mixtures(task: Any, rows: np.ndarray) -> np.ndarray:
+    """As `apply` gives them, but all zeros for a document with no usable word."""
+    weights = task._part("weights")[rows].astype(np.float64)
+    return weights if task._signed else weights / weights.sum(axis=1, keepdims=True).clip(1e-30)
+
+
+def in_heat_order(weights: np.ndarray) -> np.ndarray:
+    """The rows that have weights, by their main group and then by its weight."""
+    sizes = np.abs(weights)
+    order = np.lexsort((-sizes.max(axis=1), sizes.argmax(axis=1)))
+    return order[sizes.any(axis=1)[order]]
+
+
+def _points(task: Any, rows: np.ndarray) -> Points:
+    """These documents as `search` sees them. Of very many, the themes come from these alone."""
+    words = task._tf_idf(task._part("counts")[rows])
+    exact = len(rows) == task.facts["documents"] or "themes.vectors" in task._parts
+    themes = task._themes if exact else Themes.of(words, alike.THEME_RANK, task.random_state)
+    return alike.blended(words, themes.place(words))
+
+
+def _nearest(points: Points, own: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    itself = alike.one_per_row(own, len(points.filled))
+    found, scores = alike.most_alike(points[own], points, NEIGHBOURS, itself)
+    return np.where(scores > 0, found, -1), scores
+
+
+def lists(values: np.ndarray, kept: np.ndarray) -> pl.Series:
+    """A list for each row, of the marked values."""
+    column = pl.Series(values.reshape(-1)).set(pl.Series(~kept.reshape(-1)), None)
+    return column.reshape(values.shape).arr.to_list().list.drop_nulls()
+
+
+def strongest(weights: np.ndarray) -> dict[str, pl.Series]:
+    """Each row's few sizeable `weights`, largest first, and their `groups`."""
+    groups = np.argsort(-np.abs(weights), axis=1, kind="stable")[:, :WEIGHTS]
+    values = np.take_along_axis(weights, groups, axis=1).astype(np.float64)
+    sizeable = np.abs(values) > LEAST_WEIGHT * np.abs(values).sum(axis=1, keepdims=True)
+    return {"groups": lists(groups, sizeable), "weights": lists(values.round(3), sizeable)}
+
+
+def _texts(documents: pl.DataFrame, rows: np.ndarray) -> pl.DataFrame:
+    names = [name for name in ("id", "title", "date", "label", "excerpt") if name in documents]
+    return documents[rows].select(clipped(pl.col(names)).str.normalize("NFC"))
+
+
+def listed(task: Any) -> Listed:
+    documents = task._part("documents")
+    drawn = sampled(len(documents), MOST_SEARCHED, task.random_state)
+    best = task.documents(int(np.clip(MOST_EXAMPLES // task.k, 1, EXAMPLES)))
+    examples = places(documents["id"], best["id"]).to_numpy()
+    points = _points(task, searched := np.union1d(drawn, examples))
+    near = _nearest(points, np.searchsorted(searched, examples[:MOST_EXAMPLES]))[0]
+    in_turn = pl.Series(
+        np.concatenate([examples, drawn[:HEAT_ROWS], searched[near[near >= 0]], drawn])
+    ).unique(maintain_order=True)
+    wanted = in_turn.head(BUDGET_BYTES // BYTES_BESIDE_TEXT).to_numpy()
+    text = pl.concat_str(pl.all(), ignore_nulls=True)
+    escaped = text.str.len_bytes() + 5 * text.str.count_matches(r"[<>&'\"\\\x00-\x1f]")
+    sizes = _texts(documents, wanted).select(escaped + BYTES_BESIDE_TEXT).to_series().to_numpy()
+    rows = np.sort(wanted[np.cumsum(sizes) <= BUDGET_BYTES])
+
+    weights = mixtures(task, rows)
+    found, scores = _nearest(points[np.searchsorted(searched, rows)], np.arange(len(rows)))
+    table = _texts(documents, rows).with_columns(
+        **strongest(weights),
+        near=lists(found, found >= 0),
+        nearness=lists(scores.astype(np.float64).round(2), found >= 0),
+    )
+    heat = np.flatnonzero(np.isin(rows, drawn[:HEAT_ROWS]))
+    groups, kept = best[task.group].to_numpy(), np.isin(examples, rows)
+    own = [np.searchsorted(rows, examples[kept & (groups == g)]).tolist() for g in range(task.k)]
+    return Listed(table, own, heat[in_heat_order(weights[heat])])
