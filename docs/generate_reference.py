@@ -8,7 +8,6 @@ import typer.main
 
 import dyadica
 from dyadica.cli import app
-from dyadica.report.viewing import gatherer_of
 
 PAGE = Path(__file__).with_name("reference.md")
 
@@ -62,18 +61,11 @@ def _documented(name, value, level):
     ]
 
 
-def _offers(cls, name):
-    """Every task inherits every plot method, and refuses those of other kinds."""
-    if not name.startswith("plot_") or name == "plot_convergence":
-        return not name.startswith("_")
-    return hasattr(gatherer_of(cls.kind), name)
-
-
 def _methods(cls):
     for name in sorted(dir(cls)):
         method = inspect.getattr_static(cls, name)
         own = inspect.isfunction(method) and method.__module__.startswith("dyadica")
-        if own and _offers(cls, name):
+        if own and not name.startswith("_"):
             text = inspect.cleandoc(method.__doc__ or "")
             summary, _, parameters = text.partition("Parameters\n----------\n")
             yield f"- `{_signature(name, method)}` {' '.join(summary.split())}".rstrip()

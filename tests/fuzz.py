@@ -27,7 +27,7 @@ from dyadica.io.arrays import read_samples
 from dyadica.io.documents.queries import read_labels
 from dyadica.io.interactions.events import read_pairs
 from dyadica.io.interactions.titles import read_titles
-from dyadica.store.model_file import _checksum
+from dyadica.store.model_file import checksum
 
 TABLES = [
     "user,item,rating,date\nu1,b7,3.5,2024-03-01\nu1,b7,1,2024-03-02\nu2,b8,-1,2024-03-03\n",
@@ -78,7 +78,7 @@ def mutated_text(draw):
 def _streamed(path):
     """What is read in pieces must be what is read whole."""
     found = dy.Recommender("als", max_iter=1).fit(path, memory="1GB").interactions.events()
-    assert found.equals(dy.read_interactions(path).events().drop("date", strict=False))
+    assert found.equals(dy.read_interactions(path).events())
 
 
 def try_table(draw, folder):
@@ -169,12 +169,12 @@ def try_model(draw, folder):
         )
         contents = json.loads(metadata["contents"])
         change = (
-            _change_setting(draw, contents["settings"])
+            _change_setting(draw, contents.get("values") or contents["settings"])
             if draw.random() < 0.3
             else _change_tensor(draw, tensors)
         )
         text = json.dumps(
-            contents | {"checksums": {name: _checksum(a) for name, a in tensors.items()}}
+            contents | {"checksums": {name: checksum(a) for name, a in tensors.items()}}
         )
         safetensors.numpy.save_file(
             tensors, path, metadata | {"contents": text, "checksum": str(zlib.crc32(text.encode()))}

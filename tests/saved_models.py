@@ -31,9 +31,7 @@ def answers(task):
         frames += (
             [task.recommend("c07", 2).select("item", "score", "because")] if task.holds_data else []
         )
-        frames += (
-            [task.predict("c07", ["b01", "b02"]).select("rating")] if task.facts["rater"] else []
-        )
+        frames += [task.predict("c07", ["b01", "b02"]).select("rating")] if task.state.rater else []
     elif task.kind == "parts":
         frames = [task.apply(TABLE[:2]), task.mixtures().head(2)]
     else:

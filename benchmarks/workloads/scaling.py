@@ -128,5 +128,5 @@ def train_from_disk():
         task = _fit_apart("train", f"{folder}/*.csv", LIMIT, f"{folder}/model.dy")
         model, X = dy.ImplicitALS(32, max_iter=4, random_state=0), task.interactions.matrix
         report("in memory", f"{iteration_seconds(lambda: model.fit(X)):.2f} s an iteration")
-        losses = task._part("ranker.losses")[-1], model.loss_history_[-1]
+        losses = task.state.ranker.learned["losses"][-1], model.loss_history_[-1]
         report("the losses differ by", f"{abs(losses[0] / losses[1] - 1):.1e} of themselves")

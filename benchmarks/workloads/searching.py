@@ -9,7 +9,7 @@ import numpy as np
 import dyadica as dy
 from benchmarks import data
 from benchmarks.harness import compare, latency, measure, report, time_command, workload
-from dyadica.tasks.search import METHODS
+from dyadica.retrieval.comparison import METHODS
 
 
 @cache
@@ -87,7 +87,7 @@ def every_post():
     X = TfidfTransformer(sublinear_tf=True).fit(counts[first]).transform(counts)
 
     def ours(_, explain=True):
-        topics._cache.clear()  # so that building the index is timed too
+        topics.state = topics.state.replaced()  # so that building the index is timed too
         return topics.search(like=rows, by="words", explain=explain)
 
     def peer(_):

@@ -32,13 +32,13 @@ from .messages import MissingDataError as MissingDataError
 from .messages import UnknownIdError as UnknownIdError
 from .store.checkpoints import checkpoints as checkpoints
 from .tasks import evaluate as evaluate
-from .tasks.clusters import Clusters as Clusters
 from .tasks.communities import Communities as Communities
+from .tasks.documents.clusters import Clusters as Clusters
+from .tasks.documents.topics import Topics as Topics
 from .tasks.loading import load as load
+from .tasks.on_workers import write_mixtures as write_mixtures
+from .tasks.on_workers import write_recommendations as write_recommendations
 from .tasks.parts import Parts as Parts
-from .tasks.recommender import Recommender as Recommender
-from .tasks.spreading import write_mixtures as write_mixtures
-from .tasks.spreading import write_recommendations as write_recommendations
-from .tasks.topics import Topics as Topics
+from .tasks.recommender.task import Recommender as Recommender
 
 __version__: str

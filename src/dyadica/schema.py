@@ -11,12 +11,10 @@ one name have one size.
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import MISSING, dataclass, field
-from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeVar, cast, dataclass_transform
+from dataclasses import MISSING, dataclass, field, fields
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, cast, dataclass_transform
 
-Value = TypeVar("Value")
 Sizes = dict[str, int]
-Setting = bool | int | float | str | None
 LARGEST_FACTOR = 1e18  # beyond this, products would overflow
 
 
@@ -103,26 +101,36 @@ def private(declared: Declaration | None = None, *, default_factory: Any = MISSI
     return field(default_factory=default_factory, metadata={"declared": declared})
 
 
-class Deferred(Generic[Value]):
+Value = TypeVar("Value")
+
+
+class Deferred:
     """A field's value that is read, or worked out, when it is first needed."""
 
-    def __init__(self, read: Callable[[], Value]) -> None:
+    def __init__(self, read: Callable[[], object]) -> None:
         self.read = read
 
-    def as_value(self) -> Value:
-        """To hand to a component, which shows only the value."""
-        return cast(Value, self)
+
+def deferred(read: Callable[[], Value]) -> Value:
+    """For a component's constructor. The component shows only the value."""
+    return cast(Value, Deferred(read))
+
+
+def _field_names(kind: type) -> set[str]:
+    return {each.name for each in fields(kind)}
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(public, private))
 class Component:
     """A frozen dataclass whose fields may be `Deferred`."""
 
-    deferred: dict[str, Deferred[object]]
+    deferred: dict[str, Deferred]
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         dataclass(frozen=True, eq=False, repr=False)(cls)
+        for name in _field_names(cls) & vars(cls).keys():
+            delattr(cls, name)  # a default would hide a deferred value
 
     def __post_init__(self) -> None:
         values = vars(self)
@@ -144,7 +152,7 @@ class Component:
     def held(self) -> dict[str, object]:
         """Each field's value, or its `Deferred` if it has not been needed yet."""
         values = self.deferred | vars(self)
-        return {name: values[name] for name in vars(type(self))["__dataclass_fields__"]}
+        return {name: values[name] for name in _field_names(type(self))}
 
     def has(self, name: str) -> bool:
         """Whether a field is not None, without reading it."""

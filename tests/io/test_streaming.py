@@ -50,13 +50,13 @@ def test_topics_from_files_in_pieces_match_those_in_memory(shards, model, away, 
     expected = dy.Topics(4, model=model).fit(shards[1])
     found = dy.Topics(4, model=model, **away[0]).fit(shards[0], **away[1])
     assert int(re.search(r"in (\d+) pieces", notes())[1]) > 6
-    assert (found.terms, found.facts["documents"], found.holds_data) == (expected.terms, 600, False)
+    assert (found.terms, found.state.n_documents, found.holds_data) == (expected.terms, 600, False)
     order = np.abs(expected.components @ found.components.T).argmax(axis=1)
     assert_allclose(found.components[order], expected.components, atol=2e-3)
 
 
 def test_workers_write_mixtures_and_recommendations(client, shards, sample, cli, monkeypatch):
-    monkeypatch.setattr("dyadica.tasks.spreading.USERS_IN_A_FILE", 20)
+    monkeypatch.setattr("dyadica.tasks.on_workers.USERS_IN_A_FILE", 20)
     address = client.scheduler.address
     cli("topics", shards[0], "-k", 4, "--scheduler", address, "-o", "t.dy")
     cli("apply", "t.dy", shards[0], "--scheduler", address, "-o", "mixtures")
@@ -117,9 +117,11 @@ def test_a_recommender_from_pieces_matches_one_in_memory(
     found = dy.load(tmp_path / "m.dy")
     assert int(re.search(r"in (\d+) pieces", notes())[1]) > 6
     assert "2 rows with an order and no user" in notes()
-    assert found.interactions.events().equals(expected.interactions.events().drop("date"))
+    assert found.interactions.events().equals(expected.interactions.events())
     assert found.interactions.titles.equals(expected.interactions.titles)
-    assert_array_equal(found._counts.indices, expected._counts.indices)
+    assert_array_equal(
+        found.state.histories.counts.indices, expected.state.histories.counts.indices
+    )
     close = {"rel_tol": 5e-3, "abs_tol": 5e-3}
     for options in {}, {"together": True}:
         assert_frame_equal(found.related(1, **options), expected.related(1, **options), **close)
@@ -136,9 +138,9 @@ def test_train_streams_a_file_without_a_header_and_can_be_updated(events, cli, t
     (tmp_path / "ratings.dat").write_text("".join("::".join(map(str, row)) + "\n" for row in rows))
     said = cli("train", "ratings.dat", "--memory", "1GB", "-o", "m.dy").err
     assert "Recommending by als, and predicting ratings by pmf" in said
-    expected, found = dy.read_interactions("ratings.dat").events().drop("date"), dy.load("m.dy")
+    expected, found = dy.read_interactions("ratings.dat").events(), dy.load("m.dy")
     assert found.interactions.events().equals(expected)
-    user, item, _ = expected.row(0)
+    user, item, *_ = expected.row(0)
     found.update({"user": [user], "item": [item], "rating": [0.5], "date": ["2024-01-01"]})
     assert found.interactions.events()["rating"][0] == 0.5
 

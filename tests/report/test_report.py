@@ -18,7 +18,6 @@ from scipy.spatial.distance import pdist, squareform
 import dyadica as dy
 from dyadica.messages import DyadicaError
 from dyadica.report import communities, listed
-from dyadica.report.making import without_sources
 from dyadica.report.views import layout
 
 
@@ -83,33 +82,8 @@ def test_a_page_says_what_was_dropped_but_not_from_where(written, tmp_path):
     assert "Skipped 1 file" in page
     assert "no topic, in 1 document" in page
     assert not re.search("secret|merger", page)
-    assert data["curves"][0]["points"]["loss"] == task._part("losses").tolist()
+    assert data["curves"][0]["points"]["loss"] == task.state.fit.losses.tolist()
     assert "merger.jpg" in written(task, sources=True)[0]
-
-
-@pytest.mark.parametrize(
-    ("note", "shown"),
-    [
-        ("Columns: text = 'diagnosis'; not used: 'salary'.", ""),
-        (
-            "my files/a: b.csv: passed over 2 rows above the table.",
-            "In one file: passed over 2 rows above the table.",
-        ),
-        (
-            "x.xlsx: read only its longest sheet, 'Pay'.",
-            "In one file: read only its longest sheet.",
-        ),
-        ("Skipped 2 files (not text): a b/c.pdf, d.pdf", "Skipped 2 files (not text)."),
-        ("Left out 1 column without numbers: 'name'.", "Left out 1 column without numbers."),
-        ("Some later note on /home/ann/x, pay.csv and 'Pay'.", "Some later note on … … and …."),
-        (
-            "Chose als (alpha=3.0): recall@20 0.261, the user's.",
-            "Chose als (alpha=3.0): recall@20 0.261, the user's.",
-        ),
-    ],
-)
-def test_notes_lose_their_names(note, shown):
-    assert without_sources(note) == shown
 
 
 def test_neighbours_are_those_of_search(written, topics):
@@ -156,7 +130,7 @@ def test_many_documents_are_sampled_and_the_page_says_so(written, monkeypatch):
 def test_news_is_under_five_megabytes(data, tmp_path):
     task = dy.Topics(20, max_iter=5).fit(data / "newsgroups")
     task.report(tmp_path / "news.html")
-    assert task.facts["documents"] == 18_846
+    assert task.state.n_documents == 18_846
     assert (tmp_path / "news.html").stat().st_size < 5_000_000
 
 
@@ -196,7 +170,7 @@ def test_a_recommender_without_its_data(written, shop, tmp_path):
     assert "No evaluation was run" in page
     assert len(data["tastes"]["items"]) == 4
     assert data["companions"][0]["also"]
-    assert data["curves"][0]["points"]["loss"] == shop._part("ranker.losses").tolist()
+    assert data["curves"][0]["points"]["loss"] == shop.state.ranker.learned["losses"].tolist()
     with pytest.raises(DyadicaError, match="training data"):
         written(bare, users=True)
 
@@ -267,7 +241,7 @@ def test_plots_show_what_the_frames_hold(topics, shop):
     areas = np.array([circle.radius**2 for circle in topics.plot_map().axes[0].patches])
     assert areas / areas.sum() == pytest.approx(topics.words()["share"].to_numpy(), rel=1e-4)
     losses = topics.plot_convergence().axes[0].lines[0].get_ydata()
-    assert list(losses) == topics._part("losses").tolist()
+    assert list(losses) == topics.state.fit.losses.tolist()
     assert ticks(shop.plot_tastes(3).axes[1]) == shop.tastes(3)["titles"][1].to_list()
     tail = shop.plot().axes[0].lines[0].get_ydata()
     assert tail.sum() == pytest.approx(1)
@@ -282,8 +256,7 @@ def test_a_plot_draws_dollars_as_text_and_shows_in_a_notebook(sample):
 
 
 def test_a_plot_that_does_not_apply_gets_a_message(topics, shop):
-    with pytest.raises(DyadicaError, match=r"no plot_words\. It has plot_evaluation"):
-        shop.plot_words()
+    assert not hasattr(shop, "plot_words") and not hasattr(dy.Topics, "plot_tastes")
     with pytest.raises(DyadicaError, match="from 0 to 5; got 6"):
         topics.plot_words(only=[6])
 

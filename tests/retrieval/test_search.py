@@ -11,7 +11,7 @@ from sklearn.preprocessing import normalize
 
 import dyadica as dy
 from dyadica.models.similarity import SIGMA, topic_affinities
-from dyadica.tasks.search import METHODS
+from dyadica.retrieval.comparison import METHODS
 
 
 @pytest.fixture(scope="module")

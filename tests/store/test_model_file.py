@@ -76,7 +76,7 @@ def test_a_model_saved_without_data_holds_none(topics, shop, tmp_path):
     assert not {
         name
         for name in names
-        if name.startswith(("user", "documents", "counts", "weights", "notes"))
+        if name.startswith(("histories", "store", "weights", "themes", "document_themes"))
     }
     bare_topics, bare_shop = dy.load(tmp_path / "t.dy"), dy.load(tmp_path / "s.dy")
     assert bare_topics.apply(["a comet"]).equals(topics.apply(["a comet"]))
@@ -108,13 +108,13 @@ def test_saving_keeps_a_files_permissions(shop, tmp_path):
 
 def rewritten(source, target, change):
     """A file that someone has edited, checksums and all."""
-    from dyadica.store.model_file import _checksum
+    from dyadica.store.model_file import checksum
 
     tensors = safetensors.numpy.load_file(source)
     metadata = safetensors.safe_open(source, "numpy").metadata()
     change(tensors, metadata)
     contents = json.loads(metadata["contents"]) | {
-        "checksums": {name: _checksum(array) for name, array in tensors.items()}
+        "checksums": {name: checksum(array) for name, array in tensors.items()}
     }
     metadata["contents"] = json.dumps(contents)
     safetensors.numpy.save_file(
@@ -126,12 +126,17 @@ def rewritten(source, target, change):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda _, metadata: metadata.update(version="2"), "version 2.*Upgrade"),
+        (lambda _, metadata: metadata.update(version="3"), "version 3.*Upgrade"),
         (lambda _, metadata: metadata.update(format="other"), "not a dyadica model"),
-        (lambda tensors, _: tensors["ranker.S/indices"].fill(10**6), "damaged"),
-        (lambda tensors, _: tensors["user.values/indptr"].fill(-1), "damaged"),
-        (lambda tensors, _: tensors["ranker.H"].fill(np.nan), "damaged"),
-        (lambda tensors, _: tensors.update({"ranker.H": tensors["ranker.H"][:5]}), "damaged"),
+        (lambda tensors, _: tensors["ranker.learned.S/indices"].fill(255), "damaged"),
+        (lambda tensors, _: tensors["histories.values/indptr"].fill(-1), "damaged"),
+        (lambda tensors, _: tensors["ranker.learned.H"].fill(np.nan), "damaged"),
+        (
+            lambda tensors, _: tensors.update(
+                {"ranker.learned.H": tensors["ranker.learned.H"][:5]}
+            ),
+            "damaged",
+        ),
         (lambda tensors, _: tensors.pop("popularity"), "damaged"),
     ],
 )
@@ -209,7 +214,7 @@ def test_a_table_that_makes_polars_panic_gets_only_the_message(tmp_path):
 
 
 def test_a_bug_is_not_blamed_on_a_good_file(saved, monkeypatch):
-    monkeypatch.setattr("dyadica.tasks.recommender.lists.strengths", lambda _: [][0])
+    monkeypatch.setattr("dyadica.models.ranking.lists.strengths", lambda _: [][0])
     with pytest.raises(IndexError):
         dy.load(saved).recommend()
 
@@ -261,7 +266,7 @@ def test_a_short_run_of_the_fuzzer_finds_nothing(kind, cases):
     assert list(fuzz.faults(kind, 0, lambda done: done < cases)) == []
 
 
-def test_the_library_reads_what_the_writer_writes(tmp_path, monkeypatch):
+def test_the_container_is_read_and_written_as_the_library_does(tmp_path, monkeypatch):
     from dyadica.store import spool, tensors
 
     monkeypatch.setattr(tensors, "STRETCH", 4096)
@@ -270,12 +275,18 @@ def test_the_library_reads_what_the_writer_writes(tmp_path, monkeypatch):
     arrays |= {"scalar": np.array(1.5), "empty": np.zeros((0, 2))}
     rows = np.arange(9000.0).reshape(-1, 3)
     mapped = spool.stacked({"mapped": part} for part in np.split(rows, 3))
-    tensors.write_tensors(tmp_path / "t", arrays | mapped, {"note": "é"})
+    with (tmp_path / "t").open("wb") as file:
+        tensors.write_tensors(file, arrays | mapped, {"note": "é"})
     found = safetensors.numpy.load_file(tmp_path / "t")
     for name, expected in (arrays | {"mapped": rows}).items():
         np.testing.assert_array_equal(found[name], expected, strict=True)
     np.testing.assert_array_equal(mapped["mapped"], rows)
     assert safetensors.safe_open(tmp_path / "t", "numpy").metadata() == {"note": "é"}
+    safetensors.numpy.save_file(arrays, tmp_path / "theirs", {"note": "é"})
+    theirs = tensors.TensorFile(tmp_path / "theirs")
+    assert theirs.metadata == {"note": "é"}
+    for name, expected in arrays.items():
+        np.testing.assert_array_equal(theirs.read(name), expected, strict=True)
 
 
 @pytest.mark.parametrize("model", ["nmf", "pca", "convex", "cur"])

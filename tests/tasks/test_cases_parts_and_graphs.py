@@ -162,4 +162,4 @@ def test_a_bad_weight_is_located(value):
 @pytest.mark.parametrize("name", ["price", "timestamp"])
 def test_a_price_or_a_time_is_no_weight(name):
     edges = {"source": ["a", "b"], "target": ["b", "c"], name: [7, 9]}
-    assert dy.Communities(1).fit(edges)._part("nodes")["degree"].to_list() == [1, 2, 1]
+    assert dy.Communities(1).fit(edges).state.nodes["degree"].to_list() == [1, 2, 1]

@@ -11,7 +11,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics import adjusted_rand_score
 
 import dyadica as dy
-from dyadica.tasks.evaluate.documents import against_labels, confidence_auc
+from dyadica.evaluation.labels import against_labels, confidence_auc
 
 MODELS = [
     {},
@@ -50,7 +50,7 @@ def test_every_model_finds_the_themes_and_survives_saving(articles, tmp_path, se
 def test_a_description_has_words_variances_and_typical_documents(articles, model):
     task = dy.Clusters(6, model=model).fit(articles)
     X = TfidfTransformer(sublinear_tf=True).fit_transform(task.corpus.counts).toarray()
-    table, floor = task.assignments(), task._parts.get("learned.floor") or 0
+    table, floor = task.assignments(), task.state.fit.learned.get("floor") or 0
     for row in task.describe(4).to_dicts():
         own, columns = (
             (table["cluster"] == row["cluster"]).to_numpy(),

@@ -100,7 +100,7 @@ def test_hard_and_overlapping_memberships():
     assert task.memberships().filter(~pl.col("main"))["node"].to_list() == ["m"]
     assert task.memberships(0.9)["main"].all()
     assert task.describe()["cohesion"].to_list() == pytest.approx([26 / 28, 20 / 22])
-    assert task.facts["modularity"] == pytest.approx(46 / 50 - (28 / 50) ** 2 - (22 / 50) ** 2)
+    assert task.state.modularity == pytest.approx(46 / 50 - (28 / 50) ** 2 - (22 / 50) ** 2)
     assert task.candidates().filter("chosen")["k"].item() == 2
 
 

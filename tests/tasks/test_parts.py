@@ -110,7 +110,7 @@ def test_colour_and_large_pictures(tmp_path, notes):
     for name in "red", "blue", "grey":
         Image.new("RGB", (1024, 512), name).save(tmp_path / f"{name}.png")
     parts = dy.Parts(2).fit(tmp_path)
-    assert parts.facts["shape"] == [64, 128, 3] and "Shrank" in notes()
+    assert parts.state.shape == [64, 128, 3] and "Shrank" in notes()
     assert parts.figure().axes[0].images[0].get_array().shape[2] == 3
     assert parts.apply(tmp_path / "grey.png")["weights"][0].sum() == pytest.approx(1)
     assert read_samples(tmp_path, size="6x4", colour=False).shape == (4, 6)

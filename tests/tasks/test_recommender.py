@@ -9,10 +9,10 @@ from scipy import sparse
 
 import dyadica as dy
 from dyadica.engine.matrix import checked
-from dyadica.evaluation.metrics import ranking_scores
-from dyadica.models.ranking.base import strengths
+from dyadica.evaluation.ranking import ranking_scores
+from dyadica.evaluation.splits import Splitter
+from dyadica.models.ranking.base import FitContext, strengths
 from dyadica.models.ranking.graph import Neighbours
-from dyadica.tasks.evaluate.splits import splits
 from dyadica.tasks.recommender import recommending
 
 PERSONAL = ["neighbours", "als", "svd", "plsa", "nmf"]
@@ -109,7 +109,7 @@ def test_a_new_person_with_a_users_history_gets_that_users_list(personal):
 
 
 def test_the_reasons_add_up_to_the_score(personal):
-    ranker, learned = personal._chosen("ranker"), personal._parts.under("ranker.")
+    ranker, learned = personal.state.ranker.model, personal.state.ranker.learned
     histories = strengths(personal.interactions.values[np.arange(20)])
     W = ranker.embed(histories, learned)
     items, scores = ranker.rank(histories, W, learned, 1, histories)
@@ -163,11 +163,11 @@ def test_neighbours_match_the_dense_formula():
     )
     counts = checked(sparse.csr_array(X))[0]
     assert_allclose(
-        Neighbours(n_components=3, blend=0.3).fit(counts, 0, {})["S"].to_scipy().toarray(),
+        Neighbours(n_components=3, blend=0.3).fit(counts, FitContext())["S"].to_scipy().toarray(),
         expected,
         atol=1e-4,
     )
-    assert Neighbours(n_neighbours=2).fit(counts, 0, {})["S"].row_lengths.max() == 2
+    assert Neighbours(n_neighbours=2).fit(counts, FitContext())["S"].row_lengths.max() == 2
 
 
 def test_related_stays_on_subject_even_for_a_rare_item():
@@ -307,7 +307,8 @@ def test_metrics_by_hand():
 @pytest.mark.parametrize("split", ["user", "time", "folds"])
 def test_splits_share_nothing(split):
     source, tested = pl.concat([shop(), shop()[:50]]), []
-    for train, test in splits(source, None, split, 0.2, 3, 0, {}):
+    for part in Splitter(split, 0.2, 3).splits(dy.read_interactions(source), 0):
+        train, test = part.train, part.test
         assert train.events().join(test, on=["user", "item"]).is_empty()
         assert len(train) + len(test) == len(shop())
         tested.append(test)

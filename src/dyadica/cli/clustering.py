@@ -1,7 +1,7 @@
 """Commands that group documents and nodes."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -11,9 +11,13 @@ from dyadica.cli.application import command, shared
 from dyadica.cli.options import Options, Sources
 from dyadica.cli.results import Output, Results
 from dyadica.cli.searching import By, comparison
+from dyadica.models import registry
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
-def _for_reading(task: Any, table: Any) -> Any:
+def _for_reading(task: "dyadica.Clusters", table: "pl.DataFrame") -> "pl.DataFrame":
     """Each word with its variance, and typical documents by their titles if they have any."""
     import polars as pl
 
@@ -34,7 +38,7 @@ def _for_reading(task: Any, table: Any) -> Any:
 def cluster(
     sources: Sources,
     k: Annotated[str, options.number_of("clusters")] = "auto",
-    model: Annotated[str, options.model_of("clusters")] = "gmm",
+    model: Annotated[str, options.model_of(registry.CLUSTERS)] = "gmm",
     n: Annotated[int, options.how_many("words")] = 10,
     by: Annotated[By | None, Option(help="For spectral: how neighbours are found.")] = None,
     comparing: Options = shared(comparison),

@@ -11,6 +11,7 @@ from dyadica.cli.application import command, shared
 from dyadica.cli.options import DateFormat, ModelPath, Options, Sources
 from dyadica.cli.results import Output, Results, SaveTo
 from dyadica.messages import InputError
+from dyadica.models import registry
 
 
 def _seeds(texts: list[str]) -> dict[str, list[str]]:
@@ -25,7 +26,7 @@ def _seeds(texts: list[str]) -> dict[str, list[str]]:
 def topics(
     sources: Sources,
     k: Annotated[str, options.number_of("topics")] = "auto",
-    model: Annotated[str, options.model_of("topics")] = "lda",
+    model: Annotated[str, options.model_of(registry.TOPICS)] = "lda",
     n: Annotated[int, options.how_many("words")] = 10,
     seed_words: Annotated[
         list[str] | None,
@@ -66,17 +67,22 @@ def apply(
     finding |= options.given(array=array)
     if not sources:
         options.refuse(finding | options.given(scheduler=show.scheduler), "without a SOURCE")
-    method = "vocabulary" if show.scheduler else "apply" if sources else "mixtures"
-    task = results.opened(model, method)
-    reader = application.parameters_of(
-        parts.reading if task.kind == "parts" else options.document_columns
-    )
-    options.refuse(finding.keys() - reader, f"to a {task.kind} model")
     if show.scheduler is not None:
-        dyadica.write_mixtures(task, sources, show.path, client=show.scheduler, **finding)
+        options.refuse(finding.keys() & {"array"}, "with --scheduler")
+        assert show.path is not None
+        dyadica.write_mixtures(
+            results.opened_documents(model), sources, show.path, client=show.scheduler, **finding
+        )
         return
     show.protect(model, *(sources or ()))
-    show(task.apply(sources, **finding) if sources else task.mixtures())
+    if not sources:
+        show(dyadica.load(model).mixtures())
+        return
+    task = dyadica.load(model)
+    apply_to = results.method_of(task, "apply", model)
+    reader = parts.reading if task.kind == "parts" else options.document_columns
+    options.refuse(finding.keys() - application.parameters_of(reader), f"to a {task.kind} model")
+    show(apply_to(sources, **finding))
 
 
 @command()
@@ -96,13 +102,16 @@ def trends(
     _: None = shared(options.threading),
     show: Output = shared(results.exporting),
 ) -> None:
-    """Follow topics over time, or find emerging ones."""
+    """Follow topics or clusters over time, or find emerging topics."""
     show.protect(model)
-    task = results.opened(model, "trends")
     if emerging or since:
         options.refuse(["period"] * (period != "auto"), "with --emerging")
-        show(task.emerging(n, since=since, date_format=date_format))
-    elif show.form == "table":
+        show(
+            results.opened(model, dyadica.Topics).emerging(n, since=since, date_format=date_format)
+        )
+        return
+    task = results.opened_documents(model)
+    if show.form == "table":
         from dyadica.cli.output import by_period
 
         show(by_period(task.trends(period, date_format=date_format), task.words(n)))
@@ -119,8 +128,10 @@ def rename(
 ) -> None:
     """Name topics or clusters. This rewrites MODEL, unless -o names another file."""
     Results(output).protect()
-    task = results.opened(model, "rename")
+    task = results.opened_documents(model)
     pairs = [options.pair(name, "A name", "3=Space") for name in names]
-    task.rename({int(number) if number.isdecimal() else number: name for number, name in pairs})
+    task.rename(
+        {options.whole_number(number, f"A {task.group}'s number"): name for number, name in pairs}
+    )
     Results(output or model)(task)
     show(task.words())

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Option
+from typer.models import OptionInfo
 
 import dyadica
 from dyadica.cli import application, options, results
@@ -13,20 +14,24 @@ from dyadica.cli.application import command, shared
 from dyadica.cli.options import Options, Seed, Sources
 from dyadica.cli.results import Output
 from dyadica.cli.searching import comparison
+from dyadica.models import registry
+
+if TYPE_CHECKING:
+    import polars as pl
 
 group = typer.Typer(help="Measure models on your own data, beside a baseline.", **application.PLAIN)
 application.app.add_typer(group, name="evaluate")
 
 
-def _several(flag: str, metavar: str, what: str) -> Any:
+def _several(flag: str, metavar: str, what: str) -> OptionInfo:
     return Option(flag, metavar=f"{metavar},...", help=f"{what} May be repeated.")
 
 
-def _each(values: list[str] | None, parse: Callable[[str], Any] = str) -> list[Any] | None:
+def _each(values: list[str] | None, parse: Callable[[str], object] = str) -> list[object] | None:
     return [parse(value) for value in options.listed(",".join(values or ()))] or None
 
 
-def _models(names: str, default: str) -> Any:
+def _models(names: str, default: str) -> OptionInfo:
     return _several("--model", "NAME", f"{names}; by default, {default}.")
 
 
@@ -64,29 +69,40 @@ def repeating(
 
 
 def _compare(
-    job: str, sources: list[Path], show: Output, common: Options, **chosen: Any | None
+    evaluate: Callable[..., "pl.DataFrame"],
+    sources: list[Path],
+    show: Output,
+    common: Options,
+    **chosen: object,
 ) -> None:
     """What is not chosen takes the default of the function in Python."""
     show.protect(common.get("test"), *sources)
-    show(getattr(dyadica.evaluate, job)(sources, **options.given(**chosen), **common))
+    show(evaluate(sources, **options.given(**chosen), **common))
 
 
 @command(group)
 def topics(
     sources: Sources,
-    models: Annotated[list[str] | None, _models(options.MODELS["topics"], "lda")] = None,
+    models: Annotated[list[str] | None, _models(options.names_in(registry.TOPICS), "lda")] = None,
     k: Annotated[list[str] | None, _several("-k", "N", "Numbers of topics, or auto.")] = None,
     common: Options = shared(repeating),
     show: Output = shared(results.exporting),
 ) -> None:
     """Perplexity, coherence, diversity, stability and NMI."""
-    _compare("topics", sources, show, common, models=_each(models), k=_each(k, options.k_or_auto))
+    _compare(
+        dyadica.evaluate.topics,
+        sources,
+        show,
+        common,
+        models=_each(models),
+        k=_each(k, options.k_or_auto),
+    )
 
 
 @command(group)
 def cluster(
     sources: Sources,
-    models: Annotated[list[str] | None, _models(options.MODELS["clusters"], "gmm")] = None,
+    models: Annotated[list[str] | None, _models(options.names_in(registry.CLUSTERS), "gmm")] = None,
     k: Annotated[
         list[str] | None, _several("-k", "N", "Numbers of clusters; by default, as many as labels.")
     ] = None,
@@ -94,7 +110,14 @@ def cluster(
     show: Output = shared(results.exporting),
 ) -> None:
     """NMI and ARI against labels. Also how well confidence marks the mistakes."""
-    _compare("cluster", sources, show, common, models=_each(models), k=_each(k, options.k_or_auto))
+    _compare(
+        dyadica.evaluate.cluster,
+        sources,
+        show,
+        common,
+        models=_each(models),
+        k=_each(k, options.k_or_auto),
+    )
 
 
 @command(group)
@@ -107,7 +130,9 @@ def search(
     n: Annotated[
         list[str] | None, _several("-n", "N", "How many results to judge; by default, 10 and 100.")
     ] = None,
-    model: Annotated[str, options.model_of("topics", " For the methods that need topics.")] = "lda",
+    model: Annotated[
+        str, options.model_of(registry.TOPICS, " For the methods that need topics.")
+    ] = "lda",
     k: Annotated[str, options.number_of("topics")] = "auto",
     queries: Annotated[int, Option(help="How many documents serve as queries.")] = 2000,
     seed: Seed = 0,
@@ -119,7 +144,9 @@ def search(
     """Precision and MAP of each way to search, against labels."""
     common = {"model": model, "k": options.k_or_auto(k), "queries": queries, "random_state": seed}
     depths = _each(n, lambda text: options.whole_number(text, "-n"))
-    _compare("search", sources, show, common | comparing | reading, by=_each(by), n=depths)
+    _compare(
+        dyadica.evaluate.search, sources, show, common | comparing | reading, by=_each(by), n=depths
+    )
 
 
 @command(group)
@@ -131,7 +158,7 @@ def recommend(
     show: Output = shared(results.exporting),
 ) -> None:
     """Recall, precision, NDCG, MAP and coverage, beside popularity."""
-    _compare("recommend", sources, show, common, models=_each(models), n=n)
+    _compare(dyadica.evaluate.recommend, sources, show, common, models=_each(models), n=n)
 
 
 @command(group)
@@ -142,4 +169,4 @@ def predict(
     show: Output = shared(results.exporting),
 ) -> None:
     """RMSE and MAE of ratings, beside the bias baseline."""
-    _compare("predict", sources, show, common, models=_each(models))
+    _compare(dyadica.evaluate.predict, sources, show, common, models=_each(models))

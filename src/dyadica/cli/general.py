@@ -1,6 +1,6 @@
 """Commands for any kind of model."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -12,8 +12,8 @@ from dyadica.cli.options import ModelPath, Options, Sources
 from dyadica.cli.recommending import Titles
 from dyadica.cli.results import Output, SaveTo
 
-# What `show` lists by default.
-OVERVIEWS = {"recommender": "tastes", "parts": "parts", "communities": "describe"}
+# The method that `show` calls by default when it is given options, which `overview` takes none of.
+LISTINGS = {"recommender": "tastes", "parts": "parts", "communities": "describe"}
 
 
 def _print_version(asked: bool) -> None:
@@ -31,10 +31,6 @@ def _about(
     """Find topics in documents and tastes in purchases, from raw files. Try: dyadica demo"""
 
 
-def _overview(task: Any) -> str:
-    return OVERVIEWS.get(task.kind, "words")
-
-
 @command()
 def update(
     model: ModelPath,
@@ -50,11 +46,16 @@ def update(
     """Add documents, events or edges. This rewrites MODEL, unless -o names another file."""
     results.check_target(output or model, titles, *sources)
     results.Results(output).protect()
-    task, for_events = results.opened(model, "update"), for_events | options.given(titles=titles)
-    own = {"recommender": for_events, "communities": for_edges}.get(task.kind, for_documents)
-    options.refuse((for_documents | for_events | for_edges).keys() - own, f"to a {task.kind} model")
-    results.Results(output or model)(task.update(sources, **own))
-    show(getattr(task, "info" if task.kind == "recommender" else _overview(task))())
+    task = dyadica.load(model)
+    add_to = results.method_of(task, "update", model)
+    for_events |= options.given(titles=titles)
+    reading = {"recommender": for_events, "communities": for_edges}.get(task.kind, for_documents)
+    options.refuse(
+        (for_documents | for_events | for_edges).keys() - reading, f"to a {task.kind} model"
+    )
+    add_to(sources, **reading)
+    results.Results(output or model)(task)
+    show(task.info() if task.kind == "recommender" else task.overview())
 
 
 @command()
@@ -79,8 +80,9 @@ def show(
 ) -> None:
     """List what a model found, or what "auto" tried."""
     export.protect(model)
-    task = dyadica.load(model) if what is None else results.opened(model, what)
-    listing, asked = getattr(task, what or _overview(task)), options.given(n=n, relevance=relevance)
+    task, asked = dyadica.load(model), options.given(n=n, relevance=relevance)
+    default = LISTINGS.get(task.kind, "words") if asked else "overview"
+    listing = results.method_of(task, what or default, model)
     where = f"to {what}" if what else f"to a {task.kind} model"
     options.refuse(asked.keys() - application.parameters_of(listing), where)
     export(listing(**asked))

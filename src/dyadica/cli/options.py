@@ -4,20 +4,19 @@ import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
+from typer.models import OptionInfo
 
 import dyadica
 from dyadica.cli.application import shared
 from dyadica.messages import InputError
+from dyadica.models.registry import Job
 
-# Named here because --help does not load the tasks, which check them.
-MODELS = {
-    "topics": "lda, nmf, plsa, poisson or lsa",
-    "clusters": "gmm, kmeans or spectral",
-    "parts": "nmf, pca, convex or cur",
-}
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
 # Not n_topics, which is also a setting of spectral clustering.
 HAVE_FLAGS = ("model", "n_clusters", "n_communities", "n_parts", "seed_words", "client")
 
@@ -40,7 +39,7 @@ Header = Annotated[
 ]
 
 
-def given(**options: Any) -> Options:
+def given(**options: object) -> Options:
     return {name: value for name, value in options.items() if value is not None}
 
 
@@ -73,20 +72,25 @@ def lines_of(path: Path, encoding: str | None = None) -> list[str]:
     ]
 
 
-def column(of: str) -> Any:
+def column(of: str) -> OptionInfo:
     return Option(metavar="COLUMN", help=f'The column of {of}: a name, a place from 1, or "none".')
 
 
-def number_of(things: str) -> Any:
+def number_of(things: str) -> OptionInfo:
     return Option("-k", metavar="N|auto", help=f"The number of {things}.")
 
 
-def how_many(things: str) -> Any:
+def how_many(things: str) -> OptionInfo:
     return Option("-n", metavar="N", min=1, help=f"How many {things} to list.")
 
 
-def model_of(kind: str, more: str = "") -> Any:
-    return Option(metavar="NAME", help=f"{MODELS[kind]}.{more}")
+def names_in(job: "Job[DataclassInstance]") -> str:
+    *first, last = job.models
+    return f"{', '.join(first)} or {last}"
+
+
+def model_of(job: "Job[DataclassInstance]", more: str = "") -> OptionInfo:
+    return Option(metavar="NAME", help=f"{names_in(job)}.{more}")
 
 
 def document_columns(

@@ -200,9 +200,11 @@ def write(
 def by_period(trends: pl.DataFrame, words: pl.DataFrame) -> pl.DataFrame:
     """Trends for reading: a row a topic, with its percentage in each period."""
     percent = (100 * pl.col("share")).round().cast(pl.Int64)
-    wide = trends.select(pl.col("period").cast(pl.String), "topic", share=percent).pivot(
-        "period", index="topic"
+    group = words.columns[0]
+    wide = trends.select(pl.col("period").cast(pl.String), group, share=percent).pivot(
+        "period", index=group
     )
-    log.info("Each topic's percentage of the documents in the period from each date.")
-    log.info("For what is new in the recent documents, add --emerging.")
-    return wide.join(words.drop("share"), on="topic", maintain_order="left")
+    log.info(f"Each {group}'s percentage of the documents in the period from each date.")
+    if group == "topic":
+        log.info("For what is new in the recent documents, add --emerging.")
+    return wide.join(words.drop("share"), on=group, maintain_order="left")

@@ -11,6 +11,7 @@ from dyadica.cli.application import command, shared
 from dyadica.cli.options import Encoding, Header, Options, Sources
 from dyadica.cli.results import Output, Results
 from dyadica.messages import InputError, log
+from dyadica.models import registry
 
 Array = Annotated[str | None, Option(metavar="NAME", help="The array to read from a .npz file.")]
 
@@ -41,7 +42,7 @@ def parts(
         str | None, Option("-k", metavar="N", help="The number of parts; by default, 10.")
     ] = None,
     model: Annotated[
-        str, options.model_of("parts", " auto is convex for a cube, and otherwise nmf.")
+        str, options.model_of(registry.PARTS, " auto is convex for a cube, and otherwise nmf.")
     ] = "auto",
     n: Annotated[int, options.how_many("columns and examples")] = 5,
     picture: Annotated[

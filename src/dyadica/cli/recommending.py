@@ -11,10 +11,9 @@ from dyadica.cli.application import command, shared
 from dyadica.cli.options import Count, ModelPath, Options, Sources
 from dyadica.cli.results import Output, Results
 from dyadica.messages import InputError
+from dyadica.models.registry import RANKERS, RATERS
 
-MODEL_HELP = (
-    "auto; to rank: popular, neighbours, als, svd, plsa, nmf; to rate: bias, pmf, bpmf, gplsa, rbm."
-)
+MODEL_HELP = f"auto; to rank: {', '.join(RANKERS.models)}; to rate: {', '.join(RATERS.models)}."
 Titles = Annotated[Path | None, Option(help="A table of items and their titles.")]
 
 
@@ -35,7 +34,7 @@ def train(
     save.protect(titles, *sources)
     task = dyadica.Recommender(model, **settings | options.given(n_components=k))
     save(task.fit(sources, titles=titles, memory=memory, **finding))
-    show(task.tastes(5) if model in ("plsa", "nmf") else task.info())
+    show(task.tastes(5) if task.state.ranker.model.has_tastes else task.info())
 
 
 def _items(names: list[str] | None, file: Path | None) -> list[str] | None:
@@ -79,11 +78,12 @@ def recommend(
         "deny": _items(deny, deny_file),
         "repeat": repeat,
     }
-    task = results.opened(model, "recommend")
+    task = results.opened(model, dyadica.Recommender)
     if show.scheduler is not None:
         if not everyone:
             raise InputError("--scheduler goes with --all.")
         limits |= {"n": n, "damp": damp, "because": because}
+        assert show.path is not None
         dyadica.write_recommendations(task, show.path, client=show.scheduler, **limits)
         return
     show.protect(model, allow_file, deny_file)
@@ -108,8 +108,15 @@ def related(
 ) -> None:
     """List what goes with an item, or similar users or words."""
     show.protect(model)
-    task = results.opened(model, "recommend" if together else "related")
-    show(task.related(name, n, **options.given(of=of, together=together or None)))
+    if together:
+        task = results.opened(model, dyadica.Recommender)
+        show(task.related(name, n, together=True, **options.given(of=of)))
+    else:
+        show(
+            results.method_of(dyadica.load(model), "related", model)(
+                name, n, **options.given(of=of)
+            )
+        )
 
 
 @command()
@@ -127,7 +134,7 @@ def predict(
     from dyadica.io.interactions.events import read_pairs
 
     show.protect(model, pairs)
-    task = results.opened(model, "predict")
+    task = results.opened(model, dyadica.Recommender)
     table = read_pairs(
         pairs,
         **options.given(user_col=user_col, item_col=item_col, encoding=encoding, header=header),

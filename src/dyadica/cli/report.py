@@ -40,7 +40,7 @@ def report(
     """Write one HTML page to explore a model. It opens offline."""
     task, output = dyadica.load(model), output or model.with_suffix(".html")
     Results(None, report=output).protect(model)
-    own = options.given(users=users or None, refit=refit, date_format=date_format)
-    options.refuse(own.keys() - task._report_options(), f"to a {task.kind} model")
-    task.report(output, title=title, data=data, sources=sources, **own)
+    asked = options.given(users=users or None, refit=refit, date_format=date_format)
+    options.refuse(asked.keys() - task.report_options, f"to a {task.kind} model")
+    task.report(output, title=title, data=data, sources=sources, **asked)
     log.info(f"Wrote the report to {output}.")

@@ -1,14 +1,29 @@
 """Where a command's results go, and the model files that it writes or opens."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, NoReturn, TypeVar
 
 from typer import Option
 
 import dyadica
 from dyadica.messages import InputError, log
 
+if TYPE_CHECKING:
+    import polars as pl
+
+    from dyadica.tasks.base import Task
+    from dyadica.tasks.documents.task import DocumentTask
+
+Opened = TypeVar("Opened", bound="Task")
+MADE_BY = {
+    "topics": "topics",
+    "clusters": "cluster",
+    "recommender": "train",
+    "parts": "parts",
+    "communities": "communities",
+}
 FILE_FORMS, PAGE_ENDINGS = ("csv", "parquet", "json", "jsonl"), ("html", "htm")
 SaveTo = Annotated[Path | None, Option("--output", "-o", help="Write the model to this file.")]
 ExportTo = Annotated[
@@ -24,13 +39,13 @@ Form = Annotated[
 @dataclass(frozen=True)
 class Output:
     form: str
-    path: Any = None
+    path: Path | None = None
     scheduler: str | None = None
 
-    def protect(self, *inputs: Any) -> None:
+    def protect(self, *inputs: Path | None) -> None:
         check_target(self.path, *inputs)
 
-    def __call__(self, result: Any) -> None:
+    def __call__(self, result: "pl.DataFrame | Iterable[pl.DataFrame]") -> None:
         from dyadica.cli.output import write
 
         write(result, self.form, self.path)
@@ -77,7 +92,7 @@ def spreading(
     return Output("parquet", output, scheduler)
 
 
-def check_target(path: Path | None, *inputs: Any) -> None:
+def check_target(path: Path | None, *inputs: Path | None) -> None:
     from dyadica.io.files import check_output
 
     if path is not None:
@@ -92,7 +107,7 @@ class Results:
     data: bool = True
     report: Path | None = None
 
-    def protect(self, *inputs: Any) -> None:
+    def protect(self, *inputs: Path | None) -> None:
         check_target(self.model, *inputs)
         check_target(self.report, *inputs)
         if self.model and _ending(self.model) in (*FILE_FORMS, *PAGE_ENDINGS):
@@ -103,7 +118,7 @@ class Results:
         if self.report and _ending(self.report) not in PAGE_ENDINGS:
             raise InputError(f"A report is a web page. End its name in .html; got {self.report}.")
 
-    def __call__(self, task: Any) -> None:
+    def __call__(self, task: "Task") -> None:
         if self.model is not None:
             task.save(self.model, data=self.data)
             log.info(f"Saved the model to {self.model}.")
@@ -120,19 +135,30 @@ def saving(
     return Results(output, data, report)
 
 
-def opened(path: Path, method: str) -> Any:
-    """The model in a file, if it is of a kind that can do this."""
+def _refuse(path: Path, task: "Task", kinds: Iterable[str]) -> NoReturn:
+    commands = " or ".join(f"`dyadica {MADE_BY[kind]}`" for kind in kinds)
+    raise InputError(f"{path} holds a {task.kind} model, and this needs one from {commands}.")
+
+
+def opened(path: Path, kind: type[Opened]) -> Opened:
     task = dyadica.load(path)
-    if not hasattr(task, method):
-        makers = {
-            "topics": dyadica.Topics,
-            "cluster": dyadica.Clusters,
-            "train": dyadica.Recommender,
-            "parts": dyadica.Parts,
-            "communities": dyadica.Communities,
-        }
-        able = [f"`dyadica {name}`" for name, kind in makers.items() if hasattr(kind, method)]
-        raise InputError(
-            f"{path} holds a {task.kind} model, and this needs one from {' or '.join(able)}."
-        )
+    if not isinstance(task, kind):
+        from dyadica.tasks.loading import task_class
+
+        _refuse(path, task, (name for name in MADE_BY if issubclass(task_class(name), kind)))
     return task
+
+
+def opened_documents(path: Path) -> "DocumentTask":
+    from dyadica.tasks.documents.task import DocumentTask
+
+    return opened(path, DocumentTask)
+
+
+def method_of(task: "Task", name: str, path: Path) -> Callable[..., "pl.DataFrame"]:
+    """For a command that several unrelated kinds of model serve, each by a method of this name."""
+    from dyadica.tasks.loading import task_class
+
+    if not hasattr(task, name):
+        _refuse(path, task, (kind for kind in MADE_BY if hasattr(task_class(kind), name)))
+    return getattr(task, name)

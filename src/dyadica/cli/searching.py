@@ -56,10 +56,17 @@ def search(
     if not file:
         options.refuse(finding, "without --file")
     show.protect(model, *(file or ()))
-    task = results.opened(model, "search")
-    query = {"like": task.corpus.ids if everything else like or None, "file": file or None}
+    task = results.opened_documents(model)
+    ids = task.corpus.ids if everything else like or None
     found = task.search(
-        " ".join(text) if text else None, n, by=by, explain=explain, **query, **comparing, **finding
+        " ".join(text) if text else None,
+        n,
+        by=by,
+        explain=explain,
+        like=ids,
+        file=file or None,
+        **comparing,
+        **finding,
     )
     single = bool(text) or len(like or ()) == 1
     show(found.drop("query") if single and show.form == "table" else found)
@@ -81,4 +88,4 @@ def label(
     """Label every document from a few labelled ones."""
     show.protect(model, examples)
     finding = options.given(id_col=id_col, label_col=label_col, encoding=encoding, header=header)
-    show(results.opened(model, "label").label(examples, **finding))
+    show(results.opened_documents(model).label(examples, **finding))

@@ -12,7 +12,7 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -142,8 +142,11 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
 
 
 @contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
-    """Yield a file to write. It takes the target's place, whole, only if all goes well."""
+def replacing(path: PathLike, guard: AbstractContextManager[None] | None = None) -> Iterator[Path]:
+    """Yield a file to write. It takes the target's place, whole, only if all goes well.
+
+    The `guard` is held for that last step.
+    """
     check_output(path)
     target = Path(path).expanduser().resolve()
     draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
@@ -156,7 +159,8 @@ def replacing(path: PathLike) -> Iterator[Path]:
         draft.chmod(mode)  # a library may have made the file anew
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
-        draft.replace(target)
+        with guard or nullcontext():
+            draft.replace(target)
     except OSError as error:
         raise DyadicaError(f"Cannot write {path}: {error.strerror or error}") from None
     finally:

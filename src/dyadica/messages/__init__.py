@@ -33,11 +33,3 @@ __all__ = [
     "say",
     "silenced",
 ]
-
-
-def note(text: str) -> None:
-    say("text", text=text)
-
-
-def warn(text: str) -> None:
-    say("warning_text", text=text)

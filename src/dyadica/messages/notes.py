@@ -57,7 +57,7 @@ def _as_figure(value: object) -> Figure:
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, Sequence) and not isinstance(value, str):
-        return [str(member) for member in value[: MOST_LISTED + 1]]
+        return [each if isinstance(each, int) else str(each) for each in value[: MOST_LISTED + 1]]
     return value if isinstance(value, int | float) else str(value)
 
 

@@ -11,7 +11,6 @@ from dyadica.engine.threads import parallel_map, serial_blas, spans_by_size, spa
 from dyadica.engine.weighting import row_sums
 from dyadica.models.topics.topic_quality import unit_columns
 
-THEME_RANK, THEME_SHARE = 48, 0.3  # of the blend; the rest is the words' own
 SIGMA, SHARE_STEPS = 0.4, 8
 SCRATCH_VALUES = 1 << 21
 
@@ -22,10 +21,8 @@ class Points:
     factors: np.ndarray | None
 
     def __getitem__(self, rows: np.ndarray) -> "Points":
-        words, factors = (
-            None if part is None else part[rows] for part in (self.words, self.factors)
-        )
-        return Points(words, factors)  # type: ignore[arg-type]
+        words = None if self.words is None else self.words[rows]
+        return Points(words, None if self.factors is None else self.factors[rows])
 
     @cached_property
     def squares(self) -> np.ndarray:
@@ -42,11 +39,6 @@ class Points:
     def with_squares(self) -> np.ndarray:
         parts = [] if self.factors is None else [self.factors]
         return np.column_stack([*parts, self.squares])
-
-
-def blended(words: Sparse, themes: np.ndarray, share: float = THEME_SHARE) -> Points:
-    """Points whose cosine is a weighted mean of the two parts' own. Both have rows of length 1."""
-    return Points(words.with_values(words.data * (1 - share) ** 0.5), themes * share**0.5)
 
 
 def topic_affinities(H: np.ndarray, by: str, sigma: float) -> np.ndarray:
@@ -136,9 +128,9 @@ def shared_words(queries: Sparse, X: Sparse, found: np.ndarray, most: int) -> np
     width, n = X.shape[1], found.shape[1]
 
     def span(limits: tuple[int, int]) -> np.ndarray:
-        own, hits = queries[slice(*limits)], X[found[slice(*limits)].reshape(-1)]
-        spread = np.zeros(own.shape[0] * width, np.float32)
-        spread[own.by_entry(np.arange(own.shape[0]) * width) + own.indices] = own.data
+        asked, hits = queries[slice(*limits)], X[found[slice(*limits)].reshape(-1)]
+        spread = np.zeros(asked.shape[0] * width, np.float32)
+        spread[asked.by_entry(np.arange(asked.shape[0]) * width) + asked.indices] = asked.data
         pairs = np.arange(hits.shape[0])
         values = spread[hits.by_entry(pairs // n * width) + hits.indices]
         shared = np.flatnonzero(values > 0)
@@ -157,8 +149,8 @@ def shared_factors(
     offsets = np.arange(len(found) + 1) * found.shape[1]
 
     def span(limits: tuple[int, int]) -> np.ndarray:
-        own, theirs = queries[slice(*limits), None], W[found[slice(*limits)]]
-        common = np.minimum(abs(own), abs(theirs)) * (own * theirs > 0)
+        asked, theirs = queries[slice(*limits), None], W[found[slice(*limits)]]
+        common = np.minimum(abs(asked), abs(theirs)) * (asked * theirs > 0)
         common = common.reshape(-1, W.shape[1])
         best = np.argsort(-common, axis=1, kind="stable")[:, :most]
         return np.where(np.take_along_axis(common, best, axis=1) >= least, best, -1)

@@ -1,6 +1,5 @@
-"""Gathering each task's frames for the views.
+"""Pages and plots, from the tasks' public state. Each module loads when it is first used."""
 
-A module here serves one or two kinds of task. It has `page(task, data, **options)`,
-`summary(task)` for notebooks, and a `plot_NAME` for each figure that it offers, of which
-`MAIN_PLOT` names the first.
-"""
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,6 +1,6 @@
 """Communities, as frames for their page and their plot."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -9,48 +9,50 @@ from dyadica.engine.operations import TINY, best_of
 from dyadica.messages import counted
 from dyadica.models.clustering.spectral import undirected
 from dyadica.report import listed
-from dyadica.report.making import sampled
+from dyadica.report.sampling import sampled
 from dyadica.report.views import colours, layout
 from dyadica.report.views.page import Page, clipped
-from dyadica.tasks.base import ragged
+from dyadica.tasks.communities import Communities, CommunitiesState
+from dyadica.tasks.frames import ragged
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MAIN_PLOT = "graph"
 MOST_NODES, MOST_EDGES, LINKS, LONGEST_NAME = 1500, 20_000, 5, 80
 
 
-def _flows(task: Any) -> np.ndarray:
+def _flows(state: CommunitiesState) -> np.ndarray:
     """Communities x communities: the weight of the edges between each two."""
-    nodes = task._part("nodes")
-    own, degrees = nodes["community"].fill_null(0).to_numpy(), nodes["degree"].to_numpy()
-    return np.stack([np.bincount(own, degrees * to, task.k) for to in task._part("weights").T])
+    nodes = state.nodes
+    communities, degrees = nodes["community"].fill_null(0).to_numpy(), nodes["degree"].to_numpy()
+    return np.stack([np.bincount(communities, degrees * to, state.k) for to in state.weights.T])
 
 
-def _drawn(task: Any) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _drawn(state: CommunitiesState) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Nodes with their places, and the edges between them. Of many nodes, the best tied."""
-    nodes = task._part("nodes").with_row_index("row").drop_nulls("community")
-    inside = task._part("weights")[nodes["row"], nodes["community"]] * nodes["degree"].to_numpy()
+    nodes = state.nodes.with_row_index("row").drop_nulls("community")
+    inside = state.weights[nodes["row"], nodes["community"]] * nodes["degree"].to_numpy()
     nodes = nodes.with_columns(inside=inside)
     nodes = nodes.sort("community", "inside", "row", descending=[False, True, False])
-    sizes = np.bincount(nodes["community"], minlength=task.k)
+    sizes = np.bincount(nodes["community"], minlength=state.k)
     quota = (pl.len() * min(1, MOST_NODES / len(nodes))).ceil()
     nodes = nodes.filter((pl.int_range(pl.len()) < quota).over("community"))
     rows, ends = nodes["row"].to_numpy(), np.zeros((0, 2), np.int64)
-    if task.holds_data:
-        ends = np.column_stack(undirected(task._part("edges"))[rows][:, rows].nonzero())
+    if state.edges is not None:
+        ends = np.column_stack(undirected(state.edges)[rows][:, rows].nonzero())
         ends = ends[ends[:, 0] < ends[:, 1]]
-    flows = _flows(task)
+    flows = _flows(state)
     closeness = flows / (np.outer(flows.sum(axis=0), flows.sum(axis=0)) + TINY)
     points = layout.grouped(nodes["community"].to_numpy(), ends, closeness, sizes)
     nodes = nodes.hstack(pl.from_numpy(points.astype(np.float32), ["x", "y"], orient="row"))
-    ends = ends[np.sort(sampled(len(ends), MOST_EDGES, task.random_state))]
+    ends = ends[np.sort(sampled(len(ends), MOST_EDGES, state.origin.seed))]
     return nodes.drop("inside"), pl.DataFrame({"source": ends[:, 0], "target": ends[:, 1]})
 
 
-def page(task: Any, data: bool = True) -> Page:
-    (nodes, edges), flows, numbers = _drawn(task), _flows(task), range(task.k)
+def page(task: Communities, data: bool = True) -> Page:
+    state = task.state
+    nodes, edges = _drawn(state)
+    flows, numbers = _flows(state), range(state.k)
     flows /= flows.sum(axis=0) + TINY
     np.fill_diagonal(flows, 0)
     links, shares = best_of(np.where(flows > 0, flows, -np.inf).T, LINKS)
@@ -63,19 +65,24 @@ def page(task: Any, data: bool = True) -> Page:
         flows=listed.lists(shares.round(3), links >= 0),
     )
     name = clipped(pl.col("node"), LONGEST_NAME) if data else pl.lit("A node")
-    weights = task._part("weights")[nodes["row"].to_numpy()]
+    weights = state.weights[nodes["row"].to_numpy()]
     nodes = nodes.drop("row").with_columns(node=name, **listed.strongest(weights))
-    facts, frames = task.facts, {"groups": groups, "nodes": nodes, "edges": edges}
-    text = {"counts": facts, "named": data, "has_edges": task.holds_data}
-    found = "1 community" if task.k == 1 else f"{task.k:,} communities"
-    return Page("communities", f"{found} in {counted(facts['nodes'], 'node')}", frames, text)
+    frames = {"groups": groups, "nodes": nodes, "edges": edges}
+    text = {
+        "counts": {
+            "nodes": state.n_nodes,
+            "edges": state.n_edges,
+            "modularity": state.modularity,
+            "k": state.k,
+        },
+        "named": data,
+        "has_edges": task.holds_data,
+    }
+    found = "1 community" if state.k == 1 else f"{state.k:,} communities"
+    return Page("communities", f"{found} in {counted(state.n_nodes, 'node')}", frames, text)
 
 
-def summary(task: Any) -> pl.DataFrame:
-    return task.describe()
-
-
-def plot_graph(task: Any) -> "Figure":
+def plot_graph(task: Communities) -> "Figure":
     from dyadica.report.views import plots
 
-    return plots.graph(*_drawn(task))
+    return plots.graph(*_drawn(task.state))

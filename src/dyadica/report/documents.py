@@ -1,6 +1,6 @@
 """Topics and clusters, as frames for their page and their plots."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -8,30 +8,30 @@ import polars as pl
 from dyadica.engine import dense
 from dyadica.engine.operations import TINY, best_of
 from dyadica.messages import DyadicaError, check_integer, counted
-from dyadica.models.topics import topic_quality
 from dyadica.report import listed
-from dyadica.report.making import MOST_PANELS, sampled
+from dyadica.report.sampling import MOST_PANELS, sampled
 from dyadica.report.views import layout
 from dyadica.report.views.page import Page, clipped
-from dyadica.tasks import trends
-from dyadica.tasks.base import as_list, ragged, settings_text
+from dyadica.tasks.documents.state import DocumentState
+from dyadica.tasks.documents.task import DocumentTask, Numbers
+from dyadica.tasks.frames import as_list, ragged
+from dyadica.tasks.origin import settings_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MAIN_PLOT = "words"
 RELEVANCES = np.linspace(0, 1, 11)
 BARS, MOST_BARS, RELATED = 15, 4000, 4
 MOST_TERMS, GROUPS_A_TERM, LEAST_PERCENT, LONGEST_TERM = 30_000, 4, 8, 60
 
 
-def _profiles(task: Any) -> np.ndarray:
+def _profiles(state: DocumentState) -> np.ndarray:
     """Terms x groups: each group's distribution over terms, or LSA's signed loadings."""
-    H = task._part("H")
-    return H if task._signed else H / (H.sum(axis=0, dtype=np.float64) + TINY).astype(H.dtype)
+    H = state.fit.H
+    return H if state.signed else H / (H.sum(axis=0, dtype=np.float64) + TINY).astype(H.dtype)
 
 
-def _groups(task: Any) -> pl.DataFrame:
+def _groups(task: DocumentTask) -> pl.DataFrame:
     """`share`, `name`, `words`, and a `label`: the name, or else the first words."""
     return (
         task.words(10)
@@ -44,9 +44,12 @@ def _groups(task: Any) -> pl.DataFrame:
     )
 
 
-def _mapped(task: Any) -> pl.DataFrame:
+def _mapped(task: DocumentTask) -> pl.DataFrame:
     """The groups with `x`, `y`, `radius`, and the numbers of those most `related`."""
-    groups, sizes = _groups(task), np.abs(_profiles(task)) ** (1 if task._signed else 0.5)
+    groups, sizes = (
+        _groups(task),
+        np.abs(_profiles(task.state)) ** (1 if task.state.signed else 0.5),
+    )
     similarity = dense.gram(np.ascontiguousarray(sizes, np.float32)).astype(np.float64)
     places = layout.bubbles(similarity, groups["share"].to_numpy()).astype(np.float32)
     np.fill_diagonal(similarity, -np.inf)
@@ -55,24 +58,27 @@ def _mapped(task: Any) -> pl.DataFrame:
     )
 
 
-def _word_bars(task: Any, uses: np.ndarray) -> pl.DataFrame:
+def _word_bars(task: DocumentTask, uses: np.ndarray) -> pl.DataFrame:
     """For each group: the `terms` that any relevance lists, and their `order` at each one."""
     n, rows = int(np.clip(MOST_BARS // task.k, 5, BARS)), []
-    ranked = np.stack([task._top_words(n, float(relevance)) for relevance in RELEVANCES], axis=1)
+    ranked = np.stack(
+        [task.state.top_words(n, float(relevance)) for relevance in RELEVANCES], axis=1
+    )
     overall = uses.sum(axis=1)
     for group, orders in enumerate(ranked):
-        own = np.unique(orders[orders >= 0])
-        places = [np.searchsorted(own, order[order >= 0]).tolist() for order in orders]
-        rows.append((own.tolist(), uses[own, group].tolist(), overall[own].tolist(), places))
+        terms = np.unique(orders[orders >= 0])
+        places = [np.searchsorted(terms, order[order >= 0]).tolist() for order in orders]
+        rows.append((terms.tolist(), uses[terms, group].tolist(), overall[terms].tolist(), places))
     numbers, floats = pl.List(pl.Int64), pl.List(pl.Float32)
     schema = {"terms": numbers, "inside": floats, "overall": floats, "order": pl.List(numbers)}
     return pl.DataFrame(rows, schema, orient="row")
 
 
-def _vocabulary(task: Any, uses: np.ndarray, shown: np.ndarray) -> tuple[np.ndarray, pl.DataFrame]:
+def _vocabulary(
+    task: DocumentTask, uses: np.ndarray, shown: np.ndarray
+) -> tuple[np.ndarray, pl.DataFrame]:
     """The terms that the filter knows, commonest first, with pairs of a group and its percent."""
-    terms = task._part("terms")
-    order = np.argsort(-terms["documents"].to_numpy(), kind="stable")
+    order = np.argsort(-task.state.terms.frequency, kind="stable")
     kept = order[(np.arange(len(order)) < MOST_TERMS) | np.isin(order, shown)]
     percents = 100 * uses[kept] / (uses[kept].sum(axis=1, keepdims=True) + TINY)
     groups = np.argsort(-percents, axis=1, kind="stable")[:, :GROUPS_A_TERM]
@@ -81,13 +87,16 @@ def _vocabulary(task: Any, uses: np.ndarray, shown: np.ndarray) -> tuple[np.ndar
     pairs = np.where(sizeable[..., None], np.stack([groups, percents], axis=2), -1)
     return kept, pl.DataFrame(
         {
-            "term": terms[kept].select(clipped(pl.col("term"), LONGEST_TERM)).to_series(),
+            "term": task.state.term_names.gather(kept)
+            .to_frame()
+            .select(clipped(pl.col("term"), LONGEST_TERM))
+            .to_series(),
             "uses": ragged(pl.Series(range(max(task.k, 101))), pairs.reshape(len(kept), -1)),
         }
     )
 
 
-def _forms(task: Any, texts: pl.DataFrame) -> dict[str, str]:
+def _forms(task: DocumentTask, texts: pl.DataFrame) -> dict[str, str]:
     """With stems: each word of the excerpts that counts as another term, and that term."""
     from dyadica.text.counting import keys_of
 
@@ -99,19 +108,21 @@ def _forms(task: Any, texts: pl.DataFrame) -> dict[str, str]:
     return {form: term for form, term in terms.items() if form != term}
 
 
-def _over_time(task: Any, period: str, date_format: str | None) -> tuple[pl.DataFrame, np.ndarray]:
+def _over_time(
+    task: DocumentTask, period: str, date_format: str | None
+) -> tuple[pl.DataFrame, np.ndarray]:
     """Each `period` with its number of `documents`, and groups x periods of shares."""
-    if task._signed:
-        raise DyadicaError("LSA has no mixtures, and so no shares to follow.")
-    dates = trends.dates_of(task._part("documents"), date_format)
-    table = trends.shares_by_period(dates, task._part("weights"), period)
+    table = task.trends(period, date_format=date_format)
     shares = table["share"].to_numpy().reshape(-1, task.k).T
     return table.select("period", "documents").gather_every(task.k), shares
 
 
-def _trends(task: Any, date_format: str | None) -> tuple[dict[str, Any] | None, str | None]:
+def _trends(
+    task: DocumentTask, date_format: str | None
+) -> tuple[dict[str, object] | None, str | None]:
     """The chart's data, or why dated documents have none. Doubtful dates spoil nothing else."""
-    if not task.holds_data or ("date" not in task._part("documents") and date_format is None):
+    store = task.state.store
+    if store is None or ("date" not in store.table and date_format is None):
         return None, None
     try:
         periods, shares = _over_time(task, "auto", date_format)
@@ -124,21 +135,21 @@ def _trends(task: Any, date_format: str | None) -> tuple[dict[str, Any] | None, 
     return {"periods": periods, "shares": shares.round(4)}, None
 
 
-def page(task: Any, data: bool = True, date_format: str | None = None) -> Page:
-    groups, total = _mapped(task), task.facts["documents"]
-    if task.holds_data:
-        npmi = topic_quality.coherence(task._part("counts"), task._top_words(10))
-        groups = groups.with_columns(npmi=npmi)
-    if "size" in task._part("groups"):
-        groups = groups.with_columns(task._part("groups")["size"])
-    uses = np.abs(_profiles(task)) * groups["share"].to_numpy().astype(np.float32)
+def page(task: DocumentTask, data: bool = True, date_format: str | None = None) -> Page:
+    state = task.state
+    groups, total = _mapped(task), state.n_documents
+    if state.holds_data:
+        groups = groups.with_columns(task.coherence()["npmi"])
+    if "size" in state.groups:
+        groups = groups.with_columns(state.groups["size"])
+    uses = np.abs(_profiles(task.state)) * groups["share"].to_numpy().astype(np.float32)
     bars = _word_bars(task, uses)
     kept, vocabulary = _vocabulary(task, uses, bars["terms"].explode().drop_nulls().to_numpy())
     renumbered = pl.element().replace_strict(kept, np.arange(len(kept)))
     over_time, no_trends = _trends(task, date_format)
-    frames = {
+    frames: dict[str, object] = {
         "noun": task.group,
-        "signed": task._signed,
+        "signed": state.signed,
         "groups": groups,
         "bars": bars.with_columns(pl.col("terms").list.eval(renumbered)),
         "vocabulary": vocabulary,
@@ -150,25 +161,16 @@ def page(task: Any, data: bool = True, date_format: str | None = None) -> Page:
     if data and task.holds_data:
         table, examples, heat = listed.listed(task)
         frames |= {"documents": table, "examples": examples, "heat": heat}
-        frames["forms"] = _forms(task, table) if task.facts["text"]["stem"] else {}
+        frames["forms"] = _forms(task, table) if state.vocabulary.settings.stem else {}
         count = len(table)
-    limits = {name: task.facts["text"][name] for name in ("min_df", "max_df", "max_features")}
-    text = {
-        "total": total,
-        "listed": count,
-        "terms": task.facts["terms"],
-        "no_trends": no_trends,
-        "settings": {"vocabulary": settings_text(limits)},
-    }
+    rules = state.vocabulary.settings
+    limits = {"min_df": rules.min_df, "max_df": rules.max_df, "max_features": rules.max_features}
+    text = {"total": total, "listed": count, "terms": state.terms.count, "no_trends": no_trends}
     title = f"{counted(task.k, task.group)} in {counted(total, 'document')}"
-    return Page("documents", title, frames, text)
+    return Page("documents", title, frames, text, {"vocabulary": settings_text(limits)})
 
 
-def summary(task: Any) -> pl.DataFrame:
-    return task.words(8)
-
-
-def _panels(task: Any, only: Any) -> tuple[list[int], list[str]]:
+def _panels(task: DocumentTask, only: Numbers) -> tuple[list[int], list[str]]:
     numbers = list(range(min(task.k, MOST_PANELS))) if only is None else as_list(only)
     for number in numbers or [None]:
         check_integer(f"A {task.group}'s number", number, 0, task.k - 1)
@@ -176,36 +178,36 @@ def _panels(task: Any, only: Any) -> tuple[list[int], list[str]]:
     return numbers, [f"{number} {labels[int(number)]}" for number in numbers]
 
 
-def plot_words(task: Any, n: int = 10, relevance: float = 1.0, only: Any = None) -> "Figure":
+def plot_words(task: DocumentTask, n: int, relevance: float, only: Numbers) -> "Figure":
     from dyadica.report.views import plots
 
-    (numbers, titles), P = _panels(task, only), _profiles(task)
-    best, terms = task._top_words(n, relevance)[numbers], task._part("terms")["term"]
-    values = [P[own[own >= 0], number].tolist() for number, own in zip(numbers, best, strict=True)]
+    (numbers, titles), P = _panels(task, only), _profiles(task.state)
+    best, terms = task.state.top_words(n, relevance)[numbers], task.state.term_names
+    values = [P[top[top >= 0], number].tolist() for number, top in zip(numbers, best, strict=True)]
     return plots.bars(
         pl.DataFrame({"title": titles, "labels": ragged(terms, best), "values": values})
     )
 
 
-def plot_map(task: Any) -> "Figure":
+def plot_map(task: DocumentTask) -> "Figure":
     from dyadica.report.views import plots
 
     return plots.bubble_map(_mapped(task))
 
 
-def plot_heatmap(task: Any, n: int) -> "Figure":
+def plot_heatmap(task: DocumentTask, n: int) -> "Figure":
     from dyadica.report.views import plots
 
     check_integer("n", n)
-    weights = listed.mixtures(task, sampled(task.facts["documents"], n, task.random_state))
+    weights = listed.mixtures(task.state, sampled(task.state.n_documents, n, task.random_state))
     return plots.heat_map(weights[listed.in_heat_order(weights)], _panels(task, range(task.k))[1])
 
 
-def plot_trends(task: Any, period: str, date_format: str | None, only: Any) -> "Figure":
+def plot_trends(
+    task: DocumentTask, period: str, date_format: str | None, only: Numbers
+) -> "Figure":
     from dyadica.report.views import plots
 
-    (numbers, titles), (periods, shares) = (
-        _panels(task, only),
-        _over_time(task, period, date_format),
-    )
+    numbers, titles = _panels(task, only)
+    periods, shares = _over_time(task, period, date_format)
     return plots.trends(periods["period"], shares[numbers], titles)

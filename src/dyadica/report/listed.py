@@ -1,16 +1,20 @@
 """The documents that a page lists: each group's best, their neighbours, and a random sample."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from dyadica.io.tabular.ids import places
 from dyadica.models import similarity as alike
-from dyadica.models.factorisation.word_vectors import Themes
 from dyadica.models.similarity import Points
-from dyadica.report.making import sampled
+from dyadica.report.sampling import sampled
 from dyadica.report.views.page import clipped
+from dyadica.retrieval.blend import Blend
+from dyadica.retrieval.themes import Themes
+from dyadica.tasks.base import needed
+from dyadica.tasks.documents.state import DocumentState
+from dyadica.tasks.documents.task import DocumentTask
 
 BUDGET_BYTES, BYTES_BESIDE_TEXT = 2_200_000, 150
 MOST_EXAMPLES, EXAMPLES, NEIGHBOURS, WEIGHTS, MOST_SEARCHED = 400, 6, 5, 8, 50_000
@@ -23,10 +27,10 @@ class Listed(NamedTuple):
     heat: np.ndarray  # rows of the table, drawn at random
 
 
-def mixtures(task: Any, rows: np.ndarray) -> np.ndarray:
+def mixtures(state: DocumentState, rows: np.ndarray) -> np.ndarray:
     """As `apply` gives them, but all zeros for a document with no usable word."""
-    weights = task._part("weights")[rows].astype(np.float64)
-    return weights if task._signed else weights / weights.sum(axis=1, keepdims=True).clip(1e-30)
+    weights = needed(state.weights)[rows].astype(np.float64)
+    return weights if state.signed else weights / weights.sum(axis=1, keepdims=True).clip(1e-30)
 
 
 def in_heat_order(weights: np.ndarray) -> np.ndarray:
@@ -36,17 +40,17 @@ def in_heat_order(weights: np.ndarray) -> np.ndarray:
     return order[sizes.any(axis=1)[order]]
 
 
-def _points(task: Any, rows: np.ndarray) -> Points:
+def _points(state: DocumentState, rows: np.ndarray) -> Points:
     """These documents as `search` sees them. Of very many, the themes come from these alone."""
-    words = task._tf_idf(task._part("counts")[rows])
-    exact = len(rows) == task.facts["documents"] or "themes.vectors" in task._parts
-    themes = task._themes if exact else Themes.of(words, alike.THEME_RANK, task.random_state)
-    return alike.blended(words, themes.place(words))
+    words = state.terms.tf_idf(needed(state.store).counts[rows])
+    if len(rows) == state.n_documents or state.themes is not None:
+        return Blend(words, state.collection.themes.placed[rows]).points
+    return Blend(words, Themes.of(words, state.origin.seed).place(words)).points
 
 
-def _nearest(points: Points, own: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    itself = alike.one_per_row(own, len(points.filled))
-    found, scores = alike.most_alike(points[own], points, NEIGHBOURS, itself)
+def _nearest(points: Points, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    itself = alike.one_per_row(rows, len(points.filled))
+    found, scores = alike.most_alike(points[rows], points, NEIGHBOURS, itself)
     return np.where(scores > 0, found, -1), scores
 
 
@@ -69,12 +73,13 @@ def _texts(documents: pl.DataFrame, rows: np.ndarray) -> pl.DataFrame:
     return documents[rows].select(clipped(pl.col(names)).str.normalize("NFC"))
 
 
-def listed(task: Any) -> Listed:
-    documents = task._part("documents")
-    drawn = sampled(len(documents), MOST_SEARCHED, task.random_state)
+def listed(task: DocumentTask) -> Listed:
+    state = task.state
+    documents = needed(state.store).table
+    drawn = sampled(len(documents), MOST_SEARCHED, state.origin.seed)
     best = task.documents(int(np.clip(MOST_EXAMPLES // task.k, 1, EXAMPLES)))
     examples = places(documents["id"], best["id"]).to_numpy()
-    points = _points(task, searched := np.union1d(drawn, examples))
+    points = _points(state, searched := np.union1d(drawn, examples))
     near = _nearest(points, np.searchsorted(searched, examples[:MOST_EXAMPLES]))[0]
     in_turn = pl.Series(
         np.concatenate([examples, drawn[:HEAT_ROWS], searched[near[near >= 0]], drawn])
@@ -85,7 +90,7 @@ def listed(task: Any) -> Listed:
     sizes = _texts(documents, wanted).select(escaped + BYTES_BESIDE_TEXT).to_series().to_numpy()
     rows = np.sort(wanted[np.cumsum(sizes) <= BUDGET_BYTES])
 
-    weights = mixtures(task, rows)
+    weights = mixtures(state, rows)
     found, scores = _nearest(points[np.searchsorted(searched, rows)], np.arange(len(rows)))
     table = _texts(documents, rows).with_columns(
         **strongest(weights),
@@ -94,5 +99,7 @@ def listed(task: Any) -> Listed:
     )
     heat = np.flatnonzero(np.isin(rows, drawn[:HEAT_ROWS]))
     groups, kept = best[task.group].to_numpy(), np.isin(examples, rows)
-    own = [np.searchsorted(rows, examples[kept & (groups == g)]).tolist() for g in range(task.k)]
-    return Listed(table, own, heat[in_heat_order(weights[heat])])
+    by_group = [
+        np.searchsorted(rows, examples[kept & (groups == g)]).tolist() for g in range(task.k)
+    ]
+    return Listed(table, by_group, heat[in_heat_order(weights[heat])])

@@ -1,6 +1,6 @@
 """Parts of pictures, cubes and tables, as frames and small pictures for their page."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -8,72 +8,79 @@ import polars as pl
 from dyadica.engine.operations import best_of
 from dyadica.io.tabular.ids import places
 from dyadica.messages import counted
-from dyadica.report.making import MOST_POINTS
+from dyadica.report.sampling import spaced
 from dyadica.report.views.page import Page, clipped
-from dyadica.tasks.base import ragged
+from dyadica.tasks.base import needed
+from dyadica.tasks.frames import ragged
+from dyadica.tasks.parts import Parts
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MAIN_PLOT = "parts"
 MOST_PARTS, PICTURE_BYTES, EXAMPLE_BYTES, EXAMPLES, BARS = 300, 1_200_000, 700_000, 5, 15
 
 
-def _montage(task: Any, groups: pl.DataFrame) -> dict[str, Any]:
+def _montage(task: Parts, groups: pl.DataFrame) -> dict[str, object]:
     from dyadica.report.views.pictures import data_uri, to_peak
 
-    shape, signed, count = task.facts["shape"], task._signed, len(groups)
-    components, ink = task.components, "row" not in task._part("groups")
+    state = task.state
+    shape, signed, count = state.shape, state.signed, len(groups)
+    components, ink = task.components, not state.are_rows
     palette = "RdBu_r" if signed else "gray_r" if ink else "gray"
     pictures = [
         data_uri(to_peak(part, signed).reshape(shape), palette, PICTURE_BYTES / count)
         for part in components[:count]
     ]
-    frames: dict[str, Any] = {"pictures": pictures, "palette": palette if len(shape) == 2 else None}
+    frames: dict[str, object] = {
+        "pictures": pictures,
+        "palette": palette if len(shape) == 2 else None,
+    }
     if "examples" in groups and not signed:
-        weights, ids = task._part("weights"), task._part("ids")["id"]
-        room = EXAMPLE_BYTES / count / EXAMPLES
+        weights, ids = needed(state.weights), needed(state.ids)["id"]
+        budget = EXAMPLE_BYTES / count / EXAMPLES
         frames["rebuilt"] = [
             [
-                data_uri(to_peak(picture, False).reshape(shape), "gray", room)
-                for picture in weights[places(ids, own).to_numpy()] @ components
+                data_uri(to_peak(picture, False).reshape(shape), "gray", budget)
+                for picture in weights[places(ids, examples).to_numpy()] @ components
             ]
-            for own in groups["examples"]
+            for examples in groups["examples"]
         ]
     return frames
 
 
-def _spectra(task: Any, count: int, data: bool) -> dict[str, Any]:
+def _spectra(task: Parts, count: int, data: bool) -> dict[str, object]:
     from dyadica.report.views.pictures import data_uri, to_peak
 
-    bands = np.unique(np.linspace(0, task.facts["columns"] - 1, MOST_POINTS).round().astype(int))
+    state = task.state
+    bands = spaced(state.n_columns)
     spectra = task.components[:count].astype(np.float64)
     spectra /= np.abs(spectra).max(axis=1, keepdims=True).clip(1e-30)
-    frames = {"bands": bands, "spectra": spectra[:, bands].round(3)}
+    frames: dict[str, object] = {"bands": bands, "spectra": spectra[:, bands].round(3)}
     if not (data and task.holds_data):
         return frames
-    palette, maps = "RdBu_r" if task._signed else "viridis", np.moveaxis(task.maps(), 2, 0)
+    palette, maps = "RdBu_r" if state.signed else "viridis", np.moveaxis(task.maps(), 2, 0)
     pictures = [
-        data_uri(to_peak(own, True) if task._signed else own, palette, PICTURE_BYTES / count)
-        for own in maps[:count]
+        data_uri(to_peak(shares, True) if state.signed else shares, palette, PICTURE_BYTES / count)
+        for shares in maps[:count]
     ]
     return frames | {"pictures": pictures, "palette": palette}
 
 
-def _loadings(task: Any, count: int) -> pl.DataFrame:
+def _loadings(task: Parts, count: int) -> pl.DataFrame:
     components = task.components[:count]
     best = best_of(np.where(components != 0, np.abs(components), -np.inf), BARS)[0]
-    values = [part[own[own >= 0]].tolist() for part, own in zip(components, best, strict=True)]
-    names = pl.select(clipped(pl.lit(task._names), 80)).to_series()
+    values = [part[top[top >= 0]].tolist() for part, top in zip(components, best, strict=True)]
+    names = pl.select(clipped(pl.lit(task.state.column_names), 80)).to_series()
     return pl.DataFrame(
         {"names": ragged(names, best), "values": pl.Series(values, dtype=pl.List(pl.Float32))}
     )
 
 
-def page(task: Any, data: bool = True) -> Page:
+def page(task: Parts, data: bool = True) -> Page:
+    state = task.state
     groups = task.parts(EXAMPLES).head(MOST_PARTS).drop("columns", strict=False)
     groups = groups if data else groups.drop("examples", "row", strict=False)
-    frames: dict[str, Any] = {"pictures": None, "palette": None, "signed": task._signed}
+    frames: dict[str, object] = {"pictures": None, "palette": None, "signed": state.signed}
     if task.layout == "images":
         frames |= _montage(task, groups)
     elif task.layout == "cube":
@@ -85,18 +92,25 @@ def page(task: Any, data: bool = True) -> Page:
         clipped(pl.col("^(row|column)$")), pl.col("^examples$").list.eval(clipped(pl.element()))
     )
     text = {"layout": task.layout, "k": task.k, "scale": None}
-    if frames["palette"]:
+    if isinstance(palette := frames["palette"], str):
         from dyadica.report.views.pictures import data_uri
 
-        text["scale"] = data_uri(np.linspace(0, 1, 64)[None], frames["palette"])
-    return Page("parts", f"{counted(task.k, 'part')} in {task.facts['data']}", frames, text)
+        text["scale"] = data_uri(np.linspace(0, 1, 64)[None], palette)
+    return Page("parts", f"{counted(task.k, 'part')} in {state.description}", frames, text)
 
 
-def summary(task: Any) -> pl.DataFrame:
-    return task.parts()
+def figure(task: Parts) -> "Figure":
+    from dyadica.report.views import parts as views
+
+    state = task.state
+    if state.layout == "images":
+        return views.montage(task.components, state.shape, whole=state.are_rows)
+    if state.layout == "cube":
+        return views.spectra_and_maps(task.components, task.maps() if state.holds_data else None)
+    return views.loadings(task.components, state.column_names.cast(pl.String).to_list())
 
 
-def plot_parts(task: Any) -> "Figure":
+def plot_parts(task: Parts) -> "Figure":
     from dyadica.report.views.plots import for_notebooks
 
     return for_notebooks(task.figure())

@@ -7,29 +7,23 @@ then moves half way to the rows that it has won clearly (self-training).
 import numpy as np
 
 from dyadica.engine import dense
-from dyadica.engine.matrix import Sparse
-from dyadica.engine.operations import TINY, product
+from dyadica.engine.operations import TINY
 from dyadica.models.clustering.confidence import softmax, typical_lead
-from dyadica.models.similarity import THEME_SHARE
-from dyadica.models.topics.topic_quality import unit_columns
+from dyadica.retrieval.blend import Blend
 
 ROUNDS, TYPICAL_LOG_ODDS, CLEARLY = 3, 2.2, 0.5
 
 
-def spread_labels(
-    X: Sparse, themes: np.ndarray, rows: np.ndarray, labels: np.ndarray
-) -> np.ndarray:
+def spread_labels(documents: Blend, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Each row's weights on the labels, which are numbered from 0, given those of some rows."""
     given = np.eye(labels.max() + 1, dtype=np.float32)[labels]
-    won, placed = np.zeros((X.shape[0], given.shape[1]), np.float32), X.row_lengths > 0
+    placed = documents.words.row_lengths > 0
+    won = np.zeros((len(placed), given.shape[1]), np.float32)
     for _ in range(ROUNDS + 1):
         won[rows] = 0
         dense.scale_columns(won, 1 / (dense.column_sums(won) + TINY))
         won[rows] = given / given.sum(axis=0)
-        scores = (1 - THEME_SHARE) * product(
-            X, np.ascontiguousarray(unit_columns(product(X.T, won)))
-        )
-        scores += THEME_SHARE * dense.multiply(themes, unit_columns(dense.gram(themes, won)))
+        scores = documents.cosines(documents.centres(won))
         weights = softmax(scores * (TYPICAL_LOG_ODDS / typical_lead(scores[placed])))
         won = weights * (weights > CLEARLY) * placed[:, None]
     weights[rows] = given

@@ -6,14 +6,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import safetensors
-import safetensors.numpy
-
 import dyadica
 from dyadica.io import files
 from dyadica.messages import DyadicaError, check_number, say
 from dyadica.models.snapshots import Snapshot, keepers
-from dyadica.store.tensors import write_tensors
+from dyadica.store.tensors import TensorFile, write_tensors
 
 
 def _digest(arrays: Snapshot) -> str:
@@ -31,11 +28,10 @@ class _File:
     def latest(self) -> Snapshot | None:
         if not self.path.exists():
             return None
-        with suppress(safetensors.SafetensorError, ValueError, TypeError):
-            snapshot = safetensors.numpy.load_file(self.path)
-            if safetensors.safe_open(self.path, "numpy").metadata() == {
-                "digest": _digest(snapshot)
-            }:
+        with suppress(ValueError, TypeError, LookupError):
+            file = TensorFile(self.path)
+            snapshot = {name: file.read(name) for name in file.names()}
+            if file.metadata == {"digest": _digest(snapshot)}:
                 say("resuming", path=self.path)
                 return snapshot
         say("checkpoint_damaged", path=self.path)
@@ -45,7 +41,8 @@ class _File:
         # A job may hold several fits: the end of a long one is kept while the others run.
         if time.monotonic() - self.saved_at >= self.every or (last and self.path.exists()):
             arrays = snapshot()
-            write_tensors(self.path, arrays, {"digest": _digest(arrays)})
+            with files.replacing(self.path) as draft, draft.open("wb") as file:
+                write_tensors(file, arrays, {"digest": _digest(arrays)})
             self.saved_at = time.monotonic()
 
 

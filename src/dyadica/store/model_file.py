@@ -1,80 +1,143 @@
 """The model file: one safetensors file that holds data only. docs/model-file.md specifies it."""
 
-import io
 import json
+import weakref
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
+import msgspec
 import numpy as np
 import polars as pl
-import safetensors
 
-from dyadica.engine.matrix import Sparse, check_structure
 from dyadica.io import files
-from dyadica.io.tabular.parquet import read_parquet
-from dyadica.messages import DyadicaError
-from dyadica.store.tensors import stretches, write_tensors
+from dyadica.messages import DamagedFileError, DyadicaError, InputError
+from dyadica.store.parts import Part, decoded
+from dyadica.store.tensors import METADATA, TensorFile, Tensors, stretches, write_tensors
 
-FORMAT, VERSION = "dyadica", 1
-Part = np.ndarray | Sparse | pl.DataFrame
+FORMAT, VERSION = "dyadica", 2
+_open_files: weakref.WeakSet["ModelFile"] = weakref.WeakSet()
 
 
-def _checksum(array: np.ndarray) -> int:
-    checksum = zlib.crc32(f"{array.dtype}{array.shape}".encode())
+class Revision(NamedTuple):
+    """A path, and the checksum of the model that it held at some time."""
+
+    path: Path
+    checksum: str
+
+
+class StoredPart(NamedTuple):
+    read: Callable[[], Part]
+    shape: tuple[int, ...] | None = None  # where that is known without reading
+    tensors: Callable[[], Tensors] | None = None  # unless a migration makes the part
+
+
+@dataclass(frozen=True)
+class Contents:
+    """A model's JSON values and its parts, by dotted names."""
+
+    values: dict[str, object]
+    parts: dict[str, StoredPart]
+
+
+def checksum(array: np.ndarray) -> int:
+    total = zlib.crc32(f"{array.dtype}{array.shape}".encode())
     for stretch in stretches(array):
-        checksum = zlib.crc32(stretch, checksum)
-    return checksum
+        total = zlib.crc32(stretch, total)
+    return total
 
 
-def _tensors(name: str, part: Part) -> dict[str, np.ndarray]:
-    if isinstance(part, Sparse):
-        fields = {field: getattr(part, field) for field in ("indptr", "indices", "data")}
-        return {
-            f"{name}/{key}": array
-            for key, array in (fields | {"shape": np.array(part.shape)}).items()
-        }
-    if isinstance(part, pl.DataFrame):
-        part.write_parquet(buffer := io.BytesIO(), compression="lz4")
-        return {f"{name}/parquet": np.frombuffer(buffer.getbuffer(), np.uint8)}
-    return {name: np.asarray(part, order="C")}
+def is_model(path: Path) -> bool:
+    """Whether a file starts as a model file does, even if it is cut short."""
+    with path.open("rb") as file:
+        header = file.read(1 << 16)[8:]
+    return METADATA.encode() in header[:20] and f'"{FORMAT}'.encode() in header
 
 
-def _plain(value: Any) -> Any:
-    return value.tolist()  # NumPy's numbers, as a grid search hands them over
+def check_replaceable(path: files.PathLike) -> None:
+    target = Path(path).expanduser()
+    if target.is_file() and target.stat().st_size and not is_model(target):
+        raise InputError(f"{path} exists, and is no model. Name another file, or remove that one.")
+
+
+def _check_unchanged(opened: Revision) -> None:
+    with suppress(DamagedFileError):  # then there is no other model to lose
+        if opened.path.exists() and ModelFile(opened.path).revision != opened:
+            raise DyadicaError(
+                f"{opened.path} was saved by another writer after this one opened it, so nothing "
+                "was written. Open it again and repeat the change, or save under another name."
+            )
+
+
+@contextmanager
+def _sole_writer(target: Path, opened: Revision | None) -> Iterator[None]:
+    """For the moment in which a finished draft takes the target's place."""
+    if not target.exists():
+        yield
+        return
+    from filelock import FileLock
+
+    lock = target.with_name(f".{target.name[:100]}.lock")
+    with FileLock(lock):
+        try:
+            if opened is not None and opened.path == target:
+                _check_unchanged(opened)
+            for file in list(_open_files):
+                if file.revision.path == target:
+                    file.let_go()
+            yield
+        finally:
+            with suppress(OSError):  # a waiting writer sees that it is gone, and locks a new one
+                lock.unlink()
 
 
 def write(
-    path: files.PathLike, kind: str, settings: dict[str, Any], parts: dict[str, Part]
-) -> None:
-    tensors = {
-        key: array for name, part in parts.items() for key, array in _tensors(name, part).items()
-    }
-    checksums = {name: _checksum(array) for name, array in tensors.items()}
-    contents = json.dumps(
-        {"kind": kind, "settings": settings, "checksums": checksums}, default=_plain
-    )
+    path: files.PathLike,
+    kind: str,
+    values: dict[str, object],
+    tensors: Tensors,
+    opened: Revision | None = None,
+) -> Revision:
+    """If the model was `opened` from this path, a change that another writer has made is safe."""
+    target = Path(path).expanduser().resolve()
+    if target.suffix != ".dy":
+        check_replaceable(path)
+    checksums = {name: checksum(array) for name, array in tensors.items()}
+    contents = json.dumps({"kind": kind, "values": values, "checksums": checksums})
+    revision = Revision(target, str(zlib.crc32(contents.encode())))
     metadata = {"format": FORMAT, "version": str(VERSION), "contents": contents}
-    metadata["checksum"] = str(zlib.crc32(contents.encode()))
-    write_tensors(path, tensors, metadata)
+    with files.replacing(path, _sole_writer(target, opened)) as draft, draft.open("wb") as file:
+        write_tensors(file, tensors, metadata | {"checksum": revision.checksum})
+    return revision
+
+
+class _Header(msgspec.Struct):
+    kind: str
+    checksums: dict[str, int]
+    values: dict[str, object] = {}
+    settings: dict[str, object] = {}  # format 1's name for the values
 
 
 class ModelFile:
-    """An open model file. Each part is read, and checked, when it is first asked for."""
+    """An open model file of any format. A tensor is checked when it is read."""
 
     def __init__(self, path: files.PathLike) -> None:
         self.path = Path(path).expanduser()
         if not self.path.is_file():
-            raise DyadicaError(f"There is no model file named {str(path)!r}.")
+            raise InputError(f"There is no model file named {str(path)!r}.")
         try:
-            self._file = safetensors.safe_open(self.path, "numpy")
-        except (safetensors.SafetensorError, OSError, ValueError):
-            raise DyadicaError(f"{path} is not a dyadica model file, or it is cut short.") from None
-        metadata = self._file.metadata() or {}
+            self._file = TensorFile(self.path)
+        except (ValueError, msgspec.MsgspecError, RecursionError):
+            raise DamagedFileError(
+                f"{path} is not a dyadica model file, or it is cut short."
+            ) from None
+        metadata = self._file.metadata
         if metadata.get("format") != FORMAT:
-            raise DyadicaError(f"{path} is not a dyadica model file.")
+            raise DamagedFileError(f"{path} is not a dyadica model file.")
         with self.checking():
             self.version = int(metadata["version"])
         if self.version > VERSION:
@@ -83,10 +146,12 @@ class ModelFile:
                 f"{VERSION}. Upgrade dyadica."
             )
         with self.checking():
-            self.require(zlib.crc32(metadata["contents"].encode()) == int(metadata["checksum"]))
-            contents = json.loads(metadata["contents"])
-            self.kind, self.settings = str(contents["kind"]), dict(contents["settings"])
-            self._checksums = dict(contents["checksums"])
+            if str(zlib.crc32(metadata["contents"].encode())) != metadata["checksum"]:
+                raise ValueError("The contents do not match their checksum.")
+            self._header = msgspec.convert(json.loads(metadata["contents"]), _Header)
+        self.kind = self._header.kind
+        self.revision = Revision(self.path.resolve(), metadata["checksum"])
+        _open_files.add(self)
 
     @contextmanager
     def checking(self) -> Iterator[None]:
@@ -96,76 +161,36 @@ class ModelFile:
         except MemoryError:
             raise
         except (Exception, pl.exceptions.PanicException) as error:
-            raise self._damaged() from error
+            raise DamagedFileError(
+                f"{self.path} is damaged, or was altered after it was saved."
+            ) from error
 
-    def _damaged(self) -> DyadicaError:
-        return DyadicaError(f"{self.path} is damaged, or was altered after it was saved.")
+    def let_go(self) -> None:
+        with suppress(ValueError):  # it was overwritten, which a later read will say
+            self._file.let_go()
 
-    def require(self, sound: Any) -> None:
-        if not sound:
-            raise self._damaged()
-
-    def names(self) -> list[str]:
-        return list(dict.fromkeys(key.split("/")[0] for key in self._checksums))
-
-    def shape(self, name: str) -> tuple[int, ...]:
-        """Of an array, without reading it."""
-        return tuple(self._file.get_slice(name).get_shape())
-
-    def _array(self, key: str) -> np.ndarray:
-        array = self._file.get_tensor(key)
-        self.require(_checksum(array) == self._checksums[key])
-        self.require(array.dtype.kind != "f" or np.isfinite(array).all())
-        return array
-
-    def read(self, name: str) -> Part:
+    def _tensors(self, name: str, endings: list[str]) -> Tensors:
         with self.checking():
-            if f"{name}/parquet" in self._checksums:
-                return read_parquet(self._array(f"{name}/parquet").tobytes())
-            if f"{name}/indptr" not in self._checksums:
-                return self._array(name)
-            indptr, indices, data, shape = (
-                self._array(f"{name}/{field}") for field in ("indptr", "indices", "data", "shape")
-            )
-            rows, columns = map(int, shape)
-            matrix = Sparse(indptr, indices, data, (rows, columns))
-            self.require(data.ndim == 1)
-            check_structure(matrix.indptr, matrix.indices, matrix.nnz, matrix.shape)
-            return matrix
+            tensors = {ending: self._file.read(name + ending) for ending in endings}
+            for ending, array in tensors.items():
+                if checksum(array) != self._header.checksums[name + ending]:
+                    raise ValueError(f"{name}{ending} does not match its checksum.")
+        return tensors
 
+    def _stored(self, name: str, endings: list[str]) -> StoredPart:
+        tensors, shape = partial(self._tensors, name, endings), None
+        if "" in endings:
+            shape = self._file.shape(name)
+        elif "/shape" in endings:
+            rows, columns = map(int, self._tensors(name, ["/shape"])["/shape"])
+            shape = rows, columns, *self._file.shape(f"{name}/data")
+        return StoredPart(lambda: decoded(tensors()), shape, tensors)
 
-class Parts:
-    """A model's named arrays, matrices and frames, which may still lie in its file."""
-
-    def __init__(
-        self, file: ModelFile | None = None, check: Callable[[str, Any], bool] | None = None
-    ) -> None:
-        self._file, self._check = file, check
-        self._parts: dict[str, Any] = dict.fromkeys(file.names() if file else ())
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._parts
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(list(self._parts))
-
-    def __setitem__(self, name: str, part: Part) -> None:
-        self._parts[name] = part
-
-    def __getitem__(self, name: str) -> Any:
-        if self._file is not None and self._parts.get(name) is None:
-            part = self._file.read(name)
-            with self._file.checking():
-                self._file.require(self._check is None or self._check(name, part))
-            self._parts[name] = part
-        return self._parts[name]
-
-    def get(self, name: str) -> Any:
-        return self[name] if name in self else None  # noqa: SIM401
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {"_file": None, "_check": None, "_parts": {name: self[name] for name in self}}
-
-    def under(self, prefix: str) -> dict[str, Any]:
-        """The parts whose names start with this, by the rest of their names."""
-        return {name.removeprefix(prefix): self[name] for name in self if name.startswith(prefix)}
+    def contents(self) -> Contents:
+        """Under the names of the file's own format. Call it, and read parts, within `checking`."""
+        endings: dict[str, list[str]] = {}
+        for key in self._header.checksums:
+            name, slash, ending = key.partition("/")
+            endings.setdefault(name, []).append(slash + ending)
+        parts = {name: self._stored(name, endings[name]) for name in endings}
+        return Contents(self._header.values or self._header.settings, parts)

@@ -1,164 +1,214 @@
-"""What every task shares: its named parts, and saving and describing them."""
+"""What every task shares: a state of components, and saving, describing and showing it."""
 
-from collections.abc import Callable, Sequence
-from functools import wraps
-from numbers import Integral
-from typing import Any, ClassVar, Self, TypeVar, cast
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 import numpy as np
 import polars as pl
 
 import dyadica
+from dyadica import report as reports
+from dyadica.engine.devices import Device, with_client
 from dyadica.io.documents.corpus import Corpus
 from dyadica.io.files import PathLike
+from dyadica.io.forks import check_not_forked
 from dyadica.io.interactions.matrix import Interactions
-from dyadica.messages import DyadicaError, check_integer, recording
-from dyadica.models.fitting import MAX_SEED, Fit
-from dyadica.report.viewing import Viewing
+from dyadica.messages import (
+    DyadicaError,
+    InputError,
+    MissingDataError,
+    Notes,
+    check_integer,
+    recording,
+)
+from dyadica.models.fitting import MAX_SEED
+from dyadica.schema import Component, Value, public
 from dyadica.store import model_file
-from dyadica.store.model_file import Parts
+from dyadica.store.components import Flattened
+from dyadica.tasks.origin import Origin, without_device
 
-Method = TypeVar("Method", bound=Callable[..., Any])
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
-
-def keeps_notes(method: Method) -> Method:
-    """Make `fit` or `update` keep its notes, those of its source, and its column options."""
-
-    @wraps(method)
-    def run(task: "Task", source: Any, *arguments: Any, **options: Any) -> Any:
-        earlier = task.notes if method.__name__ == "update" else []
-        # An update reads the columns that the fit was told to read, unless it is told otherwise.
-        columns = task.facts.get("column_options", {}) if method.__name__ == "update" else {}
-        options = (columns if not isinstance(source, Corpus | Interactions) else {}) | options
-        with recording() as said:
-            result = method(task, source, *arguments, **options)
-        read = source.notes if isinstance(source, Corpus | Interactions) else ()
-        task._parts["notes"] = pl.DataFrame(
-            {"note": [*earlier, *read, *map(str, said)]}, {"note": pl.String}
-        )
-        task._facts["column_options"] = columns | {
-            name: options[name] for name in options if name.endswith("_col")
-        }
-        return result
-
-    return cast(Method, run)
+    from dyadica.report.views.page import Page
 
 
-class Task(Viewing):
-    """A fitted task is its `facts`, which are JSON, and its parts: arrays, matrices and frames."""
+def needed(data: Value | None) -> Value:
+    if data is None:
+        raise MissingDataError("That needs the training data, and this model was saved without it.")
+    return data
 
-    kind: ClassVar[str]
-    _user_data: ClassVar[tuple[str, ...]]  # starts of the names that `save(data=False)` omits
 
-    def __init__(self, random_state: int | None, verbose: bool) -> None:
-        seed = (
-            int(np.random.default_rng().integers(MAX_SEED))
-            if random_state is None
-            else random_state
-        )
-        check_integer("random_state", seed, 0, MAX_SEED)
-        self.random_state, self.verbose = int(seed), verbose
-        self._facts: dict[str, Any] = {}
-        self._parts = Parts()
-        self._cache: dict[Any, Any] = {}
+class TaskState(Component):
+    """All that a fitted task holds. It never changes: a fit or an update makes a new one."""
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_cache": {}}
-
-    @property
-    def facts(self) -> dict[str, Any]:
-        if not self._facts:
-            raise DyadicaError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return self._facts
-
-    def _become(self, facts: dict[str, Any], parts: dict[str, Any]) -> None:
-        """Take a finished fit, all at once, so that a failed one changes nothing."""
-        self._facts = facts | {"seed": self.random_state, "dyadica": dyadica.__version__}
-        self._parts, self._cache = Parts(), {}
-        for name, part in parts.items():
-            if part is not None:
-                self._parts[name] = part
-
-    def _part(self, name: str) -> Any:
-        if self.facts and name not in self._parts and name.startswith(self._user_data):
-            raise DyadicaError("That needs the training data, and this model was saved without it.")
-        return self._parts[name]
-
-    def _cached(self, key: Any, make: Any) -> Any:
-        if key not in self._cache:
-            self._cache[key] = make()
-        return self._cache[key]
+    origin: Origin = public()
 
     @property
     def holds_data(self) -> bool:
-        """Whether the model holds the documents or histories that it was fitted to."""
-        return any(name.startswith(self._user_data) for name in self._parts)
-
-    @property
-    def notes(self) -> list[str]:
-        """What reading and fitting chose and left out."""
-        return self._parts["notes"]["note"].to_list() if "notes" in self._parts else []
-
-    def save(self, path: PathLike, *, data: bool = True) -> None:
-        """Write the model to one file. With `data=False`, leave the training data out."""
-        facts = self.facts
-        private = (*self._user_data, "notes")  # notes name files
-        names = [name for name in self._parts if data or not name.startswith(private)]
-        model_file.write(path, self.kind, facts, {name: self._parts[name] for name in names})
-
-    @classmethod
-    def _from_facts(cls, facts: dict[str, Any]) -> Self:
-        """An unfitted task with the settings that these facts record."""
         raise NotImplementedError
 
-    def _summary(self) -> dict[str, Any]:
+    def loss_curves(self) -> dict[str, np.ndarray]:
+        """Each history of a loss that the model keeps, by a title for it."""
+        return {}
+
+    def for_saving(self, data: bool) -> "TaskState":
+        """With what a first query would otherwise rebuild; without `data`, with no trace of it."""
+        return self
+
+
+class _StateSlot:
+    """Every use of a task passes through here."""
+
+    def __get__(self, task: "Task | None", owner: type) -> object:
+        if task is None:
+            return self
+        check_not_forked()
+        if not task.is_fitted:
+            raise DyadicaError(f"This {owner.__name__} is not fitted yet. Call fit first.")
+        return vars(task)["state"]
+
+    def __set__(self, task: "Task", state: TaskState) -> None:
+        vars(task)["state"] = state
+
+
+class Task:
+    """A job in the user's own ids. A subclass narrows the type of `state` to its own."""
+
+    kind: ClassVar[str]
+    state_class: ClassVar[type[TaskState]]
+    report_options: ClassVar[tuple[str, ...]] = ()
+    state: TaskState = cast(TaskState, _StateSlot())
+
+    def __init__(
+        self, model: str, random_state: int | None, verbose: bool, settings: Mapping[str, Any]
+    ) -> None:
+        if random_state is None:
+            random_state = int(np.random.default_rng().integers(MAX_SEED))
+        check_integer("random_state", random_state, 0, MAX_SEED)
+        self.model = model
+        self.random_state = int(random_state)
+        self.verbose = verbose
+        self.settings = with_client(settings)
+        self._opened: model_file.Revision | None = None
+
+    @classmethod
+    def from_state(cls, state: Any, opened: model_file.Revision | None = None) -> Self:
+        """A fitted task, with the settings that its state records."""
+        task = cls._unfitted_like(state)
+        task.state = state
+        task._opened = opened
+        return task
+
+    @classmethod
+    def _unfitted_like(cls, state: Any) -> Self:
+        raise NotImplementedError
+
+    @property
+    def is_fitted(self) -> bool:
+        return "state" in vars(self)
+
+    @property
+    def _device(self) -> Device:
+        return self.settings.get("device", "cpu")
+
+    @contextmanager
+    def _recording(
+        self, source: Any, options: Mapping[str, Any], earlier: Origin | None = None
+    ) -> Iterator[Origin]:
+        """The origin of the fit or update that runs within, whose notes grow as that goes."""
+        check_not_forked()
+        columns = {name: value for name, value in options.items() if name.endswith("_col")}
+        with recording() as notes:
+            if earlier is not None:
+                notes += earlier.notes or []
+                columns = earlier.column_options | columns
+            if isinstance(source, Corpus | Interactions):
+                notes += source.notes.records
+            # A model that was saved without its data gets none back.
+            kept = notes if earlier is None or earlier.notes is not None else None
+            settings = without_device(self.settings)
+            yield Origin(
+                self.model, settings, self.random_state, dyadica.__version__, columns, kept
+            )
+
+    def _update_options(self, source: Any, options: Mapping[str, Any]) -> dict[str, Any]:
+        """An update reads the columns that the fit was told to read, unless told otherwise."""
+        is_read = isinstance(source, Corpus | Interactions)
+        return {**({} if is_read else self.state.origin.column_options), **options}
+
+    @property
+    def holds_data(self) -> bool:
+        """Whether the model holds the documents, events, rows or edges that it was fitted to."""
+        return self.is_fitted and self.state.holds_data
+
+    @property
+    def notes(self) -> Notes:
+        """What reading and fitting chose and left out, as a list of sentences."""
+        return Notes(self.state.origin.notes or () if self.is_fitted else ())
+
+    def save(self, path: PathLike, *, data: bool = True) -> None:
+        """Write the model to one file. With `data=False`, leave the training data out.
+
+        If the model was loaded from this file and another writer has saved there since, that is an
+        error, and their change stays.
+        """
+        flat = Flattened(data).add(self.state.for_saving(data))
+        saved = model_file.write(path, self.kind, flat.values, flat.tensors, self._opened)
+        if self._opened is not None and self._opened.path == saved.path:
+            self._opened = saved
+
+    def _summary(self) -> dict[str, object]:
         raise NotImplementedError
 
     def info(self) -> pl.DataFrame:
         """What the model is and how it was made: `name`, `value`."""
-        rows = {"task": self.kind} | self._summary() | {"seed": self.facts["seed"]}
-        rows["made with"] = f"dyadica {self.facts['dyadica']}"
+        origin = self.state.origin
+        rows = {"task": self.kind, **self._summary(), "seed": origin.seed}
+        rows["made with"] = f"dyadica {origin.version}"
         return pl.DataFrame({"name": list(rows), "value": list(map(str, rows.values()))})
 
+    def overview(self) -> pl.DataFrame:
+        """The first table to look at: the words, tastes, parts or communities."""
+        raise NotImplementedError
+
     def __repr__(self) -> str:
-        if not self._facts:
+        if not self.is_fitted:
             return f"{type(self).__name__}(not fitted)"
         shown = list(self._summary().items())[:4]
         return f"{type(self).__name__}({', '.join(f'{name}: {value}' for name, value in shown)})"
 
+    def _repr_html_(self) -> str | None:
+        return reports.provenance.notebook_view(self) if self.is_fitted else None
 
-def parts_of(fit: Fit, prefix: str = "") -> dict[str, Any]:
-    learned = {f"{prefix}learned.{name}": value for name, value in fit.learned.items()}
-    return {f"{prefix}H": fit.H, f"{prefix}losses": np.array(fit.losses), **learned}
+    def _page(self, data: bool, **options: Any) -> "Page":
+        raise NotImplementedError
 
+    def report(
+        self,
+        path: PathLike,
+        *,
+        title: str | None = None,
+        data: bool = True,
+        sources: bool = False,
+        **options: Any,
+    ) -> None:
+        """Write one HTML page that opens offline and can be e-mailed.
 
-def fit_from(parts: Parts, prefix: str = "") -> Fit:
-    return Fit(parts[f"{prefix}H"], learned=parts.under(f"{prefix}learned."))
+        Parameters
+        ----------
+        title : the page's heading; by default, what the model holds.
+        data : False leaves out the ids, titles and excerpts of documents, rows and nodes.
+        sources : also name the files and columns that were read.
+        date_format : for topics and clusters whose dates could be read two ways.
+        users : for recommenders; True adds some users' ids, histories and recommendations.
+        refit : for recommenders; False skips the evaluation and tastes that need further fits.
+        """
+        if foreign := options.keys() - self.report_options:
+            raise InputError(f"The report of a {self.kind} model has no option {min(foreign)!r}.")
+        reports.provenance.write(self, lambda: self._page(data, **options), path, title, sources)
 
-
-def settings_text(settings: dict[str, Any]) -> str:
-    return ", ".join(f"{name}={value}" for name, value in settings.items() if value is not None)
-
-
-def as_list(ids: Any) -> list[Any]:
-    """One id, or any collection of them."""
-    if isinstance(ids, str | Integral | float):
-        return [ids]
-    return ids.tolist() if hasattr(ids, "tolist") else list(ids)
-
-
-def ragged(values: pl.Series, places: np.ndarray) -> pl.Series:
-    """A list for each row of places, without the places that are -1."""
-    if places.shape[1] == 0 or len(places) == 0:
-        return pl.Series([[]] * len(places), dtype=pl.List(values.dtype))
-    chosen = values.gather(pl.Series(places.reshape(-1)).replace(-1, None))
-    lists = chosen.reshape(places.shape).arr.to_list()
-    return lists.list.drop_nulls() if (places < 0).any() else lists
-
-
-def check_names(model: str, settings: dict[str, Any], allowed: Sequence[str]) -> None:
-    if unknown := sorted(set(settings) - set(allowed)):
-        raise DyadicaError(
-            f"The model {model!r} has no setting {unknown[0]!r}. It has: "
-            f"{', '.join(allowed) or 'none'}."
-        )
+    def plot_convergence(self) -> "Figure":
+        """The loss at each iteration of the fit."""
+        return reports.provenance.plot_convergence(self)

@@ -1,19 +1,50 @@
 """Communities in a network."""
 
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import polars as pl
 
-from dyadica.engine.devices import check_memory, with_client
+from dyadica import report as reports
+from dyadica.engine.devices import check_memory
+from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import TINY, best_of
 from dyadica.io.graphs import Graph, graph_of, read_edges
-from dyadica.messages import DyadicaError, check_integer, check_number, counted, note, warn
+from dyadica.messages import InputError, check_integer, check_number, counted, say
 from dyadica.models.clustering import count, spectral
-from dyadica.tasks.base import Task, check_names, keeps_notes, ragged, settings_text
-from dyadica.tasks.numbering import asked_count, best_count, group_order, tried_counts
+from dyadica.models.registry import check_settings
+from dyadica.schema import Column, Matrix, Size, Table, factors, private, public
+from dyadica.tasks.base import Task, TaskState, needed
+from dyadica.tasks.frames import ragged
+from dyadica.tasks.numbering import CANDIDATES, asked_count, best_count, group_order, tried_counts
+from dyadica.tasks.origin import Origin, settings_text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from dyadica.report.views.page import Page
 
 DEFAULTS = {"regularization": 1.0, "n_init": 10}
+NODES = {
+    "node": Column("ids"),
+    "community": Column("places", below="k", blanks=True),
+    "degree": Column("amounts"),
+}
+
+
+class CommunitiesState(TaskState):
+    k: int = public(Size("k"))
+    n_nodes: int = public(Size("nodes"))
+    n_edges: int = public(Size("edges"))
+    modularity: float = public()
+    nodes: pl.DataFrame = public(Table("nodes", NODES))
+    weights: np.ndarray = public(factors("nodes k", 0))
+    candidates: pl.DataFrame | None = public(CANDIDATES)
+    edges: Sparse | None = private(Matrix("nodes nodes", 0))
+
+    @property
+    def holds_data(self) -> bool:
+        return self.has("edges")
 
 
 class Communities(Task):
@@ -29,7 +60,8 @@ class Communities(Task):
     """
 
     kind = "communities"
-    _user_data = ("edges",)
+    state_class = CommunitiesState
+    state: CommunitiesState
 
     def __init__(
         self,
@@ -39,51 +71,60 @@ class Communities(Task):
         verbose: bool = False,
         **settings: Any,
     ) -> None:
-        super().__init__(random_state, verbose)
-        settings = with_client(settings)
-        if (device := settings.pop("device", "cpu")) != "cpu":
-            raise DyadicaError(f"Communities runs on the CPU only; got device={device!r}.")
-        check_names("communities", settings, list(DEFAULTS))
+        super().__init__("spectral", random_state, verbose, DEFAULTS | settings)
+        if (device := self.settings.pop("device", "cpu")) != "cpu":
+            raise InputError(f"Communities runs on the CPU only; got device={device!r}.")
+        check_settings("communities", self.settings, list(DEFAULTS))
         self.n_communities = asked_count(n_communities, "communities")
-        self.settings: dict[str, Any] = DEFAULTS | settings
         check_number("regularization", self.settings["regularization"])
         check_integer("n_init", self.settings["n_init"])
 
     @classmethod
-    def _from_facts(cls, facts: dict[str, Any]) -> Self:
-        return cls(facts["k"], random_state=facts["seed"], **facts["settings"])
+    def _unfitted_like(cls, state: CommunitiesState) -> Self:
+        return cls(state.k, random_state=state.origin.seed, **state.origin.settings)
 
     @property
     def k(self) -> int:
-        return int(self.facts["k"])
+        """The number of communities."""
+        return self.state.k
 
-    @keeps_notes
     def fit(self, source: Any, **options: Any) -> Self:
         """Fit to an edge list: files, a frame, or a list of pairs or of triples with a weight.
 
         The options are `source_col`, `target_col`, `weight_col`, `encoding` and `header`.
         """
-        return self._fit(graph_of(read_edges(source, **options)), self.n_communities, None)
+        with self._recording(source, options) as origin:
+            graph = graph_of(read_edges(source, **options))
+            self.state = self._fitted(origin, graph, self.n_communities, None)
+        return self
 
-    @keeps_notes
     def update(self, source: Any, **options: Any) -> Self:
         """Add edges and fit again. Each community takes the number of the one it resembles."""
-        nodes = self._part("nodes")
-        graph = graph_of(read_edges(source, **options), Graph(nodes["node"], self._part("edges")))
-        earlier = graph.nodes.replace_strict(
-            nodes["node"].cast(graph.nodes.dtype), nodes["community"].fill_null(-1), default=-1
-        )
-        return self._fit(graph, self.k, earlier.to_numpy())
+        old = self.state
+        known = Graph(old.nodes["node"], needed(old.edges))
+        with self._recording(source, options, old.origin) as origin:
+            graph = graph_of(read_edges(source, **self._update_options(source, options)), known)
+            earlier = graph.nodes.replace_strict(
+                known.nodes.cast(graph.nodes.dtype),
+                old.nodes["community"].fill_null(-1),
+                default=-1,
+            )
+            new = self._fitted(origin, graph, old.k, earlier.to_numpy())
+        self.state = new.replaced(candidates=old.candidates)
+        return self
 
-    def _fit(self, graph: Graph, k: Any, earlier: np.ndarray | None) -> Self:
-        tied, seed, candidates = np.flatnonzero(graph.edges.row_lengths), self.random_state, None
-        edges, size = spectral.undirected(graph.edges)[tied][:, tied], len(graph.nodes)
-        note(f"Read {counted(size, 'node')} and {counted(edges.nnz // 2, 'edge')}.")
+    def _fitted(
+        self, origin: Origin, graph: Graph, k: int | Literal["auto"], earlier: np.ndarray | None
+    ) -> CommunitiesState:
+        seed, size = self.random_state, len(graph.nodes)
+        tied = np.flatnonzero(graph.edges.row_lengths)
+        edges = spectral.undirected(graph.edges)[tied][:, tied]
+        say("read_graph", nodes=size, edges=edges.nnz // 2)
         if len(tied) < size:
-            warn(f"No edge, and so no community, for {counted(size - len(tied), 'node')}.")
+            say("nodes_without_edges", nodes=size - len(tied))
         most = min(count.MOST_CLUSTERS, len(tied) // 2) if k == "auto" else k
         if most > len(tied):
-            raise DyadicaError(
+            raise InputError(
                 f"With {counted(len(tied), 'node')} that have edges, "
                 f"the largest valid k is {len(tied)}; got {k}."
             )
@@ -92,30 +133,35 @@ class Communities(Task):
         vectors = spectral.spectrum(
             edges, most, seed, spectral.CLUSTERING_TOL, self.settings["regularization"]
         )[1]
+        candidates = None
         if k == "auto":
             tried = count.search(
                 lambda k: spectral.modularity(edges, spectral.cut(vectors, k, seed, 1)), most
             )
             k, candidates = best_count(tried, "modularity")
         labels = spectral.cut(vectors, k, seed, self.settings["n_init"])
-        labels = np.argsort(group_order(labels, k, None if earlier is None else earlier[tied]))[
-            labels
-        ]
+        order = group_order(labels, k, None if earlier is None else earlier[tied])
+        labels = np.argsort(order)[labels]
         weights, degrees = np.zeros((size, k), np.float32), np.zeros(size)
         degrees[tied] = edges.sum(axis=1)
         weights[tied] = spectral.ties(edges, labels, k) / degrees[tied, None]
         numbers = pl.repeat(None, size, dtype=pl.Int64, eager=True).scatter(tied, labels)
         nodes = pl.DataFrame({"node": graph.nodes, "community": numbers, "degree": degrees})
-        facts = {"k": k, "nodes": size, "edges": edges.nnz // 2, "settings": self.settings}
-        self._become(
-            facts | {"modularity": spectral.modularity(edges, labels)},
-            {"nodes": nodes, "weights": weights, "edges": graph.edges, "candidates": candidates},
+        return CommunitiesState(
+            origin=origin,
+            k=k,
+            n_nodes=size,
+            n_edges=edges.nnz // 2,
+            modularity=float(spectral.modularity(edges, labels)),
+            nodes=nodes,
+            weights=weights,
+            candidates=candidates,
+            edges=graph.edges,
         )
-        return self
 
     def _members(self) -> np.ndarray:
         """Nodes x communities: whether it is the node's own."""
-        return self._part("nodes")["community"].fill_null(-1).to_numpy()[:, None] == range(self.k)
+        return self.state.nodes["community"].fill_null(-1).to_numpy()[:, None] == range(self.k)
 
     def assignments(self, overlap: float = 0.5) -> pl.DataFrame:
         """Each `node` with its own `community`, all its `communities`, and its `weights`.
@@ -125,13 +171,13 @@ class Communities(Task):
         has a null community and equal weights.
         """
         check_number("overlap", overlap, 0, 1)
-        weights, own = self._part("weights").astype(np.float64), self._members()
+        weights, members = self.state.weights.astype(np.float64), self._members()
         strong = (weights > 0) & (weights >= (overlap - 1e-6) * weights.max(axis=1, keepdims=True))
-        ranks = np.where(own, 2, np.where(strong, weights, -1))
-        order = np.argsort(-ranks, axis=1, kind="stable")[:, : (own | strong).sum(axis=1).max()]
+        ranks = np.where(members, 2, np.where(strong, weights, -1))
+        order = np.argsort(-ranks, axis=1, kind="stable")[:, : (members | strong).sum(axis=1).max()]
         order[np.take_along_axis(ranks, order, axis=1) < 0] = -1
         weights[~weights.any(axis=1)] = 1
-        return self._part("nodes").select(
+        return self.state.nodes.select(
             "node",
             "community",
             communities=ragged(pl.Series(np.arange(self.k)), order),
@@ -158,14 +204,14 @@ class Communities(Task):
         Cohesion is the share of its nodes' edges that stay inside it.
         """
         check_integer("n", n)
-        nodes, own = self._part("nodes"), self._members()
-        degrees = nodes["degree"].to_numpy()[:, None] * own
-        inside = degrees * self._part("weights")
-        best = best_of(np.ascontiguousarray(np.where(own, inside, -np.inf).T), n)[0]
+        nodes, members = self.state.nodes, self._members()
+        degrees = nodes["degree"].to_numpy()[:, None] * members
+        inside = degrees * self.state.weights
+        best = best_of(np.ascontiguousarray(np.where(members, inside, -np.inf).T), n)[0]
         return pl.DataFrame(
             {
                 "community": range(self.k),
-                "size": own.sum(axis=0),
+                "size": members.sum(axis=0),
                 "cohesion": inside.sum(axis=0) / (degrees.sum(axis=0) + TINY),
                 "members": ragged(nodes["node"], best),
             }
@@ -173,15 +219,30 @@ class Communities(Task):
 
     def candidates(self) -> pl.DataFrame:
         """What "auto" tried: `k`, its `modularity`, and `chosen`."""
-        return tried_counts(self)
+        return tried_counts(self.state.candidates)
 
-    def _summary(self) -> dict[str, Any]:
-        facts = self.facts
+    def overview(self) -> pl.DataFrame:
+        """The same as `describe`."""
+        return self.describe()
+
+    def _summary(self) -> dict[str, object]:
+        state = self.state
         return {
-            "communities": self.k,
-            "nodes": f"{facts['nodes']:,}",
-            "edges": f"{facts['edges']:,}",
-            "modularity": f"{facts['modularity']:.3f}",
-            "holds your data": "yes: ids and edges" if self.holds_data else "ids, but no edges",
-            "settings": settings_text(facts["settings"]),
+            "communities": state.k,
+            "nodes": f"{state.n_nodes:,}",
+            "edges": f"{state.n_edges:,}",
+            "modularity": f"{state.modularity:.3f}",
+            "holds your data": "yes: ids and edges" if state.holds_data else "ids, but no edges",
+            "settings": settings_text(state.origin.settings),
         }
+
+    def _page(self, data: bool, **options: Any) -> "Page":
+        return reports.communities.page(self, data)
+
+    def plot(self) -> "Figure":
+        """The same as `plot_graph`."""
+        return self.plot_graph()
+
+    def plot_graph(self) -> "Figure":
+        """The graph, coloured by community."""
+        return reports.communities.plot_graph(self)

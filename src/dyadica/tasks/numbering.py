@@ -1,18 +1,26 @@
 """The numbers of topics, clusters and communities: how many, and in what order."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
 from dyadica.engine.matrix import MAX_RANK
-from dyadica.messages import DyadicaError, check_integer, counted, note
+from dyadica.messages import DyadicaError, check_integer, say
 from dyadica.models.clustering.count import chosen
-from dyadica.tasks.base import Task
+from dyadica.schema import Column, Table
+
+CANDIDATES = Table(
+    "candidates",
+    {"k": Column("amounts"), "chosen": Column("flags")}
+    | dict.fromkeys(
+        ("perplexity", "penalised", "silhouette", "modularity"),
+        Column("cells", blanks=True, optional=True),
+    ),
+)
 
 
-def asked_count(count: Any, of: str) -> Any:
-    """A whole number, or "auto"."""
+def asked_count(count: Any, of: str) -> int | Literal["auto"]:
     if count is None or count == "auto":
         return "auto"
     check_integer(f'The number of {of}, unless "auto",', count, 1, MAX_RANK)
@@ -22,9 +30,14 @@ def asked_count(count: Any, of: str) -> Any:
 def best_count(tried: dict[int, float], measure: str) -> tuple[int, pl.DataFrame]:
     """The k to use, and the table of all that were tried."""
     k = chosen(tried)
-    note(
-        f"Chose k = {k}, of {counted(len(tried), 'value')} from {min(tried)} to {max(tried)}: the "
-        f"largest whose {measure}, {tried[k]:.3f}, is about as good as any."
+    say(
+        "chose_k",
+        k=k,
+        tried=len(tried),
+        least=min(tried),
+        most=max(tried),
+        measure=measure,
+        score=tried[k],
     )
     return k, pl.DataFrame({"k": list(tried), measure: list(tried.values())}).with_columns(
         chosen=pl.col("k") == k
@@ -46,7 +59,7 @@ def main_groups(weights: np.ndarray) -> np.ndarray:
     return np.where(weights.any(axis=1), weights.argmax(axis=1), -1)
 
 
-def tried_counts(task: Task) -> pl.DataFrame:
-    if task.facts and "candidates" not in task._parts:
+def tried_counts(candidates: pl.DataFrame | None) -> pl.DataFrame:
+    if candidates is None:
         raise DyadicaError("This model's k was not chosen by a search.")
-    return task._part("candidates")
+    return candidates

@@ -1,51 +1,48 @@
 """Parts of pictures, materials in a hyperspectral cube, and factors of a table of numbers."""
 
-from dataclasses import fields, replace
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import polars as pl
 
-from dyadica.engine.devices import with_client
+from dyadica import report as reports
 from dyadica.engine.matrix import MAX_RANK
 from dyadica.engine.operations import best_of
 from dyadica.io import files
 from dyadica.io.arrays import Samples, read_samples
-from dyadica.messages import DyadicaError, check_integer, counted, listing, note, warn
+from dyadica.messages import InputError, check_choice, check_integer, counted, listing, say
 from dyadica.models.factorisation.anchors import safe_divide
 from dyadica.models.fitting import Solver
 from dyadica.models.registry import PARTS
-from dyadica.tasks.base import (
-    Task,
-    fit_from,
-    keeps_notes,
-    parts_of,
-    ragged,
-    settings_text,
-)
+from dyadica.schema import Array, Column, Declaration, Learned, Size, Sizes, Table, private, public
+from dyadica.tasks.base import Task, TaskState, needed
+from dyadica.tasks.fits import ModelFit
+from dyadica.tasks.frames import ragged
+from dyadica.tasks.origin import Origin, settings_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-INTERNAL = {"n_components", "unit", "route", "offset", "share", "passes"}
-NMF_KIND = {"beta_loss": "frobenius", "absent": "zero"}  # these choose the solver
+    from dyadica.report.views.page import Page
+
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
+GROUPS = {
+    "factor": Column("places", below="k"),  # its column of H
+    "share": Column("amounts"),
+    "row": Column("cells", optional=True),
+    "column": Column("places", below="columns", optional=True),
+}
 
 
 def check_picture_name(path: files.PathLike) -> None:
     if Path(path).suffix.lower() not in PICTURE_SUFFIXES:
-        raise DyadicaError(
+        raise InputError(
             f"Cannot tell what to write to {path}. End its name in .png, .jpg, .svg or .pdf."
         )
-
-
-def _settings_of(solver: Solver) -> dict[str, Any]:
-    return {f.name: getattr(solver, f.name) for f in fields(solver) if f.name not in INTERNAL}
-
-
-def _solver(model: str, k: int | None, settings: dict[str, Any]) -> Solver:
-    return PARTS.build(model, settings, n_components=k)
 
 
 def _described(samples: Samples) -> str:
@@ -73,7 +70,7 @@ def _check_cells(samples: Samples, solver: Solver) -> None:
     for fault, wrong in faults.items():
         if wrong.any():
             row, column = np.argwhere(wrong)[0]
-            raise DyadicaError(f"Row {row + 1} of column {samples.columns[column]!r} {fault}.")
+            raise InputError(f"Row {row + 1} of column {samples.columns[column]!r} {fault}.")
 
 
 def _portions(weights: np.ndarray, components: np.ndarray, actual: bool) -> np.ndarray:
@@ -83,6 +80,59 @@ def _portions(weights: np.ndarray, components: np.ndarray, actual: bool) -> np.n
     """
     amounts = weights * (np.float64(1) if actual else components.sum(axis=1, dtype=np.float64))
     return safe_divide(amounts, amounts.sum(axis=1, keepdims=True))
+
+
+class PartsFit(ModelFit):
+    def solver(self, k: int | None = None) -> Solver:
+        return PARTS.build(self.name, self.settings, n_components=k)
+
+    def declared_by_model(self) -> Mapping[str, Declaration]:
+        # H is in the data's own unit, which may need float64.
+        return {"H": Array("columns k"), "learned": Learned(self.solver().learns)}
+
+
+class PartsState(TaskState):
+    k: int = public(Size("k"))
+    n_rows: int = public(Size("rows"))
+    n_columns: int = public(Size("columns"))
+    layout: str = public()
+    shape: list[int] = public()  # of one picture, or of the scene
+    description: str = public()
+    fit: PartsFit = public()
+    groups: pl.DataFrame = public(Table("k", GROUPS))
+    names: pl.DataFrame | None = public(Table("columns", {"name": Column("text")}))
+    ids: pl.DataFrame | None = private(Table("rows", {"id": Column("ids")}))
+    weights: np.ndarray | None = private(Array("rows k"))
+
+    def is_consistent(self, sizes: Sizes) -> bool:
+        spanned = {"images": self.n_columns, "cube": self.n_rows, "table": 1}[self.layout]
+        return min(self.shape, default=1) > 0 and math.prod(self.shape) == spanned
+
+    @property
+    def holds_data(self) -> bool:
+        return self.has("weights")
+
+    def loss_curves(self) -> dict[str, np.ndarray]:
+        return {"Convergence": self.fit.losses}
+
+    @property
+    def signed(self) -> bool:
+        return self.fit.solver().signed
+
+    @property
+    def are_rows(self) -> bool:
+        """Whether the parts are actual rows of the data."""
+        return "row" in self.groups
+
+    @property
+    def order(self) -> np.ndarray:
+        """The columns of H, from the largest part down."""
+        return self.groups["factor"].to_numpy()
+
+    @property
+    def column_names(self) -> pl.Series:
+        """Or else their numbers."""
+        return pl.Series(np.arange(self.n_columns)) if self.names is None else self.names["name"]
 
 
 class Parts(Task):
@@ -98,7 +148,8 @@ class Parts(Task):
     """
 
     kind = "parts"
-    _user_data = ("ids", "weights")
+    state_class = PartsState
+    state: PartsState
 
     def __init__(
         self,
@@ -109,36 +160,40 @@ class Parts(Task):
         verbose: bool = False,
         **settings: Any,
     ) -> None:
-        super().__init__(random_state, verbose)
+        super().__init__(model, random_state, verbose, settings)
         if n_parts is not None:
             check_integer("The number of parts", n_parts, 1, MAX_RANK)
-        settings = with_client(settings)
+        check_choice("model", model, ["auto", *PARTS.models])
         if model != "auto":
-            _solver(model, n_parts, settings)
-        self.n_parts, self.model, self.settings = n_parts, model, settings
+            PARTS.build(model, self.settings, n_components=n_parts)  # which checks the settings
+        self.n_parts = n_parts
 
     @classmethod
-    def _from_facts(cls, facts: dict[str, Any]) -> Self:
-        settings = facts["settings"]
-        return cls(facts["k"], model=facts["model"], random_state=facts["seed"], **settings)
+    def _unfitted_like(cls, state: PartsState) -> Self:
+        return cls(
+            state.k, model=state.fit.name, random_state=state.origin.seed, **state.fit.settings
+        )
 
-    @keeps_notes
     def fit(self, source: Any, **options: Any) -> Self:
         """Fit to picture files, a .npy or .npz file, a table, a frame, or an array or matrix.
 
         Options: `layout` ("images", "cube" or "table"), `array` (its name in a .npz file), `size`
         (width and height for picture files), `colour`, `id_col`, `encoding` and `header`.
         """
-        samples, model = read_samples(source, **options), self.model
-        X, data = samples.matrix, _described(samples)
+        with self._recording(source, options) as origin:
+            self.state = self._fitted(origin, read_samples(source, **options))
+        return self
+
+    def _fitted(self, origin: Origin, samples: Samples) -> PartsState:
+        X, data, model = samples.matrix, _described(samples), self.model
         if model == "auto":
             model = "convex" if samples.layout == "cube" else "nmf"
-        note(f"Read {data}. The model is {model}.")
+        say("read_samples", samples=data, model=model)
         if (self.n_parts or 1) > min(X.shape):
-            raise DyadicaError(
+            raise InputError(
                 f"With {data}, the largest valid k is {min(X.shape)}; got {self.n_parts}."
             )
-        solver = _solver(model, self.n_parts, self.settings)
+        solver = PARTS.build(model, self.settings, n_components=self.n_parts)
         _check_cells(samples, solver)
         fit = solver.fit(X, self.random_state, verbose=self.verbose)
         weights = solver.transform(X, fit)
@@ -153,51 +208,42 @@ class Parts(Task):
             groups = groups.with_columns(row=ids.gather(fit.learned["rows"][order]))
         if "columns" in fit.learned:
             groups = groups.with_columns(column=fit.learned["columns"][order])
-        # Every setting is recorded, so that the file does not depend on later defaults.
-        settings = (NMF_KIND if model == "nmf" else {}) | self.settings
-        settings |= _settings_of(solver.prepare(X)[0])
-        del settings["device"]
-        facts = {"model": model, "k": len(order), "settings": settings, "data": data}
-        facts |= {"layout": samples.layout, "shape": list(samples.shape)}
-        facts |= {"rows": X.shape[0], "columns": X.shape[1], "stop_reason": fit.stop_reason}
-        parts = {"groups": groups, "ids": ids.to_frame(), "weights": weights[:, order]}
-        if samples.columns is not None:
-            parts["names"] = pl.DataFrame({"name": samples.columns})
-        self._become(facts, parts_of(fit) | parts)
-        return self
+        spelt_out = PARTS.settings_of(solver.prepare(X)[0])
+        settings = {**PARTS.defaults.get(model, {}), **origin.settings, **spelt_out}
+        return PartsState(
+            origin=origin,
+            k=len(order),
+            n_rows=X.shape[0],
+            n_columns=X.shape[1],
+            layout=samples.layout,
+            shape=list(samples.shape),
+            description=data,
+            fit=PartsFit.of(model, settings, fit),
+            groups=groups,
+            names=None if samples.columns is None else pl.DataFrame({"name": samples.columns}),
+            ids=ids.to_frame("id"),
+            weights=weights[:, order],
+        )
 
     @property
     def k(self) -> int:
-        return int(self.facts["k"])
+        """The number of parts."""
+        return self.state.k
 
     @property
     def layout(self) -> str:
         """What the model was fitted to: "images", "cube" or "table"."""
-        return str(self.facts["layout"])
-
-    @property
-    def _signed(self) -> bool:
-        return bool(self.facts["model"] == "pca")
-
-    @property
-    def _order(self) -> np.ndarray:
-        return self._part("groups")["factor"].to_numpy()
-
-    @property
-    def _names(self) -> pl.Series:
-        """The columns' names, or else their numbers."""
-        names = self._parts.get("names")
-        return pl.Series(np.arange(self.facts["columns"])) if names is None else names["name"]
+        return self.state.layout
 
     @property
     def components(self) -> np.ndarray:
         """Parts x pixels, bands or columns. `weights @ components` is near the (centred) data."""
-        return self._part("H").T[self._order]
+        return self.state.fit.H.T[self.state.order]
 
     @property
     def weights(self) -> np.ndarray:
         """Rows x parts, for the fitted rows. A cube's pixels run line by line."""
-        return self._part("weights").copy()
+        return needed(self.state.weights).copy()
 
     def parts(self, n: int = 5) -> pl.DataFrame:
         """Each `part` with its `share` of the average row (for PCA, of the variance).
@@ -206,41 +252,41 @@ class Parts(Task):
         strongest, and `examples` the n rows or pictures that have most of the part.
         """
         check_integer("n", n)
-        table = (
-            self._part("groups").drop("factor").insert_column(0, pl.Series("part", range(self.k)))
-        )
+        table = self.state.groups.drop("factor").insert_column(0, pl.Series("part", range(self.k)))
         if "column" in table:
-            table = table.with_columns(column=self._names.gather(table["column"]))
+            table = table.with_columns(column=self.state.column_names.gather(table["column"]))
 
         def strongest(names: pl.Series, scores: np.ndarray) -> pl.Series:
             scores = np.where(scores > 1e-4 * scores.max(axis=1, keepdims=True), scores, -np.inf)
             return ragged(names, best_of(scores, n)[0])
 
         if self.layout == "table":
-            table = table.with_columns(columns=strongest(self._names, np.abs(self.components)))
+            table = table.with_columns(
+                columns=strongest(self.state.column_names, np.abs(self.components))
+            )
         if self.holds_data and self.layout != "cube":
-            examples = strongest(self._part("ids")["id"], self._part("weights").T)
+            examples = strongest(needed(self.state.ids)["id"], needed(self.state.weights).T)
             table = table.with_columns(examples=examples)
         return table
 
     def factors(self) -> pl.DataFrame:
         """A row for each `column`, pixel or band, with its value in `part_0`, `part_1`, ..."""
         values = pl.DataFrame(self.components.T, [f"part_{n}" for n in range(self.k)], orient="row")
-        return values.insert_column(0, self._names.alias("column"))
+        return values.insert_column(0, self.state.column_names.alias("column"))
 
     def _shares(self, weights: np.ndarray) -> np.ndarray:
         """How much of each row each part makes up; for PCA, the coordinates as they are."""
-        if self._signed:
+        if self.state.signed:
             return weights.astype(np.float64)
-        return _portions(weights, self.components, "row" in self._part("groups"))
+        return _portions(weights, self.components, self.state.are_rows)
 
-    def _mixtures(self, ids: pl.Series, weights: np.ndarray, shape: Any) -> pl.DataFrame:
+    def _mixtures(self, ids: pl.Series, weights: np.ndarray, shape: Sequence[int]) -> pl.DataFrame:
         shares = self._shares(weights)
         placed, place = shares.any(axis=1), {}
         if self.layout == "cube":
             place = dict(zip("yx", np.divmod(np.arange(len(ids)), shape[1]), strict=True))
         part = pl.Series(np.abs(shares).argmax(axis=1)).scatter(np.flatnonzero(~placed), None)
-        if not self._signed:
+        if not self.state.signed:
             shares[~placed] = 1 / self.k
         lists = pl.Series(shares).arr.to_list()
         return pl.DataFrame({"id": ids, **place, "part": part, "weights": lists})
@@ -250,56 +296,50 @@ class Parts(Task):
 
         Weights sum to 1, or are PCA's coordinates. A row with nothing of any part has a null one.
         """
-        return self._mixtures(self._part("ids")["id"], self._part("weights"), self.facts["shape"])
+        return self._mixtures(
+            needed(self.state.ids)["id"], needed(self.state.weights), self.state.shape
+        )
 
     def _aligned(self, samples: Samples) -> Samples:
         """New rows with the model's columns, in the model's order."""
-        facts, X = self.facts, samples.matrix
-        if samples.columns is not None and "names" in self._parts:
+        state, X = self.state, samples.matrix
+        if samples.columns is not None and state.names is not None:
             places = {name: place for place, name in enumerate(samples.columns)}
-            if absent := [name for name in self._names if name not in places]:
-                raise DyadicaError(f"The table lacks the model's columns {listing(absent)}.")
-            if extra := len(places) - facts["columns"]:
-                warn(f"Passed over {counted(extra, 'column')} that the model does not know.")
-            names = self._names.to_list()
+            if absent := [name for name in self.state.column_names if name not in places]:
+                raise InputError(f"The table lacks the model's columns {listing(absent)}.")
+            if extra := len(places) - state.n_columns:
+                say("unknown_columns", columns=extra)
+            names = self.state.column_names.to_list()
             return replace(samples, matrix=X[:, [places[name] for name in names]], columns=names)
-        turned = self.layout == "images" and list(samples.shape) != facts["shape"]
-        if turned or X.shape[1] != facts["columns"]:
-            raise DyadicaError(f"The model is of {facts['data']}; got {_described(samples)}.")
+        other_shape = self.layout == "images" and list(samples.shape) != state.shape
+        if other_shape or X.shape[1] != state.n_columns:
+            raise InputError(f"The model is of {state.description}; got {_described(samples)}.")
         return samples
 
     def apply(self, source: Any = None, **options: Any) -> pl.DataFrame:
         """`mixtures` for new rows. Picture files are brought to the model's size and colour."""
         if source is None:
             return self.mixtures()
-        facts = self.facts
+        state = self.state
         known: dict[str, Any] = {"layout": self.layout}
         if self.layout == "images":
-            known |= {"size": facts["shape"][1::-1], "colour": len(facts["shape"]) == 3}
+            known |= {"size": state.shape[1::-1], "colour": len(state.shape) == 3}
         samples = self._aligned(read_samples(source, **known | options))
-        fit = fit_from(self._parts)
-        solver = _solver(facts["model"], self.k, facts["settings"])
+        fit, solver = state.fit.for_solver(), state.fit.solver(state.k)
         _check_cells(samples, solver)
-        weights = solver.transform(samples.matrix, fit)[:, self._order]
+        weights = solver.transform(samples.matrix, fit)[:, self.state.order]
         ids = pl.Series(np.arange(len(weights))) if samples.ids is None else samples.ids
         return self._mixtures(ids, weights, samples.shape)
 
     def maps(self) -> np.ndarray:
         """A cube's abundances, height x width x parts; for PCA, its coordinates."""
         if self.layout != "cube":
-            raise DyadicaError("Only a model of a cube has maps.")
-        return self._shares(self._part("weights")).reshape(*self.facts["shape"], self.k)
+            raise InputError("Only a model of a cube has maps.")
+        return self._shares(needed(self.state.weights)).reshape(*self.state.shape, self.k)
 
     def figure(self) -> "Figure":
         """A Matplotlib figure: a montage, spectra with their maps, or a table's top columns."""
-        from dyadica.report.views import parts as views
-
-        if self.layout == "images":
-            whole = "row" in self._part("groups")
-            return views.montage(self.components, self.facts["shape"], whole=whole)
-        if self.layout == "cube":
-            return views.spectra_and_maps(self.components, self.maps() if self.holds_data else None)
-        return views.loadings(self.components, self._names.cast(pl.String).to_list())
+        return reports.parts.figure(self)
 
     def picture(self, path: files.PathLike) -> None:
         """Write the figure to a .png, .jpg, .svg or .pdf file."""
@@ -307,17 +347,30 @@ class Parts(Task):
         with files.replacing(path) as draft:
             self.figure().savefig(draft, format=Path(path).suffix.lower()[1:], dpi=110)
 
-    def _summary(self) -> dict[str, Any]:
-        facts = self.facts
-        held = ["each row's id and weights"] * self.holds_data
-        held += ["the ids of the chosen rows, and those rows as parts"] * (
-            "row" in self._part("groups")
-        )
+    def overview(self) -> pl.DataFrame:
+        """The same as `parts`."""
+        return self.parts()
+
+    def _summary(self) -> dict[str, object]:
+        state = self.state
+        held = ["each row's id and weights"] * state.holds_data
+        held += ["the ids of the chosen rows, and those rows as parts"] * state.are_rows
         return {
-            "model": facts["model"],
-            "parts": self.k,
-            "data": facts["data"],
-            "iterations": f"{len(self._part('losses'))} ({facts['stop_reason']})",
+            "model": state.fit.name,
+            "parts": state.k,
+            "data": state.description,
+            "iterations": state.fit.iterations_text,
             "holds your data": f"yes: {'; '.join(held)}" if held else "no, only the parts",
-            "settings": settings_text(facts["settings"]),
+            "settings": settings_text(state.fit.settings),
         }
+
+    def _page(self, data: bool, **options: Any) -> "Page":
+        return reports.parts.page(self, data)
+
+    def plot(self) -> "Figure":
+        """The same as `plot_parts`."""
+        return self.plot_parts()
+
+    def plot_parts(self) -> "Figure":
+        """`figure`, in a form that a notebook shows."""
+        return reports.parts.plot_parts(self)

@@ -10,7 +10,7 @@ class WordCounts(Component):
     """Documents x words, as they were written: no stems, no phrases and no stop list."""
 
     words: list[str] = private(Strings("words", distinct=True))
-    counts: Sparse = private(Matrix("documents words", least=1))
+    counts: Sparse = private(Matrix("documents words", least=0))
 
     def of_rows(self, rows: np.ndarray) -> "WordCounts":
         return WordCounts(self.words, self.counts[rows])

@@ -103,6 +103,12 @@ class EventLog:
             item=self.item_ids.gather(self.events["item"]),
         )
 
+    def with_ids_and_titles(self) -> pl.DataFrame:
+        """As a reader gives events."""
+        if self.titles is None:
+            return self.with_ids()
+        return self.with_ids().with_columns(title=self.titles.gather(self.events["item"]))
+
     def where(self, kept: np.ndarray) -> "EventLog":
         """Some events, with only their own users and items. Dates read as they did among all."""
         events = self.with_ids()

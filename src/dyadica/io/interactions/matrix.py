@@ -1,6 +1,6 @@
 """Who took, or rated, what: an event log, merged to one entry for each user and item."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,7 @@ import polars as pl
 
 from dyadica.engine.matrix import Sparse, extremes
 from dyadica.io.interactions.events import EventOptions, read_events
-from dyadica.io.interactions.log import EventLog, titles_for
+from dyadica.io.interactions.log import EventLog
 from dyadica.io.interactions.resent import without_resent
 from dyadica.io.tabular.dates import MOMENT, parse_dates
 from dyadica.messages import (
@@ -21,10 +21,10 @@ from dyadica.messages import (
     say,
 )
 from dyadica.models.ranking.preferences import Scale, as_counts, liked
+from dyadica.schema import Component
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Interactions:
+class Interactions(Component):
     """Users x items, with ratings or counts. Ids are sorted, and repeated pairs merged."""
 
     user_ids: pl.Series
@@ -81,27 +81,20 @@ class Interactions:
         frame["rating" if self.rated else "count"] = pl.Series(self.values.data, dtype=pl.Float64)
         return pl.DataFrame(frame | ({} if self.times is None else {"date": self.times}))
 
-    def unmerged(self) -> pl.DataFrame:
-        """Each event with its ids and its item's title.
-
-        Without a log, each pair is one event, and each basket is a guest's order.
-        """
-        events = self.events().with_columns(batch=0) if self.log is None else self.log.with_ids()
-        if self.log is None and (baskets := self.baskets) is not None:
-            orders = pl.DataFrame(
-                {
-                    "item": self.item_ids.gather(baskets.indices),
-                    "order": baskets.by_entry(np.arange(baskets.shape[0])),
-                }
-            ).with_columns(
-                order=pl.format("basket {}", "order"),
-                batch=0,
-                **{} if self.rated else {"count": 1.0},
+    def as_log(self) -> EventLog:
+        """Where no log was kept, each pair is one event, and each basket is a guest's order."""
+        if self.log is not None:
+            return replace(self.log, titles=self.titles)
+        events = self.events()
+        if (baskets := self.baskets) is not None:
+            orders = pl.Series(baskets.by_entry(np.arange(baskets.shape[0]))).cast(pl.String)
+            guests = pl.DataFrame(
+                {"item": self.item_ids.gather(baskets.indices), "order": "basket " + orders}
             )
-            events = pl.concat([events, orders], how="diagonal_relaxed")
-        if self.titles is None:
-            return events
-        return events.with_columns(titles_for(events["item"], self.item_ids, self.titles))
+            guests = guests if self.rated else guests.with_columns(count=1.0)
+            events = pl.concat([events, guests], how="diagonal")
+        known = EventLog(self.user_ids, self.item_ids, pl.DataFrame(), self.titles)
+        return EventLog.of(events.with_columns(batch=0), self.date_format, known)
 
     def __len__(self) -> int:
         return self.values.nnz

@@ -5,7 +5,6 @@ from dyadica.messages.wording.templates import choice, warning
 WORDINGS = {
     # Format 1 kept its notes as sentences.
     "text": choice("{text}"),
-    "warning_text": warning("{text}"),
     # Any fit
     "resuming": choice("Resuming from {path}.", "Resumed from a checkpoint."),
     "checkpoint_damaged": warning("{path} is damaged, so that fit starts again."),

@@ -9,7 +9,7 @@ from itertools import islice
 from string import Formatter
 from typing import NamedTuple
 
-Figure = int | float | str | list[str]
+Figure = int | float | str | list[int | str]
 MOST_LISTED = 30
 
 

@@ -11,8 +11,6 @@ The other clusters share the remaining weight by the words that each explains. O
 all rows would hand it to the clusters that resemble the first, not to a document's second subject.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from dyadica.engine import dense
@@ -22,6 +20,7 @@ from dyadica.models.clustering.kmeans import KMeansSolver
 from dyadica.models.clustering.points import unit_rows
 from dyadica.models.clustering.seeding import spread_out
 from dyadica.models.fitting import Fit
+from dyadica.schema import Array, Component, Sizes, public
 
 RERUNS, RERUN_ROWS, ROWS_PER_CLUSTER = 8, 3000, 30
 BACKGROUND = 0.02  # of each word's mean rate, lent to every cluster
@@ -55,15 +54,20 @@ def quick_clustering(themes: np.ndarray, k: int, seed: int) -> tuple[np.ndarray,
     return KMeansSolver(n_components=k, spherical=True, tol=1e-3).fit(sample, given=start).H, sample
 
 
-class Tempering(NamedTuple):
+class Tempering(Component):
     """All that is needed to weigh a row, so that a saved model always weighs it the same."""
 
-    lead: np.ndarray  # of the model's scores
-    directions: np.ndarray  # rank x k: each cluster's theme
-    probes: np.ndarray  # rank x (reruns x k): the centres of the other clusterings
-    overlaps: np.ndarray  # (reruns x k) x k: between their clusters and the model's
+    lead: np.ndarray = public(Array())  # of the model's scores
+    directions: np.ndarray = public(Array("theme_rank k"))  # each cluster's theme
+    probes: np.ndarray = public(Array("theme_rank probes"))  # the other clusterings' centres
+    overlaps: np.ndarray = public(Array("probes k"))  # between their clusters and the model's
     # The sharpness of agreement and of stability, the power of their product, the least top weight.
-    shape: np.ndarray = np.array([5.0, 25.0, 0.4, 0.3], np.float32)
+    shape: np.ndarray = public(
+        Array("4"), default_factory=lambda: np.array([5.0, 25.0, 0.4, 0.3], np.float32)
+    )
+
+    def is_consistent(self, sizes: Sizes) -> bool:
+        return sizes["probes"] % sizes["k"] == 0
 
     @classmethod
     def of(cls, scores: np.ndarray, themes: np.ndarray, seed: int) -> "Tempering":
@@ -80,7 +84,7 @@ class Tempering(NamedTuple):
             both / (members.sum(axis=0) + TINY),
             both / (both.sum(axis=1, keepdims=True) + TINY),
         )
-        return draft._replace(overlaps=(kept * np.sqrt(pure) / RERUNS).astype(np.float32))
+        return draft.replaced(overlaps=(kept * np.sqrt(pure) / RERUNS).astype(np.float32))
 
     def _cells(self, themes: np.ndarray) -> np.ndarray:
         cosines = (themes @ self.probes).reshape(len(themes), -1, self.directions.shape[1])

@@ -4,19 +4,14 @@ Singular vectors are ruled by common words, and say next to nothing of rare ones
 place the documents; each word then takes the mean direction of the documents that use it.
 """
 
-from typing import NamedTuple
-
-import numpy as np
-
 from dyadica.engine import dense
 from dyadica.engine.blocks import Block, Blocks
-from dyadica.engine.matrix import Array, Sparse
+from dyadica.engine.matrix import Array
 from dyadica.engine.operations import TINY, product
-from dyadica.engine.threads import serial_blas
 from dyadica.models.clustering.points import column_totals, entries, unit_rows
 from dyadica.models.factorisation.svd import leading_subspace
 
-PASSES, ROWS_PER_DIRECTION = 3, 5
+PASSES = 3
 DAMPING = 3.0  # a word is credited with this many further, typical uses that point nowhere
 
 
@@ -41,25 +36,3 @@ def word_vectors(data: Blocks, rank: int, seed: int) -> Array:
     vectors /= uses + (DAMPING * dense.total(uses) / max(count, 1) + TINY)
     data.release()
     return vectors
-
-
-class Themes(NamedTuple):
-    """Word vectors, and the direction that all documents share."""
-
-    vectors: np.ndarray
-    mean: np.ndarray
-
-    @classmethod
-    def of(cls, X: Sparse, rank: int, seed: int) -> "Themes":
-        # Near full rank, every document would be a theme of its own.
-        rank = min(rank, max(2, X.shape[0] // ROWS_PER_DIRECTION))
-        with serial_blas():
-            vectors = word_vectors(Blocks(X), rank, seed)
-        mean = dense.column_sums(unit_rows(product(X, vectors))) / X.shape[0]
-        return cls(vectors, mean.astype(np.float32))
-
-    def place(self, X: Sparse) -> np.ndarray:
-        """Each row's theme, of length 1; zeros for an empty row."""
-        themes = unit_rows(unit_rows(product(X, self.vectors)) - self.mean)
-        themes[X.row_lengths == 0] = 0
-        return themes

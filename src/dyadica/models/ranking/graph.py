@@ -10,29 +10,34 @@ and the rank can be in the hundreds, where the filter is best, at no cost to a q
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 
+from dyadica import schema
 from dyadica.engine import dense
 from dyadica.engine.devices import Device
-from dyadica.engine.matrix import MAX_RANK, Sparse
+from dyadica.engine.matrix import MAX_RANK, Matrix, Sparse
 from dyadica.engine.operations import TINY, product, sampled, top_n
 from dyadica.engine.weighting import column_sums, row_sums
 from dyadica.messages import check_integer, check_number
 from dyadica.models.factorisation.svd import SVDSolver
 from dyadica.models.fitting import Fit
-from dyadica.models.ranking.base import Learned, Popular, Ranker, popularity, strengths
+from dyadica.models.ranking.base import FitContext, Learned, Ranker, popularity, strengths
+from dyadica.schema import Layout, factors
 
 MOST_RANK, TRACE = 1000, 1e-4
 
 
-def _cached(shared: dict[Any, Any], kind: str, key: Any, make: Callable[[], Any]) -> Any:
+def _cached(context: FitContext, kind: str, key: object, make: Callable[[], Matrix]) -> Matrix:
     """The last result of each kind is kept: they are large."""
-    if shared.get(kind, [None])[0] != key:
-        shared.pop(kind, None)
-        shared[kind] = key, make()
-    return shared[kind][1]
+    if (kind, key) not in context.cache:
+        for older in [
+            each for each in context.cache if isinstance(each, tuple) and each[0] == kind
+        ]:
+            del context.cache[older]
+        context.cache[kind, key] = make()
+    return context.cache[kind, key]
 
 
 def inverse_power(degrees: np.ndarray, exponent: float) -> np.ndarray:
@@ -51,7 +56,7 @@ def normalised(
     return X.with_values(values)
 
 
-def item_spectrum(X: Any, rank: int, seed: int, device: Device = "cpu") -> Fit:
+def item_spectrum(X: Matrix, rank: int, seed: int, device: Device = "cpu") -> Fit:
     return SVDSolver(n_components=min(rank, *X.shape), max_iter=4, device=device).fit(X, seed)
 
 
@@ -82,13 +87,13 @@ class Filtered(Ranker):
 class SVD(Filtered):
     """H = d^c V. The history's side, d^-c V, is H times `inward`."""
 
-    name = "svd"
+    learns: ClassVar[Layout] = {"H": factors("items k"), "inward": factors("items")}
 
-    def fit(self, counts: Sparse, seed: int, shared: dict[Any, Any]) -> dict[str, Any]:
+    def fit(self, counts: Sparse, context: FitContext) -> Learned:
         X, rank = strengths(counts), self.n_components or max(2, min(128, min(counts.shape) // 32))
         inward = inverse_power(column_sums(X), self.normalisation)
         return {
-            "H": self._subspace(X, rank, seed) / inward[:, None],
+            "H": self._subspace(X, rank, context.seed) / inward[:, None],
             "inward": inward**2,
         }
 
@@ -98,17 +103,17 @@ class SVD(Filtered):
     def embed(self, histories: Sparse, learned: Learned) -> np.ndarray:
         return product(self._inward(histories, learned), learned["H"])
 
-    def _factor_terms(
+    def factor_terms(
         self, histories: Sparse, W: np.ndarray, h: np.ndarray, learned: Learned
     ) -> np.ndarray:
         return sampled(histories, h, learned["H"]) * self._inward(histories, learned).data
 
 
 @dataclass(frozen=True, kw_only=True)
-class Neighbours(Filtered, Popular):
+class Neighbours(Filtered):
     """H is a trace of popularity, which orders the items that the history does not reach."""
 
-    name = "neighbours"
+    learns: ClassVar[Layout] = {"H": factors("items 1"), "S": schema.Matrix("items items")}
 
     history_exponent: float = 0.6  # a
     item_exponent: float = 0.35  # b
@@ -131,23 +136,23 @@ class Neighbours(Filtered, Popular):
         columns, scores = (np.take_along_axis(a, order, 1) for a in (columns, scores))
         return Sparse.from_ranked(columns, scores, items)
 
-    def _filter(
-        self, X: Sparse, S: Sparse, rank: int, seed: int, shared: dict[Any, Any]
-    ) -> np.ndarray:
+    def _filter(self, X: Sparse, S: Sparse, rank: int, context: FitContext) -> np.ndarray:
         """F at the entries of S. The leading vectors of a higher rank serve a lower one."""
-        V = shared.get(("subspace", self.normalisation))
+        V = context.cache.get(("subspace", self.normalisation))
         if V is None or V.shape[1] < rank:
-            V = shared["subspace", self.normalisation] = self._subspace(X, rank, seed)
+            V = context.cache["subspace", self.normalisation] = self._subspace(
+                X, rank, context.seed
+            )
         V, inward = (
             dense.asarray_like(V[:, :rank], X),
             inverse_power(column_sums(X), self.normalisation),
         )
         return sampled(S, V, V) * S.by_entry(inward) / inward[S.indices]
 
-    def fit(self, counts: Sparse, seed: int, shared: dict[Any, Any]) -> dict[str, Any]:
+    def fit(self, counts: Sparse, context: FitContext) -> Learned:
         X = strengths(counts)
         key = self.history_exponent, self.item_exponent, self.user_exponent, self.n_neighbours
-        S = _cached(shared, "neighbours", key, lambda: self._neighbours(X))
+        S = _cached(context, "neighbours", key, lambda: self._neighbours(X))
         # Each term is scaled so that a typical history's item passes on weights of length 1.
         use = S.by_entry(popularity(X))
 
@@ -158,10 +163,10 @@ class Neighbours(Filtered, Popular):
         if self.blend:
             rank = self.n_components or max(2, highest_rank(X) // 3)
             F = _cached(
-                shared,
+                context,
                 "filter",
                 (*key, rank, self.normalisation),
-                lambda: self._filter(X, S, rank, seed, shared),
+                lambda: self._filter(X, S, rank, context),
             )
             values += F * (self.blend / length(F))
         return {"H": TRACE * popularity(counts)[:, None], "S": S.with_values(values)}

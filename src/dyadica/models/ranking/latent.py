@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 
@@ -15,36 +15,48 @@ from dyadica.engine.operations import TINY, nnls, product, sampled
 from dyadica.models.factorisation.als import ALSSolver
 from dyadica.models.factorisation.nmf import FrobeniusSolver
 from dyadica.models.fitting import Fit, Solver
-from dyadica.models.ranking.base import Learned, Ranker, strengths
+from dyadica.models.ranking.base import FitContext, Learned, Ranker, strengths
 from dyadica.models.topics.plsa import PLSASolver
+from dyadica.schema import Array, Layout, factors
 
 EXPLAINING_STEPS = 5
+FITTED = {"H": factors("items k"), "losses": Array("ranker_iterations")}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Latent(Ranker):
+    portable = True
+
     n_components: int | None = None
     device: Device = "cpu"
 
     def __post_init__(self) -> None:
         self._solver(self.n_components)  # which checks the settings
 
+    @property
+    def runs_on(self) -> Device:
+        return self.device
+
     @abstractmethod
     def _solver(self, k: int | None) -> Solver: ...
 
-    def _fit(self, counts: Sparse, seed: int, shared: dict[Any, Any], default: int) -> Fit:
+    def _fit(self, counts: Sparse, context: FitContext, default: int) -> Fit:
         # A default rank near the matrix's own would only learn each history by heart.
         k = self.n_components or max(min(default, min(counts.shape) // 6), min(2, *counts.shape))
-        given = Fit(shared["start"]) if "start" in shared else None
+        given = None if context.start is None else Fit(context.start)
         solver = self._solver(k if given is None else None)
         return solver.fit(
-            blockwise(strengths, counts), seed, given=given, verbose=shared.get("verbose", False)
+            blockwise(strengths, counts), context.seed, given=given, verbose=context.verbose
         )
 
 
 @dataclass(frozen=True, kw_only=True)
 class ALS(Latent):
-    name = "als"
+    learns: ClassVar[Layout] = {
+        **FITTED,
+        "squares": Array("k"),
+        "penalty": Array(least=0, most=3e38),
+    }
 
     alpha: float = ALSSolver.alpha
     regularization: float | None = ALSSolver.regularization
@@ -59,8 +71,8 @@ class ALS(Latent):
             device=self.device,
         )
 
-    def fit(self, counts: Sparse, seed: int, shared: dict[Any, Any]) -> dict[str, Any]:
-        fit = self._fit(counts, seed, shared, default=64)
+    def fit(self, counts: Sparse, context: FitContext) -> Learned:
+        fit = self._fit(counts, context, default=64)
         return {"H": fit.H, "losses": np.array(fit.losses), **fit.learned}
 
     def embed(self, histories: Sparse, learned: Learned) -> np.ndarray:
@@ -70,7 +82,7 @@ class ALS(Latent):
             Fit(learned["H"], learned={name: learned[name] for name in ("squares", "penalty")}),
         )
 
-    def _factor_terms(
+    def factor_terms(
         self, histories: Sparse, W: np.ndarray, h: np.ndarray, learned: Learned
     ) -> np.ndarray:
         # w = inverse(A) sum(c h_j), so item j adds c h_j' inverse(A) h (Hu, Koren and Volinsky).
@@ -85,15 +97,16 @@ class ALS(Latent):
 class PLSA(Latent):
     """H holds P(item | taste), and w is P(taste | user)."""
 
-    name = "plsa"
+    learns: ClassVar[Layout] = {**FITTED, **PLSASolver().learns}
+    has_tastes = True
 
     max_iter: int = 40
 
     def _solver(self, k: int | None) -> PLSASolver:
         return PLSASolver(n_components=k, max_iter=self.max_iter, device=self.device)
 
-    def fit(self, counts: Sparse, seed: int, shared: dict[Any, Any]) -> dict[str, Any]:
-        fit = self._fit(counts, seed, shared, default=32)
+    def fit(self, counts: Sparse, context: FitContext) -> Learned:
+        fit = self._fit(counts, context, default=32)
         dense.scale_columns(fit.H, 1 / dense.column_sums(fit.H))
         return {"H": fit.H, "losses": np.array(fit.losses), **fit.learned}
 
@@ -103,7 +116,7 @@ class PLSA(Latent):
             Block(histories, range(histories.shape[0])), Fit(learned["H"], learned=rest)
         )
 
-    def _factor_terms(
+    def factor_terms(
         self, histories: Sparse, W: np.ndarray, h: np.ndarray, learned: Learned
     ) -> np.ndarray:
         # w is the mean over the history of P(taste | user, item j).
@@ -118,15 +131,16 @@ class PLSA(Latent):
 class NMF(Latent):
     """Columns of H sum to 1, so that w says how much of a history each taste accounts for."""
 
-    name = "nmf"
+    learns: ClassVar[Layout] = {**FITTED, "gram": Array("k k")}
+    has_tastes = True
 
     max_iter: int = 100
 
     def _solver(self, k: int | None) -> FrobeniusSolver:
         return FrobeniusSolver(n_components=k, max_iter=self.max_iter, tol=5e-5, device=self.device)
 
-    def fit(self, counts: Sparse, seed: int, shared: dict[Any, Any]) -> dict[str, Any]:
-        fit = self._fit(counts, seed, shared, default=32)
+    def fit(self, counts: Sparse, context: FitContext) -> Learned:
+        fit = self._fit(counts, context, default=32)
         H = dense.scale_columns(fit.H, 1 / (dense.column_sums(fit.H) + TINY))
         return {"H": H, "losses": np.array(fit.losses), "gram": dense.gram(H)}
 
@@ -136,7 +150,7 @@ class NMF(Latent):
         nnls(learned["gram"], B, W, passes=1000, tolerance=1e-5)
         return W
 
-    def _factor_terms(
+    def factor_terms(
         self, histories: Sparse, W: np.ndarray, h: np.ndarray, learned: Learned
     ) -> np.ndarray:
         # Among the tastes that a user has, w = inverse(G) sum(x h_j). Rows of one user share G.

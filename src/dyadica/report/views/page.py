@@ -2,11 +2,11 @@
 
 import base64
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 import jinja2
 import numpy as np
@@ -26,8 +26,9 @@ class Page:
 
     layout: str
     title: str
-    data: dict[str, Any]
-    text: dict[str, Any] = field(default_factory=dict)
+    data: Mapping[str, object]
+    text: Mapping[str, object]
+    settings: Mapping[str, str] = field(default_factory=dict)  # to list beside those of `info`
 
 
 def clipped(text: pl.Expr, length: int = LONGEST_TEXT) -> pl.Expr:
@@ -35,7 +36,7 @@ def clipped(text: pl.Expr, length: int = LONGEST_TEXT) -> pl.Expr:
     return pl.when(text.str.len_chars() > length).then(text.str.head(length) + "…").otherwise(text)
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     """A frame as its columns, without the digits that no chart shows."""
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()

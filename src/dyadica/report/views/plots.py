@@ -3,18 +3,26 @@
 import io
 import textwrap
 from collections.abc import Sequence
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 import polars as pl
+from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.container import BarContainer
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from dyadica.report.views.colours import BLUE, GREY, SHAPES, colour_of, shape_of
 
-LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # "$5 to $9" is no formula
+
+class _Literal(TypedDict):
+    parse_math: bool
+    usetex: bool
+
+
+LITERAL: _Literal = {"parse_math": False, "usetex": False}  # "$5 to $9" is no formula
 
 
 class Picture(Figure):
@@ -36,8 +44,8 @@ def _short(text: str, length: int = 30) -> str:
 
 
 def _panels(
-    titles: Sequence[str], width: float, height: float, across: int = 5, **shared: Any
-) -> tuple[Figure, list[Any]]:
+    titles: Sequence[str], width: float, height: float, across: int = 5, **shared: object
+) -> tuple[Figure, list[Axes]]:
     across = -(-len(titles) // -(-len(titles) // across))  # rows of even length
     down = -(-len(titles) // across)
     figure = for_notebooks(Figure((across * width, down * height), layout="constrained"))
@@ -49,16 +57,19 @@ def _panels(
     return figure, panels
 
 
-def _single(title: str, width: float = 7, height: float = 4) -> tuple[Figure, Any]:
+def _single(title: str, width: float = 7, height: float = 4) -> tuple[Figure, Axes]:
     figure, (axes,) = _panels([title], width, height)
     return figure, axes
 
 
-def _bars(axes: Any, labels: Sequence[str], values: Any, colours: Any = BLUE) -> None:
-    axes.barh(range(len(labels)), values, color=colours)
+def _bars(
+    axes: Axes, labels: Sequence[str], values: Sequence[float], colours: str | list[str] = BLUE
+) -> BarContainer:
+    drawn = axes.barh(range(len(labels)), values, color=colours)
     axes.set_yticks(range(len(labels)), list(map(_short, labels)), **LITERAL)
     axes.tick_params(axis="y", length=0)
     axes.invert_yaxis()
+    return drawn
 
 
 def bars(table: pl.DataFrame, width: float = 2.6) -> Figure:
@@ -102,8 +113,8 @@ def trends(periods: pl.Series, shares: np.ndarray, titles: Sequence[str]) -> Fig
     from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
     figure, panels = _panels(titles, 2.6, 1.7, ylim=(0, 1.08 * shares.max() or 1))
-    for axes, own in zip(panels, shares, strict=True):
-        axes.plot(periods.to_numpy(), own, ".-", color=BLUE)
+    for axes, line in zip(panels, shares, strict=True):
+        axes.plot(periods.to_numpy(), line, ".-", color=BLUE)
         axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
         axes.xaxis.set_major_locator(ticks := AutoDateLocator(minticks=2, maxticks=5))
         axes.xaxis.set_major_formatter(ConciseDateFormatter(ticks))
@@ -133,8 +144,8 @@ def evaluation(scores: pl.DataFrame) -> Figure:
     figure, panels = _panels(scores["metric"].to_list(), 3.6, 1.4, 2)
     for axes, row in zip(panels, scores.iter_rows(named=True), strict=True):
         values = row["value"], row["baseline_value"]
-        _bars(axes, [row["model"], row["baseline"]], values, [BLUE, GREY])
-        axes.bar_label(axes.containers[0], fmt="%.3f", padding=3, fontsize=9)
+        drawn = _bars(axes, [row["model"], row["baseline"]], values, [BLUE, GREY])
+        axes.bar_label(drawn, fmt="%.3f", padding=3, fontsize=9)
         axes.set(xticks=[], xlim=(0, 1.25 * max(values) or 1))
     return figure
 
@@ -145,11 +156,22 @@ def graph(nodes: pl.DataFrame, edges: pl.DataFrame) -> Figure:
     ends = nodes["x", "y"].to_numpy()[edges["source", "target"].to_numpy()]
     axes.add_collection(LineCollection(list(ends), colors=GREY, linewidths=0.4, zorder=0))
     size = float(np.clip(8000 / len(nodes), 12, 70))
-    for (number,), own in nodes.drop_nulls("community").group_by("community", maintain_order=True):
-        look = {"color": colour_of(number), "marker": SHAPES[shape_of(number)]}
-        axes.scatter(own["x"], own["y"], size, edgecolors="white", linewidths=0.5, **look)
+    for (number,), members in nodes.drop_nulls("community").group_by(
+        "community", maintain_order=True
+    ):
+        x, y = members["x"].to_numpy(), members["y"].to_numpy()
+        marker = SHAPES[shape_of(number)]
+        axes.scatter(
+            x, y, size, colour_of(number), marker=marker, edgecolors="white", linewidths=0.5
+        )
         box = {"boxstyle": "round", "facecolor": "white", "edgecolor": GREY, "alpha": 0.85}
-        middle = (np.mean([own[axis].min(), own[axis].max()]) for axis in "xy")
-        axes.text(*middle, number, ha="center", va="center", bbox=box)
+        axes.text(
+            (x.min() + x.max()) / 2,
+            (y.min() + y.max()) / 2,
+            str(number),
+            ha="center",
+            va="center",
+            bbox=box,
+        )
     axes.set_axis_off()
     return figure

@@ -6,35 +6,45 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from dyadica.engine.matrix import Sparse
+from dyadica.evaluation.labels import (
+    against_labels,
+    confidence_auc,
+    label_numbers,
+    precision_and_map,
+)
 from dyadica.io.documents.corpus import Corpus
-from dyadica.io.tabular.columns import choose_with
-from dyadica.messages import DyadicaError, check_integer, counted, note
+from dyadica.messages import InputError, check_integer, say
 from dyadica.models.topics import topic_quality
 from dyadica.models.topics.held_out import completion_score, split_tokens
-from dyadica.tasks.base import as_list
-from dyadica.tasks.clusters import Clusters
-from dyadica.tasks.documents import as_corpus
-from dyadica.tasks.search import METHODS, Method
-from dyadica.tasks.topics import Topics
+from dyadica.retrieval.collection import Collection
+from dyadica.retrieval.comparison import METHODS, Comparison
+from dyadica.tasks.documents.clusters import Clusters
+from dyadica.tasks.documents.reading import as_corpus, distinct_documents
+from dyadica.tasks.documents.topics import Topics
+from dyadica.tasks.frames import as_list
 
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.1, 2000
 
 
-def subset(corpus: Corpus, rows: np.ndarray) -> Corpus:
-    return Corpus(corpus.documents[rows], corpus.vocabulary, corpus.matrix[rows])
-
-
-def against_labels(corpus: Corpus, groups: pl.Series) -> dict[str, float | None]:
-    """NMI and ARI over the documents that have both a label and a group."""
-    pairs = corpus.documents.select(
-        pl.selectors.matches("^label$"), groups.alias("group")
-    ).drop_nulls()
-    if "label" not in pairs or pairs.is_empty():
-        return {"nmi": None, "ari": None}
-    from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
-
-    labels = pairs["label"].rank("dense").to_numpy(), pairs["group"].to_numpy()
-    return {"nmi": normalized_mutual_info_score(*labels), "ari": adjusted_rand_score(*labels)}
+def _topic_scores(
+    fits: list[Topics], corpus: Corpus, train: Corpus, halves: tuple[Sparse, Sparse]
+) -> dict[str, object]:
+    """Means over the fits, which differ in their seeds. None where a measure does not apply."""
+    words = [fit.state.top_words(10) for fit in fits]
+    coherences = [topic_quality.coherence(corpus.matrix, top) for top in words]
+    topics = [fit.components.T for fit in fits]
+    predicts = halves[1].nnz and not fits[0].state.signed
+    agreements = [against_labels(train, fit.mixtures()["topic"])["nmi"] for fit in fits]
+    scores = {
+        "perplexity": [np.exp(-completion_score(*halves, H)) for H in topics if predicts],
+        "npmi": [npmi.mean() for npmi in coherences],
+        "diversity": [topic_quality.diversity(top) for top in words],
+        "stability": [topic_quality.agreement(*pair) for pair in combinations(topics, 2)],
+        "nmi": [nmi for nmi in agreements if nmi is not None],
+    }
+    means = {name: float(np.mean(values)) if values else None for name, values in scores.items()}
+    return {**means, "topic_npmi": coherences[0].tolist()}
 
 
 def topics(
@@ -48,76 +58,38 @@ def topics(
 ) -> pl.DataFrame:
     """Compare topic models, and values of k, over several seeds.
 
-    A tenth of the distinct documents, at most 2,000, is held out. Columns:
+    A tenth of the distinct documents, at most 2,000, is held out.
 
+    Returns
+    -------
     perplexity : of half of each held-out document's tokens, given the other half. Not for LSA.
     npmi, topic_npmi : the coherence of the top ten words: the mean, and the first seed's by topic.
     diversity : the share of those words that are distinct.
     stability : the mean cosine between matched topics of different seeds.
     nmi : of each document's main topic against the label column, if there is one.
     """
-    from dyadica.text.repeats import distinct_rows
-
     check_integer("seeds", seeds)
     for model in as_list(models):
         Topics(model=model, random_state=random_state)
     corpus = as_corpus(source, options)
-    rows = np.random.default_rng(random_state).permutation(distinct_rows(corpus.matrix))
+    rows = np.random.default_rng(random_state).permutation(distinct_documents(corpus))
     held = min(MOST_HELD_OUT, max(int(len(rows) > 2), round(HELD_OUT_SHARE * len(rows))))
-    train, halves = (
-        subset(corpus, np.sort(rows[held:])),
-        split_tokens(corpus.matrix[rows[:held]], 0.5, random_state),
-    )
-    note(
-        f"Fitting to {counted(len(train), 'document')}, with {held:,} held out, from "
-        f"{counted(seeds, 'seed')}."
-    )
+    train = corpus.of_rows(np.sort(rows[held:]))
+    halves = split_tokens(corpus.matrix[rows[:held]], 0.5, random_state)
+    say("held_out_documents", documents=len(train), held_out=held, seeds=seeds)
     results = []
     for model, count in product(as_list(models), as_list(k)):
-        fits = [Topics(count, model=model, random_state=random_state).fit(train)]
-        count = count if model == "poisson" else fits[0].k
-        fits += [
-            Topics(count, model=model, random_state=random_state + more).fit(train)
-            for more in range(1, seeds)
+        first = Topics(count, model=model, random_state=random_state).fit(train)
+        count = count if first.state.solver.prunes else first.k
+        later = range(random_state + 1, random_state + seeds)
+        fits = [
+            first,
+            *(Topics(count, model=model, random_state=seed).fit(train) for seed in later),
         ]
-        words = [fit._top_words(10) for fit in fits]
-        coherences = [topic_quality.coherence(corpus.matrix, own) for own in words]
-        scores = {
-            "perplexity": [
-                np.exp(-completion_score(*halves, fit.components.T))
-                for fit in fits
-                if model != "lsa" and halves[1].nnz
-            ],
-            "npmi": [own.mean() for own in coherences],
-            "diversity": [topic_quality.diversity(own) for own in words],
-            "stability": [
-                topic_quality.agreement(a.components.T, b.components.T)
-                for a, b in combinations(fits, 2)
-            ],
-            "nmi": [
-                nmi
-                for fit in fits
-                if (nmi := against_labels(train, fit.mixtures()["topic"])["nmi"]) is not None
-            ],
-        }
-        means = {
-            name: float(np.mean(values)) if values else None for name, values in scores.items()
-        }
-        results.append(
-            {"model": model, "k": fits[0].k, **means, "topic_npmi": coherences[0].tolist()}
-        )
+        results.append({"model": model, "k": first.k} | _topic_scores(fits, corpus, train, halves))
     return pl.DataFrame(
         results, schema_overrides=dict.fromkeys(("perplexity", "stability", "nmi"), pl.Float64)
     )
-
-
-def _label_numbers(corpus: Corpus) -> np.ndarray:
-    """Each document's label as a number from 0, or -1."""
-    if "label" not in corpus.documents or corpus.documents["label"].drop_nulls().n_unique() < 2:
-        raise DyadicaError(
-            f"This needs a column with at least two labels. Choose it with {choose_with('label')}."
-        )
-    return corpus.documents["label"].rank("dense").fill_null(0).to_numpy().astype(np.int64) - 1
 
 
 def search(
@@ -137,8 +109,10 @@ def search(
     """Compare ways to search, with random documents as queries. A hit has the query's label.
 
     `model` and `k` are those of the topic model. There is a row for each of `by`, `similarity` and
-    `n`, and one for "chance". Columns:
+    `n`, and one for "chance".
 
+    Returns
+    -------
     precision : the share of hits among the first n, or among all others if they are fewer.
     map : the mean average precision at n, out of the hits that n places could hold.
     """
@@ -146,7 +120,7 @@ def search(
     for depth in (depths := as_list(n)):
         check_integer("n", depth)
     methods = [
-        Method.checked(
+        Comparison(
             name,
             kind,
             weighting if name == "words" else "tfidf",
@@ -155,47 +129,31 @@ def search(
         for name in as_list(by)
         for kind in as_list(similarity)
     ]
-    task = Topics(
-        k if any(m.by not in ("blend", "words") for m in methods) else 1,
-        model=model,
-        random_state=random_state,
-    )
+    topic_model = Topics(k, model=model, random_state=random_state)
     corpus = as_corpus(source, options)
-    labels = _label_numbers(corpus)
+    labels = label_numbers(corpus)
     others = np.bincount(labels + 1)[labels + 1] - 1
     rows = np.flatnonzero((labels >= 0) & (others > 0) & (corpus.matrix.row_lengths > 0))
     if not len(rows):
-        raise DyadicaError("No two documents share a label, so no search could find a hit.")
+        raise InputError("No two documents share a label, so no search could find a hit.")
     rows = np.random.default_rng(random_state).permutation(rows)[:queries]
-    note(f"Searching by {counted(len(rows), 'document')}, each left out of its own results.")
-    task.fit(corpus)
+    say("search_queries", queries=len(rows))
+    if any(method.needs_topics for method in methods):
+        collection = topic_model.fit(corpus).state.collection
+    else:
+        collection = Collection.of(corpus.matrix, distinct_documents(corpus), random_state)
     results = []
     for method in methods:
-        found = task._rank(method, rows, max(depths))[0]
+        found = collection.like(rows, max(depths), method)[0]
+        hits = (labels[found] == labels[rows, None]) & (found >= 0)
         for depth in depths:
-            hits = ((labels[found] == labels[rows, None]) & (found >= 0))[
-                :, : min(depth, len(labels) - 1)
-            ]
-            precisions = hits.cumsum(axis=1) / np.arange(1, hits.shape[1] + 1)
-            average = (precisions * hits).sum(axis=1) / np.minimum(others[rows], depth)
-            results.append((method.by, method.similarity, depth, hits.mean(), average.mean()))
+            listed = hits[:, : min(depth, len(labels) - 1)]
+            scores = precision_and_map(listed, np.minimum(others[rows], depth))
+            results.append((method.by, method.similarity, depth, *scores))
     chance = [("chance", None, None, others[rows].mean() / (len(labels) - 1), None)]
     return pl.DataFrame(
         [*results, *chance], ["by", "similarity", "n", "precision", "map"], orient="row"
     )
-
-
-def confidence_auc(labels: np.ndarray, assignments: pl.DataFrame) -> float | None:
-    """How often a document with its cluster's commonest label is surer than one without it."""
-    from sklearn.metrics import roc_auc_score
-
-    table = (
-        assignments.with_columns(label=labels).filter(pl.col("label") >= 0).drop_nulls("cluster")
-    )
-    right = table.select(
-        pl.col("label") == pl.col("label").mode().min().over("cluster")
-    ).to_series()
-    return float(roc_auc_score(right, table["confidence"])) if right.n_unique() == 2 else None
 
 
 def cluster(
@@ -209,8 +167,10 @@ def cluster(
 ) -> pl.DataFrame:
     """Compare cluster models, and values of k, against a label column, over several seeds.
 
-    By default k is the number of labels. Columns, each a mean over the seeds:
+    By default k is the number of labels. Each column is a mean over the seeds.
 
+    Returns
+    -------
     nmi, ari : normalised mutual information and the adjusted Rand index. Chance gives about 0.
     auc : how well confidence tells documents with their cluster's commonest label from the rest.
     """
@@ -218,7 +178,7 @@ def cluster(
     for model in as_list(models):
         Clusters(model=model, random_state=random_state)
     corpus = as_corpus(source, options)
-    labels, results = _label_numbers(corpus), []
+    labels, results = label_numbers(corpus), []
     for model, count in product(
         as_list(models), as_list(int(labels.max()) + 1 if k is None else k)
     ):

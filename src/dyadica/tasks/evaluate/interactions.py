@@ -1,34 +1,26 @@
 """Evaluating recommendations and predicted ratings, always beside the baseline."""
 
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from dyadica.engine.matrix import Sparse
 from dyadica.evaluation import selection
-from dyadica.evaluation.metrics import ranking_scores
-from dyadica.io.interactions.matrix import Interactions
-from dyadica.io.tabular.ids import numbered, places
-from dyadica.messages import DyadicaError, check_choice, check_integer
-from dyadica.models.ranking.base import popularity
-from dyadica.models.ranking.preferences import liked
-from dyadica.models.ratings.pmf import BiasSolver, baseline_ratings
-from dyadica.tasks.base import as_list
-from dyadica.tasks.evaluate.splits import settled, splits
-from dyadica.tasks.recommender import choices
-from dyadica.tasks.recommender.lists import Lister
-
-TAIL_SHARE = 0.8
+from dyadica.evaluation.splits import Split, Splitter, by_test_data
+from dyadica.io.interactions.matrix import read_interactions
+from dyadica.messages import InputError, check_choice, check_integer
+from dyadica.models.ranking.base import FitContext
+from dyadica.models.registry import RANKERS, RATERS
+from dyadica.tasks.frames import as_list
 
 
-def _with_baseline(baseline: str, models: Any, offered: dict[str, Any]) -> list[str]:
+def _with_baseline(baseline: str, models: Any, offered: Collection[str]) -> list[str]:
     for model in as_list(models):
         check_choice("model", model, ["auto", *offered])
     return list(dict.fromkeys([baseline, *as_list(models)]))
 
 
-def _averaged(results: list[dict[str, Any]]) -> pl.DataFrame:
+def _averaged(results: list[dict[str, object]]) -> pl.DataFrame:
     """Means over the folds, and totals of the counts."""
     each = pl.selectors.float().mean(), pl.selectors.integer().sum()
     columns = list(results[0])
@@ -40,29 +32,18 @@ def _averaged(results: list[dict[str, Any]]) -> pl.DataFrame:
     )
 
 
-def _relevant(train: Interactions, test: pl.DataFrame) -> tuple[np.ndarray, Sparse]:
-    """Each test user's training row, or -1, and their test items, unknown ones to the right."""
-    if train.rated:  # judged as the training ratings are, by the user's own standard
-        every = pl.concat(
-            [train.events().select("user", "rating"), test.select("user", "rating")],
-            how="vertical_relaxed",
-        )
-        owners = numbered(every["user"])[1]
-        order = np.argsort(owners, kind="stable")
-        ratings = Sparse.from_pairs(
-            owners[order], 0 * order, every["rating"].to_numpy()[order], (owners.max() + 1, 1)
-        )
-        test = test.filter(liked(ratings)[np.argsort(order)][len(train) :])
-    if test.is_empty():
-        raise DyadicaError("The test data holds nothing that a user liked.")
-    (users, rows), width = numbered(test["user"]), len(train.item_ids)
-    columns = places(train.item_ids, test["item"]).to_numpy()
-    columns = np.where(columns >= 0, columns, width + numbered(test["item"])[1])
-    order = np.lexsort((columns, rows))
-    shape = len(users), max(width, int(columns.max()) + 1)
-    return places(train.user_ids, users).to_numpy(), Sparse.from_pairs(
-        rows[order], columns[order], 1, shape
-    )
+def _splits(
+    source: Any,
+    test: Any,
+    settings: tuple[str | None, float | None, int | None],
+    seed: int,
+    options: Mapping[str, Any],
+) -> Iterable[Split]:
+    if test is None:
+        return Splitter.checked(*settings).splits(read_interactions(source, **options), seed)
+    if settings != (None, None, None):
+        raise InputError("With test data nothing is split, so give no split, share or folds.")
+    return [by_test_data(read_interactions(source, **options), read_interactions(test, **options))]
 
 
 def recommend(
@@ -80,9 +61,11 @@ def recommend(
     """Compare ranking models with popularity, on lists of n items that the user did not yet have.
 
     `split` is "user" (a share of each user's items; the default), "time" (the last share of all
-    pairs) or "folds", unless `test` gives the test data. `test_share` is 0.2 by default. `folds` is
-    5 by default, and implies that split. Of ratings, only liked ones count as relevant.
+    events) or "folds", unless `test` gives the test data. `test_share` is 0.2 by default. `folds`
+    is 5 by default, and implies that split. Of ratings, only liked ones count as relevant.
 
+    Returns
+    -------
     recall, precision, ndcg, map : means over the test users.
     coverage : the share of items that is recommended to anyone.
     tail_recall : recall of the test items that are among the 80% least popular.
@@ -90,34 +73,22 @@ def recommend(
         Those users get the popular items, and those pairs count as misses.
     """
     check_integer("n", n)
-    names, results = _with_baseline("popular", models, choices.RANKERS), []
-    division = settled(test, split, test_share, folds)
-    for train, events in splits(source, *division, random_state, options):
-        counts = train.taken
-        (users, relevant), shares = _relevant(train, events), popularity(counts)
-        head = np.argsort(-shares, kind="stable")[: round((1 - TAIL_SHARE) * len(shares))]
-        tail = relevant.where(~np.isin(relevant.indices, head))
+    names = _with_baseline("popular", models, RANKERS.models)
+    results: list[dict[str, object]] = []
+    for part in _splits(source, test, (split, test_share, folds), random_state, options):
+        trial = part.ranking_test(n)
+        sizes = {
+            "users": len(trial.users),
+            "unknown_users": int((trial.users < 0).sum()),
+            "unknown_pairs": int((trial.relevant.indices >= trial.train.shape[1]).sum()),
+        }
         for name in names:
-            ranker = choices.build(name, {}) or selection.choose_ranker(counts, random_state)[0]
-            lister = Lister(ranker, ranker.fit(counts, random_state, {}), shares, n, reasons=0)
-            listed, ranked = (
-                lister.lists(counts[users], train.values[users]),
-                np.full((len(users), min(n, len(shares))), -1),
-            )
-            ranked[
-                listed.rows, np.arange(len(listed.rows)) - np.searchsorted(listed.rows, listed.rows)
-            ] = listed.items
-            results.append(
-                {"model": name, **ranking_scores(ranked, relevant, n)}
-                | {
-                    "coverage": len(np.unique(listed.items)) / len(shares),
-                    "tail_recall": ranking_scores(ranked, tail, n)["recall"],
-                    "users": len(users),
-                    "unknown_users": int((users < 0).sum()),
-                    "unknown_pairs": int((relevant.indices >= len(shares)).sum()),
-                    "fitted": choices.described(ranker),
-                }
-            )
+            if name == "auto":
+                ranker = selection.choose_ranker(trial.train, random_state)[0]
+            else:
+                ranker = RANKERS.build(name, {})
+            scores = trial.scores(ranker, FitContext(random_state))
+            results.append({"model": name, **scores, **sizes, "fitted": RANKERS.describe(ranker)})
     return _averaged(results)
 
 
@@ -132,31 +103,22 @@ def predict(
     random_state: int = 0,
     **options: Any,
 ) -> pl.DataFrame:
-    """Compare rating models with the bias baseline, by `rmse` and `mae`. Splits are as above.
+    """Compare rating models with the bias baseline, by `rmse` and `mae`.
 
+    It splits as `recommend` does.
     `unknown_pairs` counts test ratings whose user or item the fit never saw. They get the baseline,
     and count towards the errors.
     """
-    names, results = _with_baseline("bias", models, choices.RATERS), []
-    division = settled(test, split, test_share, folds)
-    for train, events in splits(source, *division, random_state, options):
-        if not train.rated:
-            raise DyadicaError("This data has no ratings. Name their column with --rating-col.")
-        rows, columns = (
-            places(ids, events[role]).to_numpy()
-            for role, ids in (("user", train.user_ids), ("item", train.item_ids))
-        )
-        known, X = (rows >= 0) & (columns >= 0), train.values
-        predicted = baseline_ratings(*BiasSolver().biases_of(X), rows, columns)
+    names = _with_baseline("bias", models, RATERS.models)
+    results: list[dict[str, object]] = []
+    for part in _splits(source, test, (split, test_share, folds), random_state, options):
+        trial = part.rating_test()
+        sizes = {"ratings": len(trial.ratings), "unknown_pairs": int((~trial.known).sum())}
         for name in names:
-            solver = choices.build(name, {}) or selection.choose_rater(X, random_state)[0]
-            fit = solver.fit(X, random_state)
-            predicted[known] = solver.predict(fit, fit.W, rows[known], columns[known])
-            errors = predicted.clip(X.data.min(), X.data.max()) - events["rating"].to_numpy()
-            scores = {
-                "rmse": float(np.sqrt(np.mean(errors**2))),
-                "mae": float(np.abs(errors).mean()),
-            }
-            sizes = {"ratings": len(errors), "unknown_pairs": int((~known).sum())}
-            results.append({"model": name, **scores, **sizes, "fitted": choices.described(solver)})
+            if name == "auto":
+                rater = selection.choose_rater(trial.train, random_state)[0]
+            else:
+                rater = RATERS.build(name, {})
+            errors = trial.errors(rater, random_state)
+            results.append({"model": name, **errors, **sizes, "fitted": RATERS.describe(rater)})
     return _averaged(results)

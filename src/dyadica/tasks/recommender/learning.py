@@ -1,78 +1,145 @@
-"""A recommender's parts, learned from interactions that are in memory or lie in groups."""
+"""A recommender's state, learned from interactions that are in memory or lie in groups."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import polars as pl
 
+from dyadica.engine.matrix import Sparse
 from dyadica.io.interactions.matrix import Interactions
 from dyadica.models.fitting import Fit
 from dyadica.models.ranking import association
-from dyadica.models.ranking.base import Ranker, item_totals, shares_of, strengths
+from dyadica.models.ranking.base import (
+    FitContext,
+    Learned,
+    Ranker,
+    item_totals,
+    shares_of,
+    strengths,
+)
 from dyadica.models.ratings.base import RatingSolver
 from dyadica.models.ratings.pmf import BiasSolver
+from dyadica.models.registry import RANKERS, RATERS
 from dyadica.store import spool
+from dyadica.store.parts import parquet_of
+from dyadica.tasks.origin import Origin
+from dyadica.tasks.recommender.choices import Choice
+from dyadica.tasks.recommender.state import Histories, RankerFit, RaterFit, RecommenderState
 
-
-def _each(data: Any, function: Callable[[Interactions], Any]) -> Iterable[Any]:
-    return [function(data)] if isinstance(data, Interactions) else data.map(function)
+if TYPE_CHECKING:
+    from dyadica.io.interactions.streamed import StreamedInteractions
 
 
 def _totals(group: Interactions) -> np.ndarray:
+    """Each item's count, and its sum of strengths."""
     return np.stack([item_totals(X) for X in (group.taken, strengths(group.taken))])
 
 
-def _rows(solver: RatingSolver, fit: Any, group: Interactions) -> np.ndarray:
+def _user_factors(solver: RatingSolver, fit: Fit, group: Interactions) -> np.ndarray:
     """A fit on groups brings no row factors back, so they are worked out again."""
-    return fit.W if len(fit.W) else replace(solver, device="cpu").transform(group.values, fit)
+    if fit.W is not None and len(fit.W):
+        return fit.W
+    return replace(solver, device="cpu").transform(group.values, fit)
 
 
 @dataclass(frozen=True)
-class _UserParts:
-    ranker: Ranker
-    learned: dict[str, Any]
-    rater: tuple[RatingSolver, Fit] | None
-    biases: Fit | None
+class _Ratings:
+    solver: RatingSolver
+    fit: Fit
+    biases: Fit
 
-    def __call__(self, group: Interactions) -> dict[str, Any]:
-        parts = {
-            "user.ids": group.user_ids.to_frame("id"),
-            "user.values": group.values,
-            "user.likes": group.likes,
-            "user.times": None if group.times is None else group.times.to_frame("date"),
-            "user.baskets": group.baskets,
-            "user.W": self.ranker.embed(strengths(group.taken), self.learned),
+    def of_users(self, group: Interactions) -> dict[str, np.ndarray]:
+        biases = replace(self.biases, W=_user_factors(BiasSolver(), self.biases, group))
+        return {
+            "rater_W": _user_factors(self.solver, self.fit, group),
+            "biases": BiasSolver.of(biases)[1],
         }
-        if self.rater is not None and self.biases is not None:
-            own = replace(self.biases, W=_rows(BiasSolver(), self.biases, group))
-            parts |= {"user.rater": _rows(*self.rater, group), "user.biases": BiasSolver.of(own)[1]}
-        return parts
+
+
+@dataclass(frozen=True)
+class _UserRows:
+    """Works out the fields that have a row for each user, entry, basket or event of a group."""
+
+    ranker: Ranker
+    learned: Learned
+    ratings: _Ratings | None
+
+    def __call__(self, group: Interactions) -> dict[str, object]:
+        return {
+            "ids": group.user_ids.to_frame("id"),
+            "events": group.as_log().events,
+            "values": group.values,
+            "likes": group.likes,
+            "baskets": group.baskets,
+            "buyers": group.buyers,
+            "W": self.ranker.embed(strengths(group.taken), self.learned),
+            **({} if self.ratings is None else self.ratings.of_users(group)),
+        }
+
+    def to_spool(self, group: Interactions) -> dict[str, spool.Rows | None]:
+        return {
+            name: parquet_of(rows).tobytes()
+            if isinstance(rows, pl.DataFrame)
+            else cast(spool.Rows, rows)
+            for name, rows in self(group).items()
+        }
 
 
 def learn(
-    data: Any, ranker: Ranker, rater: RatingSolver | None, seed: int, shared: dict[str, Any]
-) -> tuple[dict[str, Any], list[float] | None]:
-    """The parts, and the lowest, mean and highest rating. `shared` goes to the ranker."""
+    origin: Origin, data: "Interactions | StreamedInteractions", choice: Choice, context: FitContext
+) -> RecommenderState:
+    ranker, rater, trials = choice
     in_memory = isinstance(data, Interactions)
-    device = "cpu" if in_memory else getattr(ranker, "device", "cpu")
-    learned = ranker.fit(data.taken, seed, shared)
-    bought, strong = reduce(np.add, _each(data, _totals))
-    titles = {} if data.titles is None else {"title": data.titles}
-    parts = {f"ranker.{name}": part for name, part in learned.items()} | {
-        "items": pl.DataFrame({"id": data.item_ids} | titles),
-        "popularity": shares_of(bought),
-        "subjects": association.subjects(data.taken, strong, seed, device),
-    }
-    users, scale = _UserParts(ranker, learned, None, None), None
+    device = "cpu" if in_memory else ranker.runs_on
+    counts = cast(Sparse, data.taken)  # a portable ranker takes shards in its place
+    learned = ranker.fit(counts, context)
+    bought, strong = (
+        _totals(data) if isinstance(data, Interactions) else reduce(np.add, data.map(_totals))
+    )
+    subjects = association.subjects(counts, strong, context.seed, device)
+    ratings = None
     if rater is not None:
-        fit = rater.fit(data.values, seed, verbose=shared["verbose"])
-        biases = BiasSolver(device=device).fit(data.values)
-        mean, _, parts["item_biases"] = BiasSolver.of(biases)
-        parts |= {f"rater.learned.{name}": value for name, value in fit.learned.items()}
-        parts |= {"rater.H": fit.H, "rater.losses": np.array(fit.losses)}
-        users = replace(users, rater=(rater, fit), biases=biases)
-        scale = [data.rating_scale.low, mean, data.rating_scale.high]
-    return parts | (users(data) if in_memory else spool.stacked(data.map(users))), scale
+        fit = rater.fit(data.values, context.seed, verbose=context.verbose)
+        ratings = _Ratings(rater, fit, BiasSolver(device=device).fit(data.values))
+
+    rows_of = _UserRows(ranker, learned, ratings)
+    rows: dict[str, Any] = dict.fromkeys(("likes", "baskets", "buyers"))
+    rows |= (
+        rows_of(data)
+        if isinstance(data, Interactions)
+        else spool.stacked(data.map(rows_of.to_spool))
+    )
+    rater_fit = None
+    if ratings is not None:
+        mean, _, item_biases = BiasSolver.of(ratings.biases)
+        scale = data.rating_scale
+        assert scale is not None
+        rater_fit = RaterFit(
+            name=RATERS.name_of(ratings.solver),
+            settings=RATERS.settings_of(ratings.solver),
+            scale=(scale.low, mean, scale.high),
+            H=ratings.fit.H,
+            learned=ratings.fit.learned,
+            losses=np.array(ratings.fit.losses),
+            item_biases=item_biases,
+            W=rows.pop("rater_W"),
+            user_biases=rows.pop("biases"),
+        )
+    titles = {} if data.titles is None else {"title": data.titles}
+    return RecommenderState(
+        origin=origin,
+        n_users=data.values.shape[0],
+        n_items=len(data.item_ids),
+        n_entries=len(data),
+        date_format=data.date_format,
+        items=pl.DataFrame({"id": data.item_ids} | titles),
+        popularity=shares_of(bought),
+        subjects=subjects,
+        likeness="above chance",
+        ranker=RankerFit(RANKERS.name_of(ranker), RANKERS.settings_of(ranker), learned),
+        rater=rater_fit,
+        trials=trials,
+        histories=Histories(rated=rater is not None, **rows),
+    )

@@ -1,70 +1,211 @@
-"""What a fitted recommender holds, and how its queries reach it."""
+"""What a fitted recommender holds."""
 
-from typing import Any
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Literal
 
+import numpy as np
 import polars as pl
 
+from dyadica import schema
+from dyadica.engine.devices import Device
 from dyadica.engine.matrix import Sparse
-from dyadica.io.interactions.matrix import Interactions
-from dyadica.io.tabular.columns import as_ids
+from dyadica.engine.operations import TINY, product
+from dyadica.io.interactions.log import EVENTS, EventLog
+from dyadica.io.interactions.matrix import Interactions, merge
+from dyadica.messages import InputError, silenced
+from dyadica.models.fitting import Fit
+from dyadica.models.ranking.association import Likeness, unit_rows
+from dyadica.models.ranking.base import Learned, Ranker, strengths
 from dyadica.models.ranking.preferences import as_counts
-from dyadica.tasks.base import Task
-from dyadica.tasks.recommender import choices
-from dyadica.tasks.recommender.catalogue import Catalogue
+from dyadica.models.ratings.base import RatingSolver
+from dyadica.models.registry import RANKERS, RATERS
+from dyadica.schema import (
+    Array,
+    Column,
+    Component,
+    Matrix,
+    Size,
+    Table,
+    deferred,
+    factors,
+    private,
+    public,
+)
+from dyadica.tasks.base import TaskState, needed
+from dyadica.tasks.origin import Settings, names_a_place
+from dyadica.tasks.recommender.directory import Directory
+
+ITEMS = Table("items", {"id": Column("ids"), "title": Column("cells", blanks=True, optional=True)})
+TRIALS = Table(
+    "trials", dict.fromkeys(("job", "model", "metric", "value", "chosen"), Column("cells"))
+)
 
 
-class FittedRecommender(Task):
-    kind = "recommender"
+class RankerFit(Component):
+    name: str = public()
+    settings: Settings = public()
+    learned: Learned = public(schema.Learned())
 
-    _user_data = ("user.",)
+    def on(self, device: Device) -> Ranker:
+        return RANKERS.build(self.name, self.settings | {"device": device})
 
-    model: str
-    settings: dict[str, Any]
+    @cached_property
+    def model(self) -> Ranker:
+        return self.on("cpu")
 
-    def _chosen(self, job: str) -> Any:
-        record = self.facts[job]
-        if record is None:
-            return None
-        placed = "device" in self.settings and self.model in ("auto", record["name"])
-        device = {"device": self.settings["device"]} if placed else {}
-        return self._cached(job, lambda: choices.build(record["name"], record["settings"] | device))
+    def declared_by_model(self) -> Mapping[str, schema.Declaration]:
+        return {"learned": schema.Learned(self.model.learns, "items")}
+
+    def is_consistent(self, sizes: schema.Sizes) -> bool:
+        return not names_a_place(self.settings)
+
+
+class RaterFit(Component):
+    name: str = public()
+    settings: Settings = public()
+    scale: tuple[float, float, float] = public()  # the lowest, mean and highest rating
+    H: np.ndarray = public(factors("items item_width"))
+    learned: dict[str, np.ndarray] = public(schema.Learned())
+    losses: np.ndarray = public(Array("iterations"))
+    item_biases: np.ndarray = public(Array("items"))
+    W: np.ndarray | None = private(factors("users user_width"))
+    user_biases: np.ndarray | None = private(Array("users"))
+
+    def on(self, device: Device) -> RatingSolver:
+        return RATERS.build(self.name, self.settings | {"device": device})
+
+    @cached_property
+    def model(self) -> RatingSolver:
+        return self.on("cpu")
+
+    def for_solver(self) -> Fit:
+        return Fit(self.H, needed(self.W), self.learned)
+
+    def declared_by_model(self) -> Mapping[str, schema.Declaration]:
+        return {"learned": schema.Learned(self.model.learns, "items")}
+
+    def is_consistent(self, sizes: schema.Sizes) -> bool:
+        packed = not self.has("W") or self.model.widths_agree(
+            sizes["item_width"], sizes["user_width"], sizes
+        )
+        return packed and not names_a_place(self.settings)
+
+
+class Histories(Component):
+    """The event log, and the model's merged view of it, which is what queries read."""
+
+    rated: bool = private()
+    ids: pl.DataFrame = private(Table("users", {"id": Column("ids")}))
+    events: pl.DataFrame = private(EVENTS)
+    values: Sparse = private(Matrix("users items entries"))
+    likes: np.ndarray | None = private(Array("entries", "bool"))  # which ratings are endorsements
+    baskets: Sparse | None = private(Matrix("baskets items", least=0))
+    buyers: np.ndarray | None = private(Array("baskets", "int32", least=-1, below="users"))
+    W: np.ndarray = private(factors("users k"))
+
+    def declared_by_model(self) -> Mapping[str, schema.Declaration]:
+        return {} if self.rated else {"values": Matrix("users items entries", least=1e-10)}
+
+    @cached_property
+    def counts(self) -> Sparse:
+        """What rankers learn from."""
+        return as_counts(self.values, self.likes)
+
+
+class RecommenderState(TaskState):
+    n_users: int = public(Size("users"))
+    n_items: int = public(Size("items"))
+    n_entries: int = public(Size("entries", least=0))
+    date_format: str | None = public()
+    items: pl.DataFrame = public(ITEMS)
+    popularity: np.ndarray = public(factors("items", 0))
+    subjects: np.ndarray = public(Array("items subjects", "float32", -1.001, 1.001))
+    likeness: Literal["cosine", "above chance"] = public()  # format 1 has the former
+    ranker: RankerFit = public()
+    rater: RaterFit | None = public()
+    trials: pl.DataFrame | None = public(TRIALS)
+    histories: Histories | None = private()
+
+    @property
+    def holds_data(self) -> bool:
+        return self.histories is not None
+
+    def is_consistent(self, sizes: schema.Sizes) -> bool:
+        histories = self.histories
+        return histories is None or histories.rated == histories.has("likes") == (
+            self.rater is not None
+        )
+
+    def loss_curves(self) -> dict[str, np.ndarray]:
+        curves = {}
+        if "losses" in self.ranker.model.learns:
+            curves["Convergence of the ranking model"] = self.ranker.learned["losses"]
+        if self.rater is not None:
+            curves["Convergence of the rating model"] = self.rater.losses
+        return curves
+
+    @cached_property
+    def item_directory(self) -> Directory:
+        return Directory("item", self.items)
+
+    @cached_property
+    def user_directory(self) -> Directory:
+        return Directory("user", needed(self.histories).ids)
+
+    @cached_property
+    def item_likeness(self) -> Likeness:
+        if self.histories is None:
+            nobody = Sparse(np.zeros(2), np.zeros(0), np.zeros(0), (1, self.n_items))
+            return Likeness(nobody, self.subjects)
+        return Likeness(strengths(self.histories.counts), self.subjects)
+
+    @cached_property
+    def user_likeness(self) -> Likeness:
+        X = strengths(needed(self.histories).counts)
+        return Likeness(X.T, unit_rows(product(X, self.subjects)))
+
+    def _check_has_tastes(self) -> None:
+        if not self.ranker.model.has_tastes:
+            able = [f'"{name}"' for name in RANKERS.models if RANKERS.build(name, {}).has_tastes]
+            raise InputError(f"Only the models {' and '.join(able)} have tastes that can be read.")
+
+    @property
+    def tastes(self) -> np.ndarray:
+        """Items x tastes."""
+        self._check_has_tastes()
+        return self.ranker.learned["H"]
+
+    @property
+    def taste_mixtures(self) -> np.ndarray:
+        """Users x tastes, in rows that sum to 1."""
+        self._check_has_tastes()
+        W = needed(self.histories).W.astype(np.float64) + TINY
+        return W / W.sum(axis=1, keepdims=True)
+
+    @property
+    def log(self) -> EventLog:
+        users, items = self.user_directory, self.item_directory
+        return EventLog(
+            users.ids, items.ids, needed(self.histories).events, items.titles, self.date_format
+        )
+
+    def _times(self) -> pl.Series | None:
+        with silenced():
+            return merge(self.log).times if "date" in self.log.events else None
 
     @property
     def interactions(self) -> Interactions:
-        """The data that the model was fitted to."""
-        times = self._parts["user.times"]["date"] if "user.times" in self._parts else None
-        baskets = self._parts.get("user.baskets")
-        rated = self.facts["rater"] is not None
+        histories = needed(self.histories)
         return Interactions(
-            self._users.ids,
-            self._items.ids,
-            self._part("user.values"),
-            rated,
-            times,
-            baskets,
-            self._items.titles,
-            self.facts["date_format"],
+            self.user_directory.ids,
+            self.item_directory.ids,
+            histories.values,
+            self.rater is not None,
+            deferred(self._times),
+            histories.baskets,
+            self.item_directory.titles,
+            self.date_format,
+            log=deferred(lambda: self.log),
+            buyers=histories.buyers,
         )
-
-    @property
-    def _users(self) -> Catalogue:
-        return self._cached("users", lambda: Catalogue("user", self._part("user.ids")))
-
-    @property
-    def _items(self) -> Catalogue:
-        return self._cached("items", lambda: Catalogue("item", self._part("items")))
-
-    @property
-    def _counts(self) -> Sparse:
-        values = self._part("user.values")
-        return self._cached(
-            "counts",
-            lambda: as_counts(values, self._parts["user.likes"] if self.facts["rater"] else None),
-        )
-
-
-def as_given(ids: Any, dtype: pl.DataType) -> pl.Series:
-    """Ids that may be unknown, in the model's own type if they all fit it."""
-    series = as_ids(pl.Series(ids, strict=False), keep_type=True)
-    typed = series.cast(dtype, strict=False)
-    return typed if typed.cast(pl.String).equals(series.cast(pl.String)) else series

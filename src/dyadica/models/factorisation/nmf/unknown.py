@@ -62,7 +62,8 @@ class ObservedSolver(NMFSolver):
 
     @property
     def learns(self) -> schema.Layout:
-        return {**super().learns, "strength": schema.Array(), "centre": schema.Array()}
+        numbers = dict.fromkeys(("error", "strength", "centre"), schema.Array())
+        return {**numbers, "row_summary": schema.Array("0")}  # it cannot be updated
 
     def _summarise(self, factors: Array) -> np.ndarray:
         return np.zeros(0)

@@ -2,18 +2,22 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from dyadica.engine.devices import with_client
+from dyadica.engine.devices import cluster_of
 from dyadica.engine.distributed.placement import map_on
 from dyadica.engine.threads import Span, spans_by_size
 from dyadica.io import files
 from dyadica.io.documents.corpus import DocumentOptions
 from dyadica.io.documents.streamed import document_pieces, documents_of
 from dyadica.io.tabular.pieces import WORKER_BUDGET, Piece
-from dyadica.messages import DyadicaError, counted, note, silenced
+from dyadica.messages import InputError, say, silenced
+
+if TYPE_CHECKING:
+    from dyadica.tasks.documents.task import DocumentTask
+    from dyadica.tasks.recommender.task import Recommender
 
 USERS_IN_A_FILE = 50_000
 
@@ -21,7 +25,7 @@ USERS_IN_A_FILE = 50_000
 def _empty_folder(path: files.PathLike) -> Path:
     folder = Path(path).expanduser().resolve()
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise DyadicaError(f"The workers write into a new or empty folder, and {path} is neither.")
+        raise InputError(f"The workers write into a new or empty folder, and {path} is neither.")
     folder.mkdir(exist_ok=True)
     return folder
 
@@ -32,38 +36,44 @@ def _write(frame: pl.DataFrame, folder: Path, number: int) -> int:
     return len(frame)
 
 
-def _apply(task: Any, options: DocumentOptions, folder: Path, item: tuple[int, Piece]) -> int:
+def _apply(
+    task: "DocumentTask", options: DocumentOptions, folder: Path, item: tuple[int, Piece]
+) -> int:
     with silenced():
         mixtures = task.apply(documents_of(item[1], options), text_col="text", id_col="id")
     return _write(mixtures, folder, item[0])
 
 
 def write_mixtures(
-    task: Any, source: Any, folder: files.PathLike, *, client: Any, **options: Any
+    task: "DocumentTask", source: Any, folder: files.PathLike, *, client: Any, **options: Any
 ) -> None:
     """`task.apply(source)`, from CSV, JSON Lines or Parquet files with an id column."""
-    device = with_client({"client": client}).get("device", "cpu")
+    device = "cpu" if client is None else cluster_of(client)
     parts, finding = document_pieces(source, DocumentOptions(**options), device, WORKER_BUDGET)
     if finding.id_col == "none":
-        raise DyadicaError("The workers cannot number documents. Name their ids with --id-col.")
+        raise InputError("The workers cannot number documents. Name their ids with --id-col.")
     rows = map_on(
         device, partial(_apply, task, finding, _empty_folder(folder)), list(enumerate(parts))
     )
-    note(f"Wrote {counted(sum(rows), 'row')} to {folder}.")
+    say("wrote_rows", rows=sum(rows), path=folder)
 
 
-def _recommend(task: Any, options: dict[str, Any], folder: Path, item: tuple[int, Span]) -> int:
+def _recommend(
+    task: "Recommender", options: dict[str, Any], folder: Path, item: tuple[int, Span]
+) -> int:
     number, (first, last) = item
-    return _write(task.recommend(task.interactions.user_ids[first:last], **options), folder, number)
+    return _write(
+        task.recommend(task.state.user_directory.ids[first:last], **options), folder, number
+    )
 
 
 def write_recommendations(
-    task: Any, folder: files.PathLike, *, client: Any, **options: Any
+    task: "Recommender", folder: files.PathLike, *, client: Any, **options: Any
 ) -> None:
     """`task.recommend(**options)` for every user. Each worker gets a copy of the model."""
-    device = with_client({"client": client}).get("device", "cpu")
-    spans = spans_by_size(len(task.interactions.user_ids), USERS_IN_A_FILE)
+    device = "cpu" if client is None else cluster_of(client)
+    spans = spans_by_size(task.state.n_users, USERS_IN_A_FILE)
     rows = map_on(
         device, partial(_recommend, task, options, _empty_folder(folder)), list(enumerate(spans))
     )
-    note(f"Wrote {counted(sum(rows), 'row')} to {folder}.")
+    say("wrote_rows", rows=sum(rows), path=folder)

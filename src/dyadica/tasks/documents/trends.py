@@ -1,6 +1,7 @@
 """Topics over time: their shares by period, and what is new."""
 
-from datetime import date
+from contextlib import suppress
+from datetime import date, datetime
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,9 @@ import polars as pl
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import best_of
 from dyadica.io.tabular.dates import parse_dates
-from dyadica.messages import DyadicaError, check_choice, counted, note, warn
+from dyadica.messages import InputError, check_choice, say
 from dyadica.models.topics.novelty import novel_groups
-from dyadica.tasks.base import ragged
+from dyadica.tasks.frames import ragged
 
 PERIODS = {"day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "1y"}
 MOST_PERIODS, RECENT_SHARE = 24, 0.2
@@ -22,15 +23,13 @@ def dates_of(documents: pl.DataFrame, date_format: str | None) -> pl.Series:
         "date" not in documents
         or (dates := parse_dates(documents["date"], date_format)).is_null().all()
     ):
-        raise DyadicaError(
-            "The documents have no dates. Fit with --date-col (date_col= in Python)."
-        )
+        raise InputError("The documents have no dates. Fit with --date-col (date_col= in Python).")
     if (dates.dt.date() == date(1970, 1, 1)).all():  # what small numbers come to, as epoch seconds
-        raise DyadicaError(
+        raise InputError(
             f"The dates are numbers such as {documents['date'].drop_nulls()[0]}, which name no day."
         )
     if dates.has_nulls():
-        warn(f"Left out {counted(dates.null_count(), 'document')} with no date.")
+        say("undated_documents", documents=dates.null_count())
     return dates
 
 
@@ -60,23 +59,29 @@ def shares_by_period(dates: pl.Series, weights: np.ndarray, period: str) -> pl.D
     )
 
 
-def recent_rows(dates: pl.Series, since: Any) -> tuple[np.ndarray, np.ndarray]:
+def _moment(since: Any, date_format: str | None) -> datetime:
+    """In the documents' own form, or in any that is clear by itself."""
+    with suppress(InputError):
+        return parse_dates(pl.Series([since]), date_format)[0]
+    return parse_dates(pl.Series([since]))[0]
+
+
+def recent_rows(
+    dates: pl.Series, since: Any, date_format: str | None
+) -> tuple[np.ndarray, np.ndarray]:
     """The earlier documents and the recent ones."""
     if since is None:
         known = dates.drop_nulls().sort()
         start = known[int((1 - RECENT_SHARE) * (len(known) - 1)) + (len(known) > 1)]
         start = start if start > known[0] else known.filter(known > start).min() or start
     else:
-        start = parse_dates(pl.Series([since]))[0]
+        start = _moment(since, date_format)
     earlier, recent = (
         side.arg_true().to_numpy().astype(np.int64) for side in (dates < start, dates >= start)
     )
     if min(len(earlier), len(recent)) < 2:
-        raise DyadicaError(f"Emerging topics need documents both before and from {start:%Y-%m-%d}.")
-    note(
-        f"Comparing {counted(len(recent), 'document')} from {start:%Y-%m-%d} on with the "
-        f"{len(earlier):,} before."
-    )
+        raise InputError(f"Emerging topics need documents both before and from {start:%Y-%m-%d}.")
+    say("recent_documents", recent=len(recent), start=f"{start:%Y-%m-%d}", earlier=len(earlier))
     return earlier, recent
 
 

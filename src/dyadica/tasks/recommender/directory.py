@@ -9,7 +9,7 @@ import polars as pl
 
 from dyadica.io.tabular.columns import as_ids
 from dyadica.io.tabular.ids import places
-from dyadica.messages import DyadicaError
+from dyadica.messages import InputError, UnknownIdError, say
 
 FEW = 64  # ids that are quicker to find by a dict than by a join
 
@@ -19,13 +19,24 @@ def _text(one: Any) -> str:
     return str(int(one) if isinstance(one, float) and one.is_integer() else one)
 
 
-class Catalogue:
+def _fold(names: pl.Series) -> pl.Series:
+    text = names.cast(pl.String).fill_null("")
+    return text.str.normalize("NFKC").str.to_lowercase().str.strip_chars()
+
+
+class Directory:
+    """`noun` is "user" or "item". Only items have titles, or are found by a near match."""
+
     def __init__(self, noun: str, table: pl.DataFrame) -> None:
-        self.noun, self.ids, self.titles = (
-            noun,
-            table["id"],
-            table.get_column("title", default=None),
-        )
+        self.noun = noun
+        self.ids = table["id"]
+        self.titles = table.get_column("title", default=None)
+
+    def as_given(self, ids: Any) -> pl.Series:
+        """Ids that may be unknown, in the model's own type if they all fit it."""
+        series = as_ids(pl.Series(ids, strict=False), keep_type=True)
+        typed = series.cast(self.ids.dtype, strict=False)
+        return typed if typed.cast(pl.String).equals(series.cast(pl.String)) else series
 
     @cached_property
     def _by_text(self) -> dict[str, int]:
@@ -43,8 +54,7 @@ class Catalogue:
 
     @cached_property
     def _folded(self) -> pl.Series:
-        names = self.ids.cast(pl.String) if self.titles is None else self.titles
-        return names.fill_null("").str.normalize("NFKC").str.to_lowercase()
+        return _fold(self.ids if self.titles is None else self.titles)
 
     @cached_property
     def _bare(self) -> pl.Series:
@@ -53,7 +63,7 @@ class Catalogue:
 
     def _by_title(self, name: str) -> list[int]:
         """The closest kind of match there is: whole, whole but for a year, or every word."""
-        text = pl.Series([name]).str.normalize("NFKC").str.to_lowercase().str.strip_chars()[0]
+        text = _fold(pl.Series([name]))[0]
         words = pl.Series([text]).str.extract_all(r"\w+")[0]
         bare = self._bare.str.replace(r"^(.*), (the|a|an)$", "$2 $1")
         tests = [self._folded == text, (self._bare == text) | (bare == text)]
@@ -62,6 +72,7 @@ class Catalogue:
             tests.append(pl.select(pl.all_horizontal(each)).to_series())
         return next((test.arg_true().to_list() for test in tests if text and test.any()), [])
 
+    @cached_property
     def labels(self) -> pl.Series:
         """Titles, with the id standing in for a missing one."""
         ids = self.ids.cast(pl.String)
@@ -82,10 +93,36 @@ class Catalogue:
             choices = "; ".join(map(self.label, matches[:8])) + (
                 "; ..." if len(matches) > 8 else ""
             )
-            raise DyadicaError(f"{name!r} could be any of these: {choices}. Give the id.")
+            raise InputError(f"{name!r} could be any of these: {choices}. Give the id.")
         if required:
-            raise DyadicaError(f"The model has no {self.noun} {name!r}.{self.suggestion(name)}")
+            raise UnknownIdError(f"The model has no {self.noun} {name!r}.{self.suggestion(name)}")
         return -1
+
+    def _say_unknown(self, names: list[Any]) -> None:
+        if names:
+            say(
+                "unknown_items", count=len(names), items=names, suggestion=self.suggestion(names[0])
+            )
+
+    def find_each(self, names: list[Any]) -> np.ndarray:
+        """As `find`, with a note in place of an error for the unknown."""
+        found = self.places(names).copy()
+        for at in np.flatnonzero(found < 0):
+            found[at] = self.find(names[at], required=False)
+        self._say_unknown([name for name, place in zip(names, found, strict=True) if place < 0])
+        return found[found >= 0]
+
+    def matching(self, names: list[Any]) -> np.ndarray:
+        """Mark the entries with one of these ids or whole titles. A filter must not guess."""
+        found, marked = self.places(names), np.zeros(len(self.ids), bool)
+        marked[found[found >= 0]] = True
+        others = [names[at] for at in np.flatnonzero(found < 0)]
+        if others:
+            titles = _fold(pl.Series(list(map(str, others)))).replace("", None)
+            marked |= self._folded.is_in(titles.drop_nulls().implode()).to_numpy()
+            known = titles.is_in(self._folded.implode())
+            self._say_unknown([name for name, has in zip(others, known, strict=True) if not has])
+        return marked
 
     def suggestion(self, name: Any) -> str:
         if self.noun != "item" or str(name).isdecimal():
@@ -97,7 +134,6 @@ class Catalogue:
 
     def columns(self, at: np.ndarray) -> dict[str, pl.Series]:
         """The id, and the title if there are titles, of each place."""
-        at = pl.Series(at)  # type: ignore[assignment]
-        return {self.noun: self.ids.gather(at)} | (
-            {} if self.titles is None else {"title": self.titles.gather(at)}
-        )
+        rows = pl.Series(at)
+        titles = {} if self.titles is None else {"title": self.titles.gather(rows)}
+        return {self.noun: self.ids.gather(rows), **titles}

@@ -1,13 +1,14 @@
 """Ranked lists of items with their reasons, for batches of histories."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.threads import parallel_map, spans_by_work
-from dyadica.models.ranking.base import Popular, Ranker, strengths
+from dyadica.models.ranking.base import Learned, Popular, Ranker, strengths
 
 REASONS, LEAST_REASON = 3, 0.1  # a reason weighs at least this share of the strongest
 
@@ -38,55 +39,52 @@ def strongest(parts: Sparse, n: int) -> np.ndarray:
 @dataclass(frozen=True)
 class Lister:
     ranker: Ranker
-    learned: dict[str, Any]
+    learned: Learned
     popularity: np.ndarray
     n: int
     allowed: np.ndarray | None = None
     reasons: int = REASONS
+    damp: float = 0.0  # scores are divided by popularity, relative to the average, to this power
 
-    def damped(self, power: float) -> "Lister":
-        """Divide each item's scores by its popularity, relative to the average, to this power."""
+    @cached_property
+    def _damped(self) -> Learned:
+        if not self.damp:
+            return self.learned
         relative = self.popularity * len(self.popularity)
-        gains = (np.maximum(relative, relative[relative > 0].min(initial=1)) ** -power).astype(
-            np.float32
-        )
-        ranked = {"H": self.learned["H"] * gains[:, None]}
-        if "S" in self.learned:
-            ranked["S"] = self.learned["S"].with_values(
-                self.learned["S"].data * gains[self.learned["S"].indices]
-            )
-        return Lister(
-            self.ranker,
-            self.learned | {"ranked": ranked},
-            self.popularity,
-            self.n,
-            self.allowed,
-            self.reasons,
-        )
+        relative = np.maximum(relative, relative[relative > 0].min(initial=1))
+        gains = (relative**-self.damp).astype(np.float32)
+        damped = {"H": self.learned["H"] * gains[:, None]}
+        if (S := self.learned.get("S")) is not None:
+            damped["S"] = S.with_values(S.data * gains[S.indices])
+        return damped
 
-    def lists(self, counts: Sparse, seen: Sparse | None, W: np.ndarray | None = None) -> Listed:
-        """A row without history gets the most popular items, and is marked."""
-        histories, blank = strengths(counts), counts.row_lengths == 0
-        W = self.ranker.embed(histories, self.learned) if W is None else W
-        blank |= ~W.any(axis=1)
-        items, scores = self.ranker.rank(
-            histories, W, self.learned.get("ranked", self.learned), self.n, seen, self.allowed
-        )
+    def ranked(
+        self, histories: Sparse, seen: Sparse | None, W: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Items and scores as `top_n` gives them; and the rows that got the most popular items."""
+        blank = (histories.row_lengths == 0) | ~W.any(axis=1)
+        items, scores = self.ranker.rank(histories, W, self._damped, self.n, seen, self.allowed)
         if blank.any():
             at, baseline = np.flatnonzero(blank), {"H": self.popularity[:, None]}
             ones = np.ones((len(at), 1), np.float32)
             items[at], scores[at] = Popular().rank(
                 histories[at], ones, baseline, self.n, seen and seen[at], self.allowed
             )
+        return items, scores, blank
+
+    def lists(self, counts: Sparse, seen: Sparse | None, W: np.ndarray | None = None) -> Listed:
+        histories = strengths(counts)
+        W = self.ranker.embed(histories, self.learned) if W is None else W
+        items, scores, blank = self.ranked(histories, seen, W)
         rows, places = np.nonzero(items >= 0)
         items, reasons = items[rows, places], np.full((len(rows), self.reasons), -1)
         explained = np.flatnonzero(~blank[rows]) if self.reasons else rows[:0]
 
         def explain(span: tuple[int, int]) -> None:
             at = explained[slice(*span)]
-            own = histories[rows[at]]
-            parts = self.ranker.contributions(own, W[rows[at]], items[at], self.learned)
-            reasons[at] = strongest(own.with_values(parts), self.reasons)
+            history = histories[rows[at]]
+            parts = self.ranker.contributions(history, W[rows[at]], items[at], self.learned)
+            reasons[at] = strongest(history.with_values(parts), self.reasons)
 
         if len(explained):
             work = np.concatenate([[0], np.cumsum(histories.row_lengths[rows[explained]] + 8)])

@@ -1,0 +1,70 @@
+"""How good lists are, against the items that users went on to take."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dyadica.engine.matrix import Sparse
+from dyadica.engine.operations import lookup
+from dyadica.models.ranking.base import FitContext, Ranker, popularity, strengths
+from dyadica.models.ranking.lists import Lister
+
+TAIL_SHARE = 0.8
+
+
+def hits_of(ranked: np.ndarray, relevant: Sparse) -> np.ndarray:
+    """Which places of each user's list hold a relevant item."""
+    users = np.repeat(np.arange(len(ranked)), ranked.shape[1])
+    return lookup(relevant, users, ranked.reshape(-1)).reshape(ranked.shape) != 0
+
+
+def ranking_scores(ranked: np.ndarray, relevant: Sparse, n: int) -> dict[str, float]:
+    """Means over the users who have a relevant item. MAP divides by min(n, relevant items)."""
+    judged = relevant.row_lengths > 0
+    hits, wanted = hits_of(ranked, relevant)[judged], relevant.row_lengths[judged]
+    places = np.arange(1, n + 1)
+    discounts, possible, listed = 1 / np.log2(places + 1), np.minimum(wanted, n), hits.shape[1]
+    scores = {
+        "recall": hits.sum(axis=1) / wanted,
+        "precision": hits.sum(axis=1) / n,
+        "ndcg": (hits * discounts[:listed]).sum(axis=1) / np.cumsum(discounts)[possible - 1],
+        "map": (hits * hits.cumsum(axis=1) / places[:listed]).sum(axis=1) / possible,
+    }
+    return {name: float(values.mean()) if len(values) else 0.0 for name, values in scores.items()}
+
+
+@dataclass(frozen=True)
+class RankingTest:
+    """The one scorer of rankers."""
+
+    train: Sparse
+    users: np.ndarray  # each test user's row in it, or -1
+    relevant: Sparse  # a row for each test user; items that the fit never saw lie to the right
+    seen: Sparse  # a row for each test user, of what is not to be recommended
+    n: int
+
+    @cached_property
+    def _popularity(self) -> np.ndarray:
+        return popularity(self.train)
+
+    @cached_property
+    def _histories(self) -> Sparse:
+        return strengths(self.train[self.users])
+
+    @cached_property
+    def _tail(self) -> Sparse:
+        size = round((1 - TAIL_SHARE) * len(self._popularity))
+        head = np.argsort(-self._popularity, kind="stable")[:size]
+        return self.relevant.where(~np.isin(self.relevant.indices, head))
+
+    def scores(self, ranker: Ranker, context: FitContext) -> dict[str, float]:
+        """Fit it, and measure the lists that `recommend` would give."""
+        learned = ranker.fit(self.train, context)
+        lister = Lister(ranker, learned, self._popularity, self.n)
+        W = ranker.embed(self._histories, learned)
+        ranked = lister.ranked(self._histories, self.seen, W)[0]
+        return ranking_scores(ranked, self.relevant, self.n) | {
+            "coverage": np.count_nonzero(np.bincount(ranked[ranked >= 0])) / self.train.shape[1],
+            "tail_recall": ranking_scores(ranked, self._tail, self.n)["recall"],
+        }

@@ -1,0 +1,84 @@
+"""A searchable collection of documents. It needs a topic model only to compare by topics."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from dyadica.engine.matrix import Sparse
+from dyadica.engine.operations import Ranked
+from dyadica.engine.weighting import column_counts, idf
+from dyadica.models import similarity
+from dyadica.retrieval.blend import Blend
+from dyadica.retrieval.comparison import Comparison
+from dyadica.retrieval.indexes import BlendIndex, Index, Mixtures, ThemeIndex, TopicIndex, WordIndex
+from dyadica.retrieval.themes import Themes
+
+MOST_INDEXES = 4  # each may be as large as the counts, and `sigma` can make any number
+
+
+@dataclass(frozen=True)
+class Collection:
+    """Each part is worked out when a search first needs it."""
+
+    terms: WordIndex
+    theme_index: Callable[[], ThemeIndex]
+    mixtures: Callable[[], Mixtures] | None = None
+    _indexes: dict[tuple[Comparison, int], Index] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def of(
+        cls,
+        counts: Sparse,
+        distinct: np.ndarray,
+        seed: int,
+        mixtures: Callable[[], Mixtures] | None = None,
+    ) -> "Collection":
+        """From counts alone. Only the `distinct` rows weigh the terms and shape the themes."""
+        terms = WordIndex(counts, idf(column_counts(counts[distinct]), len(distinct)))
+        return cls(terms, lambda: learn_themes(terms, distinct, seed), mixtures)
+
+    @cached_property
+    def themes(self) -> ThemeIndex:
+        return self.theme_index()
+
+    @property
+    def blend(self) -> Blend:
+        return Blend(self.terms.weights, self.themes.placed)
+
+    def _build(self, comparison: Comparison, words: WordIndex) -> Index:
+        if comparison.needs_topics:
+            if self.mixtures is None:
+                raise ValueError(f"A search by {comparison.by} needs a topic model.")
+            return TopicIndex(self.mixtures(), comparison)
+        if comparison.by == "blend":
+            return BlendIndex(words, self.themes)
+        if comparison.weighting == "counts":
+            return WordIndex(words.counts, None, unit_rows=comparison.similarity == "cosine")
+        return words
+
+    def index(self, comparison: Comparison, words: WordIndex | None = None) -> Index:
+        """By the model's terms, unless other `words` of the same documents are given."""
+        key = comparison, id(words)
+        if (index := self._indexes.get(key)) is None:
+            index = self._indexes[key] = self._build(comparison, words or self.terms)
+            for older in list(self._indexes)[:-MOST_INDEXES]:
+                self._indexes.pop(older, None)
+        return index
+
+    def like(self, rows: np.ndarray, n: int, comparison: Comparison) -> Ranked:
+        """The n documents most like each of these, but for itself."""
+        documents = self.index(comparison).documents
+        itself = similarity.one_per_row(rows, self.terms.counts.shape[0])
+        return similarity.most_alike(documents[rows], documents, n, itself, comparison.similarity)
+
+    def graph(self, n: int, comparison: Comparison) -> Sparse:
+        documents = self.index(comparison).documents
+        return similarity.neighbour_graph(documents, n, comparison.similarity)
+
+
+def learn_themes(terms: WordIndex, distinct: np.ndarray, seed: int) -> ThemeIndex:
+    every = terms.weights
+    themes = Themes.of(every if len(distinct) == every.shape[0] else every[distinct], seed)
+    return ThemeIndex(terms, themes, themes.place(every))

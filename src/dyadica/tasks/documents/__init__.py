@@ -1,0 +1,1 @@
+"""Topics and clusters in a pile of documents."""

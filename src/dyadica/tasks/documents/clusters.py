@@ -1,0 +1,229 @@
+"""Clusters in a pile of documents, with the doubtful cases marked."""
+
+from functools import partial
+from typing import Any, Literal, Self
+
+import numpy as np
+import polars as pl
+
+from dyadica.engine.devices import check_memory
+from dyadica.engine.matrix import Sparse
+from dyadica.engine.weighting import column_counts, idf
+from dyadica.io.documents.corpus import Corpus
+from dyadica.messages import say
+from dyadica.models.clustering.confidence import Tempering, word_rates
+from dyadica.models.clustering.count import silhouettes
+from dyadica.models.clustering.points import squared
+from dyadica.models.registry import CLUSTERS
+from dyadica.models.topics.topic_quality import filler_words
+from dyadica.retrieval.blend import Blend
+from dyadica.retrieval.collection import Collection, learn_themes
+from dyadica.retrieval.comparison import Comparison
+from dyadica.retrieval.indexes import ThemeIndex, WordIndex
+from dyadica.tasks import numbering
+from dyadica.tasks.base import needed
+from dyadica.tasks.documents import reading
+from dyadica.tasks.documents.cluster_models import (
+    ClusterFit,
+    ClustersState,
+    Rows,
+    clustering,
+    member_means,
+    tempered,
+)
+from dyadica.tasks.documents.state import DocumentStore, TermStatistics
+from dyadica.tasks.documents.task import DocumentTask
+from dyadica.tasks.documents.topics import Topics
+from dyadica.tasks.fits import reordered
+from dyadica.tasks.frames import ragged
+from dyadica.tasks.origin import Origin
+
+
+def _neighbour_graph(
+    corpus: Corpus,
+    index: ThemeIndex,
+    rows: np.ndarray,
+    seed: int,
+    n: int,
+    comparison: Comparison,
+    topics: int,
+) -> Sparse:
+    """Among these rows of the corpus."""
+    if comparison.needs_topics:
+        model = Topics(topics, model="nmf", random_state=seed).fit(corpus.of_rows(rows))
+        return model.state.collection.graph(n, comparison)
+    terms = WordIndex(corpus.matrix[rows], index.terms.idf)
+    return Collection(terms, lambda: ThemeIndex(terms, index.themes, index.placed[rows])).graph(
+        n, comparison
+    )
+
+
+def _groups(weights: np.ndarray) -> pl.DataFrame:
+    k = weights.shape[1]
+    sizes = np.bincount(numbering.main_groups(weights) + 1, minlength=k + 1)[1:]
+    if not sizes.all():
+        say("empty_clusters", filled=np.count_nonzero(sizes), k=k)
+    names = pl.Series([None] * k, dtype=pl.String)
+    return pl.DataFrame({"share": sizes / sizes.sum(), "size": sizes, "name": names})
+
+
+class Clusters(DocumentTask):
+    """Put each document in one cluster, and say how sure that is.
+
+    Parameters
+    ----------
+    n_clusters : how many, or "auto" to choose by silhouette.
+    model : "gmm", a Gaussian mixture; "kmeans", which is spherical; or "spectral".
+    random_state : the seed. One seed gives one result.
+    verbose : show a progress bar on a terminal.
+    **settings : those of the model's estimator, such as `covariance_type` or `device`. "spectral"
+        also takes `by`, `similarity`, `weighting` and `sigma` as `search` does, and `n_topics` for
+        the methods that need topics.
+    """
+
+    kind = "clusters"
+    group = "cluster"
+    state_class = ClustersState
+    state: ClustersState
+
+    def __init__(
+        self,
+        n_clusters: int | str | None = "auto",
+        *,
+        model: str = "gmm",
+        random_state: int | None = 0,
+        verbose: bool = False,
+        **settings: Any,
+    ) -> None:
+        super().__init__(model, random_state, verbose, settings)
+        self.n_clusters = numbering.asked_count(n_clusters, "clusters")
+        self._clustering = clustering(model, self.settings)
+
+    @classmethod
+    def _unfitted_like(cls, state: ClustersState) -> Self:
+        origin = state.origin
+        return cls(state.k, model=origin.model, random_state=origin.seed, **origin.settings)
+
+    def fit(self, source: Any, **options: Any) -> Self:
+        """Fit to a corpus, or to what `read_corpus(source, **options)` reads."""
+        with self._recording(source, options) as origin:
+            self.state = self._fitted(
+                origin, reading.as_corpus(source, options), self.n_clusters, None
+            )
+        return self
+
+    def update(self, source: Any, **options: Any) -> Self:
+        """Add documents, and fit again from where the clusters stand. Numbers and names stay."""
+        old = self.state
+        earlier = numbering.main_groups(needed(old.weights))
+        with self._recording(source, options, old.origin) as origin:
+            further = self._read_further(source, options)
+            corpus = reading.joined(old.corpus, further)
+            say(
+                "added_documents", documents=len(further), terms=len(corpus.terms) - old.terms.count
+            )
+            new = self._fitted(
+                origin, corpus, old.k, np.pad(earlier, (0, len(further)), constant_values=-1)
+            )
+        self.state = new.replaced(
+            groups=new.groups.with_columns(old.groups["name"]), candidates=old.candidates
+        )
+        return self
+
+    def _fitted(
+        self, origin: Origin, corpus: Corpus, k: int | Literal["auto"], earlier: np.ndarray | None
+    ) -> ClustersState:
+        model, seed = self._clustering, self.random_state
+        rows, counts = reading.rows_to_fit(corpus)
+        if k != "auto":
+            reading.check_fits(k, len(rows), counts)
+            # Scores, shares and weights for each document, and as much for each term.
+            what = f"Finding {k:,} clusters among {len(corpus):,} documents"
+            check_memory(12 * sum(corpus.matrix.shape) * k, what)
+        frequency = column_counts(counts)
+        index = learn_themes(WordIndex(corpus.matrix, idf(frequency, len(rows))), rows, seed)
+        every = Blend(index.terms.weights, index.placed)
+        distinct = (
+            every if len(rows) == len(corpus) else Blend(every.words[rows], every.themes[rows])
+        )
+        candidates = None
+        if k == "auto":
+            k, candidates = numbering.best_count(silhouettes(distinct.themes, seed), "silhouette")
+
+        earlier = None if earlier is None else earlier[rows]
+        graph = partial(_neighbour_graph, corpus, index, rows, seed)
+        fit, labels = model.fit(Rows(distinct, earlier, graph), k, seed, self.verbose)
+        scores = model.scores(every, fit)
+        model.pin(scores, rows, labels)
+        if earlier is None:  # by size, copies included
+            labels = scores[every.words.row_lengths > 0].argmax(axis=1)
+        order = numbering.group_order(labels, k, earlier)
+        fit, scores = reordered(fit, model.learns, order), scores[:, order]
+
+        labels = scores[rows].argmax(axis=1)
+        tempering = Tempering.of(scores[rows], distinct.themes, seed)
+        weights = tempered(tempering, scores, every, word_rates(fit.H))
+        variances = None
+        if "variances" not in fit.learned:
+            squares, means = (
+                member_means(X, labels, k) for X in (squared(distinct.words), distinct.words)
+            )
+            variances = (squares - means**2).T.clip(0)
+        settings = {**CLUSTERS.defaults.get(self.model, {}), **origin.settings}
+        return ClustersState(
+            origin=origin,
+            k=k,
+            n_documents=len(corpus),
+            vocabulary=corpus.vocabulary,
+            terms=TermStatistics(
+                len(frequency), len(rows), frequency, filler_words(counts, labels, frequency)
+            ),
+            fit=ClusterFit.of(self.model, settings, fit),
+            groups=_groups(weights),
+            candidates=candidates,
+            store=DocumentStore.of(corpus),
+            weights=weights,
+            themes=index.themes,
+            document_themes=index.placed,
+            tempering=tempering,
+            member_variances=variances,
+        )
+
+    def _weights_frame(self, ids: pl.Series, weights: np.ndarray) -> pl.DataFrame:
+        table = super()._weights_frame(ids, weights)
+        return table.with_columns(confidence=pl.col("weights").list.max())
+
+    def assignments(self) -> pl.DataFrame:
+        """`id`, `cluster`, tempered `weights`, and the greatest of them as `confidence`."""
+        return self.apply()
+
+    @property
+    def components(self) -> np.ndarray:
+        """Clusters x terms: each cluster's centre, in tf-idf."""
+        return self.state.fit.H.T.copy()
+
+    @property
+    def variances(self) -> np.ndarray:
+        """Clusters x terms: the mixture's own, floor included; for other models, the members'."""
+        return self.state.variances.copy()
+
+    def describe(self, n: int = 10, documents: int = 3) -> pl.DataFrame:
+        """Each cluster's `size`, `share`, distinguishing `words` and their `variances`.
+
+        Unless the model was saved without its data, also the ids of its `typical` documents.
+        """
+        state = self.state
+        best = state.top_words(n)
+        places = np.where(best >= 0, best + state.terms.count * np.arange(state.k)[:, None], -1)
+        variances = ragged(pl.Series(state.variances.reshape(-1), dtype=pl.Float64), places)
+        table = self.words(n).with_columns(variances=variances)
+        table.insert_column(table.columns.index("share"), state.groups["size"])
+        if not state.holds_data:
+            return table
+        typical = self.documents(documents).group_by("cluster").agg(typical="id")
+        table = table.join(typical, on="cluster", how="left", maintain_order="left")
+        return table.with_columns(pl.col("typical").fill_null([]))
+
+    def candidates(self) -> pl.DataFrame:
+        """What "auto" tried: `k`, its `silhouette`, and `chosen`."""
+        return numbering.tried_counts(self.state.candidates)

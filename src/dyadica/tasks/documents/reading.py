@@ -1,0 +1,120 @@
+"""Documents for a fit, and further ones in the vocabulary of a fitted model."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from dyadica.engine.matrix import Sparse
+from dyadica.io.documents import corpus as reader
+from dyadica.io.documents.corpus import Corpus, DocumentOptions
+from dyadica.messages import InputError, counted, say
+from dyadica.text.vocabulary import Vocabulary
+from dyadica.text.words import WordCounts
+
+# Counting loads Numba, so it is imported where it is used: a listing of words does without it.
+
+
+def as_corpus(source: Any, options: Mapping[str, Any]) -> Corpus:
+    if not isinstance(source, Corpus):
+        return reader.read_corpus(source, **options)
+    if options:
+        raise InputError(f"This corpus is read already: pass {next(iter(options))} to read_corpus.")
+    return source
+
+
+def distinct_documents(corpus: Corpus) -> np.ndarray:
+    """The rows that have terms, and are no copy of an earlier one."""
+    from dyadica.text.repeats import distinct_rows
+
+    return distinct_rows(corpus.matrix)
+
+
+def rows_to_fit(corpus: Corpus) -> tuple[np.ndarray, Sparse]:
+    """With their counts. Copies count once, or they would earn their own topic."""
+    rows = distinct_documents(corpus)
+    if copies := int((corpus.matrix.row_lengths > 0).sum()) - len(rows):
+        say("copies", copies=copies)
+    return rows, corpus.matrix if len(rows) == len(corpus) else corpus.matrix[rows]
+
+
+def check_fits(k: int, most: int, counts: Sparse) -> None:
+    if k > most:
+        raise InputError(
+            f"With {counted(counts.shape[0], 'distinct document')} and "
+            f"{counted(counts.shape[1], 'term')}, the largest valid k is {most}; got {k}."
+        )
+
+
+def count_terms(texts: pl.Series | Corpus, vocabulary: Vocabulary) -> Sparse:
+    from dyadica.text import counting
+
+    if isinstance(texts, Corpus):
+        counts, unknown = counting.recount(texts.terms, texts.matrix, vocabulary)
+    else:
+        counts, unknown = counting.count(texts.to_list(), vocabulary)
+    if unknown:
+        say("unknown_words", words=unknown)
+    return counts
+
+
+def read_counted(
+    source: Any, options: Mapping[str, Any], vocabulary: Vocabulary
+) -> tuple[pl.Series, Sparse]:
+    """New documents' ids, and their counts of a model's terms."""
+    if isinstance(source, Corpus):
+        return source.documents["id"], count_terms(source, vocabulary)
+    table = reader.read_documents(source, DocumentOptions(**options))
+    return table["id"], count_terms(table["text"], vocabulary)
+
+
+def read_further(
+    source: Any, options: Mapping[str, Any], vocabulary: Vocabulary, numbered_from: int
+) -> Corpus:
+    """Documents for an update, in a vocabulary that has their new terms at its end."""
+    from dyadica.text import counting
+
+    if isinstance(source, Corpus):
+        wider, counts = counting.extend(vocabulary, source.terms, source.matrix)
+        corpus = Corpus(source.documents, wider, counts, texts=source.texts, words=source.words)
+    else:
+        table = reader.read_documents(source, DocumentOptions(**options), numbered_from)
+        found = counting.learn(
+            table["text"].to_list(), vocabulary.settings, vocabulary, every_word=True
+        )
+        corpus = Corpus(
+            reader.descriptions(table),
+            found.vocabulary,
+            found.counts,
+            texts=table["text"],
+            words=found.words,
+        )
+    reader.note_empty(corpus.matrix)
+    return corpus
+
+
+def _joined_texts(corpora: tuple[Corpus, Corpus]) -> pl.Series | None:
+    """Null for a document whose text was not kept. Beside text, lists of tokens become text."""
+    kinds = {corpus.texts.dtype for corpus in corpora if corpus.texts is not None}
+    if not kinds:
+        return None
+    kind = kinds.pop() if len(kinds) == 1 else pl.String
+
+    def texts_of(corpus: Corpus) -> pl.Series:
+        if corpus.texts is None:
+            return pl.Series([None] * len(corpus), dtype=kind)
+        return corpus.texts if corpus.texts.dtype == kind else corpus.texts.list.join(" ")
+
+    return pl.concat(map(texts_of, corpora))
+
+
+def joined(earlier: Corpus, later: Corpus) -> Corpus:
+    """In the later one's vocabulary, which extends the earlier one's."""
+    table = pl.concat([earlier.documents, later.documents], how="diagonal_relaxed")
+    reader.check_distinct(table["id"])
+    # Where only terms were kept, they are all the words that there are.
+    first, second = (each.words or WordCounts(each.terms, each.matrix) for each in (earlier, later))
+    counts = Sparse.stacked([earlier.matrix, later.matrix])
+    texts = _joined_texts((earlier, later))
+    return Corpus(table, later.vocabulary, counts, texts=texts, words=first.followed_by(second))

@@ -1,0 +1,187 @@
+"""Finding documents like a given one, words like a given one, and labels from a few examples."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+from unicodedata import normalize
+
+import numpy as np
+import polars as pl
+
+from dyadica.engine.matrix import Sparse
+from dyadica.engine.weighting import weighted
+from dyadica.io.documents.corpus import Corpus
+from dyadica.messages import InputError, UnknownIdError, listing, say
+from dyadica.models import similarity
+from dyadica.models.clustering.points import unit_rows
+from dyadica.models.similarity import Points
+from dyadica.retrieval.blend import Blend
+from dyadica.retrieval.comparison import Comparison
+from dyadica.retrieval.indexes import Counts
+from dyadica.retrieval.labelling import spread_labels
+from dyadica.tasks.base import needed
+from dyadica.tasks.documents.reading import count_terms
+from dyadica.tasks.documents.state import DocumentState
+
+SHARED_WORDS, SHARED_GROUPS, LEAST_SHARED_WEIGHT = 5, 3, 0.1
+MOST_NAMED, LONGEST_NAME = 5, 60
+
+
+class Hits(NamedTuple):
+    """A row for each query."""
+
+    names: pl.Series
+    found: np.ndarray  # documents, best first, padded with -1
+    scores: np.ndarray
+    words: Sparse  # the query's own tf-idf
+    weights: np.ndarray  # its own mixture
+
+
+def _shortened(names: Sequence[object]) -> list[object]:
+    return [name[:LONGEST_NAME] if isinstance(name, str) else name for name in names[:MOST_NAMED]]
+
+
+def _lists(ended: pl.Series, places: np.ndarray) -> pl.Series:
+    """As `ragged`, at a third of its cost for one query: place -1 finds a null at the end."""
+    return ended.gather(places.reshape(-1)).reshape(places.shape).arr.to_list().list.drop_nulls()
+
+
+def _ended(values: pl.Series, name: str) -> pl.Series:
+    return values.extend_constant(None, 1).rechunk().alias(name)
+
+
+class Searcher:
+    """A model's collection, in the user's ids. `group` is "topic" or "cluster"."""
+
+    def __init__(self, state: DocumentState, group: str) -> None:
+        self.state = state
+        self.group = group
+
+    @cached_property
+    def _row_of(self) -> dict[str, int]:
+        names = list(map(str, needed(self.state.store).table["id"].to_list()))
+        # A file's name from macOS is decomposed, and the same name as typed is not.
+        composed = {
+            normalize("NFC", name): row for row, name in enumerate(names) if not name.isascii()
+        }
+        return composed | {name: row for row, name in enumerate(names)}
+
+    def _rows(self, ids: Sequence[object], note: str) -> np.ndarray:
+        """Each id's row, or -1 with a note. If none is known, that is an error."""
+        row_of = self._row_of
+        rows = [row_of.get(name, row_of.get(normalize("NFC", name), -1)) for name in map(str, ids)]
+        if unknown := [name for name, row in zip(ids, rows, strict=True) if row < 0]:
+            if len(unknown) == len(ids):
+                raise UnknownIdError(
+                    f"The model has no document with the id {listing(unknown, MOST_NAMED)}."
+                )
+            say(note, count=len(unknown), ids=_shortened(unknown))
+        return np.array(rows, np.int64)
+
+    def like(self, ids: Sequence[object], n: int, comparison: Comparison) -> Hits:
+        state, rows = self.state, self._rows(ids, "unknown_ids")
+        rows = rows[rows >= 0]
+        found, scores = state.collection.like(rows, n, comparison)
+        names = needed(state.store).table["id"].gather(rows)
+        return Hits(
+            names, found, scores, state.collection.terms.weights[rows], needed(state.weights)[rows]
+        )
+
+    def by_texts(
+        self, names: pl.Series, texts: pl.Series | Corpus, n: int, comparison: Comparison
+    ) -> Hits:
+        state = self.state
+        index = state.collection.index(comparison)
+        counts = count_terms(texts, state.vocabulary)
+        queries = index.place(Counts(counts, counts))
+        found, scores = similarity.most_alike(
+            queries, index.documents, n, None, comparison.similarity
+        )
+        weights = (
+            state.mixtures(counts) if comparison.needs_topics else state.rough_mixtures(counts)
+        )
+        return Hits(names, found, scores, state.terms.tf_idf(counts), weights)
+
+    @cached_property
+    def _terms(self) -> pl.Series:
+        return _ended(self.state.term_names, "words")
+
+    @cached_property
+    def _groups(self) -> pl.Series:
+        return _ended(pl.Series(np.arange(self.state.k)), f"{self.group}s")
+
+    def table(self, hits: Hits, explain: bool) -> pl.DataFrame:
+        state = self.state
+        if len(empty := np.flatnonzero(hits.words.row_lengths == 0)):
+            say("empty_queries", queries=_shortened(hits.names.gather(empty).to_list()))
+        kept = np.flatnonzero(hits.found >= 0)
+        ids, *described = (
+            needed(state.store).descriptions[hits.found.reshape(-1)[kept]].get_columns()
+        )
+        queries = hits.names.gather(kept // hits.found.shape[1]).alias("query")
+        scores = pl.Series("score", hits.scores.reshape(-1)[kept].astype(np.float64))
+        columns = [queries, ids, scores, *described]
+        if explain:
+            least = LEAST_SHARED_WEIGHT / (2 if state.signed else 1)
+            words = similarity.shared_words(
+                hits.words, state.collection.terms.weights, hits.found, SHARED_WORDS
+            )
+            groups = similarity.shared_factors(
+                hits.weights, needed(state.weights), hits.found, SHARED_GROUPS, least
+            )
+            columns += [_lists(self._terms, words[kept]), _lists(self._groups, groups[kept])]
+        return pl.DataFrame(columns)
+
+    @cached_property
+    def _word_points(self) -> Points:
+        state = self.state
+        if state.holds_data:
+            by_document = weighted(state.collection.terms.weights.T, None, damp=False)
+            return Blend(by_document, unit_rows(state.collection.themes.themes.vectors)).points
+        H = state.fit.H
+        return Points(
+            None, unit_rows(H if state.signed else H / (H.sum(axis=0) + 1e-30)).astype(np.float32)
+        )
+
+    def related_words(self, word: str, n: int) -> pl.DataFrame:
+        from dyadica.text.counting import keys_of
+
+        state = self.state
+        column = state.vocabulary.columns.get(keys_of([word], state.vocabulary)[0])
+        if column is None:
+            raise UnknownIdError(f"The model does not know the word {word!r}.")
+        words, asked = self._word_points, np.array([column])
+        itself = similarity.one_per_row(asked, state.terms.count)
+        found, scores = similarity.most_alike(words[asked], words, n, itself)
+        kept = (found >= 0) & (scores > 0)
+        return pl.DataFrame(
+            {"word": state.term_names.gather(found[kept]), "score": scores[kept].astype(np.float64)}
+        )
+
+    def labels(self, examples: pl.DataFrame) -> pl.DataFrame:
+        """From a frame of `id` and `label`."""
+        rows = self._rows(examples["id"].to_list(), "unknown_examples")
+        labels, rows = examples["label"].filter(rows >= 0), rows[rows >= 0]
+        names = labels.unique().sort()
+        if len(names) < 2:
+            raise InputError(
+                "Labelling needs examples of at least two labels. "
+                "To find more of one kind, use search."
+            )
+        documents = self.state.collection.blend
+        weights = spread_labels(
+            documents, rows, labels.rank("dense").to_numpy().astype(np.int64) - 1
+        )
+        given = np.isin(np.arange(len(weights)), rows)
+        placed = given | (documents.words.row_lengths > 0)
+        if not placed.all():
+            say("unlabelled_documents", documents=(~placed).sum())
+        best = pl.Series(weights.argmax(axis=1)).scatter(np.flatnonzero(~placed), None)
+        return pl.DataFrame(
+            {
+                "id": needed(self.state.store).table["id"],
+                "label": names.gather(best),
+                "confidence": weights.max(axis=1).astype(np.float64) * placed,
+                "given": given,
+            }
+        )

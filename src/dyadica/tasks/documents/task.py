@@ -1,0 +1,289 @@
+"""The methods that topics and clusters share."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+import polars as pl
+
+from dyadica import report as reports
+from dyadica.engine.operations import best_of
+from dyadica.io.documents.corpus import Corpus, note_empty
+from dyadica.io.documents.queries import read_labels, read_queries
+from dyadica.messages import InputError, check_integer
+from dyadica.models.topics import topic_quality
+from dyadica.retrieval.comparison import Comparison
+from dyadica.tasks.base import Task, needed
+from dyadica.tasks.documents import reading, trends
+from dyadica.tasks.documents.search import Searcher
+from dyadica.tasks.documents.state import DocumentState
+from dyadica.tasks.frames import as_list, ragged
+from dyadica.tasks.origin import settings_text
+from dyadica.text.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from scipy.sparse import csr_array
+
+    from dyadica.report.views.page import Page
+
+Numbers = Sequence[int] | int | None
+
+
+class DocumentTask(Task):
+    group: ClassVar[str]  # "topic" or "cluster"
+    report_options = ("date_format",)
+    state: DocumentState
+    _last_searcher: Searcher | None = None
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_last_searcher": None}
+
+    @property
+    def _searcher(self) -> Searcher:
+        searcher, state = self._last_searcher, self.state
+        if searcher is None or searcher.state is not state:
+            searcher = self._last_searcher = Searcher(state, self.group)
+        return searcher
+
+    @property
+    def k(self) -> int:
+        """The number of topics or clusters."""
+        return self.state.k
+
+    @property
+    def terms(self) -> list[str]:
+        """The names of the columns of `components`."""
+        return list(self.state.vocabulary.terms)
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self.state.vocabulary
+
+    @property
+    def corpus(self) -> Corpus:
+        """The documents that the model was fitted to."""
+        return self.state.corpus
+
+    @property
+    def names(self) -> list[str | None]:
+        """What `rename` has called each topic or cluster."""
+        return self.state.groups["name"].to_list()
+
+    def rename(self, names: Mapping[int, str | None]) -> Self:
+        """Name some topics or clusters, by number. The names are saved with the model."""
+        current = self.names
+        for number, name in names.items():
+            check_integer(f"A {self.group}'s number", number, 0, self.k - 1)
+            current[number] = str(name) if name else None
+        groups = self.state.groups.with_columns(name=pl.Series(current, dtype=pl.String))
+        self.state = self.state.replaced(groups=groups)
+        return self
+
+    def _named(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Put each row's name after its number, if anything has a name."""
+        names = self.state.groups["name"]
+        if names.is_null().all():
+            return frame
+        place = frame.columns.index(self.group) + 1
+        return frame.clone().insert_column(place, names.gather(frame[self.group]))
+
+    def words(self, n: int = 10, *, relevance: float = 1.0, filler: bool = False) -> pl.DataFrame:
+        """Each topic or cluster with its `share` of the corpus and its top `words`.
+
+        `relevance` runs from 1, the most probable words, to 0, those most exclusive to the topic.
+        Words that all topics use alike, such as "writes" in newsgroups, come last unless `filler`.
+        """
+        state = self.state
+        words = ragged(state.term_names, state.top_words(n, relevance, filler))
+        table = {self.group: range(state.k), "share": state.groups["share"], "words": words}
+        return self._named(pl.DataFrame(table))
+
+    def overview(self) -> pl.DataFrame:
+        """The same as `words`."""
+        return self.words()
+
+    def documents(self, n: int = 3) -> pl.DataFrame:
+        """The most representative documents of each topic or cluster, with their `weight` on it."""
+        check_integer("n", n)
+        state = self.state
+        best, scores = best_of(np.ascontiguousarray(state.typicality()[state.distinct].T), n)
+        groups, places = np.nonzero(scores > 0)
+        rows = state.distinct[best[groups, places]]
+        weights = pl.Series("weight", needed(state.weights)[rows, groups], pl.Float64)
+        table = needed(state.store).descriptions[rows].insert_column(1, weights)
+        return self._named(table.insert_column(0, pl.Series(self.group, groups)))
+
+    def _weights_frame(self, ids: pl.Series, weights: np.ndarray) -> pl.DataFrame:
+        weights, blank = weights.astype(np.float64), np.flatnonzero(~weights.any(axis=1))
+        if not self.state.signed:
+            weights[blank] = 1
+            weights /= weights.sum(axis=1, keepdims=True)
+        groups = pl.Series(np.abs(weights).argmax(axis=1)).scatter(blank, None)
+        table = {"id": ids, self.group: groups, "weights": pl.Series(weights).arr.to_list()}
+        return self._named(pl.DataFrame(table))
+
+    def apply(self, source: Any = None, **options: Any) -> pl.DataFrame:
+        """`id`, `topic` or `cluster`, and `weights` for new documents, or for the fitted ones.
+
+        A document with no usable word has a null topic and equal weights. The options are those of
+        `read_corpus` that find the documents.
+        """
+        state = self.state
+        if source is None:
+            return self._weights_frame(needed(state.store).table["id"], needed(state.weights))
+        ids, counts = reading.read_counted(source, options, state.vocabulary)
+        note_empty(counts)
+        return self._weights_frame(ids, state.mixtures(counts, self._device))
+
+    def mixtures(self) -> pl.DataFrame:
+        """`id`, main `topic` or `cluster`, and `weights` for the fitted documents."""
+        return self.apply()
+
+    def _read_further(self, source: Any, options: Mapping[str, Any]) -> Corpus:
+        """Documents without ids are numbered on from the last."""
+        state = self.state
+        ids = pl.Series([0]) if state.store is None else state.store.table["id"]
+        numbers = ids.cast(pl.Int64, strict=False).drop_nulls().to_numpy()
+        last = max(state.n_documents, int(numbers.max(initial=0)) + ids.dtype.is_numeric())
+        return reading.read_further(
+            source, self._update_options(source, options), state.vocabulary, last
+        )
+
+    def coherence(self, reference: Any = None, n: int = 10, **options: Any) -> pl.DataFrame:
+        """Each group's `npmi`, from -1 to 1: how its top n words co-occur in the documents."""
+        state = self.state
+        if reference is None:
+            counts = needed(state.store).counts
+        else:
+            counts = reading.read_counted(reference, options, state.vocabulary)[1]
+        return self.words(n).with_columns(npmi=topic_quality.coherence(counts, state.top_words(n)))
+
+    def trends(self, period: str = "auto", *, date_format: str | None = None) -> pl.DataFrame:
+        """Each group's `share` of the `documents` by `period`: day, week, month, quarter, year."""
+        state = self.state
+        if state.signed:
+            raise InputError(
+                "LSA has no mixtures, and so no shares to follow. Choose another model."
+            )
+        dates = trends.dates_of(needed(state.store).table, date_format)
+        shares = trends.shares_by_period(dates, needed(state.weights), period)
+        return self._named(shares.rename({"topic": self.group}))
+
+    def search(
+        self,
+        text: Any = None,
+        n: int = 10,
+        *,
+        like: Any = None,
+        file: Any = None,
+        by: str = "blend",
+        similarity: str = "cosine",
+        weighting: str = "tfidf",
+        sigma: float | None = None,
+        explain: bool = True,
+        **options: Any,
+    ) -> pl.DataFrame:
+        """The n documents most like each query, best first.
+
+        Columns: `query`, `id`, `score`, `title` and `excerpt`, and with `explain` the `words` and
+        the `topics` (or `clusters`) that the two have in common.
+
+        Parameters
+        ----------
+        text : a text or a few keywords, or a list of such queries.
+        like : an id, or a list of them. A document is left out of its own results.
+        file : a document's path; or a table, folder, frame or list of paths, with one query for
+            each document. The options are those of `read_corpus` that find the documents.
+        by : "blend" of words and themes; "words"; "topics", the mixtures; or those reweighted by
+            how alike the topics are, "affinity" and "gram".
+        similarity : "cosine", or "euclidean": 1 - distance / the query's greatest distance.
+        weighting : for "words": "tfidf" or "counts".
+        sigma : for "affinity": the greater, the more that different topics count as one.
+        """
+        check_integer("n", n)
+        comparison, searcher = Comparison(by, similarity, weighting, sigma), self._searcher
+        if sum(query is not None for query in (text, like, file)) != 1:
+            raise InputError("Give one kind of query: text, ids (like) or a file.")
+        if options and file is None:
+            raise InputError(f"{next(iter(options))} is no option of a search by text or id.")
+        if any(isinstance(query, list | tuple) and not query for query in (text, like, file)):
+            raise InputError("The list of queries is empty.")
+        if like is not None:
+            hits = searcher.like(as_list(like), n, comparison)
+        else:
+            hits = searcher.by_texts(*read_queries(text, file, options), n, comparison)
+        return searcher.table(hits, explain)
+
+    def graph(self, n: int = 10, **method: Any) -> "csr_array":
+        """Each document's similarity to the n most like it, as a SciPy CSR array in their order.
+
+        The options are `by`, `similarity`, `weighting` and `sigma`, as for `search`.
+        `SpectralClustering` and `DiffusionMap` take the result with affinity="precomputed".
+        """
+        check_integer("n", n)
+        return self.state.collection.graph(n, Comparison(**method)).to_scipy().sorted_indices()
+
+    def related(self, name: str, n: int = 10, *, of: str = "word") -> pl.DataFrame:
+        """The words most like one: `word`, `score`. They share its documents and its themes.
+
+        A model that was saved without its documents goes by the topics alone.
+        """
+        check_integer("n", n)
+        if of != "word":
+            raise InputError(
+                f"A {self.kind} model relates words, not {of}s. For documents, use search."
+            )
+        return self._searcher.related_words(str(name), n)
+
+    def label(self, examples: Any, **options: Any) -> pl.DataFrame:
+        """Label every document from a few: `id`, `label`, `confidence`, and whether it was `given`.
+
+        `examples` is a dict of labels by id, or a table or frame of both; the options are `id_col`,
+        `label_col`, `encoding` and `header`. A document with no usable word gets no label.
+        """
+        return self._searcher.labels(read_labels(examples, **options))
+
+    def _summary(self) -> dict[str, object]:
+        state, text = self.state, self.state.vocabulary.settings
+        rules = {"clean": text.clean, "stem": text.stem, "phrases": text.phrases}
+        held = "no, only the vocabulary"
+        if state.store is not None:
+            texts = "whole texts" if state.store.has("texts") else "excerpts"
+            held = f"yes: ids, titles, {texts} and word counts"
+        return {
+            "model": state.fit.name,
+            f"{self.group}s": state.k,
+            "documents": f"{state.n_documents:,}",
+            "terms": f"{state.terms.count:,}",
+            "languages": ", ".join(state.vocabulary.languages) or "none",
+            "text": ", ".join(name for name in rules if rules[name]) or "plain",
+            "iterations": state.fit.iterations_text,
+            "holds your data": held,
+            "settings": settings_text(state.fit.settings) or "defaults",
+        }
+
+    def _page(self, data: bool, **options: Any) -> "Page":
+        return reports.documents.page(self, data, **options)
+
+    def plot(self) -> "Figure":
+        """The same as `plot_words`."""
+        return self.plot_words()
+
+    def plot_words(self, n: int = 10, *, relevance: float = 1.0, only: Numbers = None) -> "Figure":
+        """Bars for the `words` of each topic or cluster: the first 30, or `only` these numbers."""
+        return reports.documents.plot_words(self, n, relevance, only)
+
+    def plot_map(self) -> "Figure":
+        """Topics or clusters as bubbles, the closer the more their words agree."""
+        return reports.documents.plot_map(self)
+
+    def plot_heatmap(self, n: int = 400) -> "Figure":
+        """The weights of up to n documents, drawn at random, on each topic or cluster."""
+        return reports.documents.plot_heatmap(self, n)
+
+    def plot_trends(
+        self, period: str = "auto", *, date_format: str | None = None, only: Numbers = None
+    ) -> "Figure":
+        """The share of each topic or cluster over time: the first 30, or `only` these numbers."""
+        return reports.documents.plot_trends(self, period, date_format, only)
