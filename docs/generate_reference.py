@@ -2,8 +2,10 @@
 
 import inspect
 import re
+from itertools import groupby
 from pathlib import Path
 
+import griffe
 import typer.main
 
 import dyadica
@@ -52,49 +54,58 @@ def _signature(name, function):
     return f"{name}{inspect.Signature(bare)}"
 
 
-def _documented(name, value, level):
-    text = inspect.cleandoc(value.__doc__ or "")
-    return [
-        f"{level} `{_signature(name, value)}`",
-        "",
-        *(["```text", text, "```", ""] if text else []),
-    ]
+def _entries(title, entries):
+    """A section of a docstring as a table. Names that share a description share a row."""
+    yield from (f"| {title} | Meaning |", "| --- | --- |")
+    for meaning, same in groupby(entries, lambda entry: " ".join(entry.description.split())):
+        names = ", ".join(f"`{entry.name}`" for entry in same)
+        yield f"| {names} | {meaning.replace('|', '&#124;')} |"
+    yield ""
 
 
-def _methods(cls):
-    for name in sorted(dir(cls)):
-        method = inspect.getattr_static(cls, name)
-        own = inspect.isfunction(method) and method.__module__.startswith("dyadica")
-        if own and not name.startswith("_"):
-            text = inspect.cleandoc(method.__doc__ or "")
-            summary, _, parameters = text.partition("Parameters\n----------\n")
-            yield f"- `{_signature(name, method)}` {' '.join(summary.split())}".rstrip()
-            for entry in filter(None, re.split(r"\n(?=\S)", parameters)):
-                yield f"  - {' '.join(entry.split())}"
+def _docstring(value):
+    for section in griffe.Docstring(value.__doc__ or "").parse("numpy", warnings=False):
+        if isinstance(section.value, str):
+            yield from (section.value, "") if section.value else ()
+        else:
+            yield from _entries(section.kind.value.capitalize(), section.value)
+
+
+def _members(cls):
+    """Its methods, and the properties that have a docstring, inherited ones included."""
+    for name in sorted(name for name in dir(cls) if not name.startswith("_")):
+        member = inspect.getattr_static(cls, name)
+        function = member.fget if isinstance(member, property) else inspect.unwrap(member)
+        if not inspect.isfunction(function) or not function.__module__.startswith("dyadica"):
+            continue
+        if function.__module__ == "dyadica.schema" or isinstance(member, classmethod):
+            continue
+        if not isinstance(member, property):
+            yield f"#### `{cls.__name__}.{_signature(name, function)}`", function
+        elif function.__doc__:
+            yield f"#### `{cls.__name__}.{name}`", function
+
+
+def _public(name, value):
+    if inspect.ismodule(value):
+        for member in value.__all__:
+            yield from _public(f"{name}.{member}", getattr(value, member))
+    elif inspect.isclass(value) and issubclass(value, Exception):
+        yield from (f"### `{name}`", "", *_docstring(value))
+    else:
+        yield from (f"### `{_signature(name, value)}`", "", *_docstring(value))
+        for heading, member in _members(value) if inspect.isclass(value) else ():
+            yield from (heading, "", *_docstring(member))
 
 
 def render():
-    lines = [
-        "# Reference",
-        "",
-        "`python docs/generate_reference.py` writes this page.",
-        "",
-        "## Commands",
-        "",
-    ]
+    lines = ["# Reference", "", "`python docs/generate_reference.py` writes this page.", ""]
+    lines += ["## Commands", ""]
     for name, command in _commands(typer.main.get_command(app), "dyadica"):
         lines += _command(name, command)
     lines += ["## Python", ""]
     for name in dyadica.__all__:
-        value = getattr(dyadica, name)
-        if inspect.ismodule(value):
-            for member in value.__all__:
-                lines += _documented(f"dy.{name}.{member}", getattr(value, member), "###")
-        elif inspect.isclass(value) and issubclass(value, Exception):
-            lines += [f"### `dy.{name}`", "", value.__doc__, ""]
-        else:
-            lines += _documented(f"dy.{name}", value, "###")
-            lines += [*_methods(value), ""] if inspect.isclass(value) else []
+        lines += _public(f"dy.{name}", getattr(dyadica, name))
     return "\n".join(lines)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 import dyadica as dy
+from dyadica.models import registry
 from dyadica.store.model_file import VERSION
 
 FOLDER = Path(__file__).with_name("models")
@@ -46,22 +47,21 @@ def fitted():
         pl.read_csv(SAMPLE / "purchases.csv"),
     )
     ratings = purchases.select("customer_id", "book_id", rating=pl.col("order_id") % 5 + 1)
-    for model in "lda", "nmf", "plsa", "poisson", "lsa":
+    for model in registry.TOPICS.models:
         yield (
             f"topics-{model}",
             dy.Topics(3, model=model).fit(articles, stem=model == "nmf", phrases=model == "nmf"),
         )
-    for model in "gmm", "kmeans", "spectral":
+    for model in registry.CLUSTERS.models:
         yield f"clusters-{model}", dy.Clusters(3, model=model).fit(articles)
-    for model in "popular", "neighbours", "als", "svd", "plsa", "nmf":
+    for model in registry.RANKERS.models:
         yield (
             f"recommender-{model}",
             dy.Recommender(model).fit(purchases, titles=SAMPLE / "books.csv"),
         )
-    yield "recommender-bias", dy.Recommender("bias").fit(ratings)
-    for model in "pmf", "bpmf", "gplsa", "rbm":
+    for model in registry.RATERS.models:
         yield f"recommender-{model}", dy.Recommender(model, n_components=2).fit(ratings)
-    for model in "nmf", "pca", "convex", "cur":
+    for model in registry.PARTS.models:
         yield f"parts-{model}", dy.Parts(2, model=model).fit(TABLE)
     yield (
         "communities",

@@ -1,7 +1,8 @@
-"""The model that docs/architecture.md adds gets all that the page promises."""
+"""The models that docs/architecture.md adds get all that the page promises."""
 
 import re
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -11,24 +12,50 @@ from polars.testing import assert_frame_equal
 from sklearn.utils.estimator_checks import check_estimator
 
 import dyadica as dy
-from dyadica import models
 from dyadica.models import registry
 
 PAGE = Path(__file__).parents[2] / "docs/architecture.md"
 
 
+RANKER, SOLVER, ESTIMATOR = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.S)
+
+
 @pytest.fixture
-def estimator(tmp_path, monkeypatch):
-    solver, wrapper = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.S)
-    (tmp_path / "plain.py").write_text(solver)
-    monkeypatch.setattr(models, "__path__", [*models.__path__, str(tmp_path)])
-    for job in registry.TOPICS, registry.PARTS:
-        monkeypatch.setitem(job.models, "plain", "plain:PlainSolver")
-    registry.TOPICS.build("plain", {})
-    module = sys.modules["dyadica.models.plain"]
-    exec(wrapper, vars(module))
-    yield module.Plain
-    del sys.modules[module.__name__]
+def added(tmp_path, monkeypatch):
+    """A function that puts a file where the page says, and its line in the registry."""
+    modules = []
+
+    def add(source, name, *jobs):
+        line = re.search(rf'"{name}": "((\w+)\.{name}):\w+"', PAGE.read_text())
+        package = import_module(f"dyadica.models.{line[2]}")
+        (tmp_path / f"{name}.py").write_text(source)
+        monkeypatch.setattr(package, "__path__", [*package.__path__, str(tmp_path)])
+        for job in jobs:
+            monkeypatch.setitem(job.models, name, line[0].split('"')[3])
+        modules.append(import_module(f"dyadica.models.{line[1]}"))
+        return modules[-1]
+
+    yield add
+    for module in modules:
+        del sys.modules[module.__name__]
+
+
+@pytest.fixture
+def estimator(added):
+    module = added(SOLVER, "plain", registry.TOPICS, registry.PARTS)
+    exec(ESTIMATOR, vars(module))
+    return module.Plain
+
+
+def test_a_ranker_has_commands_reasons_a_model_file_and_a_page(added, cli, sample):
+    added(RANKER, "overlap", registry.RANKERS)
+    train = "train", sample / "purchases.csv", "--model", "overlap", "--set", "shrinkage=2"
+    assert "overlap (shrinkage=2)" in cli(*train, "-o", "m.dy", "--report", "m.html").out
+    assert all(dy.load("m.dy").recommend("c07", 3)["because"].list.len() > 0)
+    cli(*train, "-o", "bare.dy", "--no-data")
+    assert dy.load("bare.dy").recommend(items=["b01"], n=1)["item"][0] <= "b06"
+    popular, overlap = dy.evaluate.recommend(sample / "purchases.csv", "overlap", n=5)["recall"]
+    assert overlap > 1.5 * popular
 
 
 def test_it_has_commands_and_a_model_file(estimator, cli, sample):

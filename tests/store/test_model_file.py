@@ -80,7 +80,7 @@ def test_a_model_saved_without_data_holds_none(topics, shop, tmp_path):
     }
     bare_topics, bare_shop = dy.load(tmp_path / "t.dy"), dy.load(tmp_path / "s.dy")
     assert bare_topics.apply(["a comet"]).equals(topics.apply(["a comet"]))
-    assert bare_shop.recommend(items=["b01"]).equals(shop.recommend(items=["b01"]))
+    assert bare_shop.recommend(items=["b01"], n=3).equals(shop.recommend(items=["b01"], n=3))
     assert bare_shop.related("b01", 1)["item"][0] <= "b06"
     for task, query in (bare_topics, bare_topics.mixtures), (bare_shop, bare_shop.recommend):
         assert task.info().filter(name="holds your data")["value"][0].startswith("no")

@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import dyadica as dy
+from dyadica.engine import threads
 
 TASKS = dict.fromkeys(("lda", "nmf", "plsa", "poisson", "lsa"), dy.Topics)
 TASKS |= dict.fromkeys(("gmm", "kmeans", "spectral"), dy.Clusters)
@@ -110,12 +111,23 @@ def test_long_lists_have_no_padding(task):
         assert None not in words and len(words) == len(set(words))
 
 
-def test_one_seed_at_any_thread_count(model, task, awkward):
-    for threads in 1, 8:
-        dy.set_threads(threads)
-        again = fitted(model, awkward)
-        assert_array_equal(again.components, task.components)
-        assert again.mixtures().equals(task.mixtures())
+@pytest.mark.slow
+def test_one_seed_at_any_thread_count(model, monkeypatch):
+    random = np.random.default_rng(0)
+    words = np.array([f"w{word}" for word in range(3000)])
+    texts = [words[row % 8 * 300 + random.integers(900, size=150)].tolist() for row in range(4000)]
+    corpus, helped, submit = dy.read_corpus(texts), [], threads._process.pool.submit
+    monkeypatch.setattr(
+        threads._process.pool, "submit", lambda work: helped.append(1) or submit(work)
+    )
+    dy.set_threads(1)
+    alone = fitted(model, corpus, 16)
+    assert not helped
+    dy.set_threads(8)
+    shared = fitted(model, corpus, 16)
+    assert len(helped) > 20  # or the fit was too small to be shared out, and this proves nothing
+    assert_array_equal(shared.components, alone.components)
+    assert shared.mixtures().equals(alone.mixtures())
 
 
 def test_applying_to_the_fitted_documents_gives_their_mixtures(task, awkward):

@@ -81,7 +81,7 @@ def test_a_cube_gives_spectra_and_maps(tmp_path):
     assert parts.mixtures().row(17)[:3] == (17, 1, 2)
     drawn = [axes.images[0].get_array() for axes in parts.figure().axes if axes.images]
     np.testing.assert_array_equal(np.dstack(drawn), parts.maps())
-    parts.save(tmp_path / "m.dy", data=False)
+    dy.Parts(3, model="nmf").fit(tmp_path / "scene.npz").save(tmp_path / "m.dy", data=False)
     bare = dy.load(tmp_path / "m.dy")
     assert len(bare.figure().axes) == 3 and len(bare.apply(arrays["cube"][:2])) == 30
     with pytest.raises(dy.DyadicaError, match="saved without it"):

@@ -13,9 +13,10 @@ from dyadica.evaluation.ranking import ranking_scores
 from dyadica.evaluation.splits import Splitter
 from dyadica.models.ranking.base import FitContext, strengths
 from dyadica.models.ranking.graph import Neighbours
+from dyadica.models.registry import RANKERS
 from dyadica.tasks.recommender import recommending
 
-PERSONAL = ["neighbours", "als", "svd", "plsa", "nmf"]
+PERSONAL = [name for name in RANKERS.models if name != "popular"]
 
 
 def shop(users=240, seed=0):

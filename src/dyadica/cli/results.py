@@ -115,6 +115,10 @@ class Results:
                 f"Here -o names the model file, such as {self.model.with_suffix('.dy')}. "
                 "`show`, `apply` and `report` then write tables and pages from it."
             )
+        if self.model:
+            from dyadica.store.model_file import check_replaceable
+
+            check_replaceable(self.model)
         if self.report and _ending(self.report) not in PAGE_ENDINGS:
             raise InputError(f"A report is a web page. End its name in .html; got {self.report}.")
 

@@ -18,6 +18,8 @@ from dyadica.tasks.documents.task import DocumentTask
 
 BUDGET_BYTES, BYTES_BESIDE_TEXT = 2_200_000, 150
 MOST_EXAMPLES, EXAMPLES, NEIGHBOURS, WEIGHTS, MOST_SEARCHED = 400, 6, 5, 8, 50_000
+# Also one that the end of an excerpt cuts short. A mention, such as @shop, has nothing before it.
+ADDRESS = r"[\w.%+'=-]+[@\uff20][\w.-]*…?"
 HEAT_ROWS, LEAST_WEIGHT = 400, 0.005
 
 
@@ -70,7 +72,8 @@ def strongest(weights: np.ndarray) -> dict[str, pl.Series]:
 
 def _texts(documents: pl.DataFrame, rows: np.ndarray) -> pl.DataFrame:
     names = [name for name in ("id", "title", "date", "label", "excerpt") if name in documents]
-    return documents[rows].select(clipped(pl.col(names)).str.normalize("NFC"))
+    texts = documents[rows].select(clipped(pl.col(names)).str.normalize("NFC"))
+    return texts.with_columns(pl.col("^(title|excerpt)$").str.replace_all(ADDRESS, "[e-mail]"))
 
 
 def listed(task: DocumentTask) -> Listed:

@@ -1,11 +1,13 @@
 """A recommender, as frames for its page and its plots."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
+from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import TINY, best_of
 from dyadica.engine.threads import parallel_map
 from dyadica.evaluation.validation import sample_users
@@ -13,6 +15,7 @@ from dyadica.messages import DyadicaError, InputError, check_integer, counted
 from dyadica.models.ranking import association
 from dyadica.models.ranking.base import FitContext, strengths
 from dyadica.models.ranking.latent import PLSA
+from dyadica.models.ranking.sharing import LEAST_USERS, buyers_with, people
 from dyadica.report import scores
 from dyadica.report.sampling import MOST_PANELS, MOST_POINTS, sampled
 from dyadica.report.views.page import Page, clipped
@@ -24,9 +27,6 @@ from dyadica.tasks.recommender.task import Recommender
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# What goes with an item that one person took is that person's history. So a page lists only the
-# pairs that several people share.
-LEAST_SHARING = 3
 MOST_ITEMS, LEAST_ITEMS, MOST_VISITS = 2000, 50, 150_000_000
 LISTED, MOST_USERS, TASTES, MOST_TASTES, HEAD, LONGEST_TITLE = 8, 200, 12, 100, 0.2, 120
 
@@ -52,39 +52,33 @@ def _browsed(state: RecommenderState, holders: np.ndarray, least: int) -> np.nda
     return order[: max(LEAST_ITEMS, np.searchsorted(np.cumsum(visits[order]), MOST_VISITS))]
 
 
+def _best(scores: np.ndarray, shown: np.ndarray) -> np.ndarray:
+    candidates = np.flatnonzero(shown & (scores > -np.inf))
+    return candidates[best_of(scores[None, candidates], LISTED)[0][0] if len(candidates) else []]
+
+
 def _companions(
-    state: RecommenderState, items: np.ndarray, least: int
-) -> list[dict[str, np.ndarray]]:
-    """Each item's `related`, and `related(together=True)`, without pairs that too few share."""
-    likeness, histories = state.item_likeness, state.histories
-    counts = None if histories is None else histories.counts
-    baskets = None if histories is None else histories.baskets
-    others = np.isin(np.arange(state.n_items), items, invert=True)
-
-    def best(values: np.ndarray, hidden: np.ndarray) -> np.ndarray:
-        candidates = np.flatnonzero(~hidden & (values > -np.inf))
-        return candidates[
-            best_of(values[None, candidates], LISTED)[0][0] if len(candidates) else []
-        ]
-
-    def of(item: int) -> dict[str, np.ndarray]:
-        alike = likeness.to(item)
-        if counts is None:
-            also = best(alike, others)
-            return {"also": also, "scores": alike[also].astype(float).round(3)}
-        rules = association.rules_from(counts, item)
-        rare = rules.baskets < least if least > 1 else np.zeros(len(alike), bool)
-        rules = rules if baskets is None else association.rules_from(baskets, item)
-        also, together = best(alike, rare), best(association.strength(rules, item), rare)
-        return {
-            "also": also,
-            "scores": alike[also].astype(float).round(3),
-            "together": together,
-            "baskets": rules.baskets[together],
-            "lift": rules.lift[together].round(1),
-        }
-
-    return parallel_map(of, items.tolist())
+    state: RecommenderState, ones: Sparse | None, least: int, item: int
+) -> dict[str, np.ndarray]:
+    """An item's `related`, and `related(together=True)`, without pairs that too few users share."""
+    alike, histories = state.alike(item), state.histories
+    if histories is None or ones is None:
+        # A model of format 1 cannot tell who shared a pair, so it shows none.
+        also = _best(alike, np.full(len(alike), state.has("related")))
+        return {"also": also, "scores": alike[also].astype(float).round(3)}
+    sharing = association.rules_from(ones, item).baskets
+    also = _best(alike, (sharing >= least) | (least == 1))
+    rules = association.rules_from(histories.baskets or histories.counts, item)
+    if histories.baskets is not None and histories.buyers is not None:
+        sharing = buyers_with(histories.baskets, histories.buyers, item)
+    together = _best(association.strength(rules, item), (sharing >= least) | (least == 1))
+    return {
+        "also": also,
+        "scores": alike[also].astype(float).round(3),
+        "together": together,
+        "baskets": rules.baskets[together],
+        "lift": rules.lift[together].round(1),
+    }
 
 
 def _tastes(state: RecommenderState, n: int, shown: np.ndarray, refit: bool) -> pl.DataFrame | None:
@@ -144,19 +138,22 @@ def page(task: Recommender, data: bool = True, users: bool = False, refit: bool 
         raise InputError("A page without the data cannot show users. Ask for one or the other.")
     state = task.state
     histories, shares = state.histories, state.popularity
-    least, people = 1 if users else LEAST_SHARING, _users(task) if users else []
-    if histories is not None:
-        holders = histories.counts.T.row_lengths
+    least, shown_users = 1 if users else LEAST_USERS, _users(task) if users else []
+    ones = None if histories is None else people(histories.counts)
+    if ones is not None:
+        holders = ones.T.row_lengths
+    elif state.has("related"):  # every item passed the rule when the model was saved
+        holders = np.full(state.n_items, least)
     else:  # only an estimate is to be had
         holders = (shares * state.n_entries).round().astype(np.int64)
     browsed = _browsed(state, holders, least)
-    companions = _companions(state, browsed, least)
+    companions = parallel_map(partial(_companions, state, ones, least), browsed.tolist())
     tastes = _tastes(state, LISTED, holders >= least, refit)
     mentions = [
         browsed,
         *(each[key] for each in companions for key in ("also", "together") if key in each),
         *([] if tastes is None else tastes["items"].to_list()),
-        *(places for user in people for places in (user.history, user.offers, *user.because)),
+        *(places for user in shown_users for places in (user.history, user.offers, *user.because)),
     ]
     named = np.unique(np.concatenate(mentions).astype(np.int64))
     ranks = np.argsort(np.argsort(-shares, kind="stable")) + 1
@@ -176,13 +173,14 @@ def page(task: Recommender, data: bool = True, users: bool = False, refit: bool 
         "companions": companions,
         "tail": _tail(state),
         "tastes": tastes,
-        "users": [vars(user) for user in people],
+        "users": [vars(user) for user in shown_users],
     }
     head = max(1, round(HEAD * state.n_items))
     text = {
         "counts": {"users": state.n_users, "items": state.n_items, "entries": state.n_entries},
         "rated": state.rater is not None,
         "has_data": state.holds_data,
+        "has_pairs": state.holds_data or state.has("related"),
         "has_baskets": histories is not None and histories.has("baskets"),
         "own_tastes": state.ranker.model.has_tastes,
         "least": least,

@@ -25,7 +25,7 @@ class Collection:
     terms: WordIndex
     theme_index: Callable[[], ThemeIndex]
     mixtures: Callable[[], Mixtures] | None = None
-    _indexes: dict[tuple[Comparison, int], Index] = field(default_factory=dict, init=False)
+    _indexes: dict[Comparison, Index] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(
@@ -47,7 +47,8 @@ class Collection:
     def blend(self) -> Blend:
         return Blend(self.terms.weights, self.themes.placed)
 
-    def _build(self, comparison: Comparison, words: WordIndex) -> Index:
+    def _build(self, comparison: Comparison) -> Index:
+        words = self.terms
         if comparison.needs_topics:
             if self.mixtures is None:
                 raise ValueError(f"A search by {comparison.by} needs a topic model.")
@@ -58,11 +59,9 @@ class Collection:
             return WordIndex(words.counts, None, unit_rows=comparison.similarity == "cosine")
         return words
 
-    def index(self, comparison: Comparison, words: WordIndex | None = None) -> Index:
-        """By the model's terms, unless other `words` of the same documents are given."""
-        key = comparison, id(words)
-        if (index := self._indexes.get(key)) is None:
-            index = self._indexes[key] = self._build(comparison, words or self.terms)
+    def index(self, comparison: Comparison) -> Index:
+        if (index := self._indexes.get(comparison)) is None:
+            index = self._indexes[comparison] = self._build(comparison)
             for older in list(self._indexes)[:-MOST_INDEXES]:
                 self._indexes.pop(older, None)
         return index

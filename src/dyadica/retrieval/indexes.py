@@ -17,18 +17,12 @@ from dyadica.retrieval.comparison import Comparison
 from dyadica.retrieval.themes import Themes
 
 
-class Counts(NamedTuple):
-    """Documents or queries, by the model's terms and by the words of an index. They may be one."""
-
-    terms: Sparse
-    words: Sparse
-
-
 class Index(Protocol):
     @property
     def documents(self) -> Points: ...
 
-    def place(self, queries: Counts) -> Points: ...
+    def place(self, queries: Sparse) -> Points:
+        """From their counts of terms."""
 
 
 @dataclass(frozen=True)
@@ -50,8 +44,8 @@ class WordIndex:
     def documents(self) -> Points:
         return Points(self.weights, None)
 
-    def place(self, queries: Counts) -> Points:
-        return Points(self.weigh(queries.words), None)
+    def place(self, queries: Sparse) -> Points:
+        return Points(self.weigh(queries), None)
 
 
 @dataclass(frozen=True)
@@ -64,10 +58,10 @@ class ThemeIndex:
     def documents(self) -> Points:
         return Points(None, self.placed)
 
-    def themes_of(self, queries: Counts) -> np.ndarray:
-        return self.themes.place(self.terms.weigh(queries.terms))
+    def themes_of(self, queries: Sparse) -> np.ndarray:
+        return self.themes.place(self.terms.weigh(queries))
 
-    def place(self, queries: Counts) -> Points:
+    def place(self, queries: Sparse) -> Points:
         return Points(None, self.themes_of(queries))
 
 
@@ -80,8 +74,8 @@ class BlendIndex:
     def documents(self) -> Points:
         return Blend(self.words.weights, self.themes.placed).points
 
-    def place(self, queries: Counts) -> Points:
-        return Blend(self.words.weigh(queries.words), self.themes.themes_of(queries)).points
+    def place(self, queries: Sparse) -> Points:
+        return Blend(self.words.weigh(queries), self.themes.themes_of(queries)).points
 
 
 class Mixtures(NamedTuple):
@@ -113,5 +107,5 @@ class TopicIndex:
     def documents(self) -> Points:
         return self.points(self.mixtures.weights)
 
-    def place(self, queries: Counts) -> Points:
-        return self.points(self.mixtures.infer(queries.terms))
+    def place(self, queries: Sparse) -> Points:
+        return self.points(self.mixtures.infer(queries))

@@ -113,9 +113,7 @@ class Flattened:
             elif each.component is not None:
                 self.add(value, f"{name}.")
             elif each.is_json:
-                self.values[name] = msgspec.to_builtins(
-                    value, enc_hook=_plain, order="deterministic"
-                )
+                self.values[name] = msgspec.to_builtins(value, enc_hook=_plain)
                 if isinstance(declared, schema.Size):
                     checks.check_size(name, value, declared, self.sizes)
             elif isinstance(declared, schema.Learned):

@@ -53,10 +53,6 @@ class TaskState(Component):
         """Each history of a loss that the model keeps, by a title for it."""
         return {}
 
-    def for_saving(self, data: bool) -> "TaskState":
-        """With what a first query would otherwise rebuild; without `data`, with no trace of it."""
-        return self
-
 
 class _StateSlot:
     """Every use of a task passes through here."""
@@ -148,13 +144,17 @@ class Task:
         """What reading and fitting chose and left out, as a list of sentences."""
         return Notes(self.state.origin.notes or () if self.is_fitted else ())
 
+    def _state_to_save(self, data: bool) -> TaskState:
+        """With what a first query would rebuild. Without `data`, no public field may betray it."""
+        return self.state
+
     def save(self, path: PathLike, *, data: bool = True) -> None:
         """Write the model to one file. With `data=False`, leave the training data out.
 
         If the model was loaded from this file and another writer has saved there since, that is an
         error, and their change stays.
         """
-        flat = Flattened(data).add(self.state.for_saving(data))
+        flat = Flattened(data).add(self._state_to_save(data))
         saved = model_file.write(path, self.kind, flat.values, flat.tensors, self._opened)
         if self._opened is not None and self._opened.path == saved.path:
             self._opened = saved

@@ -351,6 +351,18 @@ class Parts(Task):
         """The same as `parts`."""
         return self.parts()
 
+    def _check_can_hide_data(self) -> None:
+        if self.state.are_rows:
+            raise InputError(
+                f"The parts of a {self.state.fit.name} model are rows of the data, so it cannot be "
+                "saved or shown without that. Keep the data, or fit the model nmf or pca."
+            )
+
+    def _state_to_save(self, data: bool) -> PartsState:
+        if not data:
+            self._check_can_hide_data()
+        return self.state
+
     def _summary(self) -> dict[str, object]:
         state = self.state
         held = ["each row's id and weights"] * state.holds_data
@@ -365,6 +377,8 @@ class Parts(Task):
         }
 
     def _page(self, data: bool, **options: Any) -> "Page":
+        if not data:
+            self._check_can_hide_data()
         return reports.parts.page(self, data)
 
     def plot(self) -> "Figure":

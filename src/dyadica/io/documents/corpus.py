@@ -11,6 +11,7 @@ import polars as pl
 from dyadica.engine.matrix import Sparse
 from dyadica.io import files
 from dyadica.io.documents.formats import PLAIN, is_document, read_document
+from dyadica.io.forks import check_not_forked
 from dyadica.io.sources import Skipped, gather
 from dyadica.io.tabular import columns, delimited, tables
 from dyadica.io.tabular.dates import looks_like_time
@@ -313,6 +314,7 @@ def read_corpus(source: Any, **options: Any) -> Corpus:
     """
     from dyadica.text import counting, languages
 
+    check_not_forked()
     finding, rest = split_options(options)
     settings = TextSettings(**rest)
     with recording() as notes:

@@ -261,7 +261,7 @@ def read_events(source: Any, options: EventOptions, first_basket: int = 1) -> pl
         if frame is None:
             frame = layouts.from_rows(source, options.layout)
         events = _from_table({Path(): frame}, options, keep_type=True)
-    if (events := complete(events))["user"].is_null().all():
+    if (events := complete(events)).is_empty():
         raise InputError(NO_EVENTS)
     return events
 

@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from dyadica.engine.matrix import Sparse, extremes
-from dyadica.io.interactions.events import EventOptions, read_events
+from dyadica.io.forks import check_not_forked
+from dyadica.io.interactions.events import NO_EVENTS, EventOptions, read_events
 from dyadica.io.interactions.log import EventLog
 from dyadica.io.interactions.resent import without_resent
 from dyadica.io.tabular.dates import MOMENT, parse_dates
@@ -204,6 +205,8 @@ def merge(log: EventLog) -> Interactions:
 def _from_events(
     events: pl.DataFrame, date_format: str | None, known: EventLog | None = None
 ) -> Interactions:
+    if events["user"].is_null().all():
+        raise InputError(NO_EVENTS)
     data = merge(EventLog.of(without_resent(events, date_format), date_format, known))
     check_some(len(data))
     return data
@@ -238,6 +241,7 @@ def read_interactions(
     """
     if isinstance(source, Interactions):
         return source
+    check_not_forked()
     with recording() as notes:
         interactions = _from_events(read_events(source, EventOptions(**options)), date_format)
         say_size(interactions.rated, len(interactions), *interactions.values.shape)

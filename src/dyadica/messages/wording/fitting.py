@@ -66,5 +66,13 @@ WORDINGS = {
         "this way.",
         public=True,
     ),
+    "bots": warning(
+        "Items' neighbours leave out {users:user} with {items:,} items or more, which is far "
+        "beyond anyone else. They still get recommendations."
+    ),
+    "anonymised": choice(
+        "Without the data, the model leaves out {items:item} and any pair of items that fewer than "
+        "{least} users share."
+    ),
     "updated_recommender": choice("The model now has {summary}.", public=True),
 }

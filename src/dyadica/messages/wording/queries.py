@@ -12,6 +12,10 @@ WORDINGS = {
     "empty_queries": warning(
         "No word that the model knows, and so no results, for {queries:quoted}."
     ),
+    "only_terms_kept": warning(
+        "This model holds only its terms, and not every word of its documents: it was saved in "
+        "format 1, or fitted to counts. Fit it to the texts again to find rare words and codes."
+    ),
     "unlabelled_documents": warning("No usable words, and so no label, in {documents:document}."),
     "undated_documents": warning("Left out {documents:document} with no date."),
     "recent_documents": choice(

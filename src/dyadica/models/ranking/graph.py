@@ -20,13 +20,14 @@ from dyadica.engine.devices import Device
 from dyadica.engine.matrix import MAX_RANK, Matrix, Sparse
 from dyadica.engine.operations import TINY, product, sampled, top_n
 from dyadica.engine.weighting import column_sums, row_sums
-from dyadica.messages import check_integer, check_number
+from dyadica.messages import check_integer, check_number, say
 from dyadica.models.factorisation.svd import SVDSolver
 from dyadica.models.fitting import Fit
 from dyadica.models.ranking.base import FitContext, Learned, Ranker, popularity, strengths
 from dyadica.schema import Layout, factors
 
 MOST_RANK, TRACE = 1000, 1e-4
+LONGEST_HISTORY, TIMES_USUAL = 5000, 200  # a bot has more items than both
 
 
 def _cached(context: FitContext, kind: str, key: object, make: Callable[[], Matrix]) -> Matrix:
@@ -63,6 +64,13 @@ def item_spectrum(X: Matrix, rank: int, seed: int, device: Device = "cpu") -> Fi
 def highest_rank(X: Sparse) -> int:
     """As high as the filter gains from, while its vectors fit in a quarter of a gigabyte."""
     return max(1, min(MOST_RANK, min(X.shape) // 8, (1 << 26) // X.shape[1]))
+
+
+def is_bot(X: Sparse) -> np.ndarray:
+    """Mark the histories whose pairs would outnumber everyone else's, and say nothing of taste."""
+    lengths = X.row_lengths
+    usual = np.median(lengths[lengths > 0]) if X.nnz else 0
+    return lengths > max(LONGEST_HISTORY, TIMES_USUAL * usual)
 
 
 def diagonal(size: int) -> Sparse:
@@ -151,6 +159,9 @@ class Neighbours(Filtered):
 
     def fit(self, counts: Sparse, context: FitContext) -> Learned:
         X = strengths(counts)
+        if (bots := is_bot(X)).any():
+            say("bots", users=bots.sum(), items=X.row_lengths[bots].min())
+            X = X.where(X.by_entry(~bots))
         key = self.history_exponent, self.item_exponent, self.user_exponent, self.n_neighbours
         S = _cached(context, "neighbours", key, lambda: self._neighbours(X))
         # Each term is scaled so that a typical history's item passes on weights of length 1.

@@ -1,8 +1,9 @@
 """Finding documents like a given one, words like a given one, and labels from a few examples."""
 
 from collections.abc import Sequence
-from functools import cached_property
-from typing import NamedTuple
+from contextlib import nullcontext
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, NamedTuple
 from unicodedata import normalize
 
 import numpy as np
@@ -11,17 +12,19 @@ import polars as pl
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.weighting import weighted
 from dyadica.io.documents.corpus import Corpus
-from dyadica.messages import InputError, UnknownIdError, listing, say
+from dyadica.messages import InputError, UnknownIdError, listing, say, silenced
 from dyadica.models import similarity
 from dyadica.models.clustering.points import unit_rows
 from dyadica.models.similarity import Points
 from dyadica.retrieval.blend import Blend
 from dyadica.retrieval.comparison import Comparison
-from dyadica.retrieval.indexes import Counts
 from dyadica.retrieval.labelling import spread_labels
 from dyadica.tasks.base import needed
 from dyadica.tasks.documents.reading import count_terms
 from dyadica.tasks.documents.state import DocumentState
+
+if TYPE_CHECKING:  # it loads Numba, which a search by id can do without
+    from dyadica.retrieval.verbatim import VerbatimIndex
 
 SHARED_WORDS, SHARED_GROUPS, LEAST_SHARED_WEIGHT = 5, 3, 0.1
 MOST_NAMED, LONGEST_NAME = 5, 60
@@ -35,6 +38,7 @@ class Hits(NamedTuple):
     scores: np.ndarray
     words: Sparse  # the query's own tf-idf
     weights: np.ndarray  # its own mixture
+    further_words: list[list[str]] | None = None  # for each hit: those in common that are no terms
 
 
 def _shortened(names: Sequence[object]) -> list[object]:
@@ -48,6 +52,29 @@ def _lists(ended: pl.Series, places: np.ndarray) -> pl.Series:
 
 def _ended(values: pl.Series, name: str) -> pl.Series:
     return values.extend_constant(None, 1).rechunk().alias(name)
+
+
+def _reranked(
+    hits: Hits,
+    verbatim: "VerbatimIndex",
+    words: list[list[str]],
+    queries: Points,
+    documents: Points,
+) -> Hits:
+    found, scores, further = np.full_like(hits.found, -1), np.zeros_like(hits.scores), []
+
+    def score(query: int, rows: np.ndarray) -> np.ndarray:
+        return similarity.cosines_to(queries[np.array([query])], documents[rows])
+
+    for query, (before, its_scores) in enumerate(zip(hits.found, hits.scores, strict=True)):
+        best = before[before >= 0], its_scores[before >= 0]
+        after = verbatim.reranked(words[query], best, partial(score, query), len(before))
+        found[query, : len(after.documents)] = after.documents
+        scores[query, : len(after.documents)] = after.scores
+        further += after.words
+    if unknown := sum(map(verbatim.unknown, words)):
+        say("unknown_words", words=unknown)
+    return hits._replace(found=found, scores=scores, further_words=further)
 
 
 class Searcher:
@@ -87,20 +114,42 @@ class Searcher:
             names, found, scores, state.collection.terms.weights[rows], needed(state.weights)[rows]
         )
 
+    @cached_property
+    def _verbatim(self) -> "VerbatimIndex | None":
+        from dyadica.retrieval.verbatim import VerbatimIndex
+
+        state, store = self.state, needed(self.state.store)
+        if store.postings is None:
+            return None
+
+        def texts() -> pl.Series | None:
+            return None if store.texts is None else store.texts["text"]
+
+        return VerbatimIndex(state.vocabulary, state.collection.terms, store.postings, texts)
+
     def by_texts(
         self, names: pl.Series, texts: pl.Series | Corpus, n: int, comparison: Comparison
     ) -> Hits:
         state = self.state
+        by_wording = not comparison.needs_topics and comparison.similarity == "cosine"
+        written = texts.texts if isinstance(texts, Corpus) else texts
+        verbatim = self._verbatim if by_wording and written is not None else None
+        with nullcontext() if verbatim is None else silenced():
+            counts = count_terms(texts, state.vocabulary)
         index = state.collection.index(comparison)
-        counts = count_terms(texts, state.vocabulary)
-        queries = index.place(Counts(counts, counts))
-        found, scores = similarity.most_alike(
-            queries, index.documents, n, None, comparison.similarity
-        )
+        queries, documents = index.place(counts), index.documents
+        found, scores = similarity.most_alike(queries, documents, n, None, comparison.similarity)
         weights = (
             state.mixtures(counts) if comparison.needs_topics else state.rough_mixtures(counts)
         )
-        return Hits(names, found, scores, state.terms.tf_idf(counts), weights)
+        hits = Hits(names, found, scores, state.terms.tf_idf(counts), weights)
+        if verbatim is not None and written is not None:
+            return _reranked(
+                hits, verbatim, verbatim.words_of(written.to_list()), queries, documents
+            )
+        if by_wording and not needed(state.store).has("postings") and not counts.row_lengths.all():
+            say("only_terms_kept")
+        return hits
 
     @cached_property
     def _terms(self) -> pl.Series:
@@ -112,7 +161,7 @@ class Searcher:
 
     def table(self, hits: Hits, explain: bool) -> pl.DataFrame:
         state = self.state
-        if len(empty := np.flatnonzero(hits.words.row_lengths == 0)):
+        if len(empty := np.flatnonzero((hits.words.row_lengths == 0) & (hits.found[:, 0] < 0))):
             say("empty_queries", queries=_shortened(hits.names.gather(empty).to_list()))
         kept = np.flatnonzero(hits.found >= 0)
         ids, *described = (
@@ -129,7 +178,13 @@ class Searcher:
             groups = similarity.shared_factors(
                 hits.weights, needed(state.weights), hits.found, SHARED_GROUPS, least
             )
-            columns += [_lists(self._terms, words[kept]), _lists(self._groups, groups[kept])]
+            shared = _lists(self._terms, words[kept])
+            if any(hits.further_words or ()):
+                pairs = zip(hits.further_words or (), shared.to_list(), strict=True)
+                shared = pl.Series(
+                    "words", [(rare + terms)[:SHARED_WORDS] for rare, terms in pairs], shared.dtype
+                )
+            columns += [shared, _lists(self._groups, groups[kept])]
         return pl.DataFrame(columns)
 
     @cached_property

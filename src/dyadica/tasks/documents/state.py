@@ -14,14 +14,25 @@ from dyadica.io.documents.corpus import Corpus
 from dyadica.messages import check_integer, check_number
 from dyadica.retrieval.collection import Collection, learn_themes
 from dyadica.retrieval.indexes import Mixtures, ThemeIndex, WordIndex
+from dyadica.retrieval.postings import Postings
 from dyadica.retrieval.themes import Themes
-from dyadica.schema import Array, Column, Component, Matrix, Size, Table, factors, private, public
+from dyadica.schema import (
+    Array,
+    Column,
+    Component,
+    Matrix,
+    Size,
+    Table,
+    deferred,
+    factors,
+    private,
+    public,
+)
 from dyadica.tasks.base import TaskState, needed
 from dyadica.tasks.documents.reading import distinct_documents
 from dyadica.tasks.fits import ModelFit
 from dyadica.tasks.numbering import CANDIDATES
 from dyadica.text.vocabulary import Vocabulary
-from dyadica.text.words import WordCounts
 
 _DESCRIPTION = Column("cells", blanks=True, optional=True)
 DOCUMENTS = Table(
@@ -33,14 +44,14 @@ GROUPS = {"share": Column("amounts"), "name": Column("text", blanks=True)}
 
 
 class DocumentStore(Component):
-    """The documents as they were read. Format 1 kept neither `texts` nor `words`."""
+    """The documents as they were read. Format 1 kept neither `texts` nor `postings`."""
 
     table: pl.DataFrame = private(DOCUMENTS)
     counts: Sparse = private(Matrix("documents terms", least=0))
     texts: pl.DataFrame | None = private(
         Table("documents", {"text": Column("documents", blanks=True)})
     )
-    words: WordCounts | None = private()
+    postings: Postings | None = private()
 
     @classmethod
     def of(cls, corpus: Corpus) -> Self:
@@ -48,7 +59,9 @@ class DocumentStore(Component):
         table = corpus.documents.select(
             name for name in corpus.documents.columns if name in DOCUMENTS.columns
         )
-        return cls(table, corpus.matrix, texts, corpus.words)
+        words = corpus.words
+        postings = None if words is None else deferred(lambda: Postings.of(words))
+        return cls(table, corpus.matrix, texts, postings)
 
     @cached_property
     def descriptions(self) -> pl.DataFrame:
@@ -134,7 +147,8 @@ class DocumentState(TaskState):
     def corpus(self) -> Corpus:
         store = needed(self.store)
         texts = None if store.texts is None else store.texts["text"]
-        return Corpus(store.table, self.vocabulary, store.counts, texts=texts, words=store.words)
+        words = None if store.postings is None else store.postings.by_document()
+        return Corpus(store.table, self.vocabulary, store.counts, texts=texts, words=words)
 
     @cached_property
     def distinct(self) -> np.ndarray:
@@ -159,8 +173,8 @@ class DocumentState(TaskState):
             terms, theme_index, lambda: Mixtures(self.fit.H, needed(self.weights), self.mixtures)
         )
 
-    def for_saving(self, data: bool) -> "DocumentState":
-        if not (data and self.holds_data) or self.has("document_themes"):
+    def with_themes(self) -> Self:
+        if not self.holds_data or self.has("document_themes"):
             return self
         index = self.collection.themes
         return self.replaced(themes=index.themes, document_themes=index.placed)

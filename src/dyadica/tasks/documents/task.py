@@ -244,6 +244,9 @@ class DocumentTask(Task):
         """
         return self._searcher.labels(read_labels(examples, **options))
 
+    def _state_to_save(self, data: bool) -> DocumentState:
+        return self.state.with_themes() if data else self.state
+
     def _summary(self) -> dict[str, object]:
         state, text = self.state, self.state.vocabulary.settings
         rules = {"clean": text.clean, "stem": text.stem, "phrases": text.phrases}

@@ -138,6 +138,7 @@ def learn(
         popularity=shares_of(bought),
         subjects=subjects,
         likeness="above chance",
+        related=None,
         ranker=RankerFit(RANKERS.name_of(ranker), RANKERS.settings_of(ranker), learned),
         rater=rater_fit,
         trials=trials,

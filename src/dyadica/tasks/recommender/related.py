@@ -21,7 +21,7 @@ def _best(directory: Directory, scores: np.ndarray, n: int, **more: np.ndarray) 
 
 def also_taken(state: RecommenderState, item: object, n: int) -> pl.DataFrame:
     items = state.item_directory
-    return _best(items, state.item_likeness.to(items.find(item)), n)
+    return _best(items, state.alike(items.find(item)), n)
 
 
 def similar_users(state: RecommenderState, user: object, n: int) -> pl.DataFrame:

@@ -122,6 +122,7 @@ class RecommenderState(TaskState):
     popularity: np.ndarray = public(factors("items", 0))
     subjects: np.ndarray = public(Array("items subjects", "float32", -1.001, 1.001))
     likeness: Literal["cosine", "above chance"] = public()  # format 1 has the former
+    related: Sparse | None = public(Matrix("items items"))  # in place of the histories
     ranker: RankerFit = public()
     rater: RaterFit | None = public()
     trials: pl.DataFrame | None = public(TRIALS)
@@ -158,12 +159,20 @@ class RecommenderState(TaskState):
         if self.histories is None:
             nobody = Sparse(np.zeros(2), np.zeros(0), np.zeros(0), (1, self.n_items))
             return Likeness(nobody, self.subjects)
-        return Likeness(strengths(self.histories.counts), self.subjects)
+        return Likeness(strengths(self.histories.counts), self.subjects, self.likeness != "cosine")
+
+    def alike(self, item: int) -> np.ndarray:
+        """Each item's score for `related`, or -inf."""
+        if self.related is None:
+            return self.item_likeness.to(item)
+        scores, row = np.full(self.n_items, -np.inf, np.float32), self.related[item : item + 1]
+        scores[row.indices] = row.data
+        return scores
 
     @cached_property
     def user_likeness(self) -> Likeness:
         X = strengths(needed(self.histories).counts)
-        return Likeness(X.T, unit_rows(product(X, self.subjects)))
+        return Likeness(X.T, unit_rows(product(X, self.subjects)), self.likeness != "cosine")
 
     def _check_has_tastes(self) -> None:
         if not self.ranker.model.has_tastes:

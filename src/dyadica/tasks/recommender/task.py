@@ -32,6 +32,7 @@ from dyadica.tasks.base import Task, needed
 from dyadica.tasks.frames import as_list, ragged
 from dyadica.tasks.origin import Origin
 from dyadica.tasks.recommender import choices, related
+from dyadica.tasks.recommender.anonymity import anonymised
 from dyadica.tasks.recommender.learning import learn
 from dyadica.tasks.recommender.ratings import predictions
 from dyadica.tasks.recommender.recommending import Recommendations, allowed_items
@@ -293,6 +294,9 @@ class Recommender(Task):
     def overview(self) -> pl.DataFrame:
         """The `tastes` of a model that has any, and otherwise `info`."""
         return self.tastes() if self.state.ranker.model.has_tastes else self.info()
+
+    def _state_to_save(self, data: bool) -> RecommenderState:
+        return self.state if data or not self.holds_data else anonymised(self.state)
 
     def _summary(self) -> dict[str, object]:
         state, rater = self.state, self.state.rater

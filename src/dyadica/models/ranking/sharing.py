@@ -1,0 +1,41 @@
+"""How many distinct users stand behind an item, or a pair of items.
+
+What goes with an item that one person took is that person's history. So what leaves the shop, a
+page or a model without its data, holds only what several people share.
+"""
+
+import numpy as np
+
+from dyadica.engine.matrix import Sparse
+from dyadica.engine.threads import parallel_map, spans_by_size
+from dyadica.models.ranking.graph import is_bot
+
+LEAST_USERS = 3
+MOST_CELLS = 1 << 23  # of one stretch of the items x items counts
+
+
+def people(X: Sparse) -> Sparse:
+    """A 1 for each item of each history. A bot has everything, and so vouches for nothing."""
+    return X.with_values(np.ones(X.nnz, np.float32)).where(X.by_entry(~is_bot(X)))
+
+
+def shared_pairs(ones: Sparse, pairs: Sparse) -> Sparse:
+    """The entries of an items x items matrix that enough of these users have both items of."""
+    by_user, by_item = ones.to_scipy(), ones.T
+
+    def are_shared(span: tuple[int, int]) -> np.ndarray:
+        rows = pairs[slice(*span)]
+        together = (by_item[slice(*span)].to_scipy() @ by_user).toarray()
+        return together[rows.by_entry(np.arange(rows.shape[0])), rows.indices] >= LEAST_USERS
+
+    spans = spans_by_size(pairs.shape[0], MOST_CELLS // pairs.shape[1])
+    return pairs.where(np.concatenate(parallel_map(are_shared, spans)))
+
+
+def buyers_with(baskets: Sparse, buyers: np.ndarray, item: int) -> np.ndarray:
+    """For each item, how many users had it in one order with this item. Guests may all be one."""
+    holding = baskets.T[item : item + 1].indices
+    holding = holding[buyers[holding] >= 0]
+    orders, width = baskets[holding], baskets.shape[1]
+    cells = np.unique(orders.by_entry(buyers[holding].astype(np.int64)) * width + orders.indices)
+    return np.bincount(cells % width, minlength=width)

@@ -1,0 +1,50 @@
+"""A file of format 1 can do all that it could, and says what it cannot."""
+
+import polars as pl
+import pytest
+import saved_models
+
+import dyadica as dy
+from dyadica.models import registry
+from dyadica.store.format1_models import SETTINGS
+
+FILES = sorted(saved_models.FOLDER.glob("1/*.dy"))
+JOBS = {
+    "topics": registry.TOPICS,
+    "clusters": registry.CLUSTERS,
+    "parts": registry.PARTS,
+    "ranker": registry.RANKERS,
+    "rater": registry.RATERS,
+}
+
+
+def test_every_released_model_and_setting_still_exists():
+    for job, models in SETTINGS.items():
+        for name, settings in models.items():
+            assert set(settings) <= set(JOBS[job].setting_names(name)), name
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
+def test_it_is_whole_after_it_is_saved_in_today_s_format(path, tmp_path):
+    old = dy.load(path)
+    old.save(tmp_path / "m.dy")
+    new = dy.load(tmp_path / "m.dy")
+    assert saved_models.answers(new) == saved_models.answers(old)
+    assert new.notes == old.notes and new.info().equals(old.info())
+
+
+def test_an_update_keeps_its_pairs_and_baskets():
+    shop = dy.load(saved_models.FOLDER / "1/recommender-als.dy")
+    pairs, baskets = shop.interactions.events(), shop.interactions.baskets.shape[0]
+    shop.update({"customer": ["new"] * 2, "item": ["b01", "b02"], "order": ["o1"] * 2})
+    after = shop.interactions.events().filter(pl.col("user") != "new")
+    assert after.drop("date").equals(pairs.drop("date"))
+    assert shop.interactions.baskets.shape[0] == baskets + 1
+
+
+def test_a_search_says_that_rare_words_were_not_kept(notes):
+    topics = dy.load(saved_models.FOLDER / "1/topics-lda.dy")
+    assert "excerpts" in topics.info().filter(name="holds your data")["value"][0]
+    assert topics.search("zyzzyva").is_empty() and "saved in format 1" in notes()
+    topics.update({"id": ["new"], "text": ["A zyzzyva near the comet."]})
+    assert topics.search("zyzzyva near", 1)["id"].to_list() == ["new"]
