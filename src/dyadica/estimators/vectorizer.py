@@ -65,12 +65,13 @@ class Vectorizer(TransformerMixin, BaseEstimator):
     stem: bool = False
     phrases: bool = False
     clean: bool = False
+    codes: bool = False
+    keep: Iterable[str] = ()
 
     def _learn(self, documents: Any, earlier: Vocabulary | None) -> Sparse:
         check_choice("weighting", self.weighting, ("count", "binary", "tfidf"))
-        settings = TextSettings(
-            **{name: getattr(self, name) for name in TextSettings.__dataclass_fields__}
-        )
+        names = TextSettings.__dataclass_fields__.keys() & self.get_params().keys()
+        settings = TextSettings(**{name: getattr(self, name) for name in names})
         self._vocabulary, counts, _ = counting.learn(_listed(documents), settings, earlier)
         frequency, rows = column_counts(counts), counts.shape[0]
         if earlier is not None:

@@ -1,36 +1,55 @@
 """Documents to a stream of word numbers.
 
 A word is a run of two or more letters, with their marks, in lower case and Unicode's NFKC form.
-Scripts that put no spaces between words give overlapping pairs of characters instead.
+Scripts that put no spaces between words give overlapping pairs of characters instead. The settings
+may add codes, numbers and contractions.
 """
 
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache
-from itertools import pairwise
+from dataclasses import dataclass, field
+from itertools import compress, pairwise, repeat
+from operator import not_
 from typing import NamedTuple
 
 import numpy as np
-from numpy import ndarray, uint64
+from numpy import ndarray
 
-from dyadica.engine.cpu.compiler import helper, kernel
 from dyadica.engine.threads import parallel_map
+from dyadica.messages import InputError
+from dyadica.text import hashing
+from dyadica.text.characters import markup, scanner
+from dyadica.text.characters.kinds import (
+    ASIDE,
+    IN_HASHTAG,
+    JOINED,
+    OPENS,
+    PADDING,
+    character_kinds,
+)
+from dyadica.text.characters.stretches import (
+    ENCODED,
+    HASHTAG,
+    LINK,
+    MENTION,
+    erase_odd_runs,
+    find_stretches,
+)
+from dyadica.text.findings import KEPT_EXAMPLES, Findings
+from dyadica.text.vocabulary import TextSettings
 
-# Kinds of character. Kinds from HAN on are written without spaces.
-SPACE, HYPHEN, PUNCTUATION, ODD, MARK, LETTER, KATAKANA, HAN, HIRAGANA, THAI_LIKE = range(10)
-SCRIPTS = {
-    KATAKANA: [(0x30A0, 0x3100)],
-    HAN: [(0x3005, 0x3008), (0x3400, 0xA000), (0xF900, 0xFB00)],
-    HIRAGANA: [(0x3040, 0x30A0)],
-    THAI_LIKE: [(0xE00, 0x10A0), (0x1780, 0x1800)],  # Thai, Lao, Tibetan, Burmese, Khmer
-}
+Documents = Sequence[str] | Sequence[Sequence[str]]
 SPAN_CHARACTERS = 1 << 21
-JUNK_LENGTH, JUNK_ODD, LONGEST_WORD = 16, 3, 45
-MIX = uint64(0x9E3779B97F4A7C15)
+# For each kind of stretch: its rule, which is also its note, and the flag that its tokens get.
+STRETCHES = {
+    LINK: ("links", ASIDE),
+    MENTION: ("mentions", ASIDE),
+    HASHTAG: ("hashtags", IN_HASHTAG),
+    ENCODED: ("encoded", ASIDE),
+}
 
 
-@dataclass
+@dataclass(frozen=True)
 class Tokens:
     """Document i is the words numbered stream[starts[i]:ends[i]]."""
 
@@ -38,29 +57,11 @@ class Tokens:
     stream: ndarray
     starts: ndarray
     ends: ndarray
-    joined: ndarray  # whether only spaces or a hyphen part a token from the one before it
-
-
-@cache
-def _kinds(beyond_ascii: bool) -> ndarray:
-    by_category = {"L": LETTER, "M": MARK, "Z": SPACE}
-    listed = map(unicodedata.category, map(chr, range(0x20000 if beyond_ascii else 128)))
-    kinds = np.array([by_category.get(category[0], PUNCTUATION) for category in listed], np.uint8)
-    for characters, kind in (
-        ("\t\n\r\v\f", SPACE),
-        ("-", HYPHEN),
-        ("0123456789#$%&+<=>@\\^`|~", ODD),
-    ):
-        kinds[[ord(character) for character in characters]] = kind
-    if not beyond_ascii:
-        return kinds
-    for kind, ranges in SCRIPTS.items():
-        for first, last in ranges:
-            kinds[first:last][kinds[first:last] == LETTER] = kind
-    kinds[0x200C] = MARK  # the non-joiner stands inside Persian words
-    higher = np.full(0x110000 - 0x20000, PUNCTUATION, np.uint8)
-    higher[:0x20000] = HAN
-    return np.concatenate([kinds, higher])
+    flags: ndarray  # of each token, as `characters.kinds` names them
+    hashes: ndarray  # of each word; model files keep hashes that are made of these
+    findings: Findings = field(default_factory=Findings)
+    # The words that were broken over two lines, as "govern-ment", each after its document.
+    mended: list[tuple[int, str]] = field(default_factory=list)
 
 
 def normalise(text: str) -> str:
@@ -70,152 +71,153 @@ def normalise(text: str) -> str:
     return unicodedata.normalize("NFKC", text).lower().replace("\xad", "").replace("i\u0307", "i")
 
 
-@helper
-def _word_end(
-    text: ndarray, kinds: ndarray, at: int, end: int, most: int
-) -> tuple[int, int, uint64]:
-    """Read up to `most` letters of one kind, with their marks: (end, letters, hash)."""
-    kind, letters, code = kinds[text[at]], 0, MIX
-    while at < end:
-        character = text[uint64(at)]
-        if kinds[character] == kind and letters < most:
-            letters += 1
-        elif kinds[character] != MARK:
-            break
-        code = (code ^ character) * MIX
-        code ^= code >> uint64(29)
-        at += 1
-    return at, letters, code
+def as_written(text: str, settings: TextSettings) -> str:
+    """A text, or a word that a user typed, in the form that tokens have."""
+    text = normalise(text)
+    return text.replace("’", "'") if settings.reads_contractions else text
 
 
-@kernel
-def _scan(
-    text: ndarray,
-    bounds: ndarray,
-    kinds: ndarray,
-    clean: bool,
-    table: ndarray,
-    found: ndarray,
-    stream: ndarray,
-    joined: ndarray,
-    ends: ndarray,
-) -> int:
-    """Fill `found` with each distinct word's (hash, start, end). Return how many, or -1 if full."""
-    words = tokens = 0
-    mask = uint64(len(table) - 1)
-    for document in range(len(ends)):
-        at, end = bounds[document], bounds[document + 1]
-        run_start, run_tokens, odd, plain, follows, paired = at, tokens, 0, True, False, -1
-        while at < end:
-            character = text[uint64(at)]
-            kind = kinds[character]
-            plain &= character < 128
-            if kind == SPACE:
-                # Between two spaces: an address, a link or encoded data is no part of the prose.
-                if clean and plain and odd >= JUNK_ODD and at - run_start >= JUNK_LENGTH:
-                    tokens, follows = run_tokens, False
-                run_start, run_tokens, odd, plain = at + 1, tokens, 0, True
-            elif kind < LETTER:
-                link = character == 64 or (character == 58 and text[at + 1] == 47)  # @ and :/
-                odd += JUNK_ODD if link else kind == ODD
-                follows &= kind == HYPHEN
-            if kind < LETTER:
-                at += 1
-                continue
-            start = at
-            at, letters, code = _word_end(text, kinds, at, end, 2 if kind >= HAN else end)
-            stop = at
-            if kind >= HAN and letters == 2:
-                at = paired = _word_end(text, kinds, start, end, 1)[0]
-            elif start == paired or (kind != HAN and stop - start < 2):
-                follows = False
-                continue
-            if clean and letters > LONGEST_WORD:
-                continue
-            slot = code & mask
-            while table[slot] and found[table[slot] - 1, 0] != code:
-                slot = (slot + uint64(1)) & mask
-            if not table[slot]:
-                if words == len(found):
-                    return -1
-                found[words, 0], found[words, 1], found[words, 2] = code, start, stop
-                table[slot] = words = words + 1
-            stream[tokens], joined[tokens] = table[slot] - 1, follows and kind < HAN
-            tokens, follows = tokens + 1, kind < HAN
-        ends[document] = tokens
-    return words
+def _padded(texts: Sequence[str]) -> tuple[str, ndarray]:
+    """The texts as one, and where each starts."""
+    lengths = np.fromiter(map(len, texts), np.int64, len(texts))
+    return "\n".join(["", *texts, "\n" * PADDING]), np.cumsum(np.append(0, lengths) + 1)
+
+
+def _repaired(
+    texts: Sequence[str], settings: TextSettings, findings: Findings, mended: list[tuple[int, str]]
+) -> list[str]:
+    """Without markup or broken words. Those beyond ASCII are also normalised."""
+    texts = list(texts)
+    mends_words = "hyphens" in settings.rules
+    if mends_words or "markup" in settings.rules:
+        tagged, broken = markup.signs_in(*_padded(texts))
+        for at in tagged if "markup" in settings.rules else ():
+            texts[at] = markup.without_markup(texts[at], findings)
+        for at in broken if mends_words else ():
+            texts[at], words = markup.with_whole_words(texts[at])
+            findings.add("hyphens", len(words), words)
+            mended += zip(repeat(at), map(normalise, words))
+    for at in compress(range(len(texts)), map(not_, map(str.isascii, texts))):
+        text = markup.without_soft_breaks(texts[at]) if mends_words else texts[at]
+        texts[at] = as_written(text, settings)
+    return texts
+
+
+def _flagged_stretches(
+    whole: str, text: ndarray, kinds: ndarray, settings: TextSettings, findings: Findings
+) -> ndarray:
+    """The (flag, start, end) of what the rules set apart, as `scanner.scan` takes them."""
+    found = np.empty((0, 3), np.int32)
+    if "odd_runs" in settings.rules:
+        erase_odd_runs(text, kinds)
+    elif any(rule in settings.rules for rule, _ in STRETCHES.values()):
+        found = find_stretches(text, kinds, "encoded" in settings.rules)
+    flagged = np.full((len(found) + 1, 3), (0, len(text), len(text)), np.int32)
+    flagged[:-1, 1:] = found[:, 1:]
+    for kind, (rule, flag) in STRETCHES.items():
+        if len(found) and rule in settings.rules:
+            rows = np.flatnonzero(found[:, 0] == kind)
+            flagged[rows, 0] = flag
+            places = found[rows[:KEPT_EXAMPLES], 1:].tolist()
+            findings.add(rule, len(rows), [whole[start:end] for start, end in places])
+    return flagged
 
 
 class _Span(NamedTuple):
+    """Consecutive documents, with their own numbers for words."""
+
     hashes: ndarray
-    spelling: str  # the distinct words, run together
-    cuts: ndarray
+    spellings: ndarray  # the characters of the distinct words, a line each
+    lengths: ndarray
     stream: ndarray
-    joined: ndarray
+    flags: ndarray
     ends: ndarray
+    findings: Findings
+    mended: list[tuple[int, str]]
 
 
-def _scan_span(texts: Sequence[str], clean: bool) -> _Span:
-    texts = [normalise(text) for text in texts]
-    whole = "\n".join([*texts, ""])
-    text = np.frombuffer(whole.encode("utf-32-le", "surrogatepass"), np.uint32)
-    bounds = np.cumsum([0, *(len(text) + 1 for text in texts)])
-    stream, joined = np.empty(len(text), np.int32), np.empty(len(text), np.bool_)
-    kinds, ends = _kinds(not whole.isascii()), np.empty(len(texts), np.int64)
-    capacity, words = 1 << max(8, len(text).bit_length() - 6), -1
-    while words < 0:
-        table, found = np.zeros(4 * capacity, np.int32), np.empty((capacity, 3), np.uint64)
-        words, capacity = (
-            _scan(text, bounds, kinds, clean, table, found, stream, joined, ends),
-            4 * capacity,
+def _spellings(text: ndarray, places: ndarray) -> ndarray:
+    lines = np.empty(int((places[:, 1] - places[:, 0]).sum()) + len(places), np.uint32)
+    scanner.spell(text, places, lines)
+    return lines
+
+
+def _scan_span(texts: Sequence[str], settings: TextSettings) -> _Span:
+    findings = Findings()
+    mended: list[tuple[int, str]] = []
+    whole, bounds = _padded(_repaired(texts, settings, findings, mended))
+    text = np.array([whole]).view(np.uint32)
+    eights = scanner.lower_ascii(text)
+    kinds = character_kinds(not whole.isascii())
+    stretches = _flagged_stretches(whole, text, kinds, settings, findings)
+
+    switches = settings.codes, settings.reads_contractions, "odd_runs" in settings.rules
+    stream = np.empty(len(text), np.int32)
+    flags = np.empty(len(text), np.uint8)
+    ends = np.empty(len(texts), np.int64)
+    capacity = 1 << max(8, len(text).bit_length() - 5)
+    while True:
+        hashes = np.empty(capacity, np.uint64)
+        places = np.empty((capacity, 2), np.int64)
+        words = np.zeros(4 * capacity, np.int32), hashes, places
+        found = scanner.scan(
+            text, eights, bounds, kinds, stretches, switches, words, (stream, flags, ends)
         )
-    starts, stops = found[:words, 1:].T.astype(np.int64)
-    cuts = np.concatenate([[0], np.cumsum(stops - starts)])
-    letters = text[np.arange(cuts[-1]) + np.repeat(starts - cuts[:-1], stops - starts)]
-    used = slice(ends[-1])
-    spelling = letters.tobytes().decode("utf-32-le")
+        if found >= 0:
+            break
+        capacity *= 4
     return _Span(
-        found[:words, 0].copy(), spelling, cuts, stream[used].copy(), joined[used].copy(), ends
+        hashes[:found].copy(),
+        _spellings(text, places[:found]),
+        places[:found, 1] - places[:found, 0],
+        stream[: ends[-1]].copy(),
+        flags[: ends[-1]].copy(),
+        ends,
+        findings,
+        mended,
     )
 
 
-def tokenise(texts: Sequence[str], clean: bool) -> Tokens:
-    """Split texts into words. `clean` skips links, e-mail addresses and encoded data.
+def _words_of(spans: list[_Span], chosen: ndarray) -> list[str]:
+    """Those at these places among all the spans' words."""
+    lengths = np.concatenate([span.lengths for span in spans])
+    ends = (np.cumsum(lengths + 1) - 1)[chosen]
+    places = np.column_stack([ends - lengths[chosen], ends])
+    lines = _spellings(np.concatenate([span.spellings for span in spans]), places)
+    return str(lines.data, "utf-32-le").split("\n")[:-1]
 
-    Words are told apart by a 64-bit hash: among ten million, the odds of a clash are 3 in a
-    million.
-    """
-    reach = np.cumsum([len(text) + 1 for text in texts])
+
+def _tokenise(texts: Sequence[str], settings: TextSettings) -> Tokens:
+    """Words are told apart by a 64-bit hash: among ten million, 3 in a million that two clash."""
+    reach = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + 1)
     cuts = np.searchsorted(reach, np.arange(SPAN_CHARACTERS, reach[-1], SPAN_CHARACTERS))
     limits = list(pairwise(sorted({0, *cuts.tolist(), len(texts)})))
-    spans = parallel_map(lambda span: _scan_span(texts[span[0] : span[1]], clean), limits)
+    spans = parallel_map(lambda span: _scan_span(texts[span[0] : span[1]], settings), limits)
 
     hashes = np.concatenate([span.hashes for span in spans])
-    numbers: ndarray = np.unique(hashes, return_inverse=True)[1]
-    witness = np.empty(numbers.max(initial=-1) + 1, np.int64)
-    witness[numbers] = np.arange(len(hashes))
-    # Number the words in the order of their witnesses, so that each span spells a run of them.
-    numbers = np.argsort(np.argsort(witness)).astype(np.int32)[numbers]
-    witness.sort()
-
-    words: list[str] = []
+    numbers, firsts = scanner.numbered(hashes)
+    words = _words_of(spans, firsts)
     stream = np.empty(sum(len(span.stream) for span in spans), np.int32)
-    ends, first_word, first_token = [], 0, 0
+    findings = Findings()
+    ends = []
+    first_word = first_token = 0
     for span in spans:
-        last_word, last_token = first_word + len(span.hashes), first_token + len(span.stream)
-        own = witness[slice(*np.searchsorted(witness, [first_word, last_word]))] - first_word
-        places = zip(span.cuts[own].tolist(), span.cuts[own + 1].tolist(), strict=True)
-        words += [span.spelling[start:stop] for start, stop in places]
-        stream[first_token:last_token] = numbers[first_word:last_word].take(span.stream)
+        scanner.renumber(span.stream, numbers[first_word:], stream[first_token:])
+        findings.include(span.findings)
         ends.append(span.ends + first_token)
-        first_word, first_token = last_word, last_token
+        first_word += len(span.hashes)
+        first_token += len(span.stream)
     offsets = np.concatenate([[0], *ends])
-    return Tokens(
-        words, stream, offsets[:-1], offsets[1:], np.concatenate([s.joined for s in spans])
-    )
+    flags = np.concatenate([span.flags for span in spans])
+    mended = [
+        (first + at, word)
+        for (first, _), span in zip(limits, spans, strict=True)
+        for at, word in span.mended
+    ]
+    return Tokens(words, stream, offsets[:-1], offsets[1:], flags, hashes[firsts], findings, mended)
 
 
-def from_lists(documents: Sequence[Sequence[str]]) -> Tokens:
+def _from_lists(documents: Sequence[Sequence[str]]) -> Tokens:
     """Take ready-made tokens as they are."""
     numbers: dict[str, int] = {}
     stream = np.array(
@@ -223,6 +225,29 @@ def from_lists(documents: Sequence[Sequence[str]]) -> Tokens:
         np.int32,
     )
     offsets = np.cumsum([0, *map(len, documents)])
-    joined = np.ones(len(stream) + 1, np.bool_)
-    joined[offsets] = False
-    return Tokens([str(word) for word in numbers], stream, offsets[:-1], offsets[1:], joined[:-1])
+    flags = np.full(len(stream) + 1, JOINED, np.uint8)
+    flags[offsets] = OPENS
+    words = [str(word) for word in numbers]
+    return Tokens(words, stream, offsets[:-1], offsets[1:], flags[:-1], hashing.of_strings(words))
+
+
+def are_strings(documents: Documents) -> bool:
+    """Whether documents are strings or lists of tokens. Anything else is refused."""
+    if len(documents) == 0:
+        raise InputError("There are no documents.")
+    if all(map(isinstance, documents, repeat(str))):
+        return True
+    for place, document in enumerate(documents):
+        if not isinstance(document, list | tuple | np.ndarray):
+            raise InputError(
+                "Documents must be all strings or all lists of tokens; "
+                f"number {place} is of type {type(document).__name__}."
+            )
+    return False
+
+
+def tokens_of(documents: Documents, settings: TextSettings) -> Tokens:
+    """Every word in order, with stop words, numbers, and those of links and mentions."""
+    if are_strings(documents):
+        return _tokenise(documents, settings)  # type: ignore[arg-type]
+    return _from_lists(documents)

@@ -41,6 +41,7 @@ class Corpus:
     notes: Notes = field(default_factory=Notes)  # what reading chose and left out
     texts: pl.Series | None = None  # whole, or as the lists of tokens that were given
     words: WordCounts | None = None
+    digests: np.ndarray | None = None  # of the texts, which tell copies
 
     def of_rows(self, rows: np.ndarray) -> "Corpus":
         return Corpus(self.documents[rows], self.vocabulary, self.matrix[rows])
@@ -313,20 +314,21 @@ def read_corpus(source: Any, **options: Any) -> Corpus:
         share, and let copies of a document count once towards `min_df` and `max_df`. On by default.
     """
     from dyadica.text import counting, languages
+    from dyadica.text.learning import Batch
 
     check_not_forked()
     finding, rest = split_options(options)
     settings = TextSettings(**rest)
     with recording() as notes:
         table = read_documents(source, finding)
-        vocabulary, matrix, words = counting.learn(
-            table["text"].to_list(), settings, every_word=True
-        )
-        spoken = " and ".join(map(languages.name_of, vocabulary.languages))
+        batch = Batch(table["text"].to_list(), settings)
+        vocabulary, matrix, words = counting.learn(batch, settings, every_word=True)
+        spoken = languages.names_of(vocabulary.languages)
         sizes = {"documents": len(table), "terms": len(vocabulary.terms)}
-        if spoken and settings.stop_words:
+        if vocabulary.function_words:
             say("read_documents_with_stop_words", **sizes, languages=spoken)
         else:
             say("read_documents", **sizes)
         note_empty(matrix)
-    return Corpus(descriptions(table), vocabulary, matrix, Notes(notes), table["text"], words)
+    described = descriptions(table)
+    return Corpus(described, vocabulary, matrix, Notes(notes), table["text"], words, batch.digests)

@@ -1,9 +1,32 @@
 """Notes on how text became counts."""
 
-from dyadica.messages.wording.templates import choice, warning
+from dyadica.messages.wording.templates import Wording, choice, warning
+
+
+def _rule(what: str, flag: str) -> Wording:
+    """What a rule did. The examples are the user's text."""
+    return choice(f"{what}, such as {{examples:quoted}} ({flag}).", public=f"{what}.")
+
 
 WORDINGS = {
-    "boilerplate": choice("Left out a shared header or footer in {documents:document}."),
+    "markup": _rule("Undid markup in {count:place}", "--keep markup"),
+    "hyphens": _rule("Joined {count:word} broken at a line's end", "--keep hyphens"),
+    "links": _rule("Left out a link or an e-mail address in {count:place}", "--keep links"),
+    "mentions": _rule("Left out {count:mention}", "--keep mentions"),
+    "hashtags": _rule(
+        "Let {count:hashtag} count only as words that are also used without a #", "--keep hashtags"
+    ),
+    "encoded": _rule("Left out {count:string} of encoded data", "--keep encoded"),
+    "numbers": _rule("Left out {count:number}", "--keep numbers"),
+    "boilerplate": _rule(
+        "Left out a shared header or footer in {count:document}", "--keep boilerplate"
+    ),
+    "stop_words": _rule("Left out {count:use} of stop words", "--keep-words, --stop-words none"),
+    "stems": _rule("Merged {count:word} with another of the same stem", "--stem"),
+    "rare_words": _rule("Left out {count:word} as too rare", "--min-df"),
+    "common_words": _rule("Left out {count:word} as too common", "--max-df"),
+    "surplus_words": _rule("Left out {count:word} over the limit on terms", "--max-features"),
+    "phrases": _rule("Joined {count:pair} of words as phrases", "--phrases"),
     "read_documents": choice("Read {documents:document} with {terms:term}."),
     "read_documents_with_stop_words": choice(
         "Read {documents:document} with {terms:term}, without {languages} stop words.", public=True
