@@ -144,6 +144,10 @@ def vocabulary(
     stop_words: Annotated[
         str | None, Option(help='A file of further words to leave out, or "none" to keep all.')
     ] = None,
+    keep_words: Annotated[
+        list[str] | None,
+        Option(metavar="WORDS", help="Words to keep whatever else is said, with commas between."),
+    ] = None,
     min_df: Annotated[
         float | None, Option(help="The fewest documents for a term: a number, or a share below 1.")
     ] = None,
@@ -156,13 +160,32 @@ def vocabulary(
         bool, Option("--phrases", help='Count pairs such as "interest rate" as terms.')
     ] = False,
     clean: Annotated[
-        bool, Option(help="Leave out links, encoded data, and shared headers and footers.")
+        bool, Option(help="Leave out markup, links, mentions, and shared headers and footers.")
+    ] = True,
+    keep: Annotated[
+        list[str] | None,
+        Option(
+            metavar="RULES",
+            help="Turn off some rules, with commas between: markup, hyphens, links, mentions, "
+            "hashtags, encoded, boilerplate, copies, numbers.",
+        ),
+    ] = None,
+    codes: Annotated[
+        bool, Option(help="Read log4j, C# and ORA-12154 as words; otherwise, only letters.")
     ] = True,
     encoding: Encoding = None,
 ) -> Options:
     options = given(
-        language=language, max_features=max_features, stem=stem, phrases=phrases, clean=clean
+        language=language,
+        max_features=max_features,
+        stem=stem,
+        phrases=phrases,
+        clean=clean,
+        codes=codes,
     )
+    for name, lists in ("keep_words", keep_words), ("keep", keep):
+        if lists:
+            options[name] = [word.strip() for words in lists for word in words.split(",")]
     if min_df is not None:
         options["min_df"] = int(min_df) if min_df >= 1 and min_df.is_integer() else min_df
     if max_df is not None:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from functools import cache
 
 import msgspec
+import numpy as np
 import polars as pl
 
 from dyadica.engine.matrix import Sparse
@@ -109,6 +110,10 @@ def _vocabulary(old: Contents) -> dict[str, StoredPart]:
         "vocabulary.terms": lambda: terms().select(text="term"),
         "vocabulary.keys": lambda: terms().select(text="key"),
         "vocabulary.stop_words": lambda: _table(old.parts["stop_words"]).select(text="word"),
+        # One stop list served every document.
+        "vocabulary.function_words": lambda: pl.DataFrame(schema={"text": pl.String}),
+        "vocabulary.listed_in": lambda: np.zeros(0, np.uint64),
+        "vocabulary.tells": lambda: np.zeros(0, np.uint64),
         "terms.frequency": lambda: terms()["documents"].to_numpy(),
         "terms.filler": lambda: terms()["filler"].to_numpy(),
     }
@@ -140,6 +145,8 @@ def migrated(kind: str, old: Contents) -> Contents:
         values |= _model(kind, record, "fit")
     if "terms" in old.parts:
         parts |= _vocabulary(old)
+        text = msgspec.convert(old.values["text"], dict[str, object])
+        values["vocabulary.settings"] = text | {"codes": False, "keep": [], "edition": 1}
     if kind == "clusters" and old.values["model"] != "gmm":
         parts["member_variances"] = parts.pop("fit.learned.variances")
     if kind == "communities":

@@ -19,7 +19,17 @@ from dyadica.text.tokens import Documents, Tokens, tokens_of
 from dyadica.text.vocabulary import TextSettings, Vocabulary
 from dyadica.text.words import WordCounts, in_columns
 
-__all__ = ["Counted", "count", "extend", "keys_of", "learn", "recount", "tokens_of", "word_counts"]
+__all__ = [
+    "Batch",
+    "Counted",
+    "count",
+    "extend",
+    "keys_of",
+    "learn",
+    "recount",
+    "tokens_of",
+    "word_counts",
+]
 
 SPAN_TOKENS = 500_000
 GROUP_COLUMNS = 64 * 64

@@ -1,7 +1,7 @@
 """A collection of documents as counts, with their ids."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +44,8 @@ class Corpus:
     digests: np.ndarray | None = None  # of the texts, which tell copies
 
     def of_rows(self, rows: np.ndarray) -> "Corpus":
-        return Corpus(self.documents[rows], self.vocabulary, self.matrix[rows])
+        digests = None if self.digests is None else self.digests[rows]
+        return Corpus(self.documents[rows], self.vocabulary, self.matrix[rows], digests=digests)
 
     @property
     def ids(self) -> list[Any]:
@@ -297,6 +298,20 @@ def split_options(options: dict[str, Any]) -> tuple[DocumentOptions, dict[str, A
     return DocumentOptions(**own), {name: options[name] for name in options if name not in own}
 
 
+def counted_corpus(
+    table: pl.DataFrame, settings: TextSettings, earlier: Vocabulary | None = None
+) -> Corpus:
+    """What `read_documents` found, in a new vocabulary or one that extends an earlier one."""
+    from dyadica.text import counting
+
+    batch = counting.Batch(table["text"].to_list(), settings)
+    vocabulary, matrix, words = counting.learn(batch, settings, earlier, every_word=True)
+    described = descriptions(table)
+    return Corpus(
+        described, vocabulary, matrix, texts=table["text"], words=words, digests=batch.digests
+    )
+
+
 def read_corpus(source: Any, **options: Any) -> Corpus:
     """Read documents and count their words.
 
@@ -308,27 +323,22 @@ def read_corpus(source: Any, **options: Any) -> Corpus:
         "none". By default they are found by name or content. `text_col` may be a list.
     encoding : of text files; "utf-8" by default.
     header : whether a table's first row names its columns; by default, judged from the row.
-    language, stop_words, drop_words, keep_words, min_df, max_df, max_features, stem, phrases :
-        as for `Vectorizer`.
-    clean : leave out links, addresses, encoded data, and headers and footers that many documents
-        share, and let copies of a document count once towards `min_df` and `max_df`. On by default.
+    language, stop_words, drop_words, keep_words, min_df, max_df, max_features, stem, phrases,
+        codes, clean, keep : as for `Vectorizer`, but here `codes` and `clean` are on by default.
+        `notes` says what each rule did. A fit counts copies once, unless `keep` has "copies".
     """
-    from dyadica.text import counting, languages
-    from dyadica.text.learning import Batch
+    from dyadica.text.languages import names_of
 
     check_not_forked()
     finding, rest = split_options(options)
     settings = TextSettings(**rest)
     with recording() as notes:
-        table = read_documents(source, finding)
-        batch = Batch(table["text"].to_list(), settings)
-        vocabulary, matrix, words = counting.learn(batch, settings, every_word=True)
-        spoken = languages.names_of(vocabulary.languages)
-        sizes = {"documents": len(table), "terms": len(vocabulary.terms)}
-        if vocabulary.function_words:
+        corpus = counted_corpus(read_documents(source, finding), settings)
+        sizes = {"documents": len(corpus), "terms": len(corpus.terms)}
+        if corpus.vocabulary.function_words:
+            spoken = names_of(corpus.vocabulary.languages)
             say("read_documents_with_stop_words", **sizes, languages=spoken)
         else:
             say("read_documents", **sizes)
-        note_empty(matrix)
-    described = descriptions(table)
-    return Corpus(described, vocabulary, matrix, Notes(notes), table["text"], words, batch.digests)
+        note_empty(corpus.matrix)
+    return replace(corpus, notes=Notes(notes))

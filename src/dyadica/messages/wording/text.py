@@ -36,6 +36,10 @@ WORDINGS = {
         "The model will not hold the documents."
     ),
     "empty_documents": warning("No usable words, and so no topic, in {documents:document}."),
-    "copies": choice("The fit counts repeated documents once; {copies:,} more keep their rows."),
+    "copies": choice(
+        "The fit counts repeated documents once; {copies:,} more keep their rows, such as "
+        "{examples:quoted} (--keep copies).",
+        public="The fit counts repeated documents once; {copies:,} more keep their rows.",
+    ),
     "unknown_words": warning("Passed over {words:word} that the model does not know."),
 }

@@ -3,10 +3,7 @@
 import numpy as np
 
 from dyadica.engine.matrix import Sparse
-from dyadica.engine.operations import TINY, product
-
-LEAST_DOCUMENTS, COMMON_SHARE, LEAST_GROUP = 200, 0.05, 10
-EVEN_LOW, EVEN_HIGH = 0.5, 3.0
+from dyadica.engine.operations import TINY
 
 
 def coherence(X: Sparse, words: np.ndarray) -> np.ndarray:
@@ -46,23 +43,3 @@ def agreement(first: np.ndarray, second: np.ndarray) -> float:
 
     cosines = np.abs(unit_columns(first).T @ unit_columns(second))
     return float(cosines[linear_sum_assignment(cosines, maximize=True)].sum() / max(cosines.shape))
-
-
-def filler_words(X: Sparse, groups: np.ndarray, frequency: np.ndarray) -> np.ndarray:
-    """Mark the common words that documents of every topic use at much the same rate.
-
-    These are a corpus's own stop words, such as "writes" in newsgroups: they describe no topic.
-    """
-    filler = np.zeros(X.shape[1], np.bool_)
-    sizeable = np.flatnonzero(np.bincount(groups[groups >= 0], minlength=1) >= LEAST_GROUP)
-    if X.shape[0] < LEAST_DOCUMENTS or len(sizeable) < 2:
-        return filler
-    common = np.flatnonzero(frequency >= COMMON_SHARE * X.shape[0])
-    counts = product(X.T, (groups[:, None] == sizeable).astype(np.float32))
-    sizes = counts.sum(axis=0, dtype=np.float64)
-    lift = counts[common] / sizes / (counts[common].sum(axis=1, keepdims=True) / sizes.sum() + TINY)
-    low, high = np.quantile(lift, [0.25, 0.95], axis=1)
-    filler[common] = (
-        (low >= EVEN_LOW) & (high <= EVEN_HIGH) & (lift.max(axis=1, initial=0) <= 2 * EVEN_HIGH)
-    )
-    return filler

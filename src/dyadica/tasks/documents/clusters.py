@@ -15,7 +15,6 @@ from dyadica.models.clustering.confidence import Tempering, word_rates
 from dyadica.models.clustering.count import silhouettes
 from dyadica.models.clustering.points import squared
 from dyadica.models.registry import CLUSTERS
-from dyadica.models.topics.topic_quality import filler_words
 from dyadica.retrieval.blend import Blend
 from dyadica.retrieval.collection import Collection, learn_themes
 from dyadica.retrieval.comparison import Comparison
@@ -175,9 +174,7 @@ class Clusters(DocumentTask):
             k=k,
             n_documents=len(corpus),
             vocabulary=corpus.vocabulary,
-            terms=TermStatistics(
-                len(frequency), len(rows), frequency, filler_words(counts, labels, frequency)
-            ),
+            terms=TermStatistics.of(frequency, len(rows)),
             fit=ClusterFit.of(self.model, settings, fit),
             groups=_groups(weights),
             candidates=candidates,

@@ -1,6 +1,7 @@
 """Documents for a fit, and further ones in the vocabulary of a fitted model."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from dyadica.engine.matrix import Sparse
 from dyadica.io.documents import corpus as reader
 from dyadica.io.documents.corpus import Corpus, DocumentOptions
 from dyadica.messages import InputError, counted, say
+from dyadica.text.findings import SHOWN_EXAMPLES
 from dyadica.text.vocabulary import Vocabulary
 from dyadica.text.words import WordCounts
 
@@ -25,17 +27,22 @@ def as_corpus(source: Any, options: Mapping[str, Any]) -> Corpus:
 
 
 def distinct_documents(corpus: Corpus) -> np.ndarray:
-    """The rows that have terms, and are no copy of an earlier one."""
+    """The rows that have terms, and are no copy of an earlier one unless copies are kept."""
     from dyadica.text.repeats import distinct_rows
 
-    return distinct_rows(corpus.matrix)
+    if "copies" in corpus.vocabulary.settings.keep:
+        return np.flatnonzero(corpus.matrix.row_lengths)
+    return distinct_rows(corpus.matrix, corpus.digests)
 
 
 def rows_to_fit(corpus: Corpus) -> tuple[np.ndarray, Sparse]:
     """With their counts. Copies count once, or they would earn their own topic."""
     rows = distinct_documents(corpus)
-    if copies := int((corpus.matrix.row_lengths > 0).sum()) - len(rows):
-        say("copies", copies=copies)
+    copies = corpus.matrix.row_lengths > 0
+    copies[rows] = False
+    if copies.any():
+        examples = corpus.documents["id"].filter(copies).head(SHOWN_EXAMPLES).to_list()
+        say("copies", copies=copies.sum(), examples=examples)
     return rows, corpus.matrix if len(rows) == len(corpus) else corpus.matrix[rows]
 
 
@@ -77,19 +84,10 @@ def read_further(
 
     if isinstance(source, Corpus):
         wider, counts = counting.extend(vocabulary, source.terms, source.matrix)
-        corpus = Corpus(source.documents, wider, counts, texts=source.texts, words=source.words)
+        corpus = replace(source, vocabulary=wider, matrix=counts)
     else:
         table = reader.read_documents(source, DocumentOptions(**options), numbered_from)
-        found = counting.learn(
-            table["text"].to_list(), vocabulary.settings, vocabulary, every_word=True
-        )
-        corpus = Corpus(
-            reader.descriptions(table),
-            found.vocabulary,
-            found.counts,
-            texts=table["text"],
-            words=found.words,
-        )
+        corpus = reader.counted_corpus(table, vocabulary.settings, vocabulary)
     reader.note_empty(corpus.matrix)
     return corpus
 
@@ -117,4 +115,8 @@ def joined(earlier: Corpus, later: Corpus) -> Corpus:
     first, second = (each.words or WordCounts(each.terms, each.matrix) for each in (earlier, later))
     counts = Sparse.stacked([earlier.matrix, later.matrix])
     texts = _joined_texts((earlier, later))
-    return Corpus(table, later.vocabulary, counts, texts=texts, words=first.followed_by(second))
+    words = first.followed_by(second)
+    digests = None
+    if earlier.digests is not None and later.digests is not None:
+        digests = np.concatenate([earlier.digests, later.digests])
+    return Corpus(table, later.vocabulary, counts, texts=texts, words=words, digests=digests)

@@ -44,7 +44,7 @@ GROUPS = {"share": Column("amounts"), "name": Column("text", blanks=True)}
 
 
 class DocumentStore(Component):
-    """The documents as they were read. Format 1 kept neither `texts` nor `postings`."""
+    """The documents as they were read. Format 1 kept no `texts`, `postings` or `digests`."""
 
     table: pl.DataFrame = private(DOCUMENTS)
     counts: Sparse = private(Matrix("documents terms", least=0))
@@ -52,6 +52,7 @@ class DocumentStore(Component):
         Table("documents", {"text": Column("documents", blanks=True)})
     )
     postings: Postings | None = private()
+    digests: np.ndarray | None = private(Array("documents", "uint64"))
 
     @classmethod
     def of(cls, corpus: Corpus) -> Self:
@@ -61,7 +62,7 @@ class DocumentStore(Component):
         )
         words = corpus.words
         postings = None if words is None else deferred(lambda: Postings.of(words))
-        return cls(table, corpus.matrix, texts, postings)
+        return cls(table, corpus.matrix, texts, postings, corpus.digests)
 
     @cached_property
     def descriptions(self) -> pl.DataFrame:
@@ -73,7 +74,12 @@ class TermStatistics(Component):
     count: int = public(Size("terms"))
     documents: int = public(Size("distinct_documents"))
     frequency: np.ndarray = public(Array("terms", "int64", least=0))  # among those documents
-    filler: np.ndarray = public(Array("terms", "bool"))
+    filler: np.ndarray = public(Array("terms", "bool"))  # listed last; only format 1 marked any
+
+    @classmethod
+    def of(cls, frequency: np.ndarray, documents: int) -> Self:
+        filler = np.zeros(len(frequency), np.bool_)
+        return cls(len(frequency), documents, frequency.astype(np.int64), filler)
 
     @cached_property
     def idf(self) -> np.ndarray:
@@ -148,13 +154,21 @@ class DocumentState(TaskState):
         store = needed(self.store)
         texts = None if store.texts is None else store.texts["text"]
         words = None if store.postings is None else store.postings.by_document()
-        return Corpus(store.table, self.vocabulary, store.counts, texts=texts, words=words)
+        return Corpus(
+            store.table,
+            self.vocabulary,
+            store.counts,
+            texts=texts,
+            words=words,
+            digests=store.digests,
+        )
 
     @cached_property
     def distinct(self) -> np.ndarray:
         """The rows of the documents that have terms and are no copies."""
+        store = needed(self.store)
         return distinct_documents(
-            Corpus(needed(self.store).table, self.vocabulary, needed(self.store).counts)
+            Corpus(store.table, self.vocabulary, store.counts, digests=store.digests)
         )
 
     @cached_property

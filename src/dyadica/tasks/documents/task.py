@@ -92,7 +92,7 @@ class DocumentTask(Task):
         """Each topic or cluster with its `share` of the corpus and its top `words`.
 
         `relevance` runs from 1, the most probable words, to 0, those most exclusive to the topic.
-        Words that all topics use alike, such as "writes" in newsgroups, come last unless `filler`.
+        A model file of format 1 lists last the words that its fit took for filler, unless `filler`.
         """
         state = self.state
         words = ragged(state.term_names, state.top_words(n, relevance, filler))

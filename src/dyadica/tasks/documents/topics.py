@@ -16,7 +16,6 @@ from dyadica.messages import InputError, check_integer, progress, say
 from dyadica.models.fitting import Fit
 from dyadica.models.registry import TOPICS
 from dyadica.models.topics.topic_count import WORTH_A_TOPIC, choose_k
-from dyadica.models.topics.topic_quality import filler_words
 from dyadica.tasks.base import needed
 from dyadica.tasks.documents import reading, trends
 from dyadica.tasks.documents.state import DocumentStore, TermStatistics
@@ -29,13 +28,6 @@ from dyadica.tasks.origin import Origin
 
 def _groups(shares: np.ndarray, names: Sequence[str | None]) -> pl.DataFrame:
     return pl.DataFrame({"share": shares, "name": pl.Series(names, dtype=pl.String)})
-
-
-def _statistics(frequency: np.ndarray, documents: int) -> TermStatistics:
-    """With no filler yet, which it takes a fit to tell."""
-    return TermStatistics(
-        len(frequency), documents, frequency.astype(np.int64), np.zeros(len(frequency), bool)
-    )
 
 
 class Topics(DocumentTask):
@@ -121,7 +113,7 @@ class Topics(DocumentTask):
     def _fit_corpus(self, origin: Origin, corpus: Corpus) -> TopicsState:
         rows, counts = reading.rows_to_fit(corpus)
         seeds = seed_columns(self.seed_words, corpus.vocabulary)
-        terms = _statistics(column_counts(counts), len(rows))
+        terms = TermStatistics.of(column_counts(counts), len(rows))
         model, candidates = self._settle_k(counts)
         X = model.weighted(counts, terms)
         if seeds:
@@ -134,10 +126,8 @@ class Topics(DocumentTask):
             fit, X if counts is corpus.matrix else model.weighted(corpus.matrix, terms)
         )
         names = [*self.seed_words, *[None] * len(order)]
-        filler = filler_words(counts, np.abs(weights[rows]).argmax(axis=1), terms.frequency)
-        filler[[word for words in seeds for word in words]] = False
         groups = _groups(model.shares(weights), [names[topic] for topic in order])
-        state = self._without_documents(origin, fit, corpus, terms.replaced(filler=filler), groups)
+        state = self._without_documents(origin, fit, corpus, terms, groups)
         return state.replaced(
             candidates=candidates, store=DocumentStore.of(corpus), weights=weights
         )
@@ -145,7 +135,7 @@ class Topics(DocumentTask):
     def _fit_streamed(
         self, origin: Origin, source: Any, options: dict[str, Any], memory: int | str | None
     ) -> TopicsState:
-        """A sample of the documents settles k, the topics' shares and the filler words."""
+        """A sample of the documents settles k and the topics' shares."""
         from dyadica.io.documents.streamed import stream_corpus
 
         if self.seed_words or not self._topic_model(None).solver.portable:
@@ -153,17 +143,14 @@ class Topics(DocumentTask):
             raise InputError(f"{what} the whole corpus in memory.")
         streamed = stream_corpus(source, options, self._device, memory)
         sample = streamed.sample.matrix
-        terms = _statistics(streamed.frequency, streamed.distinct)
+        terms = TermStatistics.of(streamed.frequency, streamed.distinct)
         model, candidates = self._settle_k(sample)
         weigh = partial(model.weighted, terms=terms)
         shards = streamed.shards(model.solver.k, weigh, workers_for(self._device))
         fit = model.solver.fit(shards, self.random_state, verbose=self.verbose)
         fit, weights, _ = model.by_share(fit, weigh(sample))
-        filler = filler_words(sample, np.abs(weights).argmax(axis=1), column_counts(sample))
         groups = _groups(model.shares(weights), [None] * model.solver.k)
-        state = self._without_documents(
-            origin, fit, streamed.sample, terms.replaced(filler=filler), groups
-        )
+        state = self._without_documents(origin, fit, streamed.sample, terms, groups)
         return state.replaced(candidates=candidates, n_documents=streamed.documents)
 
     def _without_documents(
@@ -201,7 +188,7 @@ class Topics(DocumentTask):
         new = corpus.matrix[rows[rows >= len(corpus) - len(further)]]
         added = len(corpus.terms) - old.terms.count
         frequency = np.pad(old.terms.frequency, (0, added)) + column_counts(new)
-        terms = _statistics(frequency, old.terms.documents + new.shape[0])
+        terms = TermStatistics.of(frequency, old.terms.documents + new.shape[0])
         terms = terms.replaced(filler=np.pad(old.terms.filler, (0, added)))
         fit = earlier = Fit(old.fit.H, None, dict(old.fit.learned), old.fit.losses.tolist())
         if new.shape[0]:

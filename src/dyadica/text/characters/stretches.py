@@ -122,7 +122,10 @@ def _mark_signs(text: ndarray, signs: ndarray) -> None:
         symbol = (character >= uint32(HASH)) & (character <= uint32(AMPERSAND))  # $ and % too
         symbol |= (character == uint32(AT)) | (character == uint32(COLON))
         before_letter = (digit | (character == uint32(DOT))) & (after > uint32(AT))
-        signs[at] = before_letter | symbol & (after > uint32(BLANK))
+        after_letter = (
+            (character > uint32(AT)) & (after >= uint32(LESS)) & (after <= uint32(GREATER))
+        )
+        signs[at] = before_letter | after_letter | symbol & (after > uint32(BLANK))
 
 
 @kernel
