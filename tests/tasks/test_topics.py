@@ -144,15 +144,12 @@ def test_k_too_large_or_a_tiny_corpus():
         dy.Topics(3, passes=2)
 
 
-def test_words_that_every_topic_uses_are_listed_last():
-    random = np.random.default_rng(0)
-    themes = [["comet", "orbit", "star"], ["dough", "oven", "loaf"], ["bank", "rate", "loan"]]
-    texts = [
-        [*random.choice(themes[i % 3], 9), *["writes"] * random.integers(9)] for i in range(400)
-    ]
-    topics = dy.Topics(3).fit(texts, max_df=1.0, clean=False)
-    assert sorted(map(sorted, topics.words(3)["words"])) == sorted(map(sorted, themes))
-    assert "writes" in topics.words(1, filler=True)["words"].explode()
+@pytest.mark.parametrize("k", [3, 6])
+def test_a_surveys_strongest_words_are_listed(data, k):
+    topics = dy.Topics(k).fit(data / "short-texts/survey.jsonl.gz")
+    strongest = np.argsort(-topics.components, axis=1, kind="stable")[:, :5]
+    assert topics.words(5)["words"].to_list() == np.array(topics.terms)[strongest].tolist()
+    assert {"jobs", "taxes"} <= set(topics.words()["words"].explode())
 
 
 def test_trends_are_mean_mixtures_by_period(articles):
