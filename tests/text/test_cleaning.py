@@ -153,7 +153,7 @@ def test_a_hashtag_counts_only_as_a_word_that_is_used_anyway():
         ("hyphens", "pass-\nword", "1 word broken at a line's end, such as 'pass-word'"),
         ("links", "see jo@ex.io", "in 1 place, such as 'jo@ex.io'"),
         ("mentions", "@ann @ann hello", "2 mentions, such as '@ann'"),
-        ("hashtags", "nice #day", "1 hashtag"),
+        ("hashtags", "nice #day", "in 1 place, such as '#day'"),
         ("encoded", "see a1b2c3d4e5f6a7b8", "1 string of encoded data, such as 'a1b2c3d4e5f6a7b8'"),
         ("numbers", "error 404", "1 number, such as '404'"),
     ],
@@ -169,7 +169,10 @@ def test_a_rule_says_what_it_did_and_can_be_turned_off(rule, text, said):
 
 
 def test_limits_stems_and_phrases_say_what_they_did():
-    texts = [f"the interest rate {word}" for word in "cats cats cat dog dog emu owl owl".split()]
+    texts = [
+        f"the interest rate {word}"
+        for word in ["cats", "cats", "cat", "dog", "dog", "emu", "owl", "owl"]
+    ]
     texts = [f"{text} {place}. Always" for place, text in enumerate(texts)]
     options = {"stem": True, "phrases": True, "min_df": 2, "max_df": 7, "max_features": 3}
     corpus = dy.read_corpus([*texts, "common " * 30], drop_words=["common"], **options)
@@ -193,7 +196,7 @@ def test_the_flags_reach_the_rules(cli, saved):
     assert "hashtags" in cli("topics", path, "--keep", "tags", fails=True).err
 
 
-@given(st.lists(st.text("ab1 .@#:/<>&;-\n'+w机é\x1b[", max_size=80), min_size=1, max_size=5))
+@given(st.lists(st.text("ab1 .@#:/<>&;-\n'+w机é\u2028\x1b[", max_size=80), min_size=1, max_size=5))
 def test_a_documents_words_depend_on_it_alone(texts):
     tokens = counting.tokens_of(texts, TextSettings())
     counts = counting.word_counts(tokens).counts.to_scipy()

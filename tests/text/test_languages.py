@@ -7,12 +7,12 @@ import dyadica as dy
 from dyadica.text import languages
 from dyadica.text.vocabulary import TextSettings
 
-CODES = """af ar bg bn br ca cs da de el en eo es et eu fa fi fr ga gl gu ha he hi hr hu hy id it ja ko ku
-la lt lv mr ms nl no pl pt ro ru sk sl so st sv sw th tl tr uk ur vi yo zh zu""".split()
+RELEASED_CODES = """af ar bg bn br ca cs da de el en eo es et eu fa fi fr ga gl gu ha he hi hr hu hy id it ja ko ku
+la lt lv mr ms nl no pl pt ro ru sk sl so st sv sw th tl tr uk ur vi yo zh zu"""
 
 
 def test_every_language_has_a_list_that_applies():
-    for code in CODES:
+    for code in RELEASED_CODES.split():
         listed = languages.with_stop_words(TextSettings(), [code]).stop_words
         assert len(listed) > 40
         vectorizer = dy.Vectorizer(language=languages.name_of(code)).fit([[*listed, "content"]])

@@ -92,27 +92,20 @@ class OnePiece:
 
 class _Sample(NamedTuple):
     digests: np.ndarray
-    documents: list[str] | list[Sequence[str]]
-
-
-def _edges(document: str | Sequence[str]) -> str | Sequence[str]:
-    document = document.strip() if isinstance(document, str) else list(document)
-    if len(document) <= 2 * SAMPLED_EDGE:
-        return document
-    return document[:SAMPLED_EDGE] + document[-SAMPLED_EDGE:]  # type: ignore[operator]
+    documents: Documents
 
 
 def _sample_of(digests: np.ndarray, documents: Documents) -> _Sample:
     """The distinct documents of lowest digest. The sample of two samples is that of their union."""
     lowest, rows = np.unique(digests, return_index=True)
-    chosen = []
-    characters = 0
-    for row in rows[: SAMPLE_CHARACTERS // LEAST_CHARGE + 1].tolist():
-        if characters >= SAMPLE_CHARACTERS:
-            break
-        chosen.append(_edges(documents[row]))
-        characters += max(len(chosen[-1]), LEAST_CHARGE)
-    return _Sample(lowest[: len(chosen)], chosen)
+    chosen = list(map(documents.__getitem__, rows[: SAMPLE_CHARACTERS // LEAST_CHARGE].tolist()))
+    lengths = np.fromiter(map(len, chosen), np.int64, len(chosen))
+    charges = lengths.clip(LEAST_CHARGE, 2 * SAMPLED_EDGE)
+    count = np.searchsorted(np.cumsum(charges), SAMPLE_CHARACTERS) + 1
+    for at in np.flatnonzero(lengths[:count] > 2 * SAMPLED_EDGE):
+        whole = chosen[at] if isinstance(chosen[at], str) else list(chosen[at])
+        chosen[at] = whole[:SAMPLED_EDGE] + whole[-SAMPLED_EDGE:]  # type: ignore[operator]
+    return _Sample(lowest[: min(count, len(chosen))], chosen[:count])
 
 
 def _survey(batch: Batch) -> tuple[np.ndarray, _Sample]:

@@ -16,7 +16,7 @@ def parts_of(tokens: Tokens, vocabulary: Vocabulary) -> tuple[list[str], np.ndar
     A word that was joined across two lines may have been a compound, such as "cold-rolled". So its
     halves are parts, unless the whole is a term.
     """
-    places = np.flatnonzero(tokens.flags & HYPHENATED != 0)
+    places = np.flatnonzero(tokens.flags >= HYPHENATED)
     documents = np.searchsorted(tokens.ends, places, "right").tolist()
     codes = map(tokens.words.__getitem__, tokens.stream[places].tolist())
     wholes = keys_of([word.replace("-", "") for _, word in tokens.mended], vocabulary)

@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import compress, pairwise, repeat
-from operator import not_
+from operator import itemgetter, not_
 from typing import NamedTuple
 
 import numpy as np
@@ -85,22 +85,30 @@ def _padded(texts: Sequence[str]) -> tuple[str, ndarray]:
 
 def _repaired(
     texts: Sequence[str], settings: TextSettings, findings: Findings, mended: list[tuple[int, str]]
-) -> list[str]:
-    """Without markup or broken words. Those beyond ASCII are also normalised."""
-    texts = list(texts)
+) -> tuple[str, ndarray]:
+    """As `_padded`, without markup or broken words, and normalised where they go beyond ASCII."""
     mends_words = "hyphens" in settings.rules
+    tagged: list[int] = []
+    broken: list[int] = []
     if mends_words or "markup" in settings.rules:
-        tagged, broken = markup.signs_in(*_padded(texts))
-        for at in tagged if "markup" in settings.rules else ():
-            texts[at] = markup.without_markup(texts[at], findings)
-        for at in broken if mends_words else ():
-            texts[at], words = markup.with_whole_words(texts[at])
-            findings.add("hyphens", len(words), words)
-            mended += zip(repeat(at), map(normalise, words))
+        whole, bounds = _padded(texts)
+        tagged, broken = markup.signs_in(whole, bounds)
+        if whole.isascii() and not tagged and not broken:
+            return whole, bounds
+
+    texts = list(texts)
+    undone: list[str] = []
+    for at in tagged if "markup" in settings.rules else ():
+        texts[at] = markup.without_markup(texts[at], undone)
+    findings.add("markup", len(undone), undone)
+    for at in broken if mends_words else ():
+        texts[at], words = markup.with_whole_words(texts[at])
+        mended += zip(repeat(at), map(normalise, words))
+    findings.add("hyphens", len(mended), map(itemgetter(1), mended))
     for at in compress(range(len(texts)), map(not_, map(str.isascii, texts))):
         text = markup.without_soft_breaks(texts[at]) if mends_words else texts[at]
         texts[at] = as_written(text, settings)
-    return texts
+    return _padded(texts)
 
 
 def _flagged_stretches(
@@ -145,10 +153,10 @@ def _spellings(text: ndarray, places: ndarray) -> ndarray:
 def _scan_span(texts: Sequence[str], settings: TextSettings) -> _Span:
     findings = Findings()
     mended: list[tuple[int, str]] = []
-    whole, bounds = _padded(_repaired(texts, settings, findings, mended))
+    whole, bounds = _repaired(texts, settings, findings, mended)
     text = np.array([whole]).view(np.uint32)
     eights = scanner.lower_ascii(text)
-    kinds = character_kinds(not whole.isascii())
+    kinds = character_kinds(0 if whole.isascii() else int(text.max()))
     stretches = _flagged_stretches(whole, text, kinds, settings, findings)
 
     switches = settings.codes, settings.reads_contractions, "odd_runs" in settings.rules

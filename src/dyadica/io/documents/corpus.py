@@ -282,7 +282,9 @@ def check_distinct(ids: pl.Series) -> None:
 def descriptions(table: pl.DataFrame) -> pl.DataFrame:
     """What is kept of documents once their words are counted."""
     text = pl.col("text") if table.schema["text"] == pl.String else pl.col("text").list.join(" ")
-    excerpt = text.str.head(2 * EXCERPT_CHARACTERS).str.replace_all(r"\s\s+|[\n\t]", " ")
+    # Literal patterns are found faster than a class of characters.
+    excerpt = text.str.head(2 * EXCERPT_CHARACTERS).str.replace_many(list("\n\r\t"), [" "])
+    excerpt = excerpt.str.replace_all("  +", " ")
     excerpt = excerpt.str.strip_chars().str.head(EXCERPT_CHARACTERS)
     return table.select("id", pl.exclude("id", "text"), excerpt=excerpt)
 

@@ -14,7 +14,7 @@ WORDINGS = {
     "links": _rule("Left out a link or an e-mail address in {count:place}", "--keep links"),
     "mentions": _rule("Left out {count:mention}", "--keep mentions"),
     "hashtags": _rule(
-        "Let {count:hashtag} count only as words that are also used without a #", "--keep hashtags"
+        "Counted a hashtag only if it is also a plain word, in {count:place}", "--keep hashtags"
     ),
     "encoded": _rule("Left out {count:string} of encoded data", "--keep encoded"),
     "numbers": _rule("Left out {count:number}", "--keep numbers"),

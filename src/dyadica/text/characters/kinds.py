@@ -25,7 +25,7 @@ IN_HASHTAG = 4
 ASIDE = 8  # it is part of a link, an address, a mention or encoded data
 NUMBER = 16
 OVERLONG = 32
-HYPHENATED = 64  # a code such as ORA-12154
+HYPHENATED = 64  # a code such as ORA-12154; the highest flag
 
 # A text has a line break before it and several after, so that kernels may look past a word's ends.
 PADDING = 4
@@ -33,30 +33,33 @@ AT, HASH, PLUS, COLON, SLASH, DOT, COMMA, UNDERSCORE, PERCENT, APOSTROPHE = map(
 QUOTE, LESS, GREATER = map(ord, '"<>')
 
 
+def character_kinds(highest: int) -> ndarray:
+    """The kind of each character up to this one, at least. Most texts need few."""
+    return _kinds(max(128, 1 << highest.bit_length()))
+
+
 @cache
-def character_kinds(beyond_ascii: bool) -> ndarray:
+def _kinds(count: int) -> ndarray:
     by_category = {"L": LETTER, "M": MARK, "Z": SPACE}
-    categories = list(map(unicodedata.category, map(chr, range(0x20000 if beyond_ascii else 128))))
+    categories = list(map(unicodedata.category, map(chr, range(min(count, 0x20000)))))
     kind_of = {name: by_category.get(name[0], PUNCTUATION) for name in set(categories)}
     kind_of["Nd"] = DIGIT
-    kinds = np.frombuffer(bytes(map(kind_of.__getitem__, categories)), np.uint8).copy()
+    kinds = np.full(count, PUNCTUATION, np.uint8)
+    kinds[: len(categories)] = list(map(kind_of.__getitem__, categories))
+    kinds[0x20000:0x40000] = HAN
     for characters, kind in (
         ("\t\v", SPACE),
         ("\n\r\f", NEWLINE),
         ("-", HYPHEN),
-        (".!?:。।؟" if beyond_ascii else ".!?:", FULL_STOP),
+        (".!?:。।؟", FULL_STOP),
         ("#$%&+<=>@\\^`|~", SYMBOL),
+        ("\u200c", MARK),  # the non-joiner stands inside Persian words
     ):
-        kinds[[ord(character) for character in characters]] = kind
-    if not beyond_ascii:
-        return kinds
+        kinds[[code for code in map(ord, characters) if code < count]] = kind
     for kind, ranges in SCRIPTS.items():
         for first, last in ranges:
             kinds[first:last][kinds[first:last] == LETTER] = kind
-    kinds[0x200C] = MARK  # the non-joiner stands inside Persian words
-    higher = np.full(0x110000 - 0x20000, PUNCTUATION, np.uint8)
-    higher[:0x20000] = HAN
-    return np.concatenate([kinds, higher])
+    return kinds
 
 
 def packed(letters: str) -> int:

@@ -8,7 +8,6 @@ import numpy as np
 from numpy import ndarray, uint64
 
 from dyadica.engine.cpu.compiler import kernel
-from dyadica.text.findings import Findings
 
 # Letters beyond ASCII are read as UNKNOWN, which lies below the other letters.
 LESS, AMPERSAND, HASH, BANG, BRACKET, SLASH = map(np.uint8, b"<&#![/")
@@ -18,12 +17,14 @@ UNDERSCORE, SMALL_X, ESCAPE, DASH, BLANK, UNKNOWN = map(np.uint8, b"_x\x1b- ?")
 _CONTROL = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\([0B])")
 _ESCAPE = re.compile("_x00[01][0-9A-F]_")
 _ENTITY = re.compile(
-    r"&(?:amp;)*(?:#\d{1,7};|#[xX][0-9a-fA-F]{1,6};|\w{2,32};|(?:amp|nbsp|quot)\b)"
+    r"&(?:amp;){0,3}(?:#\d{1,7};|#[xX][0-9a-fA-F]{1,6};|\w{2,32};|(?:amp|nbsp|quot)\b)"
 )
 _HIDDEN = re.compile(
     r"<(?is:(script|style)\b[^<>]*>(?:(?!</?\1\b).)*+</\1>|!--(?:(?!<!--|-->).)*+-->"
     r"|(?:!doctype|\?xml)\b[^<>]*>)"
 )
+# No tag can be without one of these, which spares most texts that have brackets a closer look.
+_OPENING = re.compile(r"<(?:[/!?]|(?i:[bh]r|p|li|wbr)\s*>|[a-zA-Z][^<>=]*+(?:=|(?<=/)>))")
 _TAG = re.compile(r"(<(/?)([a-zA-Z][\w:-]*+)(\s[^<>]*+|/)?>)")
 _FORUM_TAG = re.compile(r"(\[(/?)([a-zA-Z]++)([= ][^\[\]\n]*+)?\])")
 _ATTRIBUTES = re.compile(r"\s+(?:[\w:-]+\s+){0,3}[\w:-]+=[^=]")
@@ -64,8 +65,8 @@ def _stands_alone(name: str, rest: str) -> bool:
     return unpaired or rest.endswith("/") or _ATTRIBUTES.match(rest) is not None
 
 
-def without_markup(text: str, findings: Findings) -> str:
-    undone: list[str] = []
+def without_markup(text: str, undone: list[str]) -> str:
+    """Adds what it replaces to `undone`."""
 
     def replaced(pattern: re.Pattern[str], replacement_of: Callable[[str], str]) -> str:
         def replace(match: re.Match[str]) -> str:
@@ -81,13 +82,12 @@ def without_markup(text: str, findings: Findings) -> str:
         text = replaced(_ESCAPE, lambda _: " ")
     if "&" in text:
         text = replaced(_ENTITY, _decoded)
-    if "<" in text:
+    if "<" in text and _OPENING.search(text):
         text = replaced(_HIDDEN, lambda _: " ")
-    if "<" in text and (tags := _tags_in(text, _TAG)):
-        text = replaced(_TAG, lambda tag: tags.get(tag, tag))
-    if "[" in text and (tags := _tags_in(text, _FORUM_TAG)):
+        if tags := _tags_in(text, _TAG):
+            text = replaced(_TAG, lambda tag: tags.get(tag, tag))
+    if "[" in text and "[/" in text and (tags := _tags_in(text, _FORUM_TAG)):
         text = replaced(_FORUM_TAG, lambda tag: tags.get(tag, tag))
-    findings.add("markup", len(undone), undone)
     return text
 
 

@@ -1,6 +1,8 @@
 """Stretches of text that are not prose: links, addresses, mentions, hashtags and encoded data."""
 
 import numpy as np
+from numba import intp
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy import ndarray, uint32, uint64
 
 from dyadica.engine.cpu.compiler import helper, kernel
@@ -128,13 +130,30 @@ def _mark_signs(text: ndarray, signs: ndarray) -> None:
         signs[at] = before_letter | after_letter | symbol & (after > uint32(BLANK))
 
 
+@helper
+def _next_sign(signs: ndarray, at: int) -> int:
+    """From this place on, or -1. Each of `signs` holds the marks of eight places."""
+    eight = at >> 3
+    marks = signs[eight] >> uint64(8 * (at & 7)) << uint64(8 * (at & 7))
+    while not marks:
+        eight += 1
+        if eight == len(signs):
+            return -1
+        marks = signs[uint64(eight)]
+    return 8 * eight + intp(trailing_zeros(marks) >> uint64(3))
+
+
 @kernel
 def _find_stretches(
     text: ndarray, kinds: ndarray, signs: ndarray, encoded: bool, stretches: ndarray
 ) -> int:
     found = last_end = end = 0
-    for sign in signs:
-        if sign < end:
+    while True:
+        sign = _next_sign(signs, end)
+        if sign < 0:
+            return found
+        if kinds[text[sign]] <= NEWLINE:  # a space beyond ASCII passes for a letter among the signs
+            end = sign + 1
             continue
         start, end = _run_around(text, kinds, sign)
         at = start
@@ -160,7 +179,6 @@ def _find_stretches(
             found = first + 1
             for place in range(start, end if end - start > LONGEST_IDENTIFIER else 0):
                 text[place] = COMMA
-    return found
 
 
 def find_stretches(text: ndarray, kinds: ndarray, encoded: bool) -> ndarray:
@@ -168,11 +186,10 @@ def find_stretches(text: ndarray, kinds: ndarray, encoded: bool) -> ndarray:
 
     Encoded data that is too long to be searched for is also overwritten.
     """
-    signs = np.empty(len(text) - 1, np.bool_)
-    _mark_signs(text, signs)
-    places = np.flatnonzero(signs)
+    signs = np.zeros(len(text) // 8 + 1, "<u8")
+    _mark_signs(text, signs.view(np.bool_)[: len(text) - 1])
     stretches = np.empty((len(text) // 2, 3), np.int32)
-    return stretches[: _find_stretches(text, kinds, places, encoded, stretches)]
+    return stretches[: _find_stretches(text, kinds, signs, encoded, stretches)]
 
 
 @kernel
