@@ -152,6 +152,28 @@ def test_a_surveys_strongest_words_are_listed(data, k):
     assert {"jobs", "taxes"} <= set(topics.words()["words"].explode())
 
 
+def test_only_a_set_phrase_of_long_documents_is_filler():
+    random = np.random.default_rng(0)
+    themes = [[f"{theme}{n}" for n in range(60)] for theme in ("sky", "oven", "bank")]
+
+    def fitted(length, **options):
+        texts = [
+            [*random.choice(themes[i % 3], length), "writes", *["price"] * 4] for i in range(300)
+        ]
+        return dy.Topics(3).fit(texts, max_df=1.0, clean=False, **options)
+
+    def listed(topics, **how):
+        return {"writes", "price"} & set(topics.words(61, **how)["words"].explode())
+
+    topics = fitted(50)
+    assert listed(topics, filler=True) == {"writes", "price"}
+    assert np.array(topics.terms)[topics.state.terms.filler].tolist() == ["writes"]
+    assert "writes" not in topics.words(30)["words"].explode()
+    assert any("as filler that all groups use alike: 'writes'" in note for note in topics.notes)
+    for topics in fitted(8), fitted(50, keep=["filler"]), fitted(50, keep_words=["writes"]):
+        assert listed(topics) == {"writes", "price"} and not topics.state.terms.filler.any()
+
+
 def test_trends_are_mean_mixtures_by_period(articles):
     topics = dy.Topics(6).fit(articles)
     trends, january = topics.trends("month"), articles["date"].str.starts_with("2024-01").to_numpy()

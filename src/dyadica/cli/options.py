@@ -167,7 +167,7 @@ def vocabulary(
         Option(
             metavar="RULES",
             help="Turn off some rules, with commas between: markup, hyphens, links, mentions, "
-            "hashtags, encoded, boilerplate, copies, numbers.",
+            "hashtags, encoded, boilerplate, copies, numbers, filler.",
         ),
     ] = None,
     codes: Annotated[

@@ -22,7 +22,7 @@ CLEANING = (
     "boilerplate",
     "copies",
 )
-RULES = (*CLEANING, "numbers")
+RULES = (*CLEANING, "numbers", "filler")
 MOST_LANGUAGES = 64
 
 
@@ -83,7 +83,7 @@ class TextSettings:
 def _rules(clean: bool, keep: tuple[str, ...], edition: int) -> frozenset[str]:
     if edition == 1:
         return frozenset(("odd_runs", "boilerplate", "copies") if clean else ())
-    return frozenset(RULES if clean else ("numbers",)) - set(keep)
+    return frozenset(RULES if clean else ("numbers", "filler")) - set(keep)
 
 
 def _no_hashes() -> np.ndarray:

@@ -327,7 +327,8 @@ def read_corpus(source: Any, **options: Any) -> Corpus:
     header : whether a table's first row names its columns; by default, judged from the row.
     language, stop_words, drop_words, keep_words, min_df, max_df, max_features, stem, phrases,
         codes, clean, keep : as for `Vectorizer`, but here `codes` and `clean` are on by default.
-        `notes` says what each rule did. A fit counts copies once, unless `keep` has "copies".
+        `notes` says what each rule did. A fit counts copies once and lists filler words last,
+        unless `keep` has "copies" or "filler".
     """
     from dyadica.text.languages import names_of
 

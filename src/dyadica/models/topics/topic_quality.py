@@ -3,7 +3,12 @@
 import numpy as np
 
 from dyadica.engine.matrix import Sparse
-from dyadica.engine.operations import TINY
+from dyadica.engine.operations import TINY, product
+
+LEAST_DOCUMENTS, LEAST_GROUP, LEAST_LENGTH = 200, 10, 30
+COMMON_SHARE, MOST_USES = 1 / 3, 2
+LEAST_TOKEN_SHARE = 0.002  # a rarer word crowds no list
+EVEN_LOW, EVEN_HIGH = 0.5, 3.0
 
 
 def coherence(X: Sparse, words: np.ndarray) -> np.ndarray:
@@ -43,3 +48,25 @@ def agreement(first: np.ndarray, second: np.ndarray) -> float:
 
     cosines = np.abs(unit_columns(first).T @ unit_columns(second))
     return float(cosines[linear_sum_assignment(cosines, maximize=True)].sum() / max(cosines.shape))
+
+
+def filler_words(X: Sparse, groups: np.ndarray, frequency: np.ndarray) -> np.ndarray:
+    """Mark the set phrases of long documents, such as the "writes" of newsgroups.
+
+    A third of the documents have such a word, about once, and at much the same rate in every
+    group. A subject comes back within a document, and in a short text every word is the subject.
+    """
+    filler = np.zeros(X.shape[1], np.bool_)
+    sizeable = np.flatnonzero(np.bincount(groups[groups >= 0], minlength=1) >= LEAST_GROUP)
+    if X.shape[0] < LEAST_DOCUMENTS or len(sizeable) < 2 or np.median(X.row_lengths) < LEAST_LENGTH:
+        return filler
+    common = np.flatnonzero(frequency >= COMMON_SHARE * X.shape[0])
+    counts = product(X.T, (groups[:, None] == sizeable).astype(np.float32))
+    sizes = counts.sum(axis=0, dtype=np.float64)
+    uses = counts[common].sum(axis=1)
+    lift = counts[common] / sizes / (uses[:, None] / sizes.sum() + TINY)
+    low, high = np.quantile(lift, [0.25, 0.95], axis=1)
+    even = (low >= EVEN_LOW) & (high <= EVEN_HIGH) & (lift.max(axis=1, initial=0) <= 2 * EVEN_HIGH)
+    about_once = uses <= MOST_USES * frequency[common]
+    filler[common] = even & about_once & (uses >= LEAST_TOKEN_SHARE * sizes.sum())
+    return filler

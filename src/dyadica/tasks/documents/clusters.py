@@ -169,12 +169,13 @@ class Clusters(DocumentTask):
             )
             variances = (squares - means**2).T.clip(0)
         settings = {**CLUSTERS.defaults.get(self.model, {}), **origin.settings}
+        filler = reading.filler_in(counts, labels, corpus.vocabulary)
         return ClustersState(
             origin=origin,
             k=k,
             n_documents=len(corpus),
             vocabulary=corpus.vocabulary,
-            terms=TermStatistics.of(frequency, len(rows)),
+            terms=TermStatistics.of(frequency, len(rows)).replaced(filler=filler),
             fit=ClusterFit.of(self.model, settings, fit),
             groups=_groups(weights),
             candidates=candidates,

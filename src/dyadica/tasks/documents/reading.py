@@ -1,16 +1,19 @@
 """Documents for a fit, and further ones in the vocabulary of a fitted model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from dyadica.engine.matrix import Sparse
+from dyadica.engine.weighting import column_counts
 from dyadica.io.documents import corpus as reader
 from dyadica.io.documents.corpus import Corpus, DocumentOptions
 from dyadica.messages import InputError, counted, say
+from dyadica.models.topics.topic_quality import filler_words
 from dyadica.text.findings import SHOWN_EXAMPLES
 from dyadica.text.vocabulary import Vocabulary
 from dyadica.text.words import WordCounts
@@ -44,6 +47,22 @@ def rows_to_fit(corpus: Corpus) -> tuple[np.ndarray, Sparse]:
         examples = corpus.documents["id"].filter(copies).head(SHOWN_EXAMPLES).to_list()
         say("copies", copies=copies.sum(), examples=examples)
     return rows, corpus.matrix if len(rows) == len(corpus) else corpus.matrix[rows]
+
+
+def filler_in(
+    counts: Sparse, groups: np.ndarray, vocabulary: Vocabulary, wanted: Sequence[int] = ()
+) -> np.ndarray:
+    """Mark the terms to list last, and name them. `wanted` columns are never among them."""
+    from dyadica.text.counting import keys_of
+
+    if "filler" in vocabulary.settings.keep:
+        return np.zeros(counts.shape[1], np.bool_)
+    filler = filler_words(counts, groups, column_counts(counts))
+    kept = vocabulary.columns.keys() & keys_of(vocabulary.settings.keep_words, vocabulary)
+    filler[[*wanted, *map(vocabulary.columns.__getitem__, kept)]] = False
+    if words := list(compress(vocabulary.terms, filler)):
+        say("filler", words=words, count=len(words))
+    return filler
 
 
 def check_fits(k: int, most: int, counts: Sparse) -> None:

@@ -74,7 +74,7 @@ class TermStatistics(Component):
     count: int = public(Size("terms"))
     documents: int = public(Size("distinct_documents"))
     frequency: np.ndarray = public(Array("terms", "int64", least=0))  # among those documents
-    filler: np.ndarray = public(Array("terms", "bool"))  # listed last; only format 1 marked any
+    filler: np.ndarray = public(Array("terms", "bool"))  # listed last
 
     @classmethod
     def of(cls, frequency: np.ndarray, documents: int) -> Self:

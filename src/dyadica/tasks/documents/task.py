@@ -92,7 +92,8 @@ class DocumentTask(Task):
         """Each topic or cluster with its `share` of the corpus and its top `words`.
 
         `relevance` runs from 1, the most probable words, to 0, those most exclusive to the topic.
-        A model file of format 1 lists last the words that its fit took for filler, unless `filler`.
+        Filler comes last unless `filler`: words such as "writes" in newsgroups, which a third of
+        long documents use about once, whatever their topic. The fit names any in a note.
         """
         state = self.state
         words = ragged(state.term_names, state.top_words(n, relevance, filler))

@@ -126,6 +126,11 @@ class Topics(DocumentTask):
             fit, X if counts is corpus.matrix else model.weighted(corpus.matrix, terms)
         )
         names = [*self.seed_words, *[None] * len(order)]
+        seeded = [word for words in seeds for word in words]
+        main_topics = np.abs(weights[rows]).argmax(axis=1)
+        terms = terms.replaced(
+            filler=reading.filler_in(counts, main_topics, corpus.vocabulary, seeded)
+        )
         groups = _groups(model.shares(weights), [names[topic] for topic in order])
         state = self._without_documents(origin, fit, corpus, terms, groups)
         return state.replaced(
@@ -135,7 +140,7 @@ class Topics(DocumentTask):
     def _fit_streamed(
         self, origin: Origin, source: Any, options: dict[str, Any], memory: int | str | None
     ) -> TopicsState:
-        """A sample of the documents settles k and the topics' shares."""
+        """A sample of the documents settles k, the topics' shares and the filler words."""
         from dyadica.io.documents.streamed import stream_corpus
 
         if self.seed_words or not self._topic_model(None).solver.portable:
@@ -149,6 +154,10 @@ class Topics(DocumentTask):
         shards = streamed.shards(model.solver.k, weigh, workers_for(self._device))
         fit = model.solver.fit(shards, self.random_state, verbose=self.verbose)
         fit, weights, _ = model.by_share(fit, weigh(sample))
+        filler = reading.filler_in(
+            sample, np.abs(weights).argmax(axis=1), streamed.sample.vocabulary
+        )
+        terms = terms.replaced(filler=filler)
         groups = _groups(model.shares(weights), [None] * model.solver.k)
         state = self._without_documents(origin, fit, streamed.sample, terms, groups)
         return state.replaced(candidates=candidates, n_documents=streamed.documents)
