@@ -15,10 +15,12 @@ from dyadica.text import hashing
 from dyadica.text.characters.kinds import OPENS
 from dyadica.text.tokens import Tokens
 
-HEADER, FOOTER = 0, 1
+HEADER = 0
+FOOTER = 1
 SHORTEST = 6  # words in a passage
 SHORTEST_RUN_ON = 10  # in one that is no whole line or sentence
-LONGEST, LONGEST_IN_EDITION_1 = 250, 1999
+LONGEST = 250
+LONGEST_IN_EDITION_1 = 1999
 LEAST_DOCUMENTS = 8
 LEAST_SHARE = {HEADER: 0.02, FOOTER: 0.005}  # a thread's subject line is no header
 # A short text's opening is much of what it says.

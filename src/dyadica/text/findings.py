@@ -10,7 +10,9 @@ from dyadica.messages import say
 from dyadica.messages.wording.text import WORDINGS
 
 Words = Sequence[str] | np.ndarray
-KEPT_EXAMPLES, SHOWN_EXAMPLES, LONGEST_EXAMPLE = 50, 3, 48
+KEPT_EXAMPLES = 50
+SHOWN_EXAMPLES = 3
+LONGEST_EXAMPLE = 48
 
 
 @dataclass

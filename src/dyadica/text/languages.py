@@ -20,8 +20,10 @@ from dyadica.text.tokens import Tokens, as_written, normalise
 from dyadica.text.vocabulary import TextSettings, Vocabulary
 
 TELLING_WEIGHT = 2  # on top of the 1 that any function word has
-SAMPLED_DOCUMENTS, SAMPLED_TOKENS = 600, 100
-LEAST_DOCUMENT_SHARE, LEAST_TOKEN_SHARE = 0.01, 0.15
+SAMPLED_DOCUMENTS = 600
+SAMPLED_TOKENS = 100
+LEAST_DOCUMENT_SHARE = 0.01
+LEAST_TOKEN_SHARE = 0.15
 UNSPACED = ("zh", "ja", "th")
 # Pairs of characters that hold a particle, or nothing but Japanese grammar.
 PARTICLES = {

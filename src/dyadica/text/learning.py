@@ -208,7 +208,8 @@ def settle(pieces: Pieces, settings: TextSettings, earlier: Vocabulary | None = 
     codes = earlier.languages if earlier else _named_languages(settings)
     sample: Documents
     if isinstance(pieces, OnePiece) and codes is not None and not settings.clean:
-        distinct, sample = pieces.batch.marked(copies=True), []  # nothing depends on them
+        distinct = pieces.batch.marked(copies=True)
+        sample = []  # nothing depends on them
     else:
         distinct, sample = _surveyed(pieces)
     vocabulary = _from_sample(sample, codes, settings, earlier)

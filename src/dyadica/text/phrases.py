@@ -12,7 +12,8 @@ from dyadica.text.characters.scanner import numbered
 from dyadica.text.terms import Candidates
 from dyadica.text.tokens import Tokens
 
-LEAST_NPMI, LEAST_COUNT = 0.5, 3
+LEAST_NPMI = 0.5
+LEAST_COUNT = 3
 
 
 def _pair_places(tokens: Tokens, counted: ndarray) -> ndarray:

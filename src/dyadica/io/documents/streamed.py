@@ -30,7 +30,8 @@ from dyadica.text.vocabulary import TextSettings, Vocabulary
 
 BYTES_FOR_ENTRY = 32  # of memory, to count and fit one
 SAMPLED_DOCUMENTS = 10_000
-PIECES_IN_A_GROUP, MOST_GROUPS = 4, 256  # a group's share of all the tallies must fit in memory
+PIECES_IN_A_GROUP = 4  # a group's share of all the tallies must fit in memory
+MOST_GROUPS = 256
 
 Part = tuple[Piece, np.ndarray]  # a piece, and a mask of its rows
 

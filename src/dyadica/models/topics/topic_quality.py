@@ -5,10 +5,14 @@ import numpy as np
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import TINY, product
 
-LEAST_DOCUMENTS, LEAST_GROUP, LEAST_LENGTH = 200, 10, 30
-COMMON_SHARE, MOST_USES = 1 / 3, 2
+LEAST_DOCUMENTS = 200
+LEAST_GROUP = 10
+LEAST_LENGTH = 30
+COMMON_SHARE = 1 / 3
+MOST_USES = 2
 LEAST_TOKEN_SHARE = 0.002  # a rarer word crowds no list
-EVEN_LOW, EVEN_HIGH = 0.5, 3.0
+EVEN_LOW = 0.5
+EVEN_HIGH = 3.0
 
 
 def coherence(X: Sparse, words: np.ndarray) -> np.ndarray:
@@ -16,7 +20,8 @@ def coherence(X: Sparse, words: np.ndarray) -> np.ndarray:
 
     A pair that never occurs together, or has a word that X lacks, scores -1.
     """
-    by_word, documents = X.T, X.shape[0]
+    by_word = X.T
+    documents = X.shape[0]
     scores = np.zeros(len(words))
     for topic, own in enumerate(words):
         if len(own := own[own >= 0]) < 2:
@@ -25,7 +30,8 @@ def coherence(X: Sparse, words: np.ndarray) -> np.ndarray:
         present = rows.with_values(np.ones(rows.nnz)).to_scipy()
         together = (present @ present.T).toarray().astype(np.float64) / documents
         i, j = np.triu_indices(len(own), 1)
-        joint, apart = together[i, j], together[i, i] * together[j, j]
+        joint = together[i, j]
+        apart = together[i, i] * together[j, j]
         with np.errstate(divide="ignore", invalid="ignore"):
             npmi = np.log(joint / apart) / -np.log(joint)
         scores[topic] = np.where(joint == 0, -1, np.where(joint == 1, 1, npmi)).mean()

@@ -35,7 +35,8 @@ _INLINE = {"a", "b", "i", "u", "em", "strong", "span", "font", "code", "url"}
 _BROKEN = re.compile(r"-(?<=[^\W\d_]{2}-)[ \t]*\r?\n[ \t]*([^\W\d_]{2,}+)(?![\w#$%&+=@-])")
 _LAST_WORD = re.compile(r"(?<![\w#$%&+=@-])[^\W\d_]++\Z")
 _SOFT_BREAK = re.compile(r"\xad[ \t]*\r?\n[ \t]*")
-LONGEST_HALF, NEARBY_CHARACTERS = 40, 2000
+LONGEST_HALF = 40
+NEARBY_CHARACTERS = 2000
 _COMPOUNDING = {"self", "well", "non", "half", "long", "short", "high", "low", "semi", "vice"}
 
 

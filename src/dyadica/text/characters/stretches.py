@@ -34,7 +34,8 @@ from dyadica.text.characters.kinds import (
 LINK, MENTION, HASHTAG, ENCODED = range(4)
 
 ZERO, NINE, AMPERSAND, BLANK = map(ord, "09& ")
-SHORTEST_ENCODED, LONGEST_IDENTIFIER = 16, 40  # a UUID or a SHA-1 can still be searched for
+SHORTEST_ENCODED = 16
+LONGEST_IDENTIFIER = 40  # a UUID or a SHA-1 can still be searched for
 WWW, COM, ORG, DOUBLE_SLASH = map(packed, ("www.", "com/", "org/", "://"))
 
 
