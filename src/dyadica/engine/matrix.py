@@ -76,6 +76,13 @@ class Sparse:
             np.cumsum(lengths), indices, data, (len(lengths) - 1, max(p.shape[1] for p in parts))
         )
 
+    def beside(self, right: "Sparse") -> "Sparse":
+        """With the columns of another matrix after its own."""
+        rows, width = self.shape[0], self.shape[1] + right.shape[1]
+        moved = Sparse(right.indptr, right.indices + self.shape[1], right.data, (rows, width))
+        in_turn = Sparse.stacked([self, moved])[np.arange(2 * rows).reshape(2, rows).T.ravel()]
+        return Sparse(in_turn.indptr[::2], in_turn.indices, in_turn.data, (rows, width))
+
     def where(self, kept: np.ndarray) -> "Sparse":
         """Only the marked entries."""
         at = np.flatnonzero(kept)

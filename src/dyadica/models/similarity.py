@@ -74,18 +74,6 @@ def by_cosine(queries: Points, rows: Points, n: int, exclude: Sparse | None) -> 
     return found, np.minimum(scores, 1)
 
 
-def cosines_to(query: Points, rows: Points) -> np.ndarray:
-    """Of one point of length 1 with each row."""
-    cosines = np.zeros(len(rows.squares) if rows.words is None else rows.words.shape[0], np.float32)
-    if query.words is not None and rows.words is not None:
-        weights = np.zeros(rows.words.shape[1], np.float32)
-        weights[query.words.indices] = query.words.data
-        cosines += row_sums(rows.words.with_values(rows.words.data * weights[rows.words.indices]))
-    if query.factors is not None and rows.factors is not None:
-        cosines += np.einsum("ij,j->i", rows.factors, query.factors[0])
-    return np.minimum(cosines, 1)
-
-
 def by_distance(
     queries: Points,
     rows: Points,

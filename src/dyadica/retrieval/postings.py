@@ -6,7 +6,7 @@ import numpy as np
 
 from dyadica.engine.matrix import Sparse
 from dyadica.schema import Component, Matrix, Strings, private
-from dyadica.text.words import WordCounts
+from dyadica.text.words import WordCounts, in_columns
 
 
 class Postings(Component):
@@ -24,12 +24,12 @@ class Postings(Component):
     def row_of(self) -> dict[str, int]:
         return dict(zip(self.words, range(len(self.words)), strict=True))
 
-    def documents(self, rows: list[int]) -> tuple[np.ndarray, np.ndarray]:
-        """Those that have any of these words, in order, and how often."""
-        counts = self.counts
-        if len(rows) == 1:
-            entries = slice(counts.indptr[rows[0]], counts.indptr[rows[0] + 1])
-            return counts.indices[entries], counts.data[entries]
-        found = counts[np.array(rows, np.int64)]
-        documents, places = np.unique(found.indices, return_inverse=True)
-        return documents, np.bincount(places, found.data)
+    def merged(self, keys: list[str]) -> "Postings":
+        """With one row for the words that have the same key."""
+        row_of: dict[str, int] = {}
+        rows = np.array([row_of.setdefault(key, len(row_of)) for key in keys], int)
+        return Postings(list(row_of), in_columns(self.counts.T, rows, len(row_of)).T)
+
+    def documents(self, row: int) -> np.ndarray:
+        """Those that have a word, in order."""
+        return self.counts.indices[self.counts.indptr[row] : self.counts.indptr[row + 1]]

@@ -2,210 +2,214 @@
 
 A model's terms leave out rare words, numbers and stop words, and know nothing of order. So:
 
-1. A word that is no term and no stop word lifts the documents that have it, by about what it would
-   add to the cosine. The others keep their scores.
+1. A further word, which is no term and no stop word, lifts the documents that have it, by about
+   what it would add to the cosine. The others keep their scores.
 2. Documents that have all the query's words in order, or nearly, then go ahead of the rest.
 """
 
-from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import compress, repeat
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from dyadica.engine.matrix import Sparse
+from dyadica.engine.operations import TINY, all_scores, top_n
 from dyadica.engine.weighting import idf, row_sums, weighted
+from dyadica.models.similarity import Points
 from dyadica.retrieval.indexes import WordIndex
 from dyadica.retrieval.postings import Postings
+from dyadica.retrieval.word_order import ANYWHERE, IN_ORDER, ahead, tiers_of
 from dyadica.text import counting
+from dyadica.text.terms import stems_of
+from dyadica.text.tokens import Tokens
 from dyadica.text.vocabulary import Vocabulary
 
-ANYWHERE, NEARLY_IN_ORDER, IN_ORDER = range(3)
-MOST_BETWEEN = 1  # words between two of the query's, for it to be nearly in order
-LEAST_LIFTED = 100  # of the documents that rare words lift most, so many are looked at
+MOST_INTERSECTED = 8  # of a query's rarest words; reading the documents settles the rest
 
 
-class Reranked(NamedTuple):
-    documents: np.ndarray  # best first
+class FurtherWords(NamedTuple):
+    """Those of some queries. The product of `asked` and `held` is each document's lift."""
+
+    words: list[str]
+    asked: Sparse  # queries x words
+    held: Sparse  # words x documents
+
+
+class Found(NamedTuple):
+    documents: np.ndarray  # for each query, best first, padded with -1
     scores: np.ndarray
-    words: list[list[str]]  # for each, the query's words that it has and that are no terms
+    further: FurtherWords | None
+    unknown: int  # how many of the queries' words no document has, stop words aside
 
 
-def _are_among(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:
-    if len(ordered) == 0:
-        return np.zeros(len(values), bool)
-    return ordered[np.searchsorted(ordered, values).clip(max=len(ordered) - 1)] == values
+class _Scoring(NamedTuple):
+    """The terms of `top_n`."""
+
+    query_factors: np.ndarray | None
+    document_factors: np.ndarray | None
+    asked: Sparse
+    held: Sparse
+
+    def of_query(self, query: int) -> np.ndarray:
+        one = slice(query, query + 1)
+        factors = None if self.query_factors is None else self.query_factors[one]
+        return all_scores(factors, self.document_factors, (self.asked[one], self.held))[0]
 
 
-def _damped(counts: np.ndarray) -> np.ndarray:
-    return 1 + np.log(np.maximum(counts, 1))
+def _scoring(queries: Points, documents: Points, further: FurtherWords | None) -> _Scoring:
+    if queries.words is None or documents.words is None:
+        raise ValueError("Only an index of words can take further ones.")
+    asked, held = queries.words, documents.words.T
+    if further is not None:
+        used, columns = np.unique(asked.indices, return_inverse=True)
+        asked = Sparse(asked.indptr, columns, asked.data, (asked.shape[0], len(used)))
+        asked = asked.beside(further.asked)
+        held = Sparse.stacked([held[used], further.held])
+    return _Scoring(queries.factors, documents.factors, asked, held)
 
 
-def _ahead(scores: np.ndarray, tiers: np.ndarray) -> np.ndarray:
-    """Scores that put each tier before those below it. One that is there keeps its own."""
-    scores = scores.copy()
-    for tier in NEARLY_IN_ORDER, IN_ORDER:
-        members, bar = tiers == tier, scores[tiers < tier].max(initial=0)
-        if members.any() and scores[members].min() <= bar:
-            scores[members] = bar + (1 - bar) * np.maximum(scores[members], 0.01)
-    return scores
+def _lengths(rows: Sparse) -> np.ndarray:
+    return np.sqrt(row_sums(rows.with_values(rows.data**2)))
 
 
 @dataclass(frozen=True)
 class VerbatimIndex:
     vocabulary: Vocabulary
     terms: WordIndex
-    postings: Postings
+    written: Postings
     texts: Callable[[], pl.Series | None]  # which are read only once an order is in question
 
     @cached_property
-    def _stop_words(self) -> frozenset[str]:
-        return frozenset(self.vocabulary.stop_words)
-
-    def _keys(self, words: list[str]) -> list[str]:
-        return counting.keys_of(words, self.vocabulary) if self.vocabulary.settings.stem else words
-
-    @cached_property
-    def _rows_of_stem(self) -> dict[str, list[int]]:
-        rows = defaultdict(list)
-        for row, stem in enumerate(self._keys(self.postings.words)):
-            rows[stem].append(row)
-        return dict(rows)
-
-    def _rows(self, key: str) -> list[int]:
-        if self.vocabulary.settings.stem:
-            return self._rows_of_stem.get(key, [])
-        return [self.postings.row_of[key]] if key in self.postings.row_of else []
+    def postings(self) -> Postings:
+        """By stem, in a model that stems."""
+        if not self.vocabulary.settings.stem:
+            return self.written
+        return self.written.merged(stems_of(self.written.words, self.vocabulary))
 
     @cached_property
-    def _squares(self) -> np.ndarray:
-        """Of the length of each document's tf-idf."""
-        raw = weighted(self.terms.counts, self.terms.idf, damp=True, unit_rows=False)
-        return row_sums(raw.with_values(raw.data**2))
+    def _holders(self) -> np.ndarray:
+        """How many documents have each word. None has word -1."""
+        return np.append(self.postings.counts.row_lengths, 0)
 
-    def words_of(self, texts: list[str]) -> list[list[str]]:
-        tokens = counting.tokens_of(texts, self.vocabulary.settings)
-        words = np.array(tokens.words, object)
-        return [
-            words[tokens.stream[a:b]].tolist()
-            for a, b in zip(tokens.starts, tokens.ends, strict=True)
-        ]
+    def _tf_idf_lengths(self, counts: Sparse) -> np.ndarray:
+        return _lengths(weighted(counts, self.terms.idf, damp=True, unit_rows=False))
 
-    def unknown(self, query: list[str]) -> int:
-        """How many of its words no document has, stop words aside."""
-        pairs = zip(query, self._keys(query), strict=True)
-        return sum(word not in self._stop_words and not self._rows(key) for word, key in pairs)
+    @cached_property
+    def _document_lengths(self) -> np.ndarray:
+        return self._tf_idf_lengths(self.terms.counts)
 
-    def _lifts(self, uses: Counter[str], further: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        """The documents that have some of the further words, in order, and the lift of each."""
-        columns, size = self.vocabulary.columns, self.terms.counts.shape[0]
-        found = [self.postings.documents(self._rows(key)) for key in further]
-        holders = np.array([len(documents) for documents, _ in found])
-        rarity = idf(holders, size)
-        asked = _damped(np.array([uses[key] for key in further])) * rarity
-        terms = [key for key in uses if key in columns]
-        by_terms = _damped(np.array([uses[key] for key in terms]))
-        if self.terms.idf is not None:
-            by_terms *= self.terms.idf[[columns[key] for key in terms]]
-        asked /= np.linalg.norm(by_terms if terms else asked)
-        documents, places = np.unique(
-            np.concatenate([each for each, _ in found]), return_inverse=True
-        )
-        held = _damped(np.concatenate([counts for _, counts in found])) * np.repeat(rarity, holders)
-        lengths = np.sqrt(self._squares[documents] + np.bincount(places, held**2))
-        return documents, np.minimum(
-            np.bincount(places, held * np.repeat(asked, holders)) / lengths, 1
-        )
+    def _further(
+        self, tokens: Tokens, rows: np.ndarray, chosen: np.ndarray, counts: Sparse
+    ) -> FurtherWords:
+        """`rows` are the words' in the postings, and `counts` the queries' of terms."""
+        words = list(compress(tokens.words, chosen))
+        rows, firsts, numbers = np.unique(rows[chosen], return_index=True, return_inverse=True)
+        columns = np.full(len(chosen), -1)
+        columns[chosen] = numbers
+        rarity = idf(self._holders[rows], self.terms.counts.shape[0])
 
-    def _having_all(self, keys: list[str]) -> np.ndarray:
-        """In order. The rarest words go first, and mostly settle it."""
-        lengths = self.postings.counts.indptr
-        rows = sorted(
-            map(self._rows, keys), key=lambda each: sum(lengths[r + 1] - lengths[r] for r in each)
-        )
-        documents = self.postings.documents(rows[0])[0]
-        for each in rows[1:]:
-            if len(documents) < 2 and len(keys) > 8:  # its order is tested anyway
+        asked, _ = counting.count_columns(tokens, columns, len(rows))
+        asked = weighted(asked, rarity, damp=True, unit_rows=False)
+        lengths = np.maximum(_lengths(asked), self._tf_idf_lengths(counts)) + TINY
+        asked = asked.with_values(asked.data / asked.by_entry(lengths))
+
+        held = weighted(self.postings.counts[rows], None, damp=True, unit_rows=False)
+        weights = held.data * held.by_entry(rarity)
+        held = held.with_values(weights / np.hypot(self._document_lengths[held.indices], weights))
+        return FurtherWords([words[first] for first in firsts], asked, held)
+
+    def _candidates(self, query: np.ndarray) -> np.ndarray:
+        """The documents that have the rarest of these words."""
+        words = np.unique(query)
+        rarest, *others = words[np.argsort(self._holders[words])[:MOST_INTERSECTED]].tolist()
+        documents = self.postings.documents(rarest)
+        for word in others:
+            if len(documents) < 2:
                 break
-            documents = documents[_are_among(documents, self.postings.documents(each)[0])]
+            having = self.postings.documents(word)
+            places = having.searchsorted(documents)
+            documents = documents[having.take(places, mode="clip") == documents]
         return documents
 
-    def _tiers(self, keys: list[str], documents: np.ndarray) -> np.ndarray:
-        """For documents that have the words."""
-        if len(keys) == 1:
+    def _tiers(self, query: np.ndarray, documents: np.ndarray) -> np.ndarray:
+        if len(query) == 1:
             return np.full(len(documents), IN_ORDER)
-        tiers = np.full(len(documents), ANYWHERE)
         if (texts := self.texts()) is None:
-            return tiers
+            return np.full(len(documents), ANYWHERE)
         blank = "" if texts.dtype == pl.String else []
         chosen = [text or blank for text in texts.gather(documents).to_list()]
         tokens = counting.tokens_of(chosen, self.vocabulary.settings)
-        number_of = {key: number for number, key in enumerate(keys)}
-        numbers = np.array([number_of.get(key, -1) for key in self._keys(tokens.words)], int)
-        stream = np.append(numbers[tokens.stream], [-1] * (MOST_BETWEEN + 1))
-        for tier, reach in (NEARLY_IN_ORDER, MOST_BETWEEN + 1), (IN_ORDER, 1):
-            ends = np.flatnonzero(stream == number_of[keys[0]])
-            for key in keys[1:]:
-                limits = tokens.ends[np.searchsorted(tokens.ends, ends, "right")]
-                steps = ends[:, None] + np.arange(1, reach + 1)
-                ends = np.unique(
-                    steps[(stream[steps] == number_of[key]) & (steps < limits[:, None])]
-                )
-            tiers[np.searchsorted(tokens.ends, ends, "right")] = tier
-        return tiers
+        wanted = {self.postings.words[row]: row for row in query.tolist()}
+        keys = stems_of(tokens.words, self.vocabulary)
+        rows = np.fromiter(map(wanted.get, keys, repeat(-1)), np.int64, len(keys))
+        return tiers_of(rows[tokens.stream], tokens.ends, query)
 
-    def _best_tiers(self, keys: list[str], documents: np.ndarray, n: int) -> np.ndarray:
+    def _best_tiers(self, query: np.ndarray, documents: np.ndarray, n: int) -> np.ndarray:
         """Best first. Once n are in order, the rest cannot be listed, and are not read."""
-        tiers, first, step = np.full(len(documents), ANYWHERE), 0, 2 * n
+        tiers = np.full(len(documents), ANYWHERE)
+        first, step = 0, 2 * n
         while first < len(documents) and (tiers == IN_ORDER).sum() < n:
-            tiers[first : first + step] = self._tiers(keys, documents[first : first + step])
-            first, step = first + step, 4 * step
+            tiers[first : first + step] = self._tiers(query, documents[first : first + step])
+            first += step
+            step *= 4
         return tiers
 
-    def reranked(
+    def _put_in_order(
         self,
-        query: list[str],
-        best: tuple[np.ndarray, np.ndarray],
-        score: Callable[[np.ndarray], np.ndarray],
-        n: int,
-    ) -> Reranked:
-        """From the `best` n documents by terms and themes, and a way to `score` any other so."""
-        documents, scores = best
-        keys = self._keys(query)
-        spelling = dict(zip(keys, query, strict=True))
-        no_terms = [
-            key for key in spelling if key not in self.vocabulary.columns and self._rows(key)
-        ]
-        further = [key for key in no_terms if spelling[key] not in self._stop_words]
-        complete = self._having_all(list(spelling)) if keys else documents[:0]
-        lifted, lifts = (
-            self._lifts(Counter(keys), further) if further else (documents[:0], scores[:0])
-        )
-        strongest = lifted[np.argsort(-lifts, kind="stable")[: max(n, LEAST_LIFTED)]]
+        query: np.ndarray,
+        found: np.ndarray,
+        scores: np.ndarray,
+        every: Callable[[], np.ndarray],
+    ) -> None:
+        """Change one query's list. `every` gives its score for every document."""
+        candidates = self._candidates(query)
+        if len(candidates) == 0 or (len(candidates) == 1 and candidates[0] == found[0]):
+            return
+        listed = found >= 0
+        others = np.setdiff1d(candidates, found, assume_unique=True)
+        documents = np.append(found[listed], others)
+        before = np.append(scores[listed], every()[others] if len(others) else scores[:0])
+        order = np.argsort(-before, kind="stable")
+        documents, before = documents[order], before[order].clip(max=1)
 
-        others = np.setdiff1d(np.concatenate([complete, strongest]), documents)
-        if len(others):
-            documents, scores = np.append(documents, others), np.append(scores, score(others))
-        if further:
-            has = _are_among(documents, lifted)
-            scores = scores.copy()
-            scores[has] += (1 - scores[has]) * lifts[np.searchsorted(lifted, documents[has])]
-        order = np.argsort(-scores, kind="stable")
-        documents, scores = documents[order], scores[order]
+        tiers = np.full(len(documents), ANYWHERE)
+        possible = np.isin(documents, candidates)
+        tiers[possible] = self._best_tiers(query, documents[possible], len(found))
+        kept = np.argsort(-tiers, kind="stable")[: len(found)]
+        after = ahead(before, tiers)
+        kept = kept[(after[kept] != 0) | np.isin(documents[kept], found)]
+        found[:] = -1
+        found[: len(kept)] = documents[kept]
+        scores[: len(kept)] = after[kept]
 
-        tiers, has_all = np.full(len(documents), ANYWHERE), _are_among(documents, complete)
-        if has_all.any() and not (has_all[0] and has_all.sum() == 1 and scores[0] > 0):
-            tiers[has_all] = self._best_tiers(keys, documents[has_all], n)
-        kept = np.argsort(-tiers, kind="stable")[:n]
-        documents, scores = documents[kept], _ahead(scores, tiers)[kept]
+    def search(
+        self, tokens: Tokens, counts: Sparse, queries: Points, documents: Points, n: int
+    ) -> Found:
+        """From the queries' words, their counts of terms, and their places among the documents."""
+        vocabulary = self.vocabulary
+        keys = stems_of(tokens.words, vocabulary)
+        rows = np.fromiter(map(self.postings.row_of.get, keys, repeat(-1)), np.int64, len(keys))
+        is_term = np.fromiter(map(vocabulary.columns.__contains__, keys), bool, len(keys))
+        is_stop = np.fromiter(map(vocabulary.stop_rows.__contains__, tokens.words), bool, len(keys))
+        is_further = ~is_term & ~is_stop & (rows >= 0)
+        further = self._further(tokens, rows, is_further, counts) if is_further.any() else None
 
-        words: list[list[str]] = [[] for _ in documents]
-        only_stop_words = len(no_terms) == len(spelling) and not further
-        for key in no_terms if only_stop_words else further:
-            for at in np.flatnonzero(
-                _are_among(documents, self.postings.documents(self._rows(key))[0])
-            ):
-                words[at].append(spelling[key])
-        return Reranked(documents, scores, words)
+        scoring = _scoring(queries, documents, further)
+        allowed = documents.filled.copy()
+        if further is not None:
+            allowed[further.held.indices] = True
+        plus = scoring.asked, scoring.held
+        found, scores = top_n(queries.factors, documents.factors, n, plus=plus, allowed=allowed)
+        found[(scores == 0) & ~(queries.filled[:, None] & documents.filled[found])] = -1
+
+        stream = rows[tokens.stream]
+        for at, (start, end) in enumerate(zip(tokens.starts, tokens.ends, strict=True)):
+            if end > start and stream[start:end].min() >= 0:
+                every = partial(scoring.of_query, at)
+                self._put_in_order(stream[start:end], found[at], scores[at], every)
+        unknown = int(((rows < 0) & ~is_stop)[tokens.stream].sum())
+        return Found(found, np.minimum(scores, 1), further, unknown)

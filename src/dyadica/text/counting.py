@@ -23,6 +23,8 @@ __all__ = [
     "Batch",
     "Counted",
     "count",
+    "count_columns",
+    "count_tokens",
     "extend",
     "keys_of",
     "learn",
@@ -76,7 +78,7 @@ def _count_rows(
         indptr[document + 1] = entries
 
 
-def _count(
+def count_columns(
     tokens: Tokens, columns: ndarray, width: int, further: Stream | None = None
 ) -> tuple[Sparse, int]:
     """The counts of each column, where `columns` gives each word's, and how many tokens had -1."""
@@ -110,7 +112,7 @@ def _count(
 
 def word_counts(tokens: Tokens) -> WordCounts:
     size = len(tokens.words)
-    return WordCounts(list(tokens.words), _count(tokens, np.arange(size), size)[0])
+    return WordCounts(list(tokens.words), count_columns(tokens, np.arange(size), size)[0])
 
 
 def _searchable_words(tokens: Tokens, vocabulary: Vocabulary) -> WordCounts:
@@ -119,7 +121,7 @@ def _searchable_words(tokens: Tokens, vocabulary: Vocabulary) -> WordCounts:
     offsets = np.searchsorted(documents, np.arange(len(tokens.starts) + 1))
     words = tokens.words + new
     parts = numbers, offsets[:-1], offsets[1:]
-    return WordCounts(words, _count(tokens, np.arange(len(words)), len(words), parts)[0])
+    return WordCounts(words, count_columns(tokens, np.arange(len(words)), len(words), parts)[0])
 
 
 class Counted(NamedTuple):
@@ -144,7 +146,10 @@ def learn(
 
 def count(documents: Documents, vocabulary: Vocabulary) -> tuple[Sparse, int]:
     """Count a fixed vocabulary. Also returns how many tokens were unknown, stop words aside."""
-    tokens = tokens_of(documents, vocabulary.settings)
+    return count_tokens(tokens_of(documents, vocabulary.settings), vocabulary)
+
+
+def count_tokens(tokens: Tokens, vocabulary: Vocabulary) -> tuple[Sparse, int]:
     return _count_terms(candidates_of(tokens, vocabulary), vocabulary)
 
 
@@ -153,7 +158,7 @@ def _count_terms(candidates: Candidates, vocabulary: Vocabulary) -> tuple[Sparse
         candidates = phrases.joined(candidates, vocabulary.phrase_hashes)
     keys = candidates.keys
     columns = np.fromiter(map(vocabulary.columns.get, keys, repeat(-1)), np.int32, len(keys))
-    return _count(candidates.tokens, columns, len(vocabulary.keys))
+    return count_columns(candidates.tokens, columns, len(vocabulary.keys))
 
 
 def recount(terms: list[str], X: Sparse, vocabulary: Vocabulary) -> tuple[Sparse, int]:

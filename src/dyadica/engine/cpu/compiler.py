@@ -40,7 +40,8 @@ class _Cache(FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
-            compiled = super().load_overload(sig, target_context)
+            # Numba's own method first sets up its whole compiler, which imports SciPy.
+            compiled = self._load_overload(sig, target_context)
         except Exception:  # a damaged file can raise anything while it is unpickled
             compiled = None
             with suppress(OSError):

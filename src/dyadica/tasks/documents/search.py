@@ -1,8 +1,7 @@
 """Finding documents like a given one, words like a given one, and labels from a few examples."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 from unicodedata import normalize
 
@@ -12,7 +11,7 @@ import polars as pl
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.weighting import weighted
 from dyadica.io.documents.corpus import Corpus
-from dyadica.messages import InputError, UnknownIdError, listing, say, silenced
+from dyadica.messages import InputError, UnknownIdError, listing, say
 from dyadica.models import similarity
 from dyadica.models.clustering.points import unit_rows
 from dyadica.models.similarity import Points
@@ -24,7 +23,7 @@ from dyadica.tasks.documents.reading import count_terms
 from dyadica.tasks.documents.state import DocumentState
 
 if TYPE_CHECKING:  # it loads Numba, which a search by id can do without
-    from dyadica.retrieval.verbatim import VerbatimIndex
+    from dyadica.retrieval.verbatim import FurtherWords, VerbatimIndex
 
 SHARED_WORDS, SHARED_GROUPS, LEAST_SHARED_WEIGHT = 5, 3, 0.1
 MOST_NAMED, LONGEST_NAME = 5, 60
@@ -38,7 +37,7 @@ class Hits(NamedTuple):
     scores: np.ndarray
     words: Sparse  # the query's own tf-idf
     weights: np.ndarray  # its own mixture
-    further_words: list[list[str]] | None = None  # for each hit: those in common that are no terms
+    further: "FurtherWords | None" = None
 
 
 def _shortened(names: Sequence[object]) -> list[object]:
@@ -52,29 +51,6 @@ def _lists(ended: pl.Series, places: np.ndarray) -> pl.Series:
 
 def _ended(values: pl.Series, name: str) -> pl.Series:
     return values.extend_constant(None, 1).rechunk().alias(name)
-
-
-def _reranked(
-    hits: Hits,
-    verbatim: "VerbatimIndex",
-    words: list[list[str]],
-    queries: Points,
-    documents: Points,
-) -> Hits:
-    found, scores, further = np.full_like(hits.found, -1), np.zeros_like(hits.scores), []
-
-    def score(query: int, rows: np.ndarray) -> np.ndarray:
-        return similarity.cosines_to(queries[np.array([query])], documents[rows])
-
-    for query, (before, its_scores) in enumerate(zip(hits.found, hits.scores, strict=True)):
-        best = before[before >= 0], its_scores[before >= 0]
-        after = verbatim.reranked(words[query], best, partial(score, query), len(before))
-        found[query, : len(after.documents)] = after.documents
-        scores[query, : len(after.documents)] = after.scores
-        further += after.words
-    if unknown := sum(map(verbatim.unknown, words)):
-        say("unknown_words", words=unknown)
-    return hits._replace(found=found, scores=scores, further_words=further)
 
 
 class Searcher:
@@ -130,26 +106,32 @@ class Searcher:
     def by_texts(
         self, names: pl.Series, texts: pl.Series | Corpus, n: int, comparison: Comparison
     ) -> Hits:
+        from dyadica.text import counting
+
         state = self.state
+        index = state.collection.index(comparison)
         by_wording = not comparison.needs_topics and comparison.similarity == "cosine"
         written = texts.texts if isinstance(texts, Corpus) else texts
-        verbatim = self._verbatim if by_wording and written is not None else None
-        with nullcontext() if verbatim is None else silenced():
+        further = None
+        if by_wording and written is not None and self._verbatim is not None:
+            tokens = counting.tokens_of(written.to_list(), state.vocabulary.settings)
+            counts, _ = counting.count_tokens(tokens, state.vocabulary)
+            found, scores, further, unknown = self._verbatim.search(
+                tokens, counts, index.place(counts), index.documents, n
+            )
+            if unknown:
+                say("unknown_words", words=unknown)
+        else:
             counts = count_terms(texts, state.vocabulary)
-        index = state.collection.index(comparison)
-        queries, documents = index.place(counts), index.documents
-        found, scores = similarity.most_alike(queries, documents, n, None, comparison.similarity)
+            found, scores = similarity.most_alike(
+                index.place(counts), index.documents, n, None, comparison.similarity
+            )
+            if by_wording and self._verbatim is None and not counts.row_lengths.all():
+                say("only_terms_kept")
         weights = (
             state.mixtures(counts) if comparison.needs_topics else state.rough_mixtures(counts)
         )
-        hits = Hits(names, found, scores, state.terms.tf_idf(counts), weights)
-        if verbatim is not None and written is not None:
-            return _reranked(
-                hits, verbatim, verbatim.words_of(written.to_list()), queries, documents
-            )
-        if by_wording and not needed(state.store).has("postings") and not counts.row_lengths.all():
-            say("only_terms_kept")
-        return hits
+        return Hits(names, found, scores, state.terms.tf_idf(counts), weights, further)
 
     @cached_property
     def _terms(self) -> pl.Series:
@@ -158,6 +140,19 @@ class Searcher:
     @cached_property
     def _groups(self) -> pl.Series:
         return _ended(pl.Series(np.arange(self.state.k)), f"{self.group}s")
+
+    def _shared_words(self, hits: Hits, kept: np.ndarray) -> pl.Series:
+        """Further words come before terms, as they are rarer."""
+        documents = self.state.collection.terms.weights
+        terms = similarity.shared_words(hits.words, documents, hits.found, SHARED_WORDS)[kept]
+        if hits.further is None:
+            return _lists(self._terms, terms)
+        words, asked, held = hits.further
+        further = similarity.shared_words(asked, held.T, hits.found, SHARED_WORDS)[kept]
+        places = np.hstack([further, np.where(terms < 0, -1, terms + len(words))])
+        firsts = np.argsort(places < 0, axis=1, kind="stable")[:, :SHARED_WORDS]
+        names = pl.Series("words", words).append(self._terms)
+        return _lists(names, np.take_along_axis(places, firsts, axis=1))
 
     def table(self, hits: Hits, explain: bool) -> pl.DataFrame:
         state = self.state
@@ -172,19 +167,10 @@ class Searcher:
         columns = [queries, ids, scores, *described]
         if explain:
             least = LEAST_SHARED_WEIGHT / (2 if state.signed else 1)
-            words = similarity.shared_words(
-                hits.words, state.collection.terms.weights, hits.found, SHARED_WORDS
-            )
             groups = similarity.shared_factors(
                 hits.weights, needed(state.weights), hits.found, SHARED_GROUPS, least
             )
-            shared = _lists(self._terms, words[kept])
-            if any(hits.further_words or ()):
-                pairs = zip(hits.further_words or (), shared.to_list(), strict=True)
-                shared = pl.Series(
-                    "words", [(rare + terms)[:SHARED_WORDS] for rare, terms in pairs], shared.dtype
-                )
-            columns += [shared, _lists(self._groups, groups[kept])]
+            columns += [self._shared_words(hits, kept), _lists(self._groups, groups[kept])]
         return pl.DataFrame(columns)
 
     @cached_property
