@@ -5,9 +5,10 @@ import polars as pl
 import pytest
 
 import dyadica as dy
+from dyadica.models import registry
 
-RANKERS = ["auto", "popular", "neighbours", "als", "svd", "plsa", "nmf"]
-RATERS = ["bias", "pmf", "bpmf", "gplsa", "rbm"]
+RANKERS = ["auto", *registry.RANKERS.models]
+RATERS = list(registry.RATERS.models)
 IDS = ["0042", "42", "5000000000", "NA", "null"]
 NAMES = [*IDS, *map(str, range(100, 107))]
 

@@ -41,7 +41,7 @@ def test_only_what_three_users_share_is_saved(rows, model, tmp_path):
     assert len(related) > 20 and min(shared[pair] for pair in related) >= 3
     if "S" in (learned := bare.state.ranker.learned):
         pairs = zip(*learned["S"].to_scipy().nonzero(), strict=True)
-        assert min(shared[items[a], items[b]] for a, b in pairs) == 3
+        assert min(shared[items[a], items[b]] for a, b in pairs if a != b) == 3
     best = bare.related("i18", 1).row(0)
     assert best[1] == pytest.approx(
         whole.related("i18", 50).filter(item=best[0])["score"][0], rel=1e-4

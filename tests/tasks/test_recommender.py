@@ -43,8 +43,9 @@ def ratings(low=1, high=5):
     )
 
 
-def fitted(model, source):
-    return dy.Recommender(model, **({"n_components": 4} if model in PERSONAL else {})).fit(source)
+def fitted(model, source, rank=4):
+    has_rank = model in PERSONAL and "n_components" in RANKERS.setting_names(model)
+    return dy.Recommender(model, **({"n_components": rank} if has_rank else {})).fit(source)
 
 
 @pytest.fixture(scope="module", params=[*PERSONAL, "popular", "auto"])
@@ -136,10 +137,7 @@ def test_all_users_come_in_bounded_batches(model, monkeypatch):
 
 @pytest.mark.parametrize("name", [*PERSONAL, "popular", "auto"])
 def test_six_users_with_one_item_each(name):
-    settings = {"n_components": 9} if name in PERSONAL else {}
-    lists = (
-        dy.Recommender(name, **settings).fit([(f"u{i}", f"i{i}") for i in range(6)]).recommend(n=50)
-    )
+    lists = fitted(name, [(f"u{i}", f"i{i}") for i in range(6)], rank=9).recommend(n=50)
     assert len(lists) == 30
     assert lists["score"].is_finite().all()
 
