@@ -88,8 +88,9 @@ def test_strangers_are_named_or_marked(task):
 
 def test_six_users_with_one_item_each_and_nine_factors(model):
     rows = [(user, f"i{user}", 1 + user % 5) for user in range(6)]
-    nine = [] if model in ("auto", "popular", "bias") else [{"n_components": 9}]
-    for settings in {}, *nine:
+    job = registry.RATERS if model in RATERS else registry.RANKERS
+    has_rank = model != "auto" and "n_components" in job.setting_names(model)
+    for settings in [{}] + [{"n_components": 9}] * has_rank:
         task = dy.Recommender(model, **settings).fit(rows)
         lists = task.recommend()
         assert len(lists) == 30 and lists["score"].is_finite().all()

@@ -31,9 +31,9 @@ def shared(gather: Callable[..., Any]) -> Any:
 
 def parameters_of(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     """A function's own parameters, and then those of its groups."""
-    own = inspect.signature(function).parameters
-    found = {name: p for name, p in own.items() if not isinstance(p.default, Group)}
-    for group in (p.default for p in own.values() if isinstance(p.default, Group)):
+    declared = inspect.signature(function).parameters
+    found = {name: p for name, p in declared.items() if not isinstance(p.default, Group)}
+    for group in (p.default for p in declared.values() if isinstance(p.default, Group)):
         found |= parameters_of(group.gather)
     return found
 

@@ -61,13 +61,15 @@ def grouped(
     joined = np.zeros((len(groups), len(groups)), np.float32)
     joined[ends[:, 0], ends[:, 1]] = joined[ends[:, 1], ends[:, 0]] = 1
     for group in np.unique(groups):
-        own = np.flatnonzero(groups == group)
-        one = joined[np.ix_(own, own)]
-        hops = np.where(one > 0, 1, np.where(one @ one > 0, 2, 3)) * (1 - np.eye(len(own)))
+        members = np.flatnonzero(groups == group)
+        one = joined[np.ix_(members, members)]
+        hops = np.where(one > 0, 1, np.where(one @ one > 0, 2, 3)) * (1 - np.eye(len(members)))
         places = embedded(hops)
-        # Hubs would crowd the centre, so distances from it are evened out, in their own order.
+        # Hubs would crowd the centre, so distances from it are evened out, in their members order.
         lengths = np.linalg.norm(places, axis=1).clip(1e-9)
         # The very middle stays free for a label.
-        even = np.sqrt(0.12 + 0.88 * (np.argsort(np.argsort(lengths)) + 0.5) / len(own))
-        points[own] = discs[group, :2] + places * (0.92 * discs[group, 2] * even / lengths)[:, None]
+        even = np.sqrt(0.12 + 0.88 * (np.argsort(np.argsort(lengths)) + 0.5) / len(members))
+        points[members] = (
+            discs[group, :2] + places * (0.92 * discs[group, 2] * even / lengths)[:, None]
+        )
     return points
