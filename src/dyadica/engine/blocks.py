@@ -7,7 +7,7 @@ where those live.
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TypeVar, TypeVarTuple
 
 import numpy as np
 
@@ -15,6 +15,10 @@ from dyadica.engine.dense import add_up, empty, namespace, to_host
 from dyadica.engine.matrix import Array, Matrix, Sparse, Transposed
 from dyadica.engine.threads import spans_by_count
 from dyadica.engine.weighting import column_sums
+
+Arguments = TypeVarTuple("Arguments")
+Statistics = TypeVar("Statistics")
+BlockState = tuple[Array, dict[str, Array]]  # a block's `W` and `kept`
 
 CACHED_VALUES = 1 << 22  # of row factors: 16 MB stay in the processor's last cache
 ENTRIES_A_COLUMN, LEAST_BLOCKS = 12, 4  # with fewer, adding up the blocks costs what they gain
@@ -33,10 +37,10 @@ class Block:
 
         A single column keeps its values; a wider array may lose them between steps.
         """
-        held = self.kept if k == 1 else self.spare
-        if name not in held or len(held[name]) < rows or held[name].shape[1] != k:
-            held[name] = empty((rows, k), self.X)
-        return held[name][:rows]
+        arrays = self.kept if k == 1 else self.spare
+        if name not in arrays or len(arrays[name]) < rows or arrays[name].shape[1] != k:
+            arrays[name] = empty((rows, k), self.X)
+        return arrays[name][:rows]
 
 
 def block_count(X: Matrix, k: int) -> int:
@@ -47,14 +51,14 @@ def block_count(X: Matrix, k: int) -> int:
     return count if count >= LEAST_BLOCKS else 1
 
 
-def cut(X: Matrix, count: int, first: int = 0) -> list[Block]:
+def split_rows(X: Matrix, count: int, first: int = 0) -> list[Block]:
     spans = spans_by_count(X.shape[0], count)
     if len(spans) == 1:
         return [Block(X, range(first, first + X.shape[0]))]
     return [Block(X[a:b], range(first + a, first + b)) for a, b in spans]
 
 
-def summed(parts: Iterable[Any], count: int) -> Any:
+def sum_statistics(parts: Iterable[Statistics], count: int) -> Statistics:
     """The sum of so many statistics. Each may lie in scratch space that the next reuses."""
     parts = iter(parts)
     total = next(parts)
@@ -73,8 +77,10 @@ class Blocks:
     """Row blocks of a matrix that is in memory."""
 
     def __init__(self, X: Matrix, count: int = 1) -> None:
-        self.X, self.shape, self._spare = X, X.shape, dict[str, Array]()
-        self._blocks = cut(X, count)
+        self.X = X
+        self.shape = X.shape
+        self._spare: dict[str, Array] = {}
+        self._blocks = split_rows(X, count)
 
     @property
     def _whole(self) -> bool:
@@ -87,14 +93,18 @@ class Blocks:
             return Blocks(self.X.T)
         return Blocks(Transposed(self, *self.sum(_column_profile)))
 
-    def sum(self, local_step: Callable[..., Any], *arguments: Any) -> Any:
+    def sum(
+        self, local_step: Callable[[Block, *Arguments], Statistics], *arguments: *Arguments
+    ) -> Statistics:
         """Run `local_step(block, *arguments)` on every block, and add up the statistics."""
         for block in self._blocks:
             block.spare = self._spare
         parts = (local_step(block, *arguments) for block in self._blocks)
-        return summed(parts, len(self._blocks))
+        return sum_statistics(parts, len(self._blocks))
 
-    def derive(self, make: Callable[..., Matrix], *arguments: Any) -> "Blocks":
+    def derive(
+        self, make: Callable[[Block, *Arguments], Matrix], *arguments: *Arguments
+    ) -> "Blocks":
         """Blocks of the matrix whose parts are `make(block, *arguments)`, in the same shape."""
         blocks = [Block(make(block, *arguments), block.rows) for block in self._blocks]
         derived = Blocks(blocks[0].X)
@@ -106,20 +116,20 @@ class Blocks:
         parts = [block.W for block in self._blocks]
         return parts[0] if self._whole else namespace(parts[0]).concat(parts)
 
-    def facing(self) -> Array:
+    def factors_for_transpose(self) -> Array:
         """The row factors for a step of the transpose, or None if `Transposed` is to fetch them."""
         return self.row_factors() if self._whole else None
 
     def _both_sides(self) -> list[Block]:
         return self._blocks + (self.T._blocks if "T" in vars(self) else [])
 
-    def held(self) -> list[Any]:
+    def get_state(self) -> list[BlockState]:
         """All that a fit has left in these blocks, and in their transposes."""
-        return [[block.W, block.kept] for block in self._both_sides()]
+        return [(block.W, block.kept) for block in self._both_sides()]
 
-    def hold(self, contents: list[Any]) -> None:
-        for block, own in zip(self._both_sides(), contents, strict=True):
-            block.W, block.kept = own
+    def set_state(self, states: list[BlockState]) -> None:
+        for block, state in zip(self._both_sides(), states, strict=True):
+            block.W, block.kept = state
 
     def release(self) -> None:
         """Forget the row factors and scratch space of a finished fit."""

@@ -1,15 +1,16 @@
 """Reaching the device that a user names, and knowing how much memory there is."""
 
+import os
 import re
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
-from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from dyadica.engine import cgroups
 from dyadica.engine.matrix import Matrix
 from dyadica.messages import DyadicaError, InputError, LimitError
 
@@ -43,15 +44,20 @@ def is_gpu(device: Device) -> bool:
     return isinstance(device, str) and device.startswith("cuda")
 
 
-def cluster_of(client: Any) -> Cluster:
+def cluster_of(client: "Client | str") -> Cluster:
     """From a Dask client, an address or "local"."""
-    if isinstance(client, str):
-        return Cluster(client)
-    if not hasattr(getattr(client, "scheduler", None), "address"):
+    if (address := address_of(client)) is None:
         raise InputError(
             f'client must be an open Dask client, an address or "local"; got {client!r}.'
         )
-    return Cluster(client.scheduler.address, client)
+    return Cluster(address, None if isinstance(client, str) else client)
+
+
+def address_of(client: object) -> str | None:
+    """What can be kept of a `client` setting in another process. A closed client has no address."""
+    if client is None or isinstance(client, str):
+        return client
+    return getattr(getattr(client, "scheduler", None), "address", None)
 
 
 def with_client(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -88,16 +94,25 @@ def send(X: Matrix, device: Device) -> Matrix:
     return import_extra("gpu").send(X, device) if is_gpu(device) else X
 
 
+def _slurm_memory() -> int:
+    """What the job was granted on this node, or 0. Not every site enforces it by a cgroup."""
+
+    def number(name: str) -> int:
+        value = os.environ.get(f"SLURM_{name}", "")
+        return int(value) if value.isdecimal() else 0
+
+    return (number("MEM_PER_NODE") or number("MEM_PER_CPU") * number("CPUS_ON_NODE")) << 20
+
+
 @cache
 def memory_limit() -> int:
-    """The machine's memory, or the container's or the process's share if that is less."""
+    """The machine's memory, or the container's, the job's or the process's share if less."""
     import psutil
 
-    limits = [psutil.virtual_memory().total]
-    with suppress(OSError, ValueError):
-        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    limits = [psutil.virtual_memory().total, _slurm_memory(), *cgroups.memory_limits()]
     with suppress(AttributeError):  # not every system has such limits
-        limits.append(psutil.Process().rlimit(psutil.RLIMIT_AS)[0])
+        for resource in psutil.RLIMIT_AS, psutil.RLIMIT_DATA:
+            limits.append(psutil.Process().rlimit(resource)[0])
     return min(limit for limit in limits if limit > 0)
 
 

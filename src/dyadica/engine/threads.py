@@ -1,13 +1,15 @@
 """Our thread pool, and the work splits that make results independent of its size."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
-from functools import cache
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import cache, lru_cache
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -30,12 +32,14 @@ class _Process:
         self.lock = threading.Lock()
         self.pool = ThreadPoolExecutor(MAX_THREADS, "dyadica")  # it starts threads on demand
         self.blas_users = 0
-        self.blas_limit: Any = None
+        self.blas_limits = ExitStack()
+        self.limited_blas: ThreadpoolController | None = None
 
 
 _process = _Process()
 _inside = threading.local()
 _chosen: int | None = None
+_chosen_here: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
 def _after_fork() -> None:
@@ -68,22 +72,37 @@ def _default_threads() -> int:
 
 def get_threads() -> int:
     """The number of threads that dyadica uses."""
-    return _chosen or _default_threads()
+    return _chosen_here.get() or _chosen or _default_threads()
 
 
-_blas = cache(ThreadpoolController)
+@contextmanager
+def using_threads(count: int) -> Iterator[None]:
+    """Use so many threads for this thread's work, and leave the process's setting alone."""
+    token = _chosen_here.set(count)
+    try:
+        yield
+    finally:
+        _chosen_here.reset(token)
+
+
+@lru_cache(maxsize=1)
+def _loaded_blas(modules: int) -> ThreadpoolController:
+    """An import may load another BLAS, as SciPy's does. So the count of modules is the key."""
+    return ThreadpoolController()
 
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
-    """Hold BLAS to one thread, as its rounding depends on its thread count.
+    """Hold every BLAS that is loaded to one thread, as its rounding depends on its thread count.
 
     The limit is process-wide, so the last user to leave lifts it.
     """
     process = _process
     with process.lock:
-        if process.blas_users == 0:
-            process.blas_limit = _blas().limit(limits=1, user_api="blas")
+        blas = _loaded_blas(len(sys.modules))
+        if blas is not process.limited_blas:
+            process.blas_limits.enter_context(blas.limit(limits=1, user_api="blas"))
+            process.limited_blas = blas
         process.blas_users += 1
     try:
         yield
@@ -91,7 +110,8 @@ def serial_blas() -> Iterator[None]:
         with process.lock:
             process.blas_users -= 1
             if process.blas_users == 0:
-                process.blas_limit.restore_original_limits()
+                process.blas_limits.close()
+                process.limited_blas = None
 
 
 def _call(function: Callable[[Item], Result], item: Item) -> Result:
@@ -106,7 +126,7 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
     if len(items) < 2 or hasattr(_inside, "interrupted"):
         with serial_blas():
             return [_call(function, item) for item in items]
-    results: list[Any] = [None] * len(items)
+    results: dict[int, Result] = {}
     waiting, interrupted = list(range(len(items)))[::-1], list[bool]()
 
     def work() -> None:
@@ -135,7 +155,7 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
                 wait(helpers)
     for helper in helpers:
         helper.result()
-    return results
+    return [results[index] for index in range(len(items))]
 
 
 def spans_by_count(rows: int, most: int) -> list[Span]:

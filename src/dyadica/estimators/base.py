@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags, check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from dyadica.engine.devices import import_extra, with_client
+from dyadica.engine.devices import address_of, import_extra, with_client
 from dyadica.models.fitting import MAX_SEED, Fit, Solver
 
 Seed = int | np.random.RandomState | np.random.Generator | None
@@ -57,6 +57,13 @@ class Estimator(BaseEstimator):
         if hasattr(self, "_sklearn_output_config"):
             twin._sklearn_output_config = dict(self._sklearn_output_config)
         return twin
+
+    def __getstate__(self) -> dict[str, object]:
+        """A Dask client belongs to one process, so a pickle keeps its scheduler's address."""
+        state = dict(super().__getstate__())
+        if "client" in state:
+            state["client"] = address_of(state["client"])
+        return state
 
     def _validate(self, X: Any, reset: bool) -> Any:
         if reset and hasattr(X, "dask") and X.ndim == 2:

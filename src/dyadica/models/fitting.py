@@ -223,8 +223,8 @@ class Solver(ABC):
         losses: list[float] = []
         keeper = self._keeper(data, state, seed)
         if keeper and (saved := keeper.latest()):
-            _, held, losses = snapshots.restore([state, data.held(), losses], saved)
-            data.hold(held)
+            _, block_states, losses = snapshots.restore([state, data.get_state(), losses], saved)
+            data.set_state(block_states)
         converged = bool(losses) and self._converged(losses[state.steady_from :])
         with progress(self.name, self.max_iter - len(losses), verbose) as advance:
             while len(losses) < self.max_iter and not converged:
@@ -237,7 +237,7 @@ class Solver(ABC):
                 converged = self._converged(losses[state.steady_from :])
                 if keeper:
                     last = converged or len(losses) == self.max_iter
-                    keeper.offer(lambda: snapshots.take([state, data.held(), losses]), last)
+                    keeper.offer(lambda: snapshots.take([state, data.get_state(), losses]), last)
                 advance(f"loss {losses[-1]:.6g}")
         fit = self.finish(data, state)
         data.release()
@@ -253,7 +253,7 @@ class Solver(ABC):
             raise InputError("A fit on a cluster or from disk cannot keep checkpoints.")
         settings = np.frombuffer(repr(self).encode(), np.uint8)
         values = [X.indptr, X.indices, X.data] if isinstance(X, Sparse) else X
-        row_factors = [W for W, _ in data.held()]
+        row_factors = [W for W, _ in data.get_state()]
         return make(snapshots.take([settings, seed, values, state, row_factors]))
 
     def _converged(self, losses: list[float]) -> bool:

@@ -42,9 +42,7 @@ def _cut(X: Sparse) -> Segments:
     if size:
         offsets = torch.cat([X.indptr[:1], counts[long_rows].cumsum(0)])
         places = torch.arange(size, dtype=torch.int32, device=rows.device)
-        partials = Sparse(
-            offsets, places, torch.ones(size, device=rows.device), (len(long_rows), size)
-        )
+        partials = Sparse(offsets, places, X.data.new_ones(size), (len(long_rows), size))
     return Segments(rows, starts, slots, long_rows, partials)
 
 

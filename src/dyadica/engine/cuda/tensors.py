@@ -1,9 +1,10 @@
 """Reaching the card, and the operations that PyTorch's own calls and `product` make up."""
 
 import os
+import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 
 import numpy as np
 import torch
@@ -30,11 +31,54 @@ def _card(device: str) -> torch.device:
     return card
 
 
+class _FullPrecision:
+    """Products in true float32, whatever the caller has chosen: TF32 keeps three digits.
+
+    The setting is process-wide, so the last user to leave restores it.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._users == 0:
+                self._save()
+                torch.set_float32_matmul_precision("highest")
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if self._users == 0:
+                torch.set_float32_matmul_precision(self._overall)
+                for backend, precision in self._by_backend:
+                    backend.fp32_precision = precision
+
+    def _save(self) -> None:
+        """PyTorch 2.9 added a setting for each back end. Once those are used, it hides the old."""
+        backends = torch.backends.cuda.matmul, getattr(torch.backends.mkldnn, "matmul", None)
+        self._by_backend = [
+            (each, each.fp32_precision) for each in backends if hasattr(each, "fp32_precision")
+        ]
+        self._overall = "highest"
+        with suppress(RuntimeError):
+            self._overall = torch.get_float32_matmul_precision()
+
+
+_full_precision = _FullPrecision()
+
+
 @contextmanager
 def using(device: str) -> Iterator[None]:
     card = _card(device)
     try:
-        with torch.cuda.device(card) if card.type == "cuda" else nullcontext():
+        with (
+            torch.cuda.device(card) if card.type == "cuda" else nullcontext(),
+            torch.autocast(card.type, enabled=False),
+            _full_precision,
+        ):
             yield
     except torch.OutOfMemoryError as error:
         figures = ". ".join(str(error).split(". ")[1:3])

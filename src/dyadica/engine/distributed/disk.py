@@ -1,41 +1,54 @@
-"""Blocks and groups that lie in a folder, and come into memory one at a time."""
+"""Blocks and groups that lie on disk, and come into memory one at a time.
+
+They are the user's data, so they lie in temporary files without a name: however the process ends,
+the system frees them. One file holds many arrays, as a process may open only so many.
+"""
 
 import mmap
+import os
 import pickle
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import count
-from pathlib import Path
-from typing import Any, NamedTuple
+from tempfile import TemporaryFile
+from typing import IO, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from dyadica.engine.blocks import Block
-from dyadica.engine.distributed.shards import BlockStore
-from dyadica.engine.matrix import Sparse, owner
+from dyadica.engine.distributed.shards import BlockStore, Request
+from dyadica.engine.matrix import Matrix, Sparse, owner
+
+Group = TypeVar("Group")
+Part = TypeVar("Part")
+Result = TypeVar("Result")
 
 
 class _Mapping(mmap.mmap):
-    """It remembers its file, so that an array which is still whole need not be written again."""
+    """It remembers its place, so that an array which is still whole need not be written again."""
 
     filed: "FiledArray"
 
 
-class FiledArray(NamedTuple):
-    path: Path
+@dataclass(eq=False)
+class FiledArray:
+    """An array's place in a file. It is free for another once nothing names or maps it."""
+
+    file: IO[bytes]
+    offset: int
+    nbytes: int
     dtype: np.dtype
     shape: tuple[int, ...]
+    free_offsets: list[int]
 
-    def every_path(self) -> list[Path]:
-        return [self.path]
+    def __del__(self) -> None:
+        self.free_offsets.append(self.offset)
 
     def mapped(self) -> np.ndarray:
-        if 0 in self.shape:  # an empty file cannot be mapped
+        if self.nbytes == 0:  # a length of 0 would map the whole file
             return np.empty(self.shape, self.dtype)
-        with self.path.open("r+b", buffering=0) as file:
-            mapping = _Mapping(file.fileno(), 0)
+        mapping = _Mapping(self.file.fileno(), self.nbytes, offset=self.offset)
         mapping.filed = self
         return np.ndarray(self.shape, self.dtype, mapping)
 
@@ -45,10 +58,6 @@ class FiledSparse(NamedTuple):
     shape: tuple[int, int]
     transposed: "FiledSparse | None"
 
-    def every_path(self) -> list[Path]:
-        own = [array.path for array in self.arrays]
-        return own + (self.transposed.every_path() if self.transposed else [])
-
     def mapped(self) -> Sparse:
         indptr, indices, data = (array.mapped() for array in self.arrays)
         X = Sparse(indptr, indices, data, self.shape)
@@ -57,23 +66,26 @@ class FiledSparse(NamedTuple):
         return X
 
 
-Filed = FiledArray | FiledSparse
+class FiledBlock(NamedTuple):
+    rows: range
+    arrays: dict[str, FiledArray | FiledSparse]
 
 
-class DiskStore(BlockStore):
+class DiskStore(BlockStore[FiledBlock]):
     """It is also its own `BlockStores`, of which it is the only one."""
 
     count = 1
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, file: IO[bytes]) -> None:
         super().__init__()
-        self._folder, self._names = Path(folder), count()
-        self._users: Counter[Path] = Counter()
+        self._file = file
+        # By length: each iteration writes arrays of the same few lengths.
+        self._free_offsets: dict[int, list[int]] = defaultdict(list)
 
-    def call(self, method: str, each: Sequence[Any]) -> list[Any]:
-        return [getattr(self, method)(*each[0])]
+    def call(self, requests: Sequence[Request[Result]]) -> list[Result]:
+        return [request(self) for request in requests]
 
-    def _written(self, array: np.ndarray) -> FiledArray:
+    def _write_array(self, array: np.ndarray) -> FiledArray:
         base = owner(array)
         if (
             isinstance(base, _Mapping)
@@ -81,66 +93,60 @@ class DiskStore(BlockStore):
             and base.filed.shape == array.shape
         ):
             return base.filed
-        array.tofile(path := self._folder / str(next(self._names)))
-        return FiledArray(path, array.dtype, array.shape)
+        if free := self._free_offsets[array.nbytes]:
+            offset = free.pop()
+        else:
+            end = self._file.seek(0, os.SEEK_END)
+            offset = end + -end % mmap.ALLOCATIONGRANULARITY
+        self._file.seek(offset)
+        self._file.write(np.ascontiguousarray(array).data)
+        self._file.flush()
+        return FiledArray(self._file, offset, array.nbytes, array.dtype, array.shape, free)
 
-    def filed(self, X: Any) -> Any:
-        if not isinstance(X, Sparse):
-            return self._written(X)
-        arrays = [self._written(array) for array in (X.indptr, X.indices, X.data)]
-        return FiledSparse(arrays, X.shape, self.filed(X.T) if "T" in vars(X) else None)
+    def _write_sparse(self, X: Sparse) -> FiledSparse:
+        arrays = [self._write_array(array) for array in (X.indptr, X.indices, X.data)]
+        return FiledSparse(arrays, X.shape, self._write_sparse(X.T) if "T" in vars(X) else None)
 
-    def _open(self, matrix: int, first: int) -> Block:
-        rows, filed = self.blocks[matrix][first]
-        kept = {name: part.mapped() for name, part in filed.items()}
-        return Block(kept.pop("X"), rows, kept.pop("W", None), kept)
+    def _write(self, X: Matrix) -> FiledArray | FiledSparse:
+        return self._write_sparse(X) if isinstance(X, Sparse) else self._write_array(X)
 
-    def _close(self, matrix: int, block: Block) -> None:
-        held = block.kept | {"X": block.X} | ({} if block.W is None else {"W": block.W})
-        filed = {name: self.filed(part) for name, part in held.items()}
-        self._users.update(path for part in filed.values() for path in part.every_path())
-        self._forget(self.blocks[matrix].get(block.rows.start))
-        self.blocks[matrix][block.rows.start] = block.rows, filed
+    def _open(self, stored: FiledBlock) -> Block:
+        kept = {name: array.mapped() for name, array in stored.arrays.items()}
+        return Block(kept.pop("X"), stored.rows, kept.pop("W", None), kept)
 
-    def _forget(self, entry: tuple[range, dict[str, Filed]] | None) -> None:
-        """Delete the files that no other block uses."""
-        for part in entry[1].values() if entry else ():
-            for path in part.every_path():
-                self._users[path] -= 1
-                if not self._users[path]:
-                    del self._users[path]
-                    path.unlink()
-
-    def drop(self, matrix: int) -> None:
-        for entry in self.blocks.pop(matrix).values():
-            self._forget(entry)
+    def _close(self, block: Block) -> FiledBlock:
+        arrays = block.kept | {"X": block.X} | ({} if block.W is None else {"W": block.W})
+        return FiledBlock(block.rows, {name: self._write(X) for name, X in arrays.items()})
 
 
-def _unpickled(path: Path) -> list[Any]:
-    """Only ever a file that this process wrote, in a folder that is private to its user."""
-    with path.open("rb") as file:
-        return [pickle.load(file) for _ in iter(file.peek, b"")]
+def _append(file: IO[bytes], value: Part) -> Callable[[], Part]:
+    """Write a value, and return a function that reads it back."""
+    offset = file.seek(0, os.SEEK_END)
+    pickle.dump(value, file, 5)
 
+    def read() -> Part:
+        file.seek(offset)
+        return pickle.load(file)  # only ever what this process wrote, to a file with no name
 
-def _group(path: Path) -> Any:
-    return _unpickled(path)[0]
+    return read
 
 
 @dataclass(frozen=True)
-class FiledGroups:
-    loaders: list[Callable[[], Any]]
+class FiledGroups(Generic[Group]):
+    loaders: list[Callable[[], Group]]
 
-    @classmethod
-    def of(
-        cls, folder: Path, dealt: Iterable[dict[int, Any]], join: Callable[[list[Any]], Any]
-    ) -> "FiledGroups":
-        for number, part in (numbered for parts in dealt for numbered in parts.items()):
-            with (folder / f"{number:09}").open("ab") as file:
-                pickle.dump(part, file, 5)
-        paths = sorted(folder.iterdir())
-        for path in paths:
-            path.write_bytes(pickle.dumps(join(_unpickled(path)), 5))
-        return cls([partial(_group, path) for path in paths])
-
-    def map(self, function: Callable[[Any], Any]) -> Iterator[Any]:
+    def map(self, function: Callable[[Group], Result]) -> Iterator[Result]:
         return (function(load()) for load in self.loaders)
+
+
+def write_groups(
+    file: IO[bytes], dealt: Iterable[Mapping[int, Part]], join: Callable[[list[Part]], Group]
+) -> FiledGroups[Group]:
+    """Join the parts of each number into a group, which lasts while the file is open."""
+    readers: dict[int, list[Callable[[], Part]]] = defaultdict(list)
+    with TemporaryFile() as parts_file:
+        for parts in dealt:
+            for number, part in parts.items():
+                readers[number].append(_append(parts_file, part))
+        groups = (join([read() for read in readers[number]]) for number in sorted(readers))
+        return FiledGroups(list(map(partial(_append, file), groups)))

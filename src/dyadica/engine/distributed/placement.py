@@ -1,18 +1,20 @@
 """Putting work, and a matrix's blocks, where the user asked for them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any, Protocol, TypeVar
+from tempfile import TemporaryFile
+from typing import Protocol, TypeVar
 
 from dyadica.engine.blocks import Blocks, block_count
 from dyadica.engine.devices import Cluster, Device, import_extra, send
-from dyadica.engine.distributed.disk import DiskStore, FiledGroups
+from dyadica.engine.distributed.disk import DiskStore, write_groups
 from dyadica.engine.distributed.shards import RemoteBlocks, Shards
 from dyadica.engine.matrix import Matrix
 from dyadica.messages import InputError
 
+Group = TypeVar("Group", covariant=True)
+Item = TypeVar("Item")
+Part = TypeVar("Part")
 Result = TypeVar("Result")
 
 
@@ -36,8 +38,8 @@ def run_on_blocks(
         return job(Blocks(X, count or block_count(X, k)))
     if device != "cpu":
         raise InputError("A GPU needs the whole matrix in memory.")
-    with TemporaryDirectory(prefix="dyadica-", dir=X.folder) as folder:
-        return job(RemoteBlocks.of(X, DiskStore(folder), k))
+    with TemporaryFile(dir=X.folder) as file:
+        return job(RemoteBlocks.of(X, DiskStore(file), k))
 
 
 def workers_for(device: Device) -> int:
@@ -45,7 +47,7 @@ def workers_for(device: Device) -> int:
 
 
 def map_on(
-    device: Device, function: Callable[[Any], Result], items: Sequence[Any]
+    device: Device, function: Callable[[Item], Result], items: Sequence[Item]
 ) -> Iterator[Result]:
     """The function of each item in turn, worked out here or by a cluster's workers."""
     if isinstance(device, Cluster):
@@ -53,25 +55,25 @@ def map_on(
     return map(function, items)
 
 
-class Groups(Protocol):
+class Groups(Protocol[Group]):
     """Objects that lie on disk or in workers."""
 
     @property
-    def loaders(self) -> Sequence[Callable[[], Any]]: ...
+    def loaders(self) -> Sequence[Callable[[], Group]]: ...
 
-    def map(self, function: Callable[[Any], Result]) -> Iterator[Result]: ...
+    def map(self, function: Callable[[Group], Result]) -> Iterator[Result]: ...
 
 
 @contextmanager
 def regrouped(
     device: Device,
-    deal: Callable[[Any], dict[int, Any]],
-    join: Callable[[list[Any]], Any],
-    items: Sequence[Any],
-) -> Iterator[Groups]:
+    deal: Callable[[Item], Mapping[int, Part]],
+    join: Callable[[list[Part]], Group],
+    items: Sequence[Item],
+) -> Iterator[Groups[Group]]:
     """`deal` splits an item into numbered parts; `join` makes a group of those of one number."""
     if isinstance(device, Cluster):
         yield import_extra("dask").regroup(device, deal, join, items)
         return
-    with TemporaryDirectory(prefix="dyadica-") as folder:
-        yield FiledGroups.of(Path(folder), map(deal, items), join)
+    with TemporaryFile() as file:
+        yield write_groups(file, map(deal, items), join)

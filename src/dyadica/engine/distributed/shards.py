@@ -5,18 +5,24 @@ so only a step's arguments and its summed statistics travel.
 """
 
 import weakref
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from itertools import count, pairwise
-from typing import Any, Protocol
+from itertools import chain, count, pairwise
+from typing import Generic, Protocol, Self, TypeAlias, TypeVar, TypeVarTuple
 
 import numpy as np
 
-from dyadica.engine.blocks import Block, Blocks, block_count, cut, summed
+from dyadica.engine.blocks import Block, Blocks, block_count, split_rows, sum_statistics
 from dyadica.engine.dense import add_up
 from dyadica.engine.matrix import Array, Matrix
 from dyadica.engine.threads import spans_by_count
+
+Arguments = TypeVarTuple("Arguments")
+Result = TypeVar("Result")
+Stored = TypeVar("Stored")
+Request: TypeAlias = Callable[["BlockStore"], Result]  # what a store is asked to do
 
 _matrix_numbers = count()
 
@@ -25,7 +31,7 @@ _matrix_numbers = count()
 class Shards:
     """A matrix whose row blocks are made where they are needed, each by a call of its loader."""
 
-    loaders: Sequence[Callable[[], Any]]
+    loaders: Sequence[Callable[[], Matrix]]
     lengths: Sequence[int]
     columns: int
     folder: str | None = None  # where to keep the blocks, if they are not to stay in memory
@@ -47,7 +53,7 @@ def blockwise(function: Callable[[Matrix], Matrix], X: Matrix | Shards) -> Matri
     return replace(X, loaders=[partial(_then, function, loader) for loader in X.loaders])
 
 
-def split_evenly(items: Any, most: int) -> list[Any]:
+def split_evenly(items: Sequence[Result], most: int) -> list[Sequence[Result]]:
     """A sequence as up to so many runs of about equal length."""
     return [items[first:last] for first, last in spans_by_count(len(items), most)]
 
@@ -56,58 +62,72 @@ class BlocksLost(Exception):
     """A worker died, and its blocks with it."""
 
 
-class BlockStore:
+class BlockStore(ABC, Generic[Stored]):
     """The blocks of several matrices, each under its matrix's number and its first row."""
 
     def __init__(self) -> None:
-        self.blocks: dict[int, dict[int, Any]] = {}
+        self._blocks: dict[int, dict[int, Stored]] = {}
         self._spare: dict[str, Array] = {}
 
-    def _open(self, matrix: int, first: int) -> Block:
-        return self.blocks[matrix][first]
+    @abstractmethod
+    def _open(self, stored: Stored) -> Block: ...
 
-    def _close(self, matrix: int, block: Block) -> None:
-        self.blocks[matrix][block.rows.start] = block
+    @abstractmethod
+    def _close(self, block: Block) -> Stored: ...
+
+    def _received(self, arguments: tuple[*Arguments]) -> tuple[*Arguments]:
+        """A step's arguments, as the step is to get them."""
+        return arguments
+
+    def _keep(self, matrix: int, block: Block) -> None:
+        self._blocks[matrix][block.rows.start] = self._close(block)
 
     def _each(self, matrix: int) -> Iterator[Block]:
-        if matrix not in self.blocks:  # Dask has made this store anew
+        if matrix not in self._blocks:  # Dask has made this store anew
             raise BlocksLost
-        for first in sorted(self.blocks[matrix]):
-            block = self._open(matrix, first)
+        for first in sorted(self._blocks[matrix]):
+            block = self._open(self._blocks[matrix][first])
             block.spare = self._spare
             yield block
-            self._close(matrix, block)
+            self._keep(matrix, block)
 
     def load(self, matrix: int, parts: list[tuple[int, Callable[[], Matrix]]], k: int) -> None:
-        self.blocks[matrix] = {}
+        self._blocks[matrix] = {}
         for first, loader in parts:
-            for block in cut(X := loader(), block_count(X, k), first):
-                self._close(matrix, block)
+            for block in split_rows(X := loader(), block_count(X, k), first):
+                self._keep(matrix, block)
             del X, block  # before the next is made
 
-    def run(self, matrix: int, step: Callable[..., Any], arguments: tuple[Any, ...]) -> list[Any]:
+    def run(
+        self, matrix: int, step: Callable[[Block, *Arguments], Result], arguments: tuple[*Arguments]
+    ) -> list[Result]:
         """The sum of the step's statistics, in a list that is empty if there is no block here."""
-        if self.blocks.get(matrix) == {}:
+        if self._blocks.get(matrix) == {}:
             return []
+        arguments = self._received(arguments)
         parts = (step(block, *arguments) for block in self._each(matrix))
-        return [summed(parts, len(self.blocks.get(matrix, ())))]
+        return [sum_statistics(parts, len(self._blocks.get(matrix, ())))]
 
     def derive(
-        self, matrix: int, new: int, make: Callable[..., Matrix], arguments: tuple[Any, ...]
+        self,
+        matrix: int,
+        new: int,
+        make: Callable[[Block, *Arguments], Matrix],
+        arguments: tuple[*Arguments],
     ) -> None:
-        self.blocks[new] = {}
+        self._blocks[new] = {}
         for block in self._each(matrix):
-            self._close(new, Block(make(block, *arguments), block.rows))
+            self._keep(new, Block(make(block, *arguments), block.rows))
 
     def drop(self, matrix: int) -> None:
-        self.blocks.pop(matrix, None)
+        self._blocks.pop(matrix, None)
 
 
 class BlockStores(Protocol):
     count: int
 
-    def call(self, method: str, each: Sequence[tuple[Any, ...]]) -> list[Any]:
-        """Call a method of every store with its own arguments, all at once."""
+    def call(self, requests: Sequence[Request[Result]]) -> list[Result]:
+        """Put one request to each store, all at once."""
 
 
 def _sample(block: Block) -> list[Matrix]:
@@ -118,7 +138,7 @@ def _row_factors(block: Block) -> list[tuple[int, Array]]:
     return [(block.rows.start, np.array(block.W))]
 
 
-def in_order(parts: list[tuple[int, Any]]) -> list[Any]:
+def in_order(parts: list[tuple[int, Result]]) -> list[Result]:
     return [part for _, part in sorted(parts, key=lambda pair: pair[0])]
 
 
@@ -143,27 +163,33 @@ class RemoteBlocks(Blocks):
         self._unused: list[int] = []  # matrices that were derived from this one
 
     @classmethod
-    def of(cls, shards: Shards, stores: BlockStores, k: int) -> "RemoteBlocks":
+    def of(cls, shards: Shards, stores: BlockStores, k: int) -> Self:
         cuts = pairwise(np.cumsum([0, *shards.lengths]).tolist())
         parts = [(a, loader) for (a, b), loader in zip(cuts, shards.loaders, strict=True) if b > a]
         blocks, step = cls(stores, shards.shape, shards.keep_rows), stores.count
-        stores.call("load", [(blocks._number, parts[at::step], k) for at in range(step)])
+        load = partial(BlockStore.load, matrix=blocks._number, k=k)
+        stores.call([partial(load, parts=parts[at::step]) for at in range(step)])
         blocks.X = blocks.sum(_sample)[0]
         return blocks
 
-    def _everywhere(self, method: str, *arguments: Any) -> list[Any]:
-        return self._stores.call(method, [arguments] * self._stores.count)
+    def _everywhere(self, request: Request[Result]) -> list[Result]:
+        return self._stores.call([request] * self._stores.count)
 
-    def sum(self, local_step: Callable[..., Any], *arguments: Any) -> Any:
+    def sum(
+        self, local_step: Callable[[Block, *Arguments], Result], *arguments: *Arguments
+    ) -> Result:
         while self._unused:
-            self._everywhere("drop", self._unused.pop())
-        totals = self._everywhere("run", self._number, local_step, arguments)
-        return reduce(add_up, (total for own in totals for total in own))
+            self._everywhere(partial(BlockStore.drop, matrix=self._unused.pop()))
+        run = partial(BlockStore.run, matrix=self._number, step=local_step, arguments=arguments)
+        return reduce(add_up, chain.from_iterable(self._everywhere(run)))
 
-    def derive(self, make: Callable[..., Matrix], *arguments: Any) -> "RemoteBlocks":
+    def derive(
+        self, make: Callable[[Block, *Arguments], Matrix], *arguments: *Arguments
+    ) -> "RemoteBlocks":
         derived = RemoteBlocks(self._stores, self.shape)
         derived.X = self.X
-        self._everywhere("derive", self._number, derived._number, make, arguments)
+        derive = partial(BlockStore.derive, matrix=self._number, new=derived._number)
+        self._everywhere(partial(derive, make=make, arguments=arguments))
         weakref.finalize(derived, self._unused.append, derived._number)
         return derived
 

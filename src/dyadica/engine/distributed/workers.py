@@ -1,88 +1,81 @@
-"""BlockStores of blocks in the workers of a Dask cluster."""
+"""Stores of blocks, and other work, in the workers of a Dask cluster."""
 
-import atexit
-import logging
 import pickle
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from functools import partial
 from operator import getitem
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar, TypeVarTuple
 
 import cloudpickle
 import dask
 import distributed
 import numpy as np
+from distributed.comm import CommClosedError
 
 from dyadica.engine import threads
+from dyadica.engine.blocks import Block
 from dyadica.engine.dense import copy_of
 from dyadica.engine.devices import Cluster, Device
-from dyadica.engine.distributed.shards import BlocksLost, BlockStore, InMemory, Shards
+from dyadica.engine.distributed.clients import connect, workers_of
+from dyadica.engine.distributed.shards import BlocksLost, BlockStore, InMemory, Request, Shards
 from dyadica.engine.matrix import Matrix, Sparse
 from dyadica.messages import DyadicaError, say
 
+if TYPE_CHECKING:
+    from dask.array import Array as DaskArray
+    from dask.delayed import Delayed
+
+Arguments = TypeVarTuple("Arguments")
+Group = TypeVar("Group")
+Item = TypeVar("Item")
+Part = TypeVar("Part")
 Result = TypeVar("Result")
-ATTEMPTS, PATIENCE_SECONDS = 4, 30
+
+ATTEMPTS = 4
 LOST = "Dask workers were lost several times in a row. They may lack memory."
-_own: dict[str, distributed.Client] = {}  # the clients that we opened, kept for later fits
-
-
-def connect(cluster: Cluster) -> distributed.Client:
-    address = cluster.address
-    for client in cluster.client, _own.get(address):
-        if client is not None and client.status == "running":
-            return client
-    try:
-        if address == "local":
-            local = distributed.LocalCluster(
-                n_workers=threads.get_threads(),
-                threads_per_worker=1,
-                processes=True,
-                host="127.0.0.1",
-                dashboard_address=None,
-                scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
-                memory_limit=0,
-                silence_logs=logging.CRITICAL,
-            )
-            atexit.register(local.close)
-        _own[address] = distributed.Client(
-            local if address == "local" else address, timeout=10, set_as_default=False
-        )
-    except (OSError, ValueError) as error:
-        raise DyadicaError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
-    atexit.register(_own[address].close)
-    return _own[address]
-
-
-def workers_of(client: distributed.Client) -> list[str]:
-    try:
-        client.wait_for_workers(1, PATIENCE_SECONDS)
-    except TimeoutError:
-        raise DyadicaError("The Dask cluster has no workers.") from None
-    return sorted(client.nthreads())
+# How a worker hears that another, which held its chunk, has died.
+PEER_LOST = CommClosedError, distributed.KilledWorker, CancelledError
 
 
 def count_workers(device: Cluster) -> int:
     return len(workers_of(connect(device)))
 
 
-def use_workers_threads() -> None:
-    threads.set_threads(distributed.get_worker().state.nthreads)
+class Failure(NamedTuple):
+    """An error in the work itself. It travels as a value, so as not to pass for one of Dask's."""
+
+    error: Exception
 
 
-class WorkerStore(BlockStore):
+class WorkerStore(BlockStore[Block]):
     def __init__(self) -> None:
         super().__init__()
-        use_workers_threads()
+        self._threads = distributed.get_worker().state.nthreads
 
-    def run(self, matrix: int, step: Callable[..., Any], arguments: tuple[Any, ...]) -> list[Any]:
+    def _open(self, stored: Block) -> Block:
+        return stored
+
+    def _close(self, block: Block) -> Block:
+        return block
+
+    def _received(self, arguments: tuple[*Arguments]) -> tuple[*Arguments]:
         """Arrays arrive off their cache lines, which would slow every gather from them."""
         buffers: list[pickle.PickleBuffer] = []
         packed = cloudpickle.dumps(arguments, 5, buffer_callback=buffers.append)
         raws = (np.frombuffer(buffer.raw(), np.uint8)[:, None] for buffer in buffers)
-        copies = [copy_of(raw, raw)[:, 0] for raw in raws]
-        return super().run(matrix, step, pickle.loads(packed, buffers=copies))
+        return pickle.loads(packed, buffers=[copy_of(raw, raw)[:, 0] for raw in raws])
+
+    def answer(self, request: Request[Result]) -> Result | Failure:
+        try:
+            with threads.using_threads(self._threads):
+                return request(self)
+        except PEER_LOST:
+            return Failure(BlocksLost())
+        except Exception as error:
+            return Failure(error)
 
 
 class Workers:
@@ -102,17 +95,21 @@ class Workers:
         except (OSError, distributed.KilledWorker) as error:
             raise BlocksLost from error
 
-    def call(self, method: str, each: Sequence[tuple[Any, ...]]) -> list[Any]:
+    def call(self, requests: Sequence[Request[Result]]) -> list[Result]:
         try:
             with self._client.as_current():  # an actor looks for its client there
-                asked = zip(self._actors, each, strict=True)
-                calls = [getattr(actor, method)(*own) for actor, own in asked]
-                return [call.result() for call in calls]
+                asked = zip(self._actors, requests, strict=True)
+                calls = [actor.answer(request) for actor, request in asked]
+                answers = [call.result() for call in calls]
         except (OSError, RuntimeError, ValueError) as error:
             # Dask has several ways to say that an actor is gone.
             if isinstance(error, OSError) or "actor" in str(error).lower():
                 raise BlocksLost from error
             raise
+        for answer in answers:
+            if isinstance(answer, Failure):
+                raise answer.error
+        return answers
 
 
 def surviving(job: Callable[[], Result]) -> Result:
@@ -140,13 +137,13 @@ def shards_of(X: Matrix, device: Cluster) -> Shards:
 
 
 @dataclass(frozen=True)
-class _Chunk:
+class _Chunk(Generic[Result]):
     """A loader that computes one chunk of a Dask collection, wherever it is called."""
 
-    delayed: Any
+    delayed: "Delayed"
     device: Device
 
-    def __call__(self) -> Any:
+    def __call__(self) -> Result:
         if not isinstance(self.device, Cluster):
             return self.delayed.compute()
         try:
@@ -156,7 +153,7 @@ class _Chunk:
         return client.compute(self.delayed).result()
 
 
-def shards_of_array(array: Any, device: Device) -> Shards:
+def shards_of_array(array: "DaskArray", device: Device) -> Shards:
     """A Dask array, whose chunks may be NumPy arrays or SciPy matrices."""
     array = (array.compute_chunk_sizes() if np.isnan(array.shape).any() else array).rechunk({1: -1})
     return Shards(
@@ -166,16 +163,18 @@ def shards_of_array(array: Any, device: Device) -> Shards:
     )
 
 
-def _on_worker(function: Callable[[Any], Result], item: Any) -> Result:
-    use_workers_threads()
-    return function(item)
+def _on_worker(function: Callable[[Item], Result], item: Item) -> Result:
+    with threads.using_threads(distributed.get_worker().state.nthreads):
+        return function(item)
 
 
 def _same(value: Result) -> Result:
     return value
 
 
-def _submitted(device: Cluster, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+def _submitted(
+    device: Cluster, function: Callable[..., Result], items: Sequence[object]
+) -> list[distributed.Future[Result]]:
     """Nothing is scattered: Dask can only make up for a lost worker from tasks that it holds."""
     client = connect(device)
     workers_of(client)
@@ -184,7 +183,7 @@ def _submitted(device: Cluster, function: Callable[[Any], Any], items: Sequence[
         return [client.submit(_on_worker, sent, item, pure=False) for item in items]
 
 
-def _in_turn(futures: list[Any]) -> Iterator[Any]:
+def _in_turn(futures: list[distributed.Future[Result]]) -> Iterator[Result]:
     futures.reverse()
     try:
         while futures:
@@ -194,31 +193,36 @@ def _in_turn(futures: list[Any]) -> Iterator[Any]:
 
 
 def map_on_workers(
-    device: Cluster, function: Callable[[Any], Result], items: Sequence[Any]
+    device: Cluster,
+    function: Callable[[Item], Result],
+    items: Sequence[Item | distributed.Future[Item]],
 ) -> Iterator[Result]:
     """The function of each item, from the workers. Results come here one at a time."""
     return _in_turn(_submitted(device, function, items))
 
 
 @dataclass(frozen=True)
-class HeldGroups:
-    futures: list[Any]
+class WorkerGroups(Generic[Group]):
+    futures: list[distributed.Future[Group]]
     device: Cluster
 
     @property
-    def loaders(self) -> list[_Chunk]:
+    def loaders(self) -> list[_Chunk[Group]]:
         return [_Chunk(dask.delayed(future), self.device) for future in self.futures]
 
-    def map(self, function: Callable[[Any], Result]) -> Iterator[Result]:
+    def map(self, function: Callable[[Group], Result]) -> Iterator[Result]:
         return map_on_workers(self.device, function, self.futures)
 
 
 def regroup(
-    device: Cluster, deal: Callable[[Any], Any], join: Callable[[Any], Any], items: Sequence[Any]
-) -> HeldGroups:
+    device: Cluster,
+    deal: Callable[[Item], Mapping[int, Part]],
+    join: Callable[[list[Part]], Group],
+    items: Sequence[Item],
+) -> WorkerGroups[Group]:
     """The parts pass from worker to worker."""
     client, dealt, parts = connect(device), _submitted(device, deal, items), defaultdict(list)
-    for future, numbers in zip(dealt, map_on_workers(device, list, dealt), strict=True):
+    for future, numbers in zip(dealt, _in_turn(_submitted(device, list, dealt)), strict=True):
         for number in numbers:
             parts[number].append(client.submit(getitem, future, number))
-    return HeldGroups(_submitted(device, join, [parts[key] for key in sorted(parts)]), device)
+    return WorkerGroups(_submitted(device, join, [parts[key] for key in sorted(parts)]), device)

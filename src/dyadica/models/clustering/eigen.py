@@ -12,6 +12,7 @@ import numpy as np
 from dyadica.engine import dense
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import product
+from dyadica.engine.threads import serial_blas
 
 SMALL = 300  # a matrix of up to this many rows is solved directly
 MOST_PRODUCTS, MOST_DEGREE, GAIN = 3000, 200, 3000.0
@@ -75,14 +76,17 @@ def _inverted(matrix: Any, k: int, known: np.ndarray, seed: int) -> Pairs:
     from scipy.sparse.linalg import LinearOperator, eigsh, splu
 
     size, shift = matrix.shape[0], 1 + 1e-9
-    factors = splu((shift * eye_array(size) - matrix).tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0)
+    start = np.random.default_rng(seed).normal(size=size)
 
     def solve(vector: np.ndarray) -> np.ndarray:
         solved = factors.solve(vector - known @ (known.T @ vector))
         return solved - known @ (known.T @ solved)
 
-    start = np.random.default_rng(seed).normal(size=size)
-    values, vectors = eigsh(LinearOperator(matrix.shape, solve, dtype=float), k, v0=start, tol=1e-8)
+    with serial_blas():  # the imports above may just have loaded SciPy's
+        shifted = (shift * eye_array(size) - matrix).tocsc()
+        factors = splu(shifted, "MMD_AT_PLUS_A", diag_pivot_thresh=0)
+        inverse = LinearOperator(matrix.shape, solve, dtype=float)
+        values, vectors = eigsh(inverse, k, v0=start, tol=1e-8)
     return shift - 1 / values[::-1], vectors[:, ::-1]
 
 

@@ -110,7 +110,9 @@ class ALSSolver(Solver):
             squares, rotation = np.linalg.eigh(state.gram)
             other.sum(_rotate, rotation)
             learned = {"squares": squares, "penalty": state.penalty}
-            value, state.gram = side.sum(self._half_step, other.facing(), learned, rotation)
+            value, state.gram = side.sum(
+                self._half_step, other.factors_for_transpose(), learned, rotation
+            )
         return value + state.confidence + state.penalty * squares.sum()
 
     def finish(self, data: Blocks, state: Sides) -> Fit:

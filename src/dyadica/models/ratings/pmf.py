@@ -176,7 +176,7 @@ class PMFSolver(RatingSolver):
         turns = (data, data.T, *state.sides), (data.T, data, *state.sides[::-1])
         for blocks, opposite, own, other in turns:
             value, (squares, variances) = blocks.sum(
-                self._half_step, opposite.facing(), own, other, state.noise
+                self._half_step, opposite.factors_for_transpose(), own, other, state.noise
             )
             own.spread = squares[1] / state.entries
             penalties.append(own.penalty @ squares[0])
