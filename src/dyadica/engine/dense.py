@@ -6,18 +6,25 @@ smaller comes back as float64 NumPy, and may be passed in as such.
 
 from collections.abc import Callable
 from functools import reduce
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING, TypeVar, cast
 
 import numpy as np
 
 from dyadica.engine.matrix import Array, Matrix, Sparse, Transposed, aligned, values_of
 from dyadica.engine.threads import parallel_map, spans_by_size
 
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+    from typing_extensions import TypeIs
+
+Statistics = TypeVar("Statistics")
+
 CHUNK_VALUES = 1 << 17  # a chunk of each operand stays in a core's own cache
 RANDOM_ROWS = 4096
 
 
-def is_sparse(X: Matrix) -> bool:
+def is_sparse(X: Matrix) -> "TypeIs[Sparse]":
     return isinstance(X, Sparse)
 
 
@@ -25,7 +32,7 @@ def _stored(like: Matrix) -> Array:
     return like.data if isinstance(like, Sparse | Transposed) else like
 
 
-def namespace(like: Matrix) -> Any:
+def namespace(like: Matrix) -> ModuleType:
     """The array API namespace of an array or matrix."""
     array = _stored(like)
     if isinstance(array, np.ndarray):
@@ -49,7 +56,7 @@ def full(shape: tuple[int, int], value: float, like: Matrix) -> Array:
     return out
 
 
-def asarray_like(values: Any, like: Matrix) -> Array:
+def asarray_like(values: "ArrayLike | Array", like: Matrix) -> Array:
     """Values as a contiguous array with the device and dtype of another."""
     like = _stored(like)
     if isinstance(like, np.ndarray):
@@ -74,13 +81,18 @@ def to_host(array: Array) -> np.ndarray:
     return array if isinstance(array, np.ndarray) else array.cpu().numpy()
 
 
-def add_up(total: Any, part: Any) -> Any:
+def add_up(total: Statistics | None, part: Statistics) -> Statistics:
     """Add statistics: numbers, arrays, lists, None, or tuples of those. A total of None is nothing.
 
     Tall arrays in the total grow in place, and no matrix of the part is kept.
     """
     if isinstance(part, tuple):
-        return tuple(map(add_up, total or [None] * len(part), part))
+        totals = total if isinstance(total, tuple) else [None] * len(part)
+        return cast(Statistics, tuple(map(add_up, totals, part)))
+    return _add_arrays(total, part)
+
+
+def _add_arrays(total: Array | None, part: Array) -> Array:
     if getattr(part, "ndim", 0) != 2 or (total is not None and len(part) <= part.shape[1]):
         return part if total is None else total + part
     if total is None:
@@ -93,7 +105,7 @@ def add_up(total: Any, part: Any) -> Any:
     return total
 
 
-def by_rows(function: Callable[..., Any], *arrays: Array, least_rows: int = 1) -> Any:
+def by_rows(function: Callable[..., Statistics], *arrays: Array, least_rows: int = 1) -> Statistics:
     """Call a function on matching row chunks of the arrays, and add up what it returns.
 
     The chunks depend on the shapes alone, so the sum does not depend on the thread count.
@@ -148,7 +160,7 @@ def multiply(A: Array, B: Array, out: Array | None = None) -> Array:
     return out
 
 
-def scale_columns(A: Array, factors: Any) -> Array:
+def scale_columns(A: Array, factors: "ArrayLike") -> Array:
     """Multiply each column by its factor, in place."""
     factors = asarray_like(factors, A)
 
@@ -182,17 +194,27 @@ def orthonormalise(A: Array) -> Array:
     return A
 
 
-def uniform(rows: range, k: int, key: tuple[int, ...], like: Matrix, draw: str = "random") -> Array:
-    """Numbers in [0, 1), or another `draw`, that depend on the key and the row's number alone."""
+def _random_rows(
+    draw: Callable[..., np.ndarray], rows: range, k: int, key: tuple[int, ...], like: Matrix
+) -> Array:
+    """Numbers that depend on the key and the row's number alone."""
     out = aligned((len(rows), k))
 
     def fill(first: int) -> None:
         low, high = max(first, rows.start), min(first + RANDOM_ROWS, rows.stop)
-        drawn = getattr(np.random.default_rng([*key, first]), draw)((high - first, k), np.float32)
+        drawn = draw(np.random.default_rng([*key, first]), (high - first, k), np.float32)
         out[low - rows.start : high - rows.start] = drawn[low - first :]
 
     parallel_map(fill, range(rows.start - rows.start % RANDOM_ROWS, rows.stop, RANDOM_ROWS))
     return asarray_like(out, like)
+
+
+def uniform(rows: range, k: int, key: tuple[int, ...], like: Matrix) -> Array:
+    return _random_rows(np.random.Generator.random, rows, k, key, like)
+
+
+def normal(rows: int, k: int, key: tuple[int, ...], like: Matrix) -> Array:
+    return _random_rows(np.random.Generator.standard_normal, range(rows), k, key, like)
 
 
 def in_unit(factors: np.ndarray, unit: float) -> np.ndarray:
@@ -200,7 +222,3 @@ def in_unit(factors: np.ndarray, unit: float) -> np.ndarray:
     if unit == 1:
         return factors
     return factors * (unit if 1e-25 < unit < 1e25 else np.float64(unit))
-
-
-def normal(rows: int, k: int, key: tuple[int, ...], like: Matrix) -> Array:
-    return uniform(range(rows), k, key, like, "standard_normal")

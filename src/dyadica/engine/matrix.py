@@ -5,14 +5,22 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
 from types import ModuleType
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 import numpy as np
 
 from dyadica.engine.threads import parallel_map, spans_by_size
 from dyadica.messages import InputError, LimitError
 
-Array: TypeAlias = Any  # a NumPy array, or a PyTorch tensor on the GPU
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, DTypeLike
+    from scipy.sparse import csr_array, sparray
+
+    from dyadica.engine.blocks import Blocks
+
+# A NumPy array, or a PyTorch tensor on the GPU. Solvers use what the two share; as PyTorch is
+# optional, no type can name both.
+Array: TypeAlias = Any
 MAX_RANK = 2048
 MAX_INDEX = 2**31 - 1
 CACHE_LINE = 64
@@ -43,11 +51,11 @@ class Sparse:
                 array.flags.writeable = False
                 object.__setattr__(self, name, array)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type["Sparse"], tuple[Array, Array, Array, tuple[int, int]]]:
         return Sparse, (self.indptr, self.indices, self.data, self.shape)  # without the transpose
 
     @classmethod
-    def from_scipy(cls, matrix: Any) -> "Sparse":
+    def from_scipy(cls, matrix: "csr_array") -> "Sparse":
         return cls(matrix.indptr, matrix.indices, matrix.data, matrix.shape)
 
     @classmethod
@@ -59,7 +67,7 @@ class Sparse:
 
     @classmethod
     def from_pairs(
-        cls, rows: np.ndarray, columns: np.ndarray, values: Any, shape: tuple[int, int]
+        cls, rows: np.ndarray, columns: np.ndarray, values: "ArrayLike", shape: tuple[int, int]
     ) -> "Sparse":
         """Entries that are already sorted by row."""
         values = np.broadcast_to(values, rows.shape)
@@ -69,9 +77,8 @@ class Sparse:
     def stacked(cls, parts: "list[Sparse]") -> "Sparse":
         """Rows below rows, as wide as the widest part."""
         lengths = np.concatenate([[0], *(part.row_lengths for part in parts)])
-        indices, data = (
-            np.concatenate([getattr(p, name) for p in parts]) for name in ("indices", "data")
-        )
+        indices = np.concatenate([part.indices for part in parts])
+        data = np.concatenate([part.data for part in parts])
         return cls(
             np.cumsum(lengths), indices, data, (len(lengths) - 1, max(p.shape[1] for p in parts))
         )
@@ -88,7 +95,7 @@ class Sparse:
         at = np.flatnonzero(kept)
         return Sparse(np.searchsorted(at, self.indptr), self.indices[at], self.data[at], self.shape)
 
-    def to_scipy(self) -> Any:
+    def to_scipy(self) -> "csr_array":
         """The same values as a read-only `csr_array`."""
         from scipy.sparse import csr_array
 
@@ -121,7 +128,7 @@ class Sparse:
         if isinstance(rows, slice):
             first, last, _ = rows.indices(self.shape[0])
             indptr = self.indptr[first : last + 1]
-            entries: Any = slice(int(indptr[0]), int(indptr[-1]))
+            entries: slice | np.ndarray = slice(int(indptr[0]), int(indptr[-1]))
             indptr = indptr - indptr[0]
         else:
             lengths = (self.indptr[rows + 1] - self.indptr[rows]).clip(0)
@@ -138,7 +145,7 @@ class Transposed:
     Only `ridge` takes one: it sends each of its steps to the blocks, and adds up their answers.
     """
 
-    blocks: Any
+    blocks: "Blocks"
     row_lengths: np.ndarray
     row_sums: np.ndarray
 
@@ -151,21 +158,22 @@ class Transposed:
         return self.blocks.X.data[:0]
 
 
-Matrix: TypeAlias = Any  # a Sparse or an Array
+Matrix: TypeAlias = Sparse | Array  # checked, and on any device
+HostMatrix: TypeAlias = Union[Sparse, np.ndarray, "sparray"]  # not checked yet
 
 
 def values_of(X: Matrix) -> Array:
     return X.data if isinstance(X, Sparse) else X.reshape(-1)
 
 
-def owner(array: Any) -> Any:
+def owner(array: object) -> object:
     """The buffer that an array views, such as a mapped file, or None if NumPy holds its memory."""
     while isinstance(array, np.ndarray):
         array = array.base
     return array
 
 
-def aligned(shape: tuple[int, int], dtype: Any = np.float32) -> np.ndarray:
+def aligned(shape: tuple[int, int], dtype: "DTypeLike" = np.float32) -> np.ndarray:
     """An empty array that starts on a cache line, so that vector loads do not straddle two."""
     size = shape[0] * shape[1] * np.dtype(dtype).itemsize
     raw = np.empty(size + CACHE_LINE, np.uint8)
@@ -182,7 +190,9 @@ def extremes(values: np.ndarray) -> tuple[float, float]:
     return float(found.min()), float(found.max())
 
 
-def check_structure(indptr: np.ndarray, indices: np.ndarray, entries: int, shape: Any) -> None:
+def check_structure(
+    indptr: np.ndarray, indices: np.ndarray, entries: int, shape: tuple[int, int]
+) -> None:
     """Refuse CSR arrays that would send a kernel outside its memory."""
     low, high = extremes(indices)
     if max(shape) > MAX_INDEX:
@@ -198,7 +208,7 @@ def check_structure(indptr: np.ndarray, indices: np.ndarray, entries: int, shape
         raise InputError("The sparse matrix is damaged: its indices do not fit its shape.")
 
 
-def _canonical(X: Any, absent_is_unknown: bool) -> Any:
+def _canonical(X: "sparray", absent_is_unknown: bool) -> "csr_array":
     """CSR with sorted columns and no duplicates. The input is never changed."""
     if X.format in ("csr", "csc"):
         shape = X.shape if X.format == "csr" else X.shape[::-1]
@@ -217,7 +227,7 @@ def _canonical(X: Any, absent_is_unknown: bool) -> Any:
     return X
 
 
-def _place(X: Any, wrong: np.ndarray) -> str:
+def _place(X: "np.ndarray | csr_array", wrong: np.ndarray) -> str:
     at = int(np.argmax(wrong))
     if isinstance(X, np.ndarray):
         return "row {}, column {}".format(*divmod(at, X.shape[1]))
@@ -225,7 +235,7 @@ def _place(X: Any, wrong: np.ndarray) -> str:
 
 
 def checked(
-    X: Any,
+    X: HostMatrix,
     *,
     non_negative: bool = False,
     keep_float64: bool = False,

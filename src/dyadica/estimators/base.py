@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
@@ -10,9 +10,16 @@ from sklearn.utils import Tags, check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dyadica.engine.devices import address_of, import_extra, with_client
+from dyadica.engine.distributed.shards import Shards
+from dyadica.engine.matrix import HostMatrix
 from dyadica.models.fitting import MAX_SEED, Fit, Solver
 
+if TYPE_CHECKING:
+    from distributed import Client
+
 Seed = int | np.random.RandomState | np.random.Generator | None
+ClientLike: TypeAlias = "Client | str | None"  # a Dask client, a scheduler's address, or "local"
+SolverT = TypeVar("SolverT", bound=Solver)
 
 
 def seed_of(random_state: Seed) -> int:
@@ -23,7 +30,7 @@ def seed_of(random_state: Seed) -> int:
     return int(check_random_state(random_state).randint(MAX_SEED, dtype=np.int64))
 
 
-class Estimator(BaseEstimator):
+class Estimator(BaseEstimator, Generic[SolverT]):
     """Subclasses are dataclasses with their solver's fields, `random_state` and `verbose`.
 
     Attributes
@@ -40,10 +47,13 @@ class Estimator(BaseEstimator):
     random_state: Seed
     verbose: bool
 
-    def _solver(self) -> Any:
+    def _solver(self, *, with_cluster: bool = True) -> SolverT:
+        """A fitted model answers in this process, and so outlives its cluster."""
         settings = self.get_params(deep=False)
         del settings["random_state"], settings["verbose"]
-        return type(self)._make_solver(**with_client(settings))
+        if not with_cluster:
+            settings.pop("client", None)
+        return cast(SolverT, type(self)._make_solver(**with_client(settings)))
 
     def __sklearn_clone__(self) -> Self:
         """A Dask client is shared, as it cannot be copied."""
@@ -65,17 +75,20 @@ class Estimator(BaseEstimator):
             state["client"] = address_of(state["client"])
         return state
 
-    def _validate(self, X: Any, reset: bool) -> Any:
-        if reset and hasattr(X, "dask") and X.ndim == 2:
-            X = X.to_dask_array(lengths=True) if hasattr(X, "columns") else X
-            self.n_features_in_ = X.shape[1]
-            return import_extra("dask").shards_of_array(X, self._solver().device)
+    def _validate_for_fit(self, X: Any) -> HostMatrix | Shards:
+        if not (hasattr(X, "dask") and X.ndim == 2):
+            return self._validate(X, reset=True)
+        X = X.to_dask_array(lengths=True) if hasattr(X, "columns") else X
+        self.n_features_in_ = X.shape[1]
+        return import_extra("dask").shards_of_array(X, self._solver().device)
+
+    def _validate(self, X: Any, reset: bool) -> HostMatrix:
         # Values are checked by the engine, which says where the first bad one is.
         return validate_data(self, X, reset=reset, accept_sparse=True, ensure_all_finite=False)
 
     def fit(self, X: Any, y: Any = None, W: Any = None, H: Any = None) -> Self:
         """Fit to X (rows, columns), from H (k, columns) and W (rows, k) if they are given."""
-        solver, X, given = self._solver(), self._validate(X, reset=True), None
+        solver, X, given = self._solver(), self._validate_for_fit(X), None
         if W is not None and H is None:
             raise ValueError("A starting W needs a starting H.")
         if H is not None:
@@ -99,9 +112,9 @@ class Estimator(BaseEstimator):
         check_is_fitted(self, "components_")
         return Fit(np.ascontiguousarray(self.components_.T), learned=self._learned)
 
-    def _apply(self, method: str, X: Any) -> np.ndarray:
+    def _fold_in(self, X: Any) -> np.ndarray:
         fit = self._fitted()
-        return self._solver().apply(method, self._validate(X, reset=False), fit)
+        return self._solver(with_cluster=False).transform(self._validate(X, reset=False), fit)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -110,11 +123,10 @@ class Estimator(BaseEstimator):
         return tags
 
 
-class Factorisation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+class Factorisation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator[SolverT]):
     def transform(self, X: Any) -> np.ndarray:
         """Row factors (rows, k). Each row's depend on the model and that row alone."""
-        fit = self._fitted()
-        return self._solver().transform(self._validate(X, reset=False), fit)
+        return self._fold_in(X)
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         """The matrix that row factors stand for."""
@@ -131,7 +143,7 @@ class Factorisation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator
         return tags
 
 
-class Updatable(Factorisation):
+class Updatable(Factorisation[SolverT]):
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Learn from further rows, keeping the factors' order.
 
@@ -141,8 +153,7 @@ class Updatable(Factorisation):
         if not hasattr(self, "components_"):
             return self.fit(X)
         earlier = self._fitted()
-        X = self._validate(
-            X, reset=np.shape(X)[-1] > self.n_features_in_ if hasattr(X, "shape") else False
-        )
+        is_wider = hasattr(X, "shape") and np.shape(X)[-1] > self.n_features_in_
+        X = self._validate_for_fit(X) if is_wider else self._validate(X, reset=False)
         seed = seed_of(self.random_state)
         return self._keep(self._solver().fit(X, seed, earlier=earlier, verbose=self.verbose))

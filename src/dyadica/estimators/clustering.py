@@ -1,16 +1,17 @@
 """Estimators that group rows. An absent entry means zero."""
 
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import logsumexp, softmax
 from sklearn.base import BaseEstimator, ClusterMixin, DensityMixin
 from sklearn.utils import ClassifierTags, Tags, check_array
 from sklearn.utils.validation import validate_data
 
-from dyadica.engine.matrix import MAX_RANK, Sparse, checked
-from dyadica.estimators.base import Estimator, Factorisation, Seed, seed_of
+from dyadica.engine.matrix import MAX_RANK, Matrix, Sparse, checked
+from dyadica.estimators.base import ClientLike, Estimator, Factorisation, Seed, seed_of
 from dyadica.messages import InputError, check_choice, check_integer, check_number
 from dyadica.models.clustering import spectral
 from dyadica.models.clustering.kmeans import KMeansSolver
@@ -18,15 +19,16 @@ from dyadica.models.clustering.mixture import MixtureSolver
 from dyadica.models.fitting import MAX_SEED, Fit
 
 
-def _start(centres: Any, name: str) -> Fit | None:
+def _start(centres: ArrayLike | None, name: str) -> Fit | None:
     return None if centres is None else Fit(check_array(centres, input_name=name).T)
 
 
 @dataclass(repr=False, eq=False)
-class KMeans(ClusterMixin, Factorisation):
+class KMeans(ClusterMixin, Factorisation[KMeansSolver]):
     """k-means, Euclidean or spherical. Absent entries are zeros.
 
-    Dense float64 input is computed in float64, and everything else in float32.
+    Dense float64 input is computed in float64. So are groups that lie too far apart for float32,
+    unless under 1/64 of a sparse matrix is stored. Everything else is computed in float32.
 
     Parameters
     ----------
@@ -46,14 +48,14 @@ class KMeans(ClusterMixin, Factorisation):
 
     n_clusters: int | None = None
     _: KW_ONLY
-    init: Any = "k-means++"
+    init: str | ArrayLike = "k-means++"
     spherical: bool = False
-    feature_weights: Any = None
+    feature_weights: ArrayLike | None = None
     n_init: int | str = "auto"
     max_iter: int = KMeansSolver.max_iter
     tol: float = KMeansSolver.tol
     device: str = "cpu"
-    client: Any = None
+    client: ClientLike = None
     random_state: Seed = None
     verbose: bool = False
 
@@ -61,22 +63,24 @@ class KMeans(ClusterMixin, Factorisation):
     _learned_names: ClassVar = {"inertia_": "inertia"}
 
     @staticmethod
-    def _make_solver(n_clusters: Any, init: Any, n_init: Any, **settings: Any) -> KMeansSolver:
+    def _make_solver(
+        n_clusters: int | None, init: str | ArrayLike, n_init: int | str, **settings: Any
+    ) -> KMeansSolver:
         check_integer("n_clusters", 1 if n_clusters is None else n_clusters, 1, MAX_RANK)
         if isinstance(init, str):
             check_choice("init, unless it holds centres,", init, ["k-means++"])
         return KMeansSolver(
-            n_components=n_clusters, n_init=1 if n_init == "auto" else n_init, **settings
+            n_components=n_clusters, n_init=1 if n_init == "auto" else cast(int, n_init), **settings
         )
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:  # type: ignore[override]
+    def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:  # type: ignore[override]
         """Fit to X (rows, columns). A row of weight 2 counts as two copies of it."""
-        solver, X = replace(self._solver(), sample_weight=sample_weight), self._validate(X, True)
+        solver, X = replace(self._solver(), sample_weight=sample_weight), self._validate_for_fit(X)
         given = _start(None if isinstance(self.init, str) else self.init, "init")
         if given is None and self.n_clusters is None:
             solver = replace(solver, n_components=min(solver.default_rank, X.shape[0]))
         fit = solver.fit(X, seed_of(self.random_state), given=given, verbose=self.verbose)
-        self.cluster_centers_, self.labels_ = fit.H.T, fit.W[:, 0]
+        self.cluster_centers_, self.labels_ = fit.H.T, fit.row_factors[:, 0]
         return self._keep(fit)
 
     def transform(self, X: Any) -> np.ndarray:
@@ -84,19 +88,23 @@ class KMeans(ClusterMixin, Factorisation):
         return super().transform(X)
 
     def predict(self, X: Any) -> np.ndarray:
-        return self._apply("labels", X)
+        fit = self._fitted()
+        return self._solver(with_cluster=False).predict(self._validate(X, reset=False), fit)
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
         """Minus the inertia of X."""
-        squares = self._apply("fold_in", X).min(axis=1).astype(np.float64) ** 2
-        return -float(squares.sum() if sample_weight is None else squares @ sample_weight)
+        squares = self._fold_in(X).min(axis=1).astype(np.float64) ** 2
+        return -float(
+            squares.sum() if sample_weight is None else squares @ np.asarray(sample_weight)
+        )
 
 
 @dataclass(repr=False, eq=False)
-class GaussianMixture(DensityMixin, Estimator):
+class GaussianMixture(DensityMixin, Estimator[MixtureSolver]):
     """A mixture of Gaussians by EM, straight on sparse rows. Absent entries are zeros.
 
-    Dense float64 input is computed in float64, and everything else in float32.
+    Dense float64 input is computed in float64. So are groups that lie too far apart for float32,
+    unless under 1/64 of a sparse matrix is stored. Everything else is computed in float32.
 
     Parameters
     ----------
@@ -124,11 +132,11 @@ class GaussianMixture(DensityMixin, Estimator):
     tol: float = MixtureSolver.tol
     max_iter: int = MixtureSolver.max_iter
     n_init: int = 1
-    weights_init: Any = None
-    means_init: Any = None
-    precisions_init: Any = None
+    weights_init: ArrayLike | None = None
+    means_init: ArrayLike | None = None
+    precisions_init: ArrayLike | None = None
     device: str = "cpu"
-    client: Any = None
+    client: ClientLike = None
     random_state: Seed = None
     verbose: bool = False
 
@@ -140,15 +148,19 @@ class GaussianMixture(DensityMixin, Estimator):
     }
 
     @staticmethod
-    def _make_solver(means_init: Any, **settings: Any) -> MixtureSolver:
+    def _make_solver(means_init: ArrayLike | None, **settings: Any) -> MixtureSolver:
         return MixtureSolver(**settings)
 
     def fit(self, X: Any, y: Any = None) -> Self:  # type: ignore[override]
         """Fit to X (rows, columns)."""
-        solver, X = self._solver(), self._validate(X, reset=True)
+        solver, X = self._solver(), self._validate_for_fit(X)
         given = _start(self.means_init, "means_init")
         fit = solver.fit(X, seed_of(self.random_state), given=given, verbose=self.verbose)
-        self.means_, self.labels_, variances = fit.H.T, fit.W[:, 0], fit.learned["variances"]
+        self.means_, self.labels_, variances = (
+            fit.H.T,
+            fit.row_factors[:, 0],
+            fit.learned["variances"],
+        )
         self.precisions_ = (
             np.linalg.pinv(variances, rtol=0, hermitian=True) if solver.is_full else 1 / variances
         )
@@ -159,15 +171,16 @@ class GaussianMixture(DensityMixin, Estimator):
         return self.fit(X).labels_
 
     def predict(self, X: Any) -> np.ndarray:
-        return self._apply("labels", X)
+        fit = self._fitted()
+        return self._solver(with_cluster=False).predict(self._validate(X, reset=False), fit)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The exact responsibilities, (rows, k). On text they are near 0 or 1: see `Clusters`."""
-        return softmax(self._apply("fold_in", X), axis=1)
+        return softmax(self._fold_in(X), axis=1)
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Each row's log density."""
-        return logsumexp(self._apply("fold_in", X), axis=1)
+        return logsumexp(self._fold_in(X), axis=1)
 
     def score(self, X: Any, y: Any = None) -> float:
         """The mean log density."""
@@ -176,7 +189,8 @@ class GaussianMixture(DensityMixin, Estimator):
     def _penalised(self, X: Any, by_rows: bool) -> float:
         scores = self.score_samples(X)
         cost = np.log(len(scores)) if by_rows else 2
-        return float(cost * self._solver().parameter_count(*self.means_.shape) - 2 * scores.sum())
+        parameters = self._solver(with_cluster=False).parameter_count(*self.means_.shape)
+        return float(cost * parameters - 2 * scores.sum())
 
     def bic(self, X: Any) -> float:
         """The Bayesian information criterion. On text the floor rules it, and it misleads."""
@@ -200,7 +214,7 @@ class _OnGraph(BaseEstimator):
     n_neighbors: int
     random_state: Seed
 
-    def _checked(self, X: Any) -> tuple[Any, float, int]:
+    def _checked(self, X: Any) -> tuple[Matrix, float, int]:
         """The engine's matrix, its unit and the seed."""
         check_choice("affinity", self.affinity, ("nearest_neighbors", "cosine", "precomputed"))
         check_integer("n_neighbors", self.n_neighbors)
@@ -213,7 +227,7 @@ class _OnGraph(BaseEstimator):
             raise InputError(f"A precomputed graph must be square; got the shape {X.shape}.")
         return *checked(X, non_negative=given, keep_float64=True, rescale=True), seed
 
-    def _nearest(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _nearest(self, X: Matrix) -> tuple[np.ndarray, np.ndarray]:
         return spectral.nearest(X, min(self.n_neighbors, X.shape[0] - 1), self.affinity == "cosine")
 
     def __sklearn_tags__(self) -> Tags:

@@ -4,20 +4,22 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
+from dyadica.engine.devices import address_of
 from dyadica.engine.matrix import as_sparse, checked
 from dyadica.engine.operations import top_n
-from dyadica.estimators.base import Factorisation, Seed, Updatable
+from dyadica.estimators.base import ClientLike, Factorisation, Seed, Updatable
 from dyadica.messages import check_integer
 from dyadica.models.factorisation.als import ALSSolver
-from dyadica.models.factorisation.nmf import nmf_solver
+from dyadica.models.factorisation.nmf import NMFSolver, nmf_solver
 from dyadica.models.factorisation.svd import SVDSolver
 from dyadica.models.fitting import Fit
 
 
 @dataclass(repr=False, eq=False)
-class NMF(Updatable):
+class NMF(Updatable[NMFSolver]):
     """Non-negative matrix factorisation, X ~ W @ components_.
 
     Parameters
@@ -58,7 +60,7 @@ class NMF(Updatable):
     n_nonzero_coefs: int | None = None
     absent: str = "zero"
     device: str = "cpu"
-    client: Any = None
+    client: ClientLike = None
     random_state: Seed = None
     verbose: bool = False
 
@@ -70,17 +72,18 @@ class NMF(Updatable):
         """Learn from further rows, and perhaps further columns, keeping the factors' order."""
         return super().partial_fit(X)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self.absent == "unknown"
         return tags
 
 
 @dataclass(repr=False, eq=False)
-class TruncatedSVD(Updatable):
+class TruncatedSVD(Updatable[SVDSolver]):
     """The leading singular vectors, by randomised iteration. Absent entries are zeros.
 
-    Dense float64 input is computed in float64, and everything else in float32.
+    Dense float64 input is computed in float64. So are rows that lie too far from zero for float32,
+    unless under 1/64 of a sparse matrix is stored. Everything else is computed in float32.
 
     Parameters
     ----------
@@ -97,7 +100,7 @@ class TruncatedSVD(Updatable):
     n_iter: int = SVDSolver.max_iter
     n_oversamples: int = SVDSolver.n_oversamples
     device: str = "cpu"
-    client: Any = None
+    client: ClientLike = None
     random_state: Seed = None
     verbose: bool = False
 
@@ -115,7 +118,7 @@ class TruncatedSVD(Updatable):
 
 
 @dataclass(repr=False, eq=False)
-class ImplicitALS(Factorisation):
+class ImplicitALS(Factorisation[ALSSolver]):
     """Tastes from users x items counts. An absent entry is a zero, held with low confidence.
 
     Parameters
@@ -138,7 +141,7 @@ class ImplicitALS(Factorisation):
     tol: float = ALSSolver.tol
     n_init: int = 1
     device: str = "cpu"
-    client: Any = None
+    client: ClientLike = None
     random_state: Seed = None
     verbose: bool = False
 
@@ -146,7 +149,7 @@ class ImplicitALS(Factorisation):
     _learned_names: ClassVar = {"regularization_": "penalty"}
 
     def _keep(self, fit: Fit) -> Self:
-        self.row_factors_: Any = fit.W
+        self.row_factors_ = fit.row_factors
         return super()._keep(fit)
 
     def recommend(
@@ -161,9 +164,10 @@ class ImplicitALS(Factorisation):
         check_integer("n", n)
         H, X = self._fitted().H, self._validate(X, reset=False)
         W = (
-            self._solver().transform(X, self._fitted())
+            self._solver(with_cluster=False).transform(X, self._fitted())
             if users is None
             else self.row_factors_[users]
         )
         seen = as_sparse(checked(X)[0]) if exclude_seen else None
-        return top_n(np.ascontiguousarray(W), H, n, seen, device=self._solver().device)
+        device = self._solver(with_cluster=address_of(self.client) is not None).device
+        return top_n(np.ascontiguousarray(W), H, n, seen, device=device)

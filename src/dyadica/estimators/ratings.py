@@ -5,31 +5,34 @@ NaN is unknown.
 """
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NoReturn, Self, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
-from dyadica.estimators.base import Factorisation, Seed
+from dyadica.estimators.base import ClientLike, Factorisation, Seed
 from dyadica.messages import InputError
 from dyadica.models.fitting import Fit
 from dyadica.models.ratings.base import RatingSolver
 from dyadica.models.ratings.bayesian_pmf import BayesianPMFSolver
 from dyadica.models.ratings.gaussian_plsa import GaussianPLSASolver
-from dyadica.models.ratings.pmf import pmf_solver
+from dyadica.models.ratings.pmf import PMFSolver, pmf_solver
 from dyadica.models.ratings.rbm import RBMSolver
 
+RaterT = TypeVar("RaterT", bound=RatingSolver)
 
-class RatingModel(Factorisation):
+
+class RatingModel(Factorisation[RaterT]):
     """Attributes: `row_factors_` (rows, k) for the fitted rows, and those of every estimator."""
 
     _accepts = RatingSolver.accepts
 
     def _keep(self, fit: Fit) -> Self:
         super()._keep(fit)
-        self._fit, solver = fit, self._solver()
+        self._fit, solver = fit, self._solver(with_cluster=False)
         self.row_factors_, self.components_ = (
-            solver.factors(fit.W, fit),
+            solver.factors(fit.row_factors, fit),
             solver.factors(fit.H, fit, columns=True).T,
         )
         self.n_components_ = self.row_factors_.shape[1]
@@ -45,15 +48,19 @@ class RatingModel(Factorisation):
 
     def transform(self, X: Any) -> np.ndarray:
         """Row factors (rows, k) from the ratings in X."""
-        return self._solver().factors(super().transform(X), self._fit)
+        return self._solver(with_cluster=False).factors(super().transform(X), self._fit)
 
     def complete(self, X: Any) -> np.ndarray:
         """Every rating, as a dense array, for users whose known ratings are the rows of X."""
         W = super().transform(X)
         rows, columns = np.divmod(np.arange(len(W) * self.n_features_in_), self.n_features_in_)
-        return self._solver().predict(self._fit, W, rows, columns).reshape(len(W), -1)
+        return (
+            self._solver(with_cluster=False)
+            .predict(self._fit, W, rows, columns)
+            .reshape(len(W), -1)
+        )
 
-    def _cells(self, rows: Any, columns: Any) -> list[np.ndarray]:
+    def _cells(self, rows: ArrayLike, columns: ArrayLike) -> list[np.ndarray]:
         fit, cells = self._fitted(), [np.ravel(at) for at in np.broadcast_arrays(rows, columns)]
         sizes = len(self.row_factors_), len(fit.H)
         for name, at, size in zip(("Rows", "Columns"), cells, sizes, strict=True):
@@ -61,13 +68,13 @@ class RatingModel(Factorisation):
                 raise InputError(f"{name} must be whole numbers from 0 to {size - 1}.")
         return [at.astype(np.intp) for at in cells]
 
-    def predict_pairs(self, rows: Any, columns: Any) -> np.ndarray:
+    def predict_pairs(self, rows: ArrayLike, columns: ArrayLike) -> np.ndarray:
         """Ratings at these cells of the fitted matrix."""
         cells = self._cells(rows, columns)
-        return self._solver().predict(self._fit, self._fit.W, *cells)
+        return self._solver(with_cluster=False).predict(self._fit, self._fit.row_factors, *cells)
 
     @property
-    def inverse_transform(self) -> Any:
+    def inverse_transform(self) -> NoReturn:
         raise AttributeError("Row factors alone do not give ratings: use complete.")
 
     def __sklearn_tags__(self) -> Tags:
@@ -77,7 +84,7 @@ class RatingModel(Factorisation):
 
 
 @dataclass(repr=False, eq=False)
-class PMF(RatingModel):
+class PMF(RatingModel[PMFSolver]):
     """Probabilistic matrix factorisation. An absent entry, or a dense NaN, is unknown.
 
     A rating is `mean_ + row_biases_ + column_biases_ + row_factors_ @ components_`.
@@ -103,23 +110,22 @@ class PMF(RatingModel):
     tol: float | None = None
     n_init: int = 1
     device: str = "cpu"
-    client: Any = None
+    client: ClientLike = None
     random_state: Seed = None
     verbose: bool = False
 
     _make_solver = pmf_solver
 
     def _keep(self, fit: Fit) -> Self:
-        assert fit.W is not None
         self.mean_, unit = fit.learned["scale"]
         self.row_biases_, self.column_biases_ = (
-            b * (unit * self.biases) for b in (fit.W[:, -1 - self.biases], fit.H[:, -1])
+            b * (unit * self.biases) for b in (fit.row_factors[:, -1 - self.biases], fit.H[:, -1])
         )
         return super()._keep(fit)
 
 
 @dataclass(repr=False, eq=False)
-class BayesianPMF(RatingModel):
+class BayesianPMF(RatingModel[BayesianPMFSolver]):
     """PMF averaged over its posterior. An absent entry, or a dense NaN, is unknown.
 
     It has nothing to tune. `row_factors_` and `components_` are one late state of the chain;
@@ -141,7 +147,7 @@ class BayesianPMF(RatingModel):
     max_iter: int = BayesianPMFSolver.max_iter
     implicit: bool = True
     device: str = "cpu"
-    client: Any = None
+    client: ClientLike = None
     random_state: Seed = None
     verbose: bool = False
 
@@ -149,16 +155,18 @@ class BayesianPMF(RatingModel):
     _learned_names: ClassVar = {"noise_": "noise"}
 
     def predict_interval(
-        self, rows: Any, columns: Any, coverage: float = 0.9
+        self, rows: ArrayLike, columns: ArrayLike, coverage: float = 0.9
     ) -> tuple[np.ndarray, np.ndarray]:
         """Lower and upper bounds that hold a new rating with this probability."""
         middle = self.predict_pairs(rows, columns)
-        reach = self._solver().half_widths(self._fit, *self._cells(rows, columns), coverage)
+        reach = self._solver(with_cluster=False).half_widths(
+            self._fit, *self._cells(rows, columns), coverage
+        )
         return middle - reach, middle + reach
 
 
 @dataclass(repr=False, eq=False)
-class GaussianPLSA(RatingModel):
+class GaussianPLSA(RatingModel[GaussianPLSASolver]):
     """Users as mixtures of communities, each with a Gaussian rating for every item.
 
     An absent entry, or a dense NaN, is unknown. `transform` gives P(community | user), and
@@ -180,7 +188,7 @@ class GaussianPLSA(RatingModel):
     tol: float = GaussianPLSASolver.tol
     n_init: int = 1
     device: str = "cpu"
-    client: Any = None
+    client: ClientLike = None
     random_state: Seed = None
     verbose: bool = False
 
@@ -188,7 +196,7 @@ class GaussianPLSA(RatingModel):
 
 
 @dataclass(repr=False, eq=False)
-class RBM(RatingModel):
+class RBM(RatingModel[RBMSolver]):
     """A restricted Boltzmann machine for ratings. An absent entry, or a dense NaN, is unknown.
 
     `transform` gives the hidden units' probabilities, and `components_` how far each unit tilts
@@ -208,7 +216,7 @@ class RBM(RatingModel):
     user_biases: bool = True
     max_iter: int = RBMSolver.max_iter
     device: str = "cpu"
-    client: Any = None
+    client: ClientLike = None
     random_state: Seed = None
     verbose: bool = False
 

@@ -3,35 +3,37 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from sklearn.utils import check_array
 
-from dyadica.engine.matrix import MAX_RANK
+from dyadica.engine.matrix import MAX_RANK, HostMatrix
 from dyadica.estimators.base import Factorisation, Seed, seed_of
 from dyadica.messages import InputError, check_integer
+from dyadica.models.factorisation.anchors import AnchorSolver
 from dyadica.models.factorisation.convex import ConvexSolver
 from dyadica.models.factorisation.cur import CURSolver
 from dyadica.models.factorisation.joint import fit_views, transform_views
 from dyadica.models.factorisation.pca import PCASolver
 from dyadica.models.factorisation.rank import RankChoice, held_out_rank
-from dyadica.models.fitting import Fit
+from dyadica.models.fitting import Fit, Solver
 
 SPARSE_COMPONENTS = 100
 
 
-def _matrix(X: Any) -> Any:
+def _matrix(X: Any) -> HostMatrix:
     # Values are checked by the engine, which says where the first bad one is.
     return check_array(X, accept_sparse=True, ensure_all_finite=False)
 
 
 @dataclass(repr=False, eq=False)
-class PCA(Factorisation):
+class PCA(Factorisation[PCASolver]):
     """Principal components of dense or sparse data. Absent entries are zeros.
 
-    Sparse data is centred without being made dense. Dense float64 input is computed in float64,
-    and everything else in float32.
+    Sparse data is centred without being made dense. Dense float64 input is computed in float64.
+    So is data whose variances differ too much for float32, unless under 1/64 of a sparse matrix is
+    stored. Everything else is computed in float32.
 
     Parameters
     ----------
@@ -69,15 +71,15 @@ class PCA(Factorisation):
     }
 
     @staticmethod
-    def _make_solver(n_components: Any, tol: float | None, **settings: Any) -> PCASolver:
+    def _make_solver(n_components: float | None, tol: float | None, **settings: Any) -> PCASolver:
         settings |= {} if tol is None else {"tol": tol}
         if isinstance(n_components, Real) and 0 < float(n_components) < 1:
             return PCASolver(share=float(n_components), **settings)
-        return PCASolver(n_components=n_components, **settings)
+        return PCASolver(n_components=cast(int | None, n_components), **settings)
 
     def fit(self, X: Any, y: Any = None, W: Any = None, H: Any = None) -> Self:
         """Fit to X (rows, columns). Iteration starts from H (k, columns) if it is given."""
-        solver, X = self._solver(), self._validate(X, reset=True)
+        solver, X = self._solver(), self._validate_for_fit(X)
         given = None if H is None else Fit(check_array(H, input_name="H").T)
         if solver.n_components is None and given is None:
             most = MAX_RANK if isinstance(X, np.ndarray) else SPARSE_COMPONENTS
@@ -91,12 +93,12 @@ class PCA(Factorisation):
         return (check_array(X) * self._solver().scales(fit)) @ fit.H.T + fit.learned["means"]
 
 
-class _Selecting(Factorisation):
+class _Selecting(Factorisation[AnchorSolver]):
     """It names what it chose by the data's own ids."""
 
     _learned_names: ClassVar = {"reconstruction_err_": "error"}
 
-    def _validate(self, X: Any, reset: bool) -> Any:
+    def _validate(self, X: Any, reset: bool) -> HostMatrix:
         # The class is asked, since a frame also answers to the names of its columns.
         if hasattr(type(X), "counts"):
             X = X.counts
@@ -115,8 +117,10 @@ class _Selecting(Factorisation):
             ("column", column_ids, ("terms", "items", "columns")),
         )
         for (side, given, names), size in zip(sides, matrix.shape, strict=True):
-            own = (getattr(X, name) for name in names if hasattr(type(X), name))
-            given = next((v for v in own if not callable(v)), None) if given is None else given
+            attributes = (getattr(X, name) for name in names if hasattr(type(X), name))
+            given = (
+                next((v for v in attributes if not callable(v)), None) if given is None else given
+            )
             ids[side] = range(size) if given is None else list(given)
             if len(ids[side]) != size:
                 raise InputError(f"There are {len(ids[side]):,} ids for {size:,} {side}s.")
@@ -204,7 +208,7 @@ def _is_views(X: Any) -> bool:
 
 
 @dataclass(repr=False, eq=False)
-class JointNMF(Factorisation):
+class JointNMF(Factorisation[Solver]):
     """NMF of several views of the same rows, which share one W: view m ~ W @ view_components_[m].
 
     X is a list of matrices, or one matrix with the views side by side. A row that is all zero in
@@ -235,7 +239,9 @@ class JointNMF(Factorisation):
 
     _learned_names: ClassVar = {"reconstruction_err_": "error"}
 
-    def _views(self, X: Any, sizes: Any, reset: bool) -> list[Any]:
+    def _views(
+        self, X: Any, sizes: Sequence[int] | np.ndarray | None, reset: bool
+    ) -> list[HostMatrix | None]:
         if _is_views(X):
             return [None if view is None else _matrix(view) for view in X]
         X = self._validate(X, reset)
@@ -273,7 +279,7 @@ class JointNMF(Factorisation):
         fit = self._fitted()
         views = self._views(X, fit.learned["sizes"], reset=False)
         check_integer("view", view, 0, len(self.view_components_) - 1)
-        others = [None if number == view else own for number, own in enumerate(views)]
+        others = [None if number == view else matrix for number, matrix in enumerate(views)]
         return transform_views(others, fit) @ self.view_components_[view]
 
 

@@ -6,15 +6,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from dyadica.engine.matrix import as_sparse, checked
-from dyadica.estimators.base import Seed, Updatable
+from dyadica.estimators.base import ClientLike, Seed, Updatable
 from dyadica.models.fitting import Fit
+from dyadica.models.topics.counts import CountSolver
 from dyadica.models.topics.held_out import completion_score, split_tokens
 from dyadica.models.topics.lda import LDASolver
 from dyadica.models.topics.plsa import PLSASolver
 from dyadica.models.topics.poisson import PoissonSolver
 
 
-class TopicModel(Updatable):
+class TopicModel(Updatable[CountSolver]):
     def score(self, X: Any, y: Any = None) -> float:
         """The mean log-probability of half of each document's tokens, given the other half."""
         H, counts = self._fitted().H, checked(self._validate(X, reset=False), non_negative=True)[0]
@@ -68,7 +69,7 @@ class LDA(TopicModel):
     tol: float = LDASolver.tol
     n_init: int = 1
     device: str = "cpu"
-    client: Any = None
+    client: ClientLike = None
     random_state: Seed = None
     verbose: bool = False
 
@@ -98,7 +99,7 @@ class PLSA(DistributionModel):
     tol: float = PLSASolver.tol
     n_init: int = 1
     device: str = "cpu"
-    client: Any = None
+    client: ClientLike = None
     random_state: Seed = None
     verbose: bool = False
 
@@ -132,7 +133,7 @@ class PoissonFactors(DistributionModel):
     tol: float = PoissonSolver.tol
     n_init: int = 1
     device: str = "cpu"
-    client: Any = None
+    client: ClientLike = None
     random_state: Seed = None
     verbose: bool = False
 

@@ -1,8 +1,9 @@
 """The one fit loop, and what a solver must offer to run in it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Generic, Self, TypedDict, TypeVar, cast
 
 import numpy as np
 
@@ -12,10 +13,10 @@ from dyadica.engine.dense import add_up
 from dyadica.engine.devices import Device, check_device, check_memory, send, using
 from dyadica.engine.distributed.placement import run_on_blocks
 from dyadica.engine.distributed.shards import RemoteBlocks, Shards, blockwise
-from dyadica.engine.matrix import MAX_RANK, Array, Matrix, Sparse, checked
+from dyadica.engine.matrix import MAX_RANK, Array, HostMatrix, Matrix, Sparse, checked
 from dyadica.engine.threads import serial_blas
 from dyadica.messages import InputError, check_integer, check_number, progress
-from dyadica.models import snapshots
+from dyadica.models import precision, snapshots
 
 MAX_SEED = 2**32 - 1
 
@@ -30,6 +31,22 @@ class Fit:
     losses: list[float] = field(default_factory=list)  # one for each iteration
     stop_reason: str = "converged"  # or "max_iter"
 
+    @property
+    def row_factors(self) -> np.ndarray:
+        """W, of a fit that is known to have it."""
+        assert self.W is not None
+        return self.W
+
+
+class FitOptions(TypedDict, total=False):
+    """Those of `Solver.fit`, for a solver that passes them on."""
+
+    given: Fit | None
+    blocks: int | None
+    verbose: bool
+    earlier: Fit | None
+    widen: bool
+
 
 @dataclass
 class State:
@@ -38,11 +55,15 @@ class State:
     H: Array
     iteration: int = field(default=0, kw_only=True)
     steady_from: int = field(default=0, kw_only=True)  # earlier losses follow a schedule
-    memory: Any = field(default=None, kw_only=True)  # statistics that stand for earlier data
+    memory: tuple[Array, ...] | None = field(default=None, kw_only=True)  # see `Solver.remember`
+
+
+StateT = TypeVar("StateT", bound=State)
+StatisticsT = TypeVar("StatisticsT")  # what `local_step` returns; None if a solver has its own loop
 
 
 @dataclass(frozen=True, kw_only=True)
-class Solver(ABC):
+class Solver(ABC, Generic[StateT, StatisticsT]):
     """A model's settings and its mathematics. It holds no data, so it can be sent anywhere."""
 
     name: ClassVar[str]
@@ -87,63 +108,65 @@ class Solver(ABC):
         return int(self.n_components or self.default_rank)
 
     @abstractmethod
-    def start(self, data: Blocks, seed: int, given: Fit | None) -> Any:
+    def start(self, data: Blocks, seed: int, given: Fit | None) -> StateT:
         """Set each block's row factors, and return the first state."""
 
-    def local_step(self, block: Block, state: Any) -> Any:
+    def local_step(self, block: Block, state: StateT) -> StatisticsT:
         """Update the block's row factors. Return statistics that add up across blocks."""
         raise NotImplementedError
 
-    def global_step(self, statistics: Any, state: Any) -> float:
+    def global_step(self, statistics: StatisticsT, state: StateT) -> float:
         """Update the state from the summed statistics. Return the loss."""
         raise NotImplementedError
 
-    def iterate(self, data: Blocks, state: Any) -> float:
+    def iterate(self, data: Blocks, state: StateT) -> float:
         statistics = data.sum(self.local_step, state)
         if state.memory is not None:
             statistics = add_up(statistics, self.recall(state))
         return self.global_step(statistics, state)
 
-    def remember(self, fit: Fit, state: Any) -> Any:
+    def remember(self, fit: Fit, state: StateT) -> tuple[Array, ...]:
         """Statistics that stand for the data behind a fit, so that an update need not see it."""
         raise InputError(f"{self.name} cannot be updated without its earlier data.")
 
-    def recall(self, state: Any) -> Any:
-        return state.memory
+    def recall(self, state: StateT) -> StatisticsT:
+        return cast(StatisticsT, state.memory)
 
     @abstractmethod
-    def finish(self, data: Blocks, state: Any) -> Fit:
+    def finish(self, data: Blocks, state: StateT) -> Fit:
         """The factors, on the host and in the data's own units."""
 
     @abstractmethod
     def fold_in(self, block: Block, fit: Fit) -> np.ndarray:
         """Row factors for new rows. Each depends on the model and on that row alone."""
 
-    def prepare(self, X: Any) -> tuple[Self, Matrix]:
+    def prepare(self, X: HostMatrix) -> tuple[Self, Matrix]:
         matrix, unit = checked(X, **self.accepts)
         return replace(self, unit=unit), matrix
 
     def fit(
         self,
-        X: Any,
+        X: HostMatrix | Shards,
         seed: int = 0,
         *,
         given: Fit | None = None,
         blocks: int | None = None,
         verbose: bool = False,
         earlier: Fit | None = None,
+        widen: bool = True,
     ) -> Fit:
         """Fit from `n_init` starts, or from the given factors, and keep the lowest loss.
 
         With `earlier`, X holds further rows for that model, and perhaps further columns after the
-        old ones. The factors keep their order.
+        old ones. The factors keep their order. With `widen`, a fit that float32 cannot do justice
+        to is repeated in float64.
         """
         check_integer("The seed", seed, 0, MAX_SEED)
         solver, matrix = self._prepare_shards(X) if isinstance(X, Shards) else self.prepare(X)
         if 0 in matrix.shape:
             raise InputError(f"There is nothing to fit: the matrix has shape {matrix.shape}.")
         if earlier is not None:
-            given = self._widened(earlier, matrix.shape[1])
+            given = self._as_start(earlier, matrix.shape[1])
         if self.n_components is None or earlier is not None:
             k = min(self.default_rank, *matrix.shape) if given is None else given.H.shape[1]
             solver = replace(solver, n_components=k)
@@ -152,13 +175,34 @@ class Solver(ABC):
         solver._check_memory(matrix)
         seeds = np.random.SeedSequence(seed).generate_state(self.n_init if given is None else 1)
 
-        def best_run(data: Blocks) -> Fit:
+        def best_run(data: Blocks) -> Fit | None:
+            """None if it needs float64."""
             agreed = solver._agree(data) if isinstance(X, Shards) else solver
             runs = (agreed._run(data, int(start), given, earlier, verbose) for start in seeds)
-            return min(runs, key=lambda run: run.losses[-1])
+            may_widen = widen and self.accepts.get("keep_float64") and precision.can_widen(data)
+            try:
+                best = min(runs, key=lambda run: run.losses[-1])
+            except precision.NoVarianceError:
+                if may_widen:
+                    return None
+                raise
+            return None if may_widen and solver._fit_needs_float64(best, data) else best
 
         with serial_blas(), using(self.device):
-            return run_on_blocks(matrix, self.device, solver.k * self.portable, best_run, blocks)
+            fit = run_on_blocks(matrix, self.device, solver.k * self.portable, best_run, blocks)
+        if fit is None:
+            wide = blockwise(precision.as_float64, X)
+            fit = self.fit(wide, seed, given=given, blocks=blocks, verbose=verbose, earlier=earlier)
+            fit.H = precision.as_float32(fit.H)
+        return fit
+
+    def _fit_needs_float64(self, fit: Fit, data: Blocks) -> bool:
+        """Whether float32 has spoiled this fit. Only asked if `accepts` allows float64."""
+        return False
+
+    def _rows_need_float64(self, fit: Fit, X: Matrix) -> bool:
+        """The same for applying the model to new rows."""
+        return False
 
     def _prepare_shards(self, shards: Shards) -> tuple[Self, Shards]:
         """The first block sets the unit, and each block is checked where it is loaded."""
@@ -172,30 +216,34 @@ class Solver(ABC):
         """Correct, from all the blocks, what `prepare` took from the first."""
         return self
 
-    def _in_unit(self, block: Any) -> Matrix:
-        own, X = self.prepare(block)
-        if (factor := own.unit / self.unit) == 1:
+    def _in_unit(self, block: HostMatrix) -> Matrix:
+        solver, X = self.prepare(block)
+        if (factor := solver.unit / self.unit) == 1:
             return X
         return X.with_values(X.data * factor) if isinstance(X, Sparse) else X * factor
 
-    def transform(self, X: Any, fit: Fit) -> np.ndarray:
-        return self.apply("fold_in", X, fit)
+    def transform(self, X: HostMatrix, fit: Fit) -> np.ndarray:
+        return self._apply(type(self).fold_in, X, fit)
 
     def evidence(self, X: Matrix, fit: Fit) -> np.ndarray:
         """As a clustering: rows x k, higher for a likelier cluster, as a log density is."""
         return self.transform(X, fit)
 
-    def apply(self, method: str, X: Any, fit: Fit) -> np.ndarray:
+    def _apply(
+        self, method: Callable[[Self, Block, Fit], np.ndarray], X: HostMatrix, fit: Fit
+    ) -> np.ndarray:
         """Check X, and give it as one block to a method of the solver."""
         solver, matrix = replace(self, n_components=min(fit.H.shape[1], MAX_RANK)).prepare(X)
         if matrix.shape[1] != len(fit.H):
             raise InputError(f"The model has {len(fit.H)} columns; got {matrix.shape[1]}.")
-        with serial_blas(), using(self.device):
-            return getattr(solver, method)(
-                Block(send(matrix, self.device), range(matrix.shape[0])), fit
-            )
+        with serial_blas():
+            may_widen = self.accepts.get("keep_float64") and precision.can_widen(Blocks(matrix))
+            if may_widen and solver._rows_need_float64(fit, matrix):
+                return self._apply(method, precision.as_float64(X), fit)
+            with using(self.device):
+                return method(solver, Block(send(matrix, self.device), range(matrix.shape[0])), fit)
 
-    def _check_memory(self, X: Matrix) -> None:
+    def _check_memory(self, X: Matrix | Shards) -> None:
         """A fit holds the matrix, its transpose if sparse, and about three sets of factors."""
         if isinstance(X, Shards):
             return
@@ -206,7 +254,7 @@ class Solver(ABC):
             f"{self.name} with k={self.k} on {X.shape[0]:,} x {X.shape[1]:,}",
         )
 
-    def _widened(self, earlier: Fit, columns: int) -> Fit:
+    def _as_start(self, earlier: Fit, columns: int) -> Fit:
         """An earlier model as a start, with faint factors for the columns that it lacks."""
         extra = columns - len(earlier.H)
         if extra < 0:

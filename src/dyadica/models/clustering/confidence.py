@@ -47,11 +47,11 @@ def word_rates(H: np.ndarray) -> np.ndarray:
 
 def quick_clustering(themes: np.ndarray, k: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Spherical k-means on a sample: the centres as columns, and the rows that were taken."""
-
     random = np.random.default_rng(seed)
     sample = themes[random.permutation(len(themes))[: max(RERUN_ROWS, ROWS_PER_CLUSTER * k)]]
     start = Fit(spread_out(sample, np.ones(len(sample)), k, random).T)
-    return KMeansSolver(n_components=k, spherical=True, tol=1e-3).fit(sample, given=start).H, sample
+    solver = KMeansSolver(n_components=k, spherical=True, tol=1e-3)
+    return solver.fit(sample, given=start, widen=False).H, sample
 
 
 class Tempering(Component):
@@ -75,7 +75,7 @@ class Tempering(Component):
         members = np.eye(k, dtype=np.float32)[scores.argmax(axis=1)]
         with serial_blas():
             seeds = np.random.SeedSequence(seed).generate_state(RERUNS).tolist()
-            probes = np.hstack([quick_clustering(themes, k, own)[0] for own in seeds])
+            probes = np.hstack([quick_clustering(themes, k, rerun)[0] for rerun in seeds])
         directions = unit_rows(dense.gram(members, themes)).T.astype(np.float32)
         draft = cls(np.array(typical_lead(scores)), directions, probes, np.empty(0))
         both = dense.by_rows(lambda t, m: draft._cells(t).T @ m, themes, members)
@@ -96,15 +96,19 @@ class Tempering(Component):
         least = max(float(self.shape[3]), 1 / k)
 
         def chunk(
-            own: np.ndarray, theme: np.ndarray, share: np.ndarray, result: np.ndarray
+            score: np.ndarray, theme: np.ndarray, share: np.ndarray, result: np.ndarray
         ) -> None:
-            chosen = np.arange(len(own)), own.argmax(axis=1)
-            own = ((own - own[chosen][:, None]) / self.lead).astype(np.float32)
-            agreement = softmax(own + self.shape[0] * (theme @ self.directions))[chosen]
+            chosen = np.arange(len(score)), score.argmax(axis=1)
+            score = ((score - score[chosen][:, None]) / self.lead).astype(np.float32)
+            agreement = softmax(score + self.shape[0] * (theme @ self.directions))[chosen]
             stability = (self._cells(theme) @ self.overlaps)[chosen]
             rivals = share + np.float32(1e-9)
-            held, rivals[chosen] = rivals[chosen], 0
-            support = (agreement * stability) ** self.shape[2] * held / (held + rivals.max(axis=1))
+            explained, rivals[chosen] = rivals[chosen], 0
+            support = (
+                (agreement * stability) ** self.shape[2]
+                * explained
+                / (explained + rivals.max(axis=1))
+            )
             top = (least + (1 - least) * np.minimum(support, 0.9999))[:, None]
             rivals *= (1 - top) / (rivals.sum(axis=1, keepdims=True) + TINY)
             np.minimum(rivals, 0.999 * top, out=result)

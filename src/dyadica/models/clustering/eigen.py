@@ -5,7 +5,7 @@ block of vectors, and repeated eigenvalues, which a graph of loose parts has, do
 """
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import product
 from dyadica.engine.threads import serial_blas
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 SMALL = 300  # a matrix of up to this many rows is solved directly
 MOST_PRODUCTS, MOST_DEGREE, GAIN = 3000, 200, 3000.0
 LEAST_GAP = 4e-5  # if a whole block of eigenvalues is this near 1, float32 cannot part them
@@ -21,10 +24,12 @@ NARROW_GAP = 0.01  # only a graph with many as near as this is safe to factor
 Pairs = tuple[np.ndarray, np.ndarray]
 
 
-def _filtered(A: Sparse, diagonal: np.ndarray, Q: np.ndarray, cut: float, degree: int) -> Any:
-    """T(A) Q for the Chebyshev polynomial T that stays within 1 on [-1, cut]."""
-    values = A.data * (4 / (cut + 1))
-    values[diagonal] += 2 * (1 - cut) / (cut + 1)
+def _filtered(
+    A: Sparse, diagonal: np.ndarray, Q: np.ndarray, cutoff: float, degree: int
+) -> np.ndarray:
+    """T(A) Q for the Chebyshev polynomial T that stays within 1 on [-1, cutoff]."""
+    values = A.data * (4 / (cutoff + 1))
+    values[diagonal] += 2 * (1 - cutoff) / (cutoff + 1)
     twice = A.with_values(values)
     before, now, spare = Q, product(twice, Q), dense.empty(Q.shape, Q)
     now *= 0.5
@@ -35,7 +40,9 @@ def _filtered(A: Sparse, diagonal: np.ndarray, Q: np.ndarray, cut: float, degree
     return now
 
 
-def _iterated(matrix: Any, k: int, known: np.ndarray, seed: int, tol: float) -> Pairs | None:
+def _iterated(
+    matrix: "csr_array", k: int, known: np.ndarray, seed: int, tol: float
+) -> Pairs | None:
     """None if the eigenvalues crowd too closely below 1."""
     from scipy.sparse import eye_array
 
@@ -46,31 +53,31 @@ def _iterated(matrix: Any, k: int, known: np.ndarray, seed: int, tol: float) -> 
     values[diagonal] = matrix.diagonal()
     A, known = A.with_values(values), known.astype(np.float32)
     width = 16 * math.ceil((1.2 * k + 6) / 16)  # kernels take 16 at a time
-    Q, top, cut, products = dense.normal(size, width, (seed,), A), 1.0, 0.0, 0
+    Q, top, cutoff, products = dense.normal(size, width, (seed,), A), 1.0, 0.0, 0
     while True:
         # No vector may outgrow the others by more than float32 can then take apart.
-        growth = math.acosh(max(1 + 2 * (top - cut) / (cut + 1), 1 + 1e-9))
+        growth = math.acosh(max(1 + 2 * (top - cutoff) / (cutoff + 1), 1 + 1e-9))
         degree = int(np.clip(math.acosh(GAIN) / growth, 2, min(MOST_DEGREE, 3 * products + 8)))
-        Q, products = _filtered(A, diagonal, Q, cut, degree), products + degree
+        Q, products = _filtered(A, diagonal, Q, cutoff, degree), products + degree
         if known.size:
             Q -= dense.multiply(known, dense.gram(known, Q))
         image = product(A, dense.orthonormalise(Q))
         found, rotation = (part[..., ::-1] for part in np.linalg.eigh(dense.gram(Q, image)))
         dense.multiply(Q, rotation, Q)
         errors = dense.multiply(image, rotation[:, :k]) - Q[:, :k] * found[:k].astype(np.float32)
-        error, spread = math.sqrt(dense.column_sums(errors**2).max()), found[0] - found[-1]
+        error, extent = math.sqrt(dense.column_sums(errors**2).max()), found[0] - found[-1]
         # Eigenvalues in the bulk have no gap, and their vectors are noise at any accuracy.
-        settled = error <= max(tol * max(found[k - 1] - found[-1], spread / 4), 1e-6)
+        settled = error <= max(tol * max(found[k - 1] - found[-1], extent / 4), 1e-6)
         if 1 - found[-1] < LEAST_GAP or (products > MOST_PRODUCTS and 1 - found[-1] < NARROW_GAP):
             return None
         if settled or products > MOST_PRODUCTS:
             return found[:k], Q[:, :k].astype(np.float64)
-        top = 1.0 if known.size else min(1.0, found[0] + 2 * error + spread / 4)
-        # The cut keeps clear of the wanted values, even if all the block's are the same.
-        cut = max(-0.9, min(found[-1], found[k - 1] - 0.05 * (top - found[k - 1])))
+        top = 1.0 if known.size else min(1.0, found[0] + 2 * error + extent / 4)
+        # The cutoff keeps clear of the wanted values, even if all the block's are the same.
+        cutoff = max(-0.9, min(found[-1], found[k - 1] - 0.05 * (top - found[k - 1])))
 
 
-def _inverted(matrix: Any, k: int, known: np.ndarray, seed: int) -> Pairs:
+def _inverted(matrix: "csr_array", k: int, known: np.ndarray, seed: int) -> Pairs:
     """Lanczos on the inverse. A graph with tiny gaps has narrow cuts, so it factors cheaply."""
     from scipy.sparse import eye_array
     from scipy.sparse.linalg import LinearOperator, eigsh, splu
@@ -90,7 +97,7 @@ def _inverted(matrix: Any, k: int, known: np.ndarray, seed: int) -> Pairs:
     return shift - 1 / values[::-1], vectors[:, ::-1]
 
 
-def leading_pairs(matrix: Any, k: int, known: np.ndarray, seed: int, tol: float) -> Pairs:
+def leading_pairs(matrix: "csr_array", k: int, known: np.ndarray, seed: int, tol: float) -> Pairs:
     """The k greatest eigenvalues of a SciPy matrix, and their vectors as columns.
 
     `known` holds orthonormal vectors of eigenvalue 1, which come first. Each other vector is found

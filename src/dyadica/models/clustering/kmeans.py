@@ -7,31 +7,35 @@ distance is 2 - 2 cos. Absent entries are zeros.
 """
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dyadica import schema
 from dyadica.engine import dense
 from dyadica.engine.blocks import Block, Blocks
-from dyadica.engine.matrix import Array, Matrix
+from dyadica.engine.matrix import Array, HostMatrix, Matrix
 from dyadica.engine.operations import TINY, member_totals, nearest, product
 from dyadica.engine.threads import SPAN_WORK, parallel_map
 from dyadica.messages import InputError, check_choice
 from dyadica.models.clustering import points, seeding
+from dyadica.models.clustering.base import ClusterSolver
 from dyadica.models.clustering.points import View, on_host
 from dyadica.models.factorisation.svd import leading_subspace
-from dyadica.models.fitting import Fit, Solver, State
+from dyadica.models.fitting import Fit, State
+from dyadica.models.precision import as_float32
 
 NARROW = 64  # with more columns, the start is sought among the leading singular vectors
 SUBSPACE_PASSES, TRIES = 3, 4
+Statistics = tuple[Array, np.ndarray, float]  # the clusters' totals and sizes, and the loss
 
 
 @dataclass
 class Centres(State):
     view: View
     squares: np.ndarray  # the centres' squared lengths
-    empty: Any = ()
+    sizes: np.ndarray = field(default_factory=lambda: np.ones(0))
 
 
 def _squares(H: Array) -> np.ndarray:
@@ -52,7 +56,7 @@ def _label(block: Block, state: Centres) -> float:
     return loss
 
 
-def _weights(name: str, given: Any, size: int) -> np.ndarray | None:
+def _weights(name: str, given: ArrayLike | None, size: int) -> np.ndarray | None:
     if given is None:
         return None
     weights = np.asarray(given, np.float64)
@@ -79,7 +83,8 @@ def centres_along(
     solver = KMeansSolver(n_components=k, spherical=by_angle, sample_weight=weights, tol=1e-3)
 
     def tried(random: np.random.Generator) -> Fit:
-        return solver.fit(sample, given=Fit(seeding.spread_out(sample, weights, k, random).T))
+        start = Fit(seeding.spread_out(sample, weights, k, random).T)
+        return solver.fit(sample, given=start, widen=False)
 
     each = parallel_map if sample.size * k > SPAN_WORK else map  # small ones fight for the GIL
     fits = each(tried, np.random.default_rng(seed).spawn(TRIES))
@@ -109,7 +114,7 @@ def _first_centres(data: Blocks, k: int, seed: int, view: View, mass: np.ndarray
 
 
 @dataclass(frozen=True, kw_only=True)
-class KMeansSolver(Solver):
+class KMeansSolver(ClusterSolver[Centres, Statistics]):
     """H holds the centres. A row's factors are its distances from them."""
 
     name = "k-means"
@@ -120,8 +125,8 @@ class KMeansSolver(Solver):
     max_iter: int = 300
     tol: float = 3e-6
     spherical: bool = False
-    feature_weights: Any = field(default=None, compare=False)
-    sample_weight: Any = field(default=None, compare=False)
+    feature_weights: ArrayLike | None = field(default=None, compare=False)
+    sample_weight: ArrayLike | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -129,7 +134,7 @@ class KMeansSolver(Solver):
 
     @property
     def learns(self) -> schema.Layout:
-        return {"inertia": schema.Array()}
+        return {"inertia": schema.Array(), "mean_square": schema.Array(optional=True)}
 
     @property
     def _length(self) -> float:
@@ -141,7 +146,7 @@ class KMeansSolver(Solver):
         scales = None if weights is None else np.sqrt(weights)
         return View(scales, self.spherical, None if self.spherical else origin)
 
-    def _centres(self, H: np.ndarray, view: View, like: Any) -> Array:
+    def _centres(self, H: np.ndarray, view: View, like: Matrix) -> Array:
         """Centres in the data's own terms, as points."""
         H = H / self._length - (0 if view.origin is None else view.origin[:, None])
         H = H if view.scales is None else H * view.scales[:, None]
@@ -158,7 +163,7 @@ class KMeansSolver(Solver):
         return Centres(H, view, _squares(H))
 
     @staticmethod  # so that the sample weights do not travel with every step
-    def local_step(block: Block, state: Centres) -> tuple[Array, np.ndarray, float]:
+    def local_step(block: Block, state: Centres) -> Statistics:
         loss, k = assign(block, state.H, state.squares), len(state.squares)
         labels, mass = block.kept["label"], block.kept["mass"]
         totals, sizes = (
@@ -167,19 +172,19 @@ class KMeansSolver(Solver):
         )
         return totals, on_host(sizes)[0], loss
 
-    def global_step(self, statistics: tuple[Array, np.ndarray, float], state: Centres) -> float:
+    def global_step(self, statistics: Statistics, state: Centres) -> float:
         totals, sizes, loss = statistics
         divisors = np.sqrt(_squares(totals)) if self.spherical else sizes
         state.H = dense.scale_columns(totals, 1 / np.maximum(divisors, TINY))
-        state.empty = np.flatnonzero(sizes == 0)
+        state.sizes = sizes
         # A start that was found along a few directions is no set of centres, and has no true loss.
         state.steady_from = 1
         return loss * self._length**2
 
     def iterate(self, data: Blocks, state: Centres) -> float:
         loss = super().iterate(data, state)
-        if len(state.empty):
-            points.reseed(data, state.H, state.empty)
+        if len(empty := np.flatnonzero(state.sizes == 0)):
+            points.reseed(data, state.H, empty)
         state.squares = _squares(state.H)
         return loss
 
@@ -191,7 +196,21 @@ class KMeansSolver(Solver):
         if view.origin is not None:
             H = H + view.origin.astype(H.dtype)[:, None]
         inertia = np.array(loss * self._length**2)
-        return Fit(dense.in_unit(H, self._length), labels.astype(np.int32), {"inertia": inertia})
+        learned = {"inertia": inertia, "mean_square": np.array(inertia / state.sizes.sum())}
+        return Fit(dense.in_unit(H, self._length), labels.astype(np.int32), learned)
+
+    def _cancellation(self, fit: Fit, origin: np.ndarray | None) -> float:
+        if "mean_square" not in fit.learned:  # from a model file of format 1
+            return 0.0
+        view = self._view(len(fit.H), None if origin is None else origin / self._length)
+        farthest = _squares(self._centres(fit.H, view, np.empty(0))).max()
+        mean_square = float(fit.learned["mean_square"]) / self._length / self._length
+        return float(farthest) / max(mean_square, TINY)
+
+    def transform(self, X: HostMatrix, fit: Fit) -> np.ndarray:
+        distances = super().transform(X, fit)
+        is_wide = isinstance(X, np.ndarray) and X.dtype != np.float32
+        return distances if is_wide or distances.dtype == np.float32 else as_float32(distances)
 
     def _fitted(self, block: Block, fit: Fit) -> tuple[View, Array]:
         origin = None

@@ -4,24 +4,30 @@
 
 With diagonal variances v, log Normal is a constant + x (mean / v) - (x * x) (1 / v) / 2. That is
 two products with X, so sparse rows cost O(non-zeros x k). Absent entries are zeros.
+
+With `shrinkage`, rows are scored by variances that are drawn towards their cluster's mean variance,
+as in Friedman's regularised discriminant analysis. See `MixtureSolver._shrinkage`.
 """
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dyadica import schema
 from dyadica.engine import dense
 from dyadica.engine.blocks import Block, Blocks
-from dyadica.engine.matrix import Array
+from dyadica.engine.matrix import Array, Matrix
 from dyadica.engine.operations import TINY, product
 from dyadica.messages import InputError, LimitError, check_choice, check_number
 from dyadica.models.clustering import kmeans, points
+from dyadica.models.clustering.base import ClusterSolver
 from dyadica.models.clustering.points import View, on_host
 from dyadica.models.factorisation.word_vectors import word_vectors
-from dyadica.models.fitting import Fit, Solver, State
+from dyadica.models.fitting import Fit, State
+from dyadica.models.precision import NoVarianceError
 
 DIAGONAL, FULL = ("diag", "tied_diag", "spherical"), ("full", "tied")
 MOST_FULL_PARAMETERS = 50_000_000
@@ -29,7 +35,8 @@ FLOOR_IN_VARIANCES, FLOOR_IN_SEPARATIONS, LEAST_FLOOR = 2.5, 1 / 6, 1e-6
 EMPTY = 1e-3  # of one row
 LEAST_LOG = -60.0  # smaller responsibilities would make denormal products, which are slow
 START_STEPS, LIKE_TEXT = 10, 0.25  # the latter is a share of entries that are not zero
-Statistics = tuple[np.ndarray, Array, Any, float]  # sizes, totals, second moments, likelihood
+LONG_ROW = 300  # entries: from here on, no single one decides a row's cluster
+Statistics = tuple[np.ndarray, Array, Array, float]  # sizes, totals, second moments, likelihood
 
 
 @dataclass
@@ -38,12 +45,13 @@ class Mixture(State):
 
     origin: np.ndarray | None
     floor: float = 0.0
-    shares: Any = None
-    variances: Any = None  # columns x k, columns x 1, 1 x k, or k x columns x columns
+    shrinkage: float = 0.0
+    shares: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    variances: Array = None  # columns x k, columns x 1, 1 x k, or k x columns x columns
     linear: Array = None
     quadratic: Array = None
-    constants: Any = None
-    empty: Any = ()
+    constants: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    empty: np.ndarray = field(default_factory=lambda: np.zeros(0, np.intp))
 
 
 def _place_squares(block: Block) -> None:
@@ -51,7 +59,7 @@ def _place_squares(block: Block) -> None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class MixtureSolver(Solver):
+class MixtureSolver(ClusterSolver[Mixture, Statistics]):
     """H holds the means. A row's factors are the logs of its joint density with each cluster."""
 
     name = "Gaussian mixture"
@@ -62,19 +70,27 @@ class MixtureSolver(Solver):
     tol: float = 1e-3
     covariance_type: str = "diag"
     reg_covar: float | None = None
-    weights_init: Any = field(default=None, compare=False)
-    precisions_init: Any = field(default=None, compare=False)
+    shrinkage: float | str = 0.0  # from 0 to 1, or "auto"; for "diag" alone
+    weights_init: ArrayLike | None = field(default=None, compare=False)
+    precisions_init: ArrayLike | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_choice("covariance_type", self.covariance_type, DIAGONAL + FULL)
         check_number("reg_covar", 0 if self.reg_covar is None else self.reg_covar)
+        if self.shrinkage != "auto":
+            check_number('shrinkage, unless "auto",', self.shrinkage, 0, 1)
 
     @property
     def learns(self) -> schema.Layout:
         axes = "k columns", "columns", "k", "k columns columns", "columns columns"
         variances = schema.Array(axes[(DIAGONAL + FULL).index(self.covariance_type)], least=0)
-        return {"shares": schema.Array("k"), "variances": variances, "floor": schema.Array()}
+        return {
+            "shares": schema.Array("k"),
+            "variances": variances,
+            "floor": schema.Array(),
+            "shrinkage": schema.Array(least=0, most=1, optional=True),  # format 1 has none
+        }
 
     @property
     def is_full(self) -> bool:
@@ -94,7 +110,7 @@ class MixtureSolver(Solver):
             - 1
         )
 
-    def _check_memory_for(self, X: Any, columns: int) -> None:
+    def _check_memory_for(self, X: Matrix, columns: int) -> None:
         count = self.parameter_count(self.k, columns)
         if self.is_full and (dense.is_sparse(X) or count > MOST_FULL_PARAMETERS):
             raise LimitError(
@@ -113,6 +129,7 @@ class MixtureSolver(Solver):
         state = Mixture(centres.H, centres.view.origin)
         statistics = data.sum(self._first_step, centres)
         state.floor = self._floor(data, statistics, filled)
+        state.shrinkage = self._shrinkage(filled, data.shape[1])
         self._maximise(statistics, state)
         if given is not None:
             state.H = centres.H
@@ -164,6 +181,20 @@ class MixtureSolver(Solver):
             floor = min(floor, 2.0 ** round(math.log2(FLOOR_IN_SEPARATIONS * between)))
         return max(floor * (1 - filled) ** 4, LEAST_FLOOR * min(1, variance or 1))
 
+    def _shrinkage(self, filled: float, columns: int) -> float:
+        """How far the variances that score rows are drawn towards their cluster's mean variance.
+
+        A word costs a row x^2 / variance, and any use of the word in a cluster lifts that variance
+        far above the floor. So a word that few members use is nearly as cheap as one that all use,
+        and a short row goes wherever its rarest word has been seen. A word's x^2 is about one over
+        the row's length, so the words' own variances count in proportion to that length.
+        """
+        if self.covariance_type != "diag":
+            return 0.0
+        if self.shrinkage != "auto":
+            return float(self.shrinkage)
+        return max(0.0, 1 - filled * columns / LONG_ROW)
+
     def _given_shares(self) -> np.ndarray:
         shares = np.asarray(self.weights_init, np.float64)
         if shares.shape != (self.k,) or not (shares.min() >= 0 and abs(shares.sum() - 1) < 1e-5):
@@ -181,7 +212,7 @@ class MixtureSolver(Solver):
             raise InputError("precisions_init must be positive definite.")
         return np.linalg.inv(precisions) if self.is_full else 1 / precisions
 
-    def _inside(self, variances: np.ndarray, like: Array) -> Any:
+    def _inside(self, variances: np.ndarray, like: Array) -> Array:
         """Variances as the state holds them."""
         if self.is_full:
             return variances.reshape(-1, len(like), len(like))
@@ -201,8 +232,12 @@ class MixtureSolver(Solver):
             self._check_positive(float(xp.min(state.variances)))
             state.linear, state.quadratic = dense.empty(H.shape, H), dense.empty(H.shape, H)
             variances = xp.broadcast_to(state.variances, H.shape)
+            if state.shrinkage:
+                common = dense.column_sums(variances) * (state.shrinkage / len(H))
+                common = dense.asarray_like(common, H)
 
             def chunk(mean: Array, v: Array, linear: Array, quadratic: Array) -> np.ndarray:
+                v = v * (1 - state.shrinkage) + common if state.shrinkage else v
                 quadratic[...] = -0.5 / v
                 linear[...] = mean / v
                 return on_host(xp.sum(xp.log(v) + mean * linear, axis=0, dtype=xp.float64))
@@ -212,7 +247,7 @@ class MixtureSolver(Solver):
 
     def _check_positive(self, least: float) -> None:
         if least < TINY:
-            raise InputError(
+            raise NoVarianceError(
                 "A cluster has no variance in some direction. Raise reg_covar, or leave it unset."
             )
 
@@ -240,7 +275,7 @@ class MixtureSolver(Solver):
             dense.by_rows(added, block.W, product(block.kept["squared"], state.quadratic, more))
         return common
 
-    def _moments(self, block: Block) -> tuple[Array, Any]:
+    def _moments(self, block: Block) -> tuple[Array, Array]:
         X, R = block.kept["points"], block.W
         if self.is_full:
             seconds = np.stack([dense.gram(X, X * R[:, c : c + 1]) for c in range(self.k)])
@@ -315,17 +350,33 @@ class MixtureSolver(Solver):
             "shares": state.shares,
             "variances": np.ascontiguousarray(variances).reshape(self.variance_shape(*H.T.shape)),
             "floor": np.array(state.floor),
+            "shrinkage": np.array(state.shrinkage),
         }
         H = H if state.origin is None else H + state.origin.astype(H.dtype)[:, None]
         return Fit(H, labels.astype(np.int32), learned)
 
+    def _cancellation(self, fit: Fit, origin: np.ndarray | None) -> float:
+        squares = (fit.H.T if origin is None else fit.H.T - origin) ** 2
+        variances = fit.learned["variances"]
+        if self.covariance_type == "spherical":
+            return float((squares.mean(axis=1) / variances).max())
+        if not self.is_full:
+            return float((squares / variances).max())
+        # What counts is the variance that a column has left, given all the others.
+        values, vectors = np.linalg.eigh(variances)
+        least = max(float(fit.learned["floor"]), TINY)
+        precisions = (vectors**2 / np.maximum(values, least)[..., None, :]).sum(axis=-1)
+        return float(((squares + np.diagonal(variances, 0, -2, -1)) * precisions).max())
+
     def _fitted(self, block: Block, fit: Fit) -> Mixture:
         self._check_memory_for(block.X, len(fit.H))
-        H, shares, origin = fit.H, fit.learned["shares"], None
+        H, origin = fit.H, None
         if not dense.is_sparse(block.X):
             origin = points.origin_near(H.T, block.X)
             H = H if origin is None else H - origin[:, None]
-        state = Mixture(dense.copy_of(H, block.X), origin, float(fit.learned["floor"]), shares)
+        state = Mixture(dense.copy_of(H, block.X), origin, float(fit.learned["floor"]))
+        state.shrinkage = float(fit.learned.get("shrinkage", 0))
+        state.shares = fit.learned["shares"]
         state.variances = self._inside(fit.learned["variances"], state.H)
         self._prepare_scoring(state)
         block.kept["points"] = View(origin=origin)(block)

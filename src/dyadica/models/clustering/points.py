@@ -6,7 +6,7 @@ of squared lengths) and their `mass` (a column of sample weights).
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeVar, TypeVarTuple
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from dyadica.engine.operations import TINY, product
 from dyadica.engine.weighting import row_sums, weighted
 from dyadica.messages import InputError, counted
 from dyadica.models.factorisation import svd
+
+Arguments = TypeVarTuple("Arguments")
+Statistics = TypeVar("Statistics")
 
 DWARFS = 16.0  # a mean of this many standard deviations costs squares eight bits
 
@@ -110,7 +113,9 @@ def reseed(data: Blocks, H: Array, empty: np.ndarray) -> None:
         H[:, cluster] = dense.asarray_like(point, H)
 
 
-def row_results(data: Blocks, step: Callable[..., Any], *arguments: Any) -> tuple[Any, np.ndarray]:
+def row_results(
+    data: Blocks, step: Callable[[Block, *Arguments], Statistics], *arguments: *Arguments
+) -> tuple[Statistics, np.ndarray]:
     """Run a step that leaves each row's result in `W`, and bring those to the host."""
     return data.sum(step, *arguments), dense.to_host(data.row_factors())
 

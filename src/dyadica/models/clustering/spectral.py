@@ -3,10 +3,11 @@
 Graphs are SciPy CSR arrays of float64. All of this runs on the CPU, in this process's memory.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from dyadica.engine.blocks import Blocks
 from dyadica.engine.matrix import Matrix, Sparse, as_sparse
 from dyadica.engine.operations import TINY
 from dyadica.engine.threads import get_threads, serial_blas
@@ -16,39 +17,60 @@ from dyadica.models import similarity
 from dyadica.models.clustering.eigen import Pairs, leading_pairs
 from dyadica.models.clustering.kmeans import KMeansSolver, tries
 from dyadica.models.clustering.points import check_count, unit_rows
+from dyadica.models.precision import as_float64, can_widen
 from dyadica.models.similarity import Points
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 TREE_COLUMNS = 7  # up to here, a k-d tree is quicker than scoring every pair
 CLUSTERING_TOL, DIFFUSION_TOL = 0.02, 1e-3
 FAINTEST = 0.01
+FINEST_SQUARE = 2.0**-16  # of a row's squared length: float32 gives a smaller one to about 1%
+MOST_BLURRED = 0.1  # of the rows
+
+
+def _nearest_by_tree(X: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
+    from scipy.spatial import KDTree
+
+    distances, found = KDTree(X).query(X, range(1, n + 2), workers=get_threads())
+    # Among copies of a row, it need not come first, nor at all.
+    others = found != np.arange(len(X))[:, None]
+    others[others.all(axis=1), -1] = False
+    return found[others].reshape(len(X), n), distances[others].reshape(len(X), n) ** 2
+
+
+def _nearest_by_products(rows: Points, size: int, n: int) -> tuple[np.ndarray, np.ndarray]:
+    itself = similarity.one_per_row(np.arange(size), size)
+    found, distances = similarity.by_distance(rows, rows, n, itself, empty_too=True)
+    return found, distances**2
 
 
 def nearest(X: Matrix, n: int, cosine: bool) -> tuple[np.ndarray, np.ndarray]:
     """Each row's n nearest others, and their squared distances; by `cosine`, between unit rows."""
     size = X.shape[0]
     if isinstance(X, Sparse) and X.shape[1] > TREE_COLUMNS:
-        rows = Points(weighted(X, None, damp=False) if cosine else X, None)
+        X = weighted(X, None, damp=False) if cosine else X
+        rows = Points(X, None)
     else:
         X = X.to_scipy().toarray() if isinstance(X, Sparse) else X
         X = unit_rows(X) if cosine else X
         if X.shape[1] <= TREE_COLUMNS:
-            from scipy.spatial import KDTree
-
-            distances, found = KDTree(X).query(X, range(1, n + 2), workers=get_threads())
-            # Among copies of a row, it need not come first, nor at all.
-            others = found != np.arange(size)[:, None]
-            others[others.all(axis=1), -1] = False
-            return found[others].reshape(size, n), distances[others].reshape(size, n) ** 2
+            return _nearest_by_tree(X, n)
         rows = Points(None, (X - X.mean(axis=0)).astype(np.float32))
-    itself = similarity.one_per_row(np.arange(size), size)
-    if cosine and rows.words is not None:
+    if cosine and isinstance(X, Sparse):
+        itself = similarity.one_per_row(np.arange(size), size)
         found, cosines = similarity.by_cosine(rows, rows, n, itself)
         return found, np.where(found >= 0, 2 - 2 * cosines, 0)
-    found, distances = similarity.by_distance(rows, rows, n, itself, empty_too=True)
-    return found, distances**2
+    found, squares = _nearest_by_products(rows, size, n)
+    # Far from the rest, a row's neighbours all seem equally near to float32.
+    blurred = squares[:, -1] < FINEST_SQUARE * rows.squares
+    if blurred.mean() > MOST_BLURRED and (not isinstance(X, Sparse) or can_widen(Blocks(X))):
+        return _nearest_by_tree(as_float64(X), n)
+    return found, squares
 
 
-def undirected(graph: Matrix) -> Any:
+def undirected(graph: Matrix) -> "csr_array":
     """The mean of a graph and its reverse."""
     graph = as_sparse(graph).to_scipy().astype(np.float64)
     graph = ((graph + graph.T) / 2).tocsr()
@@ -56,13 +78,15 @@ def undirected(graph: Matrix) -> Any:
     return graph
 
 
-def _scaled(graph: Any, scales: np.ndarray) -> Any:
+def _scaled(graph: "csr_array", scales: np.ndarray) -> "csr_array":
     graph = graph.copy()
     graph.data *= np.repeat(scales, np.diff(graph.indptr)) * scales[graph.indices]
     return graph
 
 
-def spectrum(graph: Any, k: int, seed: int, tol: float, regularization: float = 0.0) -> Pairs:
+def spectrum(
+    graph: "csr_array", k: int, seed: int, tol: float, regularization: float = 0.0
+) -> Pairs:
     """The k leading eigenvalues and vectors, after a share of the mean degree is added to each.
 
     Without that, each part that is cut off has an eigenvalue of 1. Larger parts come first.
@@ -85,15 +109,12 @@ def spectrum(graph: Any, k: int, seed: int, tol: float, regularization: float = 
 def cut(vectors: np.ndarray, k: int, seed: int, n_init: int) -> np.ndarray:
     """k-means on the directions of the first k vectors' rows (Ng, Jordan and Weiss)."""
     rows = unit_rows(vectors[:, :k]).astype(np.float32)
-    fit = KMeansSolver(n_components=k, n_init=-(-n_init // tries(rows.shape, k)), tol=1e-4).fit(
-        rows, seed
-    )
-    assert fit.W is not None
-    return fit.W[:, 0]
+    solver = KMeansSolver(n_components=k, n_init=-(-n_init // tries(rows.shape, k)), tol=1e-4)
+    return solver.fit(rows, seed, widen=False).row_factors[:, 0]
 
 
 def spectral_labels(
-    graph: Any, k: int, seed: int, n_init: int, regularization: float = 0.0
+    graph: "csr_array", k: int, seed: int, n_init: int, regularization: float = 0.0
 ) -> np.ndarray:
     check_count(k, graph.shape[0])
     if lone := int((np.diff(graph.indptr) == 0).sum()):
@@ -101,7 +122,7 @@ def spectral_labels(
     return cut(spectrum(graph, k, seed, CLUSTERING_TOL, regularization)[1], k, seed, n_init)
 
 
-def diffusion_map(kernel: Any, k: int, alpha: float, steps: float, seed: int) -> Pairs:
+def diffusion_map(kernel: "csr_array", k: int, alpha: float, steps: float, seed: int) -> Pairs:
     """Eigenvalues and coordinates (Coifman and Lafon), without the constant one.
 
     With all of them, distances are those between the rows of P^steps, for the random walk P on
@@ -123,20 +144,22 @@ def diffusion_map(kernel: Any, k: int, alpha: float, steps: float, seed: int) ->
     return values[1:], vectors[:, 1:] / root[:, None] * np.abs(values[1:]) ** steps
 
 
-def ties(graph: Any, labels: np.ndarray, k: int) -> np.ndarray:
+def ties(graph: "csr_array", labels: np.ndarray, k: int) -> np.ndarray:
     """The weight of each node's edges into each group."""
     rows = np.repeat(np.arange(len(labels)), np.diff(graph.indptr))
     return np.bincount(rows * k + labels[graph.indices], graph.data, len(labels) * k).reshape(-1, k)
 
 
-def modularity(graph: Any, labels: np.ndarray) -> float:
+def modularity(graph: "csr_array", labels: np.ndarray) -> float:
     """The share of the edges' weight inside groups, less what chance would give their degrees."""
     inside = np.repeat(labels, np.diff(graph.indptr)) == labels[graph.indices]
     volumes = np.bincount(labels, graph.sum(axis=1)) / graph.sum()
     return float(graph.data[inside].sum() / graph.sum() - (volumes**2).sum())
 
 
-def heat_kernel(found: np.ndarray, squares: np.ndarray, epsilon: float | None) -> tuple[Any, float]:
+def heat_kernel(
+    found: np.ndarray, squares: np.ndarray, epsilon: float | None
+) -> tuple["csr_array", float]:
     """exp(-squares / epsilon) where either row is the other's neighbour, and epsilon."""
     from scipy.sparse import eye_array
 

@@ -9,15 +9,15 @@ Otherwise it is subspace iteration with Chebyshev polynomials (Zhou and Saad).
 """
 
 import math
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Self
 
 import numpy as np
 
 from dyadica import schema
 from dyadica.engine import dense
 from dyadica.engine.blocks import Block, Blocks
-from dyadica.engine.matrix import Array, Matrix, Sparse, checked
+from dyadica.engine.matrix import Array, HostMatrix, Matrix, Sparse, checked
 from dyadica.engine.operations import product
 from dyadica.messages import InputError, check_choice, say
 from dyadica.models.factorisation.nmf.solvers import Default
@@ -28,6 +28,7 @@ EXACT, ITERATIVE = ("full", "covariance_eigh"), ("randomized", "arpack")
 DWARFS = 4.0  # a mean of this many standard deviations costs four bits
 SAMPLE_ROWS, MOST_DEGREE, MOST_EXACT = 64, 5, 2048
 DENSE_ROUNDS = 3  # a dense pass is dear, and what is unsettled by then is all but tied
+WIDEST_SPECTRUM = 2.0**13  # in float32, a variance this far below the first is off by 0.1% or more
 
 
 @dataclass
@@ -35,11 +36,12 @@ class Components(State):
     rows: int
     means: np.ndarray  # of the shifted data
     scatter: float  # the sum of squares about the means
-    squares: Any = None  # the part of it along each column of H, in falling order
+    # The part of it along each column of H, in falling order.
+    squares: np.ndarray = field(default_factory=lambda: np.zeros(0))
     image: Array = None  # the scatter matrix times H
 
 
-def _large_means(X: Any) -> np.ndarray:
+def _large_means(X: HostMatrix) -> np.ndarray:
     """A value near the mean for each column whose mean dwarfs its spread, and zero for others."""
     if isinstance(X, Sparse):
         X = X.to_scipy()
@@ -52,7 +54,7 @@ def _large_means(X: Any) -> np.ndarray:
     return np.where(large & np.isfinite(means), sample[0], 0).astype(np.float64)
 
 
-def _shifted(X: Any, offset: np.ndarray) -> Any:
+def _shifted(X: HostMatrix, offset: np.ndarray) -> HostMatrix:
     if not offset.any():
         return X
     if isinstance(X, np.ndarray):
@@ -94,7 +96,7 @@ def _falling(G: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class PCASolver(Solver):
+class PCASolver(Solver[Components, None]):
     """H holds the components, and a row's factors are its coordinates about the mean."""
 
     name = "PCA"
@@ -108,7 +110,7 @@ class PCASolver(Solver):
     share: float | None = None  # keep only as many components as explain this much
     # `prepare` sets these two.
     route: str | None = None
-    offset: Any = None
+    offset: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -123,12 +125,12 @@ class PCASolver(Solver):
             "noise": schema.Array(),
         }
 
-    def _width(self, X: Any) -> int:
+    def _width(self, X: HostMatrix) -> int:
         """Sparse data has flat spectra, which need more spare vectors; its kernels go by 16."""
         wide = 16 * math.ceil((self.k + max(10, self.k // 4)) / 16)
         return min(self.k + 10 if isinstance(X, np.ndarray) else wide, X.shape[1])
 
-    def _route(self, X: Any) -> str:
+    def _route(self, X: HostMatrix) -> str:
         short, long = sorted(X.shape)
         # In multiply-adds: a scatter matrix and its eigenvectors, against a dozen passes.
         cheaper = long * short**2 / 2 + 12 * short**3 < 24 * long * short * self._width(X)
@@ -142,7 +144,7 @@ class PCASolver(Solver):
             return "whole" if self.svd_solver in EXACT else "iterative"
         return "iterative" if not wanted else "columns" if X.shape[1] == short else "rows"
 
-    def prepare(self, X: Any) -> tuple[Self, Matrix]:
+    def prepare(self, X: HostMatrix) -> tuple[Self, Matrix]:
         if not isinstance(X, np.ndarray) and (self.offset is None or self.offset.any()):
             checked(X, rescale=True)  # before SciPy's arithmetic trusts its indices
             X = X.to_scipy() if isinstance(X, Sparse) else X.tocsr()
@@ -257,7 +259,16 @@ class PCASolver(Solver):
         }
         return Fit(V, learned=learned)
 
-    def transform(self, X: Any, fit: Fit) -> np.ndarray:
+    def _fit_needs_float64(self, fit: Fit, data: Blocks) -> bool:
+        """Rounding blurs every variance by a share of the first, and so it does their remainder."""
+        shares = fit.learned["variance_shares"]
+        rank = min(data.shape[0] - 1, data.shape[1])
+        least = shares[:rank].min(initial=1)
+        if len(shares) < rank:
+            least = min(least, 1 - shares.sum())
+        return bool(shares[0] > WIDEST_SPECTRUM * least)
+
+    def transform(self, X: HostMatrix, fit: Fit) -> np.ndarray:
         return Solver.transform(replace(self, offset=fit.learned["offset"], route="rows"), X, fit)
 
     def fold_in(self, block: Block, fit: Fit) -> np.ndarray:

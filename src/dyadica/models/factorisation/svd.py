@@ -17,6 +17,7 @@ from dyadica.engine.operations import TINY, product
 from dyadica.engine.weighting import column_sums
 from dyadica.messages import InputError, check_integer
 from dyadica.models.fitting import Fit, Solver, State
+from dyadica.models.precision import MOST_CANCELLATION
 
 
 @dataclass
@@ -50,7 +51,7 @@ def _subtract(Z: Array, Q: Array, shift: float) -> None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SVDSolver(Solver):
+class SVDSolver(Solver[Subspace, Array]):
     """H holds the right singular vectors, and a row's factors are its coordinates on them."""
 
     name = "SVD"
@@ -102,6 +103,7 @@ class SVDSolver(Solver):
         return dense.copy_of(state.H[:, : self.k], state.H), squares
 
     def recall(self, state: Subspace) -> Array:
+        assert state.memory is not None
         V, squares = state.memory  # the earlier X'X was about V diag(squares) V'
         return dense.multiply(V, squares[:, None] * dense.gram(V, state.H))
 
@@ -149,6 +151,12 @@ class SVDSolver(Solver):
             "means": means * self.unit,
         }
         return Fit(V, learned=learned)
+
+    def _fit_needs_float64(self, fit: Fit, data: Blocks) -> bool:
+        """Each variance is a mean square less a squared mean."""
+        squares = fit.learned["singular_values"] ** 2 / fit.learned["rows"]
+        cancelled = squares > MOST_CANCELLATION * fit.learned["variances"]
+        return bool(cancelled.any())
 
     def fold_in(self, block: Block, fit: Fit) -> np.ndarray:
         W = product(block.X, dense.asarray_like(fit.H, block.X))
