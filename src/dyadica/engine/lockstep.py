@@ -7,9 +7,9 @@ programs, or among the blocks of a matrix whose column it is.
 from collections.abc import Callable
 
 from dyadica.engine.dense import by_rows, empty, namespace
-from dyadica.engine.matrix import Array
+from dyadica.engine.matrix import TINY, Array
 
-SOLVED, TINY = 1e-12, 1e-30
+SOLVED = 1e-12
 Entry = tuple[float, float, float, float]  # the pairs `weight` and `target`
 Sweep = Callable[[Array, Entry], tuple[Array, float]]  # as `operations.residuals`
 
@@ -42,17 +42,17 @@ def ridge(
         return r / typical
 
     def begin(w: Array, r: Array, d: Array, length: Array, weight: Array, *rest: Array) -> float:
-        own_size, own_least, pull = rest
+        row_size, row_least, pull = rest
         slope = pull - diagonal(length) * w
         r += slope
         d[...] = scaled(r, length, weight)
-        own_size[...] = dots(r, d)
-        own_least[...] = SOLVED * own_size + TINY
+        row_size[...] = dots(r, d)
+        row_least[...] = SOLVED * row_size + TINY
         return float(xp.sum(dots(w, pull + slope), dtype=xp.float64))
 
     def advance(w: Array, r: Array, d: Array, length: Array, weight: Array, *rest: Array) -> float:
-        own_size, own_least, image = rest
-        moving = (own_size > own_least) * own_size
+        row_size, row_least, image = rest
+        moving = (row_size > row_least) * row_size
         image += diagonal(length) * d
         stride = moving / xp.clip(dots(d, image), TINY, None)
         w += stride * d
@@ -62,7 +62,7 @@ def ridge(
             new = dots(r, turned)
             d *= new * (moving > 0) / xp.clip(moving, TINY, None)
             d += turned
-            own_size[...] = new
+            row_size[...] = new
         return float(xp.sum(stride * moving, dtype=xp.float64))
 
     varies, (residual, value) = bool(xp.any(terms[1])), sweep(W, entry)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 # A NumPy array, or a PyTorch tensor on the GPU. Solvers use what the two share; as PyTorch is
 # optional, no type can name both.
 Array: TypeAlias = Any
+TINY = 1e-30  # added to a divisor that may be zero
 MAX_RANK = 2048
 MAX_INDEX = 2**31 - 1
 CACHE_LINE = 64

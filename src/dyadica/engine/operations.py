@@ -5,19 +5,22 @@ device that holds it. Dense input goes through BLAS, the same way on every devic
 """
 
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from dyadica.engine import lockstep
 from dyadica.engine.dense import asarray_like, by_rows, empty, full, multiply, namespace
 from dyadica.engine.devices import Cluster, Device, import_extra, send, using
-from dyadica.engine.matrix import Array, Matrix, Sparse, Transposed, as_sparse, device_of
+from dyadica.engine.matrix import TINY, Array, Matrix, Sparse, Transposed, as_sparse, device_of
 from dyadica.engine.threads import spans_by_size
 
-TINY = 1e-30
+if TYPE_CHECKING:
+    from dyadica.engine.blocks import Block
+
 FLOOR = 1e-12
-FEW_ROWS, SPREAD_ROWS = 8, 20_000
+FEW_ROWS, ROWS_A_TASK = 8, 20_000
+PerFactor: TypeAlias = float | np.ndarray  # one number for all k factors, or one for each
 Ranked = tuple[np.ndarray, np.ndarray]
 Terms = tuple[Sparse, Sparse]
 
@@ -27,7 +30,7 @@ def _conform(X: Matrix, W: Array, H: Array, *like_w: Array) -> None:
         raise ValueError(f"Factors of {W.shape} and {H.shape} do not fit a matrix of {X.shape}.")
 
 
-def _terms(like: Array, *vectors: Any) -> Array:
+def _terms(like: Array, *vectors: PerFactor) -> Array:
     """Numbers or k-vectors as the rows of one small array."""
     terms = np.empty((len(vectors), like.shape[1]))
     for row, vector in zip(terms, vectors, strict=True):
@@ -53,7 +56,7 @@ def sampled(X: Matrix, W: Array, H: Array) -> Array:
     return device_of(H).sampled(X, W, H)
 
 
-def nearest(X: Matrix, H: Array, offsets: Any = 0.0) -> tuple[Array, Array]:
+def nearest(X: Matrix, H: Array, offsets: PerFactor = 0.0) -> tuple[Array, Array]:
     """The place and the value of the first largest element in each row of X H + offsets."""
     if X.shape[1] != len(H):
         raise ValueError(f"Factors of {H.shape} do not fit a matrix of {X.shape}.")
@@ -83,8 +86,8 @@ def ratio(
     H: Array,
     out: Array,
     *,
-    scale: Any = 1.0,
-    leave_out: tuple[Any, Any] | None = None,
+    scale: PerFactor = 1.0,
+    leave_out: tuple[PerFactor, PerFactor] | None = None,
     score: bool = False,
 ) -> float:
     """Share each entry of X among the factors, in proportion to W * scale * H, and sum by row.
@@ -113,7 +116,12 @@ def ratio(
 
 
 def advance(
-    A: Array, shares: Array, *, prior: Any = 0.0, gain: Any = 1.0, overshoot: float = 0.0
+    A: Array,
+    shares: Array,
+    *,
+    prior: PerFactor = 0.0,
+    gain: PerFactor = 1.0,
+    overshoot: float = 0.0,
 ) -> np.ndarray:
     """Finish a multiplicative step: A = (shares + prior) * gain, in place. Returns column sums.
 
@@ -147,7 +155,7 @@ def residuals(X: Sparse, W: Array, H: Array, entry: lockstep.Entry, out: Array) 
     return device_of(W).residuals(X, W, H, np.array(entry, np.float32), out)
 
 
-def _column_residuals(block: Any, V: Array, entry: lockstep.Entry) -> tuple[Array, float]:
+def _column_residuals(block: "Block", V: Array, entry: lockstep.Entry) -> tuple[Array, float]:
     out = empty(V.shape, V)
     return out, residuals(block.X.T, V, block.W, entry, out)
 
@@ -157,13 +165,13 @@ def ridge(
     H: Array,
     W: Array,
     *,
-    diagonal: Any,
+    diagonal: PerFactor,
     weight: tuple[float, float],
     target: tuple[float, float],
     steps: int,
-    pull: Any = 0.0,
-    per_entry: Any = 0.0,
-    spread: Any = 0.0,
+    pull: PerFactor | Array = 0.0,
+    per_entry: PerFactor = 0.0,
+    mean_square: PerFactor = 0.0,
 ) -> float:
     """Lower w'Aw - 2 b'w for each row of W, in place, and return the sum of the values reached.
 
@@ -172,15 +180,18 @@ def ridge(
         A = diag(diagonal) + sum(weight h h' + diag(per_entry)),   b = pull + sum(target h)
 
     `weight` and `target` are pairs (c, d) that stand for c + d x, and `pull` may have a row for
-    each row. It takes `steps` of conjugate gradients, which go further given `spread`, a typical
-    h * h. A coordinate whose `diagonal`, `per_entry` and `spread` are all zero is held fixed.
+    each row. It takes `steps` of conjugate gradients, which go further given `mean_square`, a
+    typical h * h. A coordinate whose `diagonal`, `per_entry` and `mean_square` are zero is fixed.
     With noise of the right size added to x and `pull`, the solution is a posterior draw.
     If X is `Transposed`, H is the row factors of its blocks.
     """
-    pulls = pull if np.ndim(pull) == 2 else _terms(W, pull)
-    terms, entry = _terms(W, diagonal, per_entry, spread), (*weight, *target)
+    pulls: Array = pull if np.ndim(pull) == 2 else _terms(W, pull)
+    terms, entry = _terms(W, diagonal, per_entry, mean_square), (*weight, *target)
     if isinstance(X, Transposed):
-        sweep = partial(X.blocks.sum, _column_residuals)
+
+        def sweep(V: Array, coefficients: lockstep.Entry) -> tuple[Array, float]:
+            return X.blocks.sum(_column_residuals, V, coefficients)
+
         lengths, sums = (asarray_like(values[:, None], W) for values in (X.row_lengths, X.row_sums))
         return lockstep.ridge(sweep, lengths, sums, terms, pulls, entry, steps, W)
     _conform(X, W, H, *([pulls] if len(pulls) > 1 else []))
@@ -188,8 +199,8 @@ def ridge(
         narrow = np.array(entry, np.float32)
         return device_of(W).ridge(as_sparse(X), H, terms, pulls, narrow, steps, W)
 
-    def in_segments(V: Array, own: lockstep.Entry) -> tuple[Array, float]:
-        return (out := empty(W.shape, W)), residuals(X, V, H, own, out)
+    def in_segments(V: Array, coefficients: lockstep.Entry) -> tuple[Array, float]:
+        return (out := empty(W.shape, W)), residuals(X, V, H, coefficients, out)
 
     lengths, sums = asarray_like(X.row_lengths, W)[:, None], product(X, full((len(H), 1), 1, H))
     return lockstep.ridge(in_segments, lengths, sums, terms, pulls, entry, steps, W)
@@ -266,7 +277,7 @@ def top_n(
     if plus is not None:
         return device_of(allowed).top_n_sparse(W, H, *plus, n, exclude, allowed)
     if isinstance(device, Cluster):
-        parts = [(W[a:b], exclude[a:b]) for a, b in spans_by_size(shape[0], SPREAD_ROWS)]
+        parts = [(W[a:b], exclude[a:b]) for a, b in spans_by_size(shape[0], ROWS_A_TASK)]
         found = import_extra("dask").map_on_workers(
             device, partial(_top_n_of_part, H, n, allowed), parts
         )

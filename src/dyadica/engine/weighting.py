@@ -3,7 +3,7 @@
 import numpy as np
 
 from dyadica.engine import dense
-from dyadica.engine.matrix import Array, Matrix, Sparse
+from dyadica.engine.matrix import TINY, Array, Matrix, Sparse
 from dyadica.engine.operations import product
 
 
@@ -56,5 +56,5 @@ def weighted(
     dense.by_rows(weigh, values, X.data, X.indices)
     if unit_rows:
         lengths = xp.sqrt(row_sums(X.with_values(values * values)))
-        values *= X.by_entry(1 / xp.clip(lengths, 1e-30, None))
+        values *= X.by_entry(1 / xp.clip(lengths, TINY, None))
     return X.with_values(values)

@@ -23,7 +23,7 @@ from dyadica.models.ratings.rbm import RBMSolver
 RaterT = TypeVar("RaterT", bound=RatingSolver)
 
 
-class RatingModel(Factorisation[RaterT]):
+class RatingEstimator(Factorisation[RaterT]):
     """Attributes: `row_factors_` (rows, k) for the fitted rows, and those of every estimator."""
 
     _accepts = RatingSolver.accepts
@@ -60,13 +60,13 @@ class RatingModel(Factorisation[RaterT]):
             .reshape(len(W), -1)
         )
 
-    def _cells(self, rows: ArrayLike, columns: ArrayLike) -> list[np.ndarray]:
+    def _cells(self, rows: ArrayLike, columns: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         fit, cells = self._fitted(), [np.ravel(at) for at in np.broadcast_arrays(rows, columns)]
         sizes = len(self.row_factors_), len(fit.H)
         for name, at, size in zip(("Rows", "Columns"), cells, sizes, strict=True):
             if len(at) and (at.dtype.kind not in "iu" or not 0 <= at.min() <= at.max() < size):
                 raise InputError(f"{name} must be whole numbers from 0 to {size - 1}.")
-        return [at.astype(np.intp) for at in cells]
+        return cells[0].astype(np.intp), cells[1].astype(np.intp)
 
     def predict_pairs(self, rows: ArrayLike, columns: ArrayLike) -> np.ndarray:
         """Ratings at these cells of the fitted matrix."""
@@ -84,7 +84,7 @@ class RatingModel(Factorisation[RaterT]):
 
 
 @dataclass(repr=False, eq=False)
-class PMF(RatingModel[PMFSolver]):
+class PMF(RatingEstimator[PMFSolver]):
     """Probabilistic matrix factorisation. An absent entry, or a dense NaN, is unknown.
 
     A rating is `mean_ + row_biases_ + column_biases_ + row_factors_ @ components_`.
@@ -125,7 +125,7 @@ class PMF(RatingModel[PMFSolver]):
 
 
 @dataclass(repr=False, eq=False)
-class BayesianPMF(RatingModel[BayesianPMFSolver]):
+class BayesianPMF(RatingEstimator[BayesianPMFSolver]):
     """PMF averaged over its posterior. An absent entry, or a dense NaN, is unknown.
 
     It has nothing to tune. `row_factors_` and `components_` are one late state of the chain;
@@ -166,7 +166,7 @@ class BayesianPMF(RatingModel[BayesianPMFSolver]):
 
 
 @dataclass(repr=False, eq=False)
-class GaussianPLSA(RatingModel[GaussianPLSASolver]):
+class GaussianPLSA(RatingEstimator[GaussianPLSASolver]):
     """Users as mixtures of communities, each with a Gaussian rating for every item.
 
     An absent entry, or a dense NaN, is unknown. `transform` gives P(community | user), and
@@ -196,7 +196,7 @@ class GaussianPLSA(RatingModel[GaussianPLSASolver]):
 
 
 @dataclass(repr=False, eq=False)
-class RBM(RatingModel[RBMSolver]):
+class RBM(RatingEstimator[RBMSolver]):
     """A restricted Boltzmann machine for ratings. An absent entry, or a dense NaN, is unknown.
 
     `transform` gives the hidden units' probabilities, and `components_` how far each unit tilts

@@ -14,7 +14,7 @@ from dyadica.messages import InputError, check_integer
 from dyadica.models.factorisation.anchors import AnchorSolver
 from dyadica.models.factorisation.convex import ConvexSolver
 from dyadica.models.factorisation.cur import CURSolver
-from dyadica.models.factorisation.joint import fit_views, transform_views
+from dyadica.models.factorisation.joint import LoopSettings, fit_views, transform_views
 from dyadica.models.factorisation.pca import PCASolver
 from dyadica.models.factorisation.rank import RankChoice, held_out_rank
 from dyadica.models.fitting import Fit, Solver
@@ -260,8 +260,11 @@ class JointNMF(Factorisation[Solver]):
         views = self._views(X, self.view_sizes, reset=True)
         if any(view is None for view in views):
             raise InputError("A fit needs every view. Rows that lack one are all zero in it.")
-        settings = {name: getattr(self, name) for name in ("n_components", "max_iter", "n_init")}
-        settings |= {} if self.tol is None else {"tol": self.tol}
+        settings = LoopSettings(
+            n_components=self.n_components, max_iter=self.max_iter, n_init=self.n_init
+        )
+        if self.tol is not None:
+            settings["tol"] = self.tol
         H = None if H is None else check_array(H, input_name="H").T
         seed = seed_of(self.random_state)
         self._keep(fit_views(views, self.view_weights, seed, H, self.verbose, **settings))

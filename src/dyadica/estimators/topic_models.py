@@ -15,7 +15,7 @@ from dyadica.models.topics.plsa import PLSASolver
 from dyadica.models.topics.poisson import PoissonSolver
 
 
-class TopicModel(Updatable[CountSolver]):
+class TopicEstimator(Updatable[CountSolver]):
     def score(self, X: Any, y: Any = None) -> float:
         """The mean log-probability of half of each document's tokens, given the other half."""
         H, counts = self._fitted().H, checked(self._validate(X, reset=False), non_negative=True)[0]
@@ -26,7 +26,7 @@ class TopicModel(Updatable[CountSolver]):
         return float(np.exp(-self.score(X)))
 
 
-class DistributionModel(TopicModel):
+class DistributionEstimator(TopicEstimator):
     """A model whose `components_` are probabilities. Its solver holds them as counts."""
 
     def _keep(self, fit: Fit) -> Self:
@@ -43,7 +43,7 @@ class DistributionModel(TopicModel):
 
 
 @dataclass(repr=False, eq=False)
-class LDA(TopicModel):
+class LDA(TopicEstimator):
     """Latent Dirichlet allocation by collapsed variational inference. Absent entries are zeros.
 
     `transform` gives mixtures that sum to 1. As in scikit-learn, `components_` holds each topic's
@@ -81,7 +81,7 @@ class LDA(TopicModel):
 
 
 @dataclass(repr=False, eq=False)
-class PLSA(DistributionModel):
+class PLSA(DistributionEstimator):
     """Probabilistic latent semantic analysis by EM. Absent entries are zeros.
 
     Rows of `components_` are P(word | topic), and `transform` gives P(topic | document).
@@ -108,7 +108,7 @@ class PLSA(DistributionModel):
 
 
 @dataclass(repr=False, eq=False)
-class PoissonFactors(DistributionModel):
+class PoissonFactors(DistributionEstimator):
     """Counts as Poisson(weights @ components_), with the number of topics inferred.
 
     Absent entries are zeros. Rows of `components_` sum to 1, and `transform` gives the weights:

@@ -271,7 +271,7 @@ class Solver(ABC, Generic[StateT, StatisticsT]):
         losses: list[float] = []
         keeper = self._keeper(data, state, seed)
         if keeper and (saved := keeper.latest()):
-            _, block_states, losses = snapshots.restore([state, data.get_state(), losses], saved)
+            _, block_states, losses = snapshots.restore((state, data.get_state(), losses), saved)
             data.set_state(block_states)
         converged = bool(losses) and self._converged(losses[state.steady_from :])
         with progress(self.name, self.max_iter - len(losses), verbose) as advance:

@@ -21,10 +21,10 @@ def _solve(
     """Set z to the free solution, in the support's order. L is right for the first `known`."""
     y = len(G)  # L's last row holds the forward substitution
     for i in range(uint64(known), uint64(size)):
-        own = uint64(support[i])
-        pivot, rest = G[own, own], b[own]
+        column = uint64(support[i])
+        pivot, rest = G[column, column], b[column]
         for j in range(i):
-            value = G[own, uint64(support[j])]
+            value = G[column, uint64(support[j])]
             for t in range(j):
                 value -= L[i, t] * L[j, t]
             L[i, j] = value = value * L[j, j]
@@ -41,17 +41,17 @@ def _solve(
 
 
 @helper
-def _spread(
+def _expand(
     G: ndarray, b: ndarray, support: ndarray, size: int, z: ndarray, w: ndarray, slope: ndarray
 ) -> None:
     """w = z on the support, and slope = b - G w."""
     for t in range(uint64(len(b))):
         w[t], slope[t] = 0, b[t]
     for i in range(uint64(size)):
-        own, value = uint64(support[i]), z[i]
-        w[own] = value
+        column, value = uint64(support[i]), z[i]
+        w[column] = value
         for t in range(uint64(len(b))):
-            slope[t] -= value * G[own, t]
+            slope[t] -= value * G[column, t]
 
 
 @helper
@@ -77,7 +77,7 @@ def _pivot(
             support[uint64(size)] = t
             size += free[t]
         _solve(G, b, support, 0, size, L, z)
-        _spread(G, b, support, size, z, w, slope)
+        _expand(G, b, support, size, z, w, slope)
         for t in range(k):
             swap = (w[t] < 0) | ((slope[t] > slack) & (free[t] == 0))
             free[t] ^= swap
@@ -102,7 +102,7 @@ def _grow(
 ) -> None:
     """Lawson and Hanson's method from zero. Stopped at `most` coordinates, it is the pursuit."""
     size = 0
-    _spread(G, b, support, size, z, w, slope)
+    _expand(G, b, support, size, z, w, slope)
     for _ in range(10 * len(b)):
         best, steepest = -1, slack
         for t in range(len(b)):
@@ -116,9 +116,9 @@ def _grow(
             # Walk towards the free solution until a coordinate reaches zero, and drop that one.
             stride, known = 2.0, size
             for i in range(size):
-                room = w[support[i]] / max(w[support[i]] - z[i], 1e-300)
-                if z[i] <= 0 and room < stride:
-                    stride, known = room, i
+                limit = w[support[i]] / max(w[support[i]] - z[i], 1e-300)
+                if z[i] <= 0 and limit < stride:
+                    stride, known = limit, i
             if known == size:
                 break
             for i in range(size):
@@ -126,7 +126,7 @@ def _grow(
             size -= 1
             for i in range(known, size):
                 support[i] = support[i + 1]
-        _spread(G, b, support, size, z, w, slope)
+        _expand(G, b, support, size, z, w, slope)
 
 
 @kernel
@@ -148,7 +148,7 @@ def _rows(
         dual = len(forms) > 1 and 2 * size > k + 8
         if dual:
             z[:] = 0
-            _spread(forms[1], z, every, k, b, w, slope)
+            _expand(forms[1], z, every, k, b, w, slope)
             for t in range(uint64(k)):
                 b[t], free[t] = slope[t], free[t] ^ 1
         form, slack = forms[1 if dual else 0], SLACK * peak

@@ -1,22 +1,26 @@
 """Numba's compiler, with a disk cache that cannot go stale or stop a run."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from numba import config, njit
+from numba.core.base import BaseContext
 from numba.core.caching import FunctionCache
+from numba.core.codegen import Codegen
+from numba.core.compiler import CompileResult
+from numba.core.dispatcher import Dispatcher
 from numba.core.registry import cpu_target
+from numba.core.typing import Signature
 
 from dyadica.messages import log
 
 # No "nnan" or "ninf": kernels compare against infinity.
 FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 # Without Numba's runtime a kernel cannot allocate, and counts no references: those are atomic.
-OPTIONS: dict[str, Any] = {"fastmath": FAST_MATH, "error_model": "numpy", "_nrt": False}
+OPTIONS: dict[str, object] = {"fastmath": FAST_MATH, "error_model": "numpy", "_nrt": False}
 WIDE_VECTORS = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
 
 
@@ -35,10 +39,10 @@ def _explain_delay() -> None:
 
 
 class _Cache(FunctionCache):
-    def _index_key(self, sig: Any, codegen: Any) -> Any:
+    def _index_key(self, sig: Signature, codegen: Codegen) -> Hashable:
         return (*super()._index_key(sig, codegen), _shared_source(), config.BOUNDSCHECK)
 
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
+    def load_overload(self, sig: Signature, target_context: BaseContext) -> CompileResult | None:
         try:
             # Numba's own method first sets up its whole compiler, which imports SciPy.
             compiled = self._load_overload(sig, target_context)
@@ -50,20 +54,20 @@ class _Cache(FunctionCache):
             _explain_delay()
         return compiled
 
-    def save_overload(self, sig: Any, data: Any) -> None:
+    def save_overload(self, sig: Signature, data: CompileResult) -> None:
         with suppress(OSError):  # a full disk costs the next run time, nothing more
             super().save_overload(sig, data)
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., object]) -> Dispatcher:
     """Compile a serial function that releases the GIL and checks no bounds."""
-    compiled: Any = njit(nogil=True, **OPTIONS)(function)
+    compiled = njit(nogil=True, **OPTIONS)(function)
     with suppress(RuntimeError):  # no folder is writable: compile in every process
         compiled._cache = _Cache(function)
     return compiled
 
 
-def helper(function: Callable[..., Any]) -> Any:
+def helper(function: Callable[..., object]) -> Dispatcher:
     """Compile a function that only kernels call."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
     return njit(**OPTIONS, **options)(function)

@@ -9,16 +9,21 @@ compiled kernel serves 16 consecutive ranks.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.datamodel import DataModelManager
+from numba.core.typing import Context, Signature
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 Width = tuple[int, ...]
+Values = Sequence[ir.Value]
+Emit = Callable[[BaseContext, ir.IRBuilder, Signature, Values], ir.Value | None]
+Intrinsic = tuple[Signature, Emit]  # what a call's types are, and what writes its code
 LANES, FAST = 16, ("reassoc", "contract", "nsz")
 F32, I32 = ir.FloatType(), ir.IntType(32)
 VECTOR, INDICES = ir.VectorType(F32, LANES), ir.VectorType(I32, LANES)
@@ -31,6 +36,8 @@ def width_of(k: int) -> Width:
 
 
 class Row(types.Type):
+    """Numba's type for such a value. In kernels' annotations it stands for the value too."""
+
     def __init__(self, vectors: int) -> None:
         self.vectors = vectors
         super().__init__(f"Row({vectors})")
@@ -38,29 +45,33 @@ class Row(types.Type):
 
 @register_model(Row)
 class _RowModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, row: Row) -> None:
+    def __init__(self, manager: DataModelManager, row: Row) -> None:
         super().__init__(manager, row, ir.ArrayType(VECTOR, row.vectors))
 
 
-def _call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any) -> Any:
+def _call(
+    builder: ir.IRBuilder, name: str, result: ir.Type, *arguments: ir.Value, **options: object
+) -> ir.Value:
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     function = cgutils.get_or_insert_function(builder.module, kind, name)
     return builder.call(function, arguments, **options)
 
 
-def _broadcast(builder: Any, scalar: Any) -> Any:
+def _broadcast(builder: ir.IRBuilder, scalar: ir.Value) -> ir.Value:
     one = builder.insert_element(ir.VectorType(scalar.type, LANES)(ir.Undefined), scalar, I32(0))
     return builder.shuffle_vector(one, one, INDICES([0] * LANES))
 
 
-def _vectors(context: Any, builder: Any, value: Any, kind: Any, count: int) -> list[Any]:
+def _vectors(
+    context: BaseContext, builder: ir.IRBuilder, value: ir.Value, kind: types.Type, count: int
+) -> list[ir.Value]:
     """The vectors of a row, or of a number that stands for a row."""
     if isinstance(kind, Row):
         return [builder.extract_value(value, j) for j in range(count)]
     return [_broadcast(builder, context.cast(builder, value, kind, types.float32))] * count
 
 
-def _own_lanes(builder: Any, width: Any) -> Any:
+def _last_lanes(builder: ir.IRBuilder, width: ir.Value) -> ir.Value:
     """Mask of the last vector's lanes that lie in the row and in no other vector."""
     k = builder.trunc(builder.extract_value(width, 0), I32)
     lanes, count = INDICES(list(range(LANES))), width.type.count
@@ -70,7 +81,9 @@ def _own_lanes(builder: Any, width: Any) -> Any:
     return builder.icmp_signed(">=", lanes, _broadcast(builder, overlap))
 
 
-def _element(context: Any, builder: Any, kinds: Any, values: Any) -> tuple[Any, Any]:
+def _element(
+    context: BaseContext, builder: ir.IRBuilder, kinds: Sequence[types.Type], values: Values
+) -> tuple[ir.Value, ir.Value]:
     """The address of row values[1] of the matrix values[0], and its row length."""
     array = context.make_array(kinds[0])(context, builder, values[0])
     columns = builder.extract_value(array.shape, 1)
@@ -78,11 +91,13 @@ def _element(context: Any, builder: Any, kinds: Any, values: Any) -> tuple[Any, 
     return builder.gep(array.data, [builder.mul(row, columns)]), columns
 
 
-def _vector_at(builder: Any, pointer: Any, offset: Any) -> Any:
+def _vector_at(builder: ir.IRBuilder, pointer: ir.Value, offset: ir.Value) -> ir.Value:
     return builder.bitcast(builder.gep(pointer, [offset]), VECTOR.as_pointer())
 
 
-def _addresses(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
+def _addresses(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
+) -> list[ir.Value]:
     first, _ = _element(context, builder, signature.args, values)
     k, count = builder.extract_value(values[-1], 0), signature.args[-1].count
     last = builder.sub(k, k.type(LANES)) if count > 1 else k.type(0)
@@ -90,19 +105,23 @@ def _addresses(context: Any, builder: Any, signature: Any, values: Any) -> list[
     return [_vector_at(builder, first, offset) for offset in offsets]
 
 
-def _is_matrix(kind: Any) -> bool:
+def _is_matrix(kind: types.Array) -> bool:
     return (kind.dtype, kind.ndim, kind.layout) == (types.float32, 2, "C")
 
 
 @intrinsic
-def load(_: Any, matrix: Any, i: Any, width: Any) -> Any:
+def load(
+    _: Context, matrix: types.Array, i: types.Integer, width: types.UniTuple
+) -> Intrinsic | None:
     """matrix[i]"""
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
+    ) -> ir.Value:
         addresses = _addresses(context, builder, signature, values)
         if width.count > 1:
             return cgutils.pack_array(builder, [builder.load(at, align=4) for at in addresses])
-        arguments = addresses[0], I32(4), _own_lanes(builder, values[-1]), ZERO
+        arguments = addresses[0], I32(4), _last_lanes(builder, values[-1]), ZERO
         vector = _call(builder, "llvm.masked.load.v16f32.p0", VECTOR, *arguments)
         return cgutils.pack_array(builder, [vector])
 
@@ -110,14 +129,18 @@ def load(_: Any, matrix: Any, i: Any, width: Any) -> Any:
 
 
 @intrinsic
-def store(_: Any, matrix: Any, i: Any, row: Any, width: Any) -> Any:
+def store(
+    _: Context, matrix: types.Array, i: types.Integer, row: Row, width: types.UniTuple
+) -> Intrinsic | None:
     """matrix[i] = row"""
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
+    ) -> None:
         addresses = _addresses(context, builder, signature, values)
         vectors = _vectors(context, builder, values[2], row, width.count)
         if width.count == 1:
-            arguments = vectors[0], addresses[0], I32(4), _own_lanes(builder, values[-1])
+            arguments = vectors[0], addresses[0], I32(4), _last_lanes(builder, values[-1])
             _call(builder, "llvm.masked.store.v16f32.p0", ir.VoidType(), *arguments)
             return
         for vector, address in zip(vectors, addresses, strict=True):
@@ -127,10 +150,12 @@ def store(_: Any, matrix: Any, i: Any, row: Any, width: Any) -> Any:
 
 
 @intrinsic
-def prefetch(_: Any, matrix: Any, i: Any, width: Any) -> Any:
+def prefetch(_: Context, matrix: types.Array, i: types.Integer, width: types.UniTuple) -> Intrinsic:
     """Start fetching matrix[i] into the cache."""
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
+    ) -> None:
         for address in _addresses(context, builder, signature, values)[:8]:
             _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, I32(0), I32(3), I32(1))
 
@@ -138,10 +163,12 @@ def prefetch(_: Any, matrix: Any, i: Any, width: Any) -> Any:
 
 
 @intrinsic
-def filled(_: Any, value: Any, width: Any) -> Any:
+def filled(_: Context, value: types.Number, width: types.UniTuple) -> Intrinsic:
     """A row that holds one value throughout."""
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
+    ) -> ir.Value:
         vectors = _vectors(context, builder, values[0], value, width.count)
         return cgutils.pack_array(builder, vectors)
 
@@ -149,13 +176,15 @@ def filled(_: Any, value: Any, width: Any) -> Any:
 
 
 @intrinsic
-def dot(_: Any, x: Any, y: Any, width: Any) -> Any:
+def dot(_: Context, x: Row, y: Row, width: types.UniTuple) -> Intrinsic:
     """x @ y. Put first the operand that a loop holds fixed: it takes the mask."""
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
+    ) -> ir.Value:
         left = _vectors(context, builder, values[0], x, width.count)
         right = _vectors(context, builder, values[1], y, width.count)
-        left[-1] = builder.select(_own_lanes(builder, values[2]), left[-1], ZERO)
+        left[-1] = builder.select(_last_lanes(builder, values[2]), left[-1], ZERO)
         terms = [builder.fmul(a, b, flags=FAST) for a, b in zip(left, right, strict=True)]
         total = terms[0]
         for term in terms[1:]:
@@ -166,11 +195,13 @@ def dot(_: Any, x: Any, y: Any, width: Any) -> Any:
 
 
 @intrinsic
-def reciprocal(_: Any, x: Any) -> Any:
+def reciprocal(_: Context, x: Row) -> Intrinsic:
     """1 / x, and 0 where x is not positive: masked lanes hold zeros and must stay finite."""
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        def invert(vector: Any) -> Any:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
+    ) -> ir.Value:
+        def invert(vector: ir.Value) -> ir.Value:
             inverse = builder.fdiv(VECTOR([1.0] * LANES), vector)
             return builder.select(builder.fcmp_ordered(">", vector, ZERO), inverse, ZERO)
 
@@ -180,15 +211,24 @@ def reciprocal(_: Any, x: Any) -> Any:
     return x(x), emit
 
 
-def _bits(builder: Any, mask: Any) -> Any:
+def _bits(builder: ir.IRBuilder, mask: ir.Value) -> ir.Value:
     return builder.zext(builder.bitcast(mask, ir.IntType(LANES)), ir.IntType(64))
 
 
 @intrinsic
-def at_least(_: Any, matrix: Any, i: Any, j: Any, bar: Any, width: Any) -> Any:
+def at_least(
+    _: Context,
+    matrix: types.Array,
+    i: types.Integer,
+    j: types.Integer,
+    bar: types.Number,
+    width: types.UniTuple,
+) -> Intrinsic:
     """A bit for each of matrix[i, j : j + width] that reaches the bar: 16, 32, 48 or 64 of them."""
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
+    ) -> ir.Value:
         first, _ = _element(context, builder, signature.args, values)
         first, found = builder.gep(first, [values[2]]), ir.IntType(64)(0)
         for start in range(0, width.count * LANES, LANES):
@@ -201,13 +241,15 @@ def at_least(_: Any, matrix: Any, i: Any, j: Any, bar: Any, width: Any) -> Any:
 
 
 @intrinsic
-def first_largest(_: Any, x: Any, width: Any) -> Any:
+def first_largest(_: Context, x: Row, width: types.UniTuple) -> Intrinsic:
     """The place and the value of a row's first largest element."""
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
+    ) -> ir.Value:
         vectors = _vectors(context, builder, values[0], x, width.count)
-        own, lowest = _own_lanes(builder, values[1]), VECTOR([float("-inf")] * LANES)
-        top = vectors[-1] = builder.select(own, vectors[-1], lowest)
+        mask, lowest = _last_lanes(builder, values[1]), VECTOR([float("-inf")] * LANES)
+        top = vectors[-1] = builder.select(mask, vectors[-1], lowest)
         for vector in vectors[:-1]:
             top = builder.select(builder.fcmp_ordered(">", vector, top), vector, top)
         best = _call(builder, "llvm.vector.reduce.fmax.v16f32", F32, top, fastmath=("nnan",))
@@ -223,16 +265,28 @@ def first_largest(_: Any, x: Any, width: Any) -> Any:
 
 
 @intrinsic
-def transpose_tile(_: Any, source: Any, i: Any, j: Any, target: Any, m: Any, n: Any) -> Any:
+def transpose_tile(
+    _: Context,
+    source: types.Array,
+    i: types.Integer,
+    j: types.Integer,
+    target: types.Array,
+    m: types.Integer,
+    n: types.Integer,
+) -> Intrinsic:
     """target[m : m + 16, n : n + 16] = source[i : i + 16, j : j + 16].T"""
 
-    def rows(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
+    def rows(
+        context: BaseContext, builder: ir.IRBuilder, kinds: Sequence[types.Type], values: Values
+    ) -> list[ir.Value]:
         first, columns = _element(context, builder, kinds, values)
         first = builder.gep(first, [values[2]])
         steps = (builder.mul(columns, columns.type(row)) for row in range(LANES))
         return [_vector_at(builder, first, step) for step in steps]
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
+    ) -> None:
         kinds, half = signature.args, LANES // 2
         tile = [builder.load(at, align=4) for at in rows(context, builder, kinds, values)]
         zips = [INDICES([at + t // 2 + t % 2 * LANES for t in range(LANES)]) for at in (0, half)]
@@ -246,14 +300,18 @@ def transpose_tile(_: Any, source: Any, i: Any, j: Any, target: Any, m: Any, n: 
     return types.void(source, index, index, target, index, index), emit
 
 
-def _define(function: Callable[..., Any], combine: Callable[[Any, Any, Any], Any]) -> None:
+def _define(
+    function: Callable[..., object], combine: Callable[[ir.IRBuilder, ir.Value, ir.Value], ir.Value]
+) -> None:
     """Make a binary function work lane by lane on two rows, or on a row and a number."""
 
     @type_callable(function)
-    def _(_: Any) -> Any:
+    def _(_: Context) -> Callable[[types.Type, types.Type], Row | None]:
         return lambda x, y: x if isinstance(x, Row) else y if isinstance(y, Row) else None
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
+    ) -> ir.Value:
         count = signature.return_type.vectors
         left = _vectors(context, builder, values[0], signature.args[0], count)
         right = _vectors(context, builder, values[1], signature.args[1], count)
@@ -264,11 +322,11 @@ def _define(function: Callable[..., Any], combine: Callable[[Any, Any, Any], Any
         lower_builtin(function, *kinds)(emit)
 
 
-def maximum(x: Any, y: Any) -> Any:
+def maximum(x: Row, y: Row | float) -> Row:
     raise TypeError("Rows exist only inside kernels.")
 
 
-def minimum(x: Any, y: Any) -> Any:
+def minimum(x: Row, y: Row | float) -> Row:
     raise TypeError("Rows exist only inside kernels.")
 
 

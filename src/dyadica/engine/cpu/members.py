@@ -34,11 +34,11 @@ def _largest(scores: ndarray, offsets: ndarray, labels: ndarray, best: ndarray) 
     for i in range(len(best)):
         labels[i], best[i] = 0, scores[0, i] + offsets[0]
     for c in range(1, len(scores)):
-        own, offset = scores[c], offsets[c]
+        row, offset = scores[c], offsets[c]
         for i in range(len(best)):
-            score, held = own[i] + offset, best[i]
-            labels[i] = np.int32(c) if score > held else labels[i]
-            best[i] = score if score > held else held
+            score, leading = row[i] + offset, best[i]
+            labels[i] = np.int32(c) if score > leading else labels[i]
+            best[i] = score if score > leading else leading
 
 
 def nearest(X: Matrix, H: ndarray, offsets: ndarray) -> tuple[ndarray, ndarray]:
@@ -47,8 +47,8 @@ def nearest(X: Matrix, H: ndarray, offsets: ndarray) -> tuple[ndarray, ndarray]:
         sweep(X, H.shape[1], _nearest_sparse, H, offsets, labels, best)
         return labels, best
 
-    def chunk(x: ndarray, own_labels: ndarray, own_best: ndarray, _: ndarray) -> None:
-        _largest(H.T @ x.T, offsets[0], own_labels, own_best)
+    def chunk(x: ndarray, chunk_labels: ndarray, chunk_best: ndarray, _: ndarray) -> None:
+        _largest(H.T @ x.T, offsets[0], chunk_labels, chunk_best)
 
     # The last array only sets the size of a chunk.
     by_rows(chunk, X, labels, best, np.broadcast_to(0, (len(X), H.shape[1])), least_rows=256)
@@ -81,8 +81,8 @@ def member_totals(X: Matrix, labels: ndarray, mass: ndarray, out: ndarray) -> No
         sweep(X.T, 1, _totals_sparse, labels, mass, out)
         return
 
-    def chunk(x: ndarray, own_labels: ndarray, own_mass: ndarray) -> ndarray:
-        _totals_dense(x, own_labels, own_mass, sums := np.zeros(out.shape[::-1], out.dtype))
+    def chunk(x: ndarray, chunk_labels: ndarray, chunk_mass: ndarray) -> ndarray:
+        _totals_dense(x, chunk_labels, chunk_mass, sums := np.zeros(out.shape[::-1], out.dtype))
         return sums.astype(np.float64)
 
     out[...] = by_rows(chunk, X, labels, mass, least_rows=16 * out.shape[1]).T

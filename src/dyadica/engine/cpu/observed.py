@@ -1,13 +1,11 @@
 """Non-negative least squares for each row, over its stored entries alone."""
 
-from typing import Any
-
 import numpy as np
 from numpy import ndarray, uint64
 
 from dyadica.engine.cpu.compiler import kernel
 from dyadica.engine.cpu.lanes import Width, dot, filled, load, store
-from dyadica.engine.cpu.sweeps import TINY, Csr, gather, sweep
+from dyadica.engine.cpu.sweeps import TINY32, Csr, gather, sweep
 from dyadica.engine.matrix import Sparse
 
 
@@ -43,7 +41,7 @@ def _descend(
             moved = size = np.float32(0)
             for t in range(k):
                 store(slope, 0, pull, width)
-                new = max(W[i, t] + slope[0, t] / G[t, t], 0) if G[t, t] > TINY else 0
+                new = max(W[i, t] + slope[0, t] / G[t, t], 0) if G[t, t] > TINY32 else 0
                 step, W[i, t] = np.float32(new - W[i, t]), new
                 pull = pull - step * load(G, t, width)
                 moved, size = moved + G[t, t] * step * step, size + G[t, t] * W[i, t] * W[i, t]
@@ -54,7 +52,7 @@ def _descend(
 def descend(X: Sparse, H: ndarray, terms: ndarray, passes: int, W: ndarray) -> None:
     k = W.shape[1]
 
-    def span(*arguments: Any) -> None:
+    def span(*arguments: object) -> None:
         _descend(*arguments, np.empty((k, k), np.float32), np.empty((1, k), np.float32))
 
     sweep(X, k, span, H, terms, passes, W)

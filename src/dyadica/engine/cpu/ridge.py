@@ -1,20 +1,20 @@
 """A weighted least-squares solve for each row, by preconditioned conjugate gradients."""
 
-from typing import Any
-
 import numpy as np
 from numpy import ndarray, uint64
 
 from dyadica.engine.cpu.compiler import helper, kernel
-from dyadica.engine.cpu.lanes import Width, dot, filled, load, prefetch, reciprocal, store
-from dyadica.engine.cpu.sweeps import TINY, Csr, gather, sweep
+from dyadica.engine.cpu.lanes import Row, Width, dot, filled, load, prefetch, reciprocal, store
+from dyadica.engine.cpu.sweeps import TINY32, Csr, gather, sweep
 from dyadica.engine.matrix import Sparse
 
 SOLVED, SHORT_ROW = np.float32(1e-12), 512
 
 
 @helper
-def _pull(X: Csr, i: int, width: Width, w: Any, H: ndarray, entry: ndarray) -> Any:
+def _pull(
+    X: Csr, i: int, width: Width, w: Row, H: ndarray, entry: ndarray
+) -> tuple[Row, np.float32, np.float32]:
     """What row i's entries add to its residual, its objective and its weight."""
     offsets, columns, values = X
     total, value, mass = filled(0, width), np.float32(0), np.float32(0)
@@ -84,7 +84,7 @@ def _ridge(
         length = uint64(offsets[i + 1] - offsets[i])
         fetching = length < SHORT_ROW and uint64(offsets[i + 1]) + length <= len(columns)
         for step in range(steps):
-            if size <= SOLVED * start + TINY:
+            if size <= SOLVED * start + TINY32:
                 break
             image = diagonal * direction
             for p in entries:
@@ -92,7 +92,7 @@ def _ridge(
                     prefetch(H, columns[p + length], width)
                 h = load(H, columns[p], width)
                 image = image + (weight0 + weight1 * values[p]) * dot(direction, h, width) * h
-            stride = size / max(dot(direction, image, width), TINY)
+            stride = size / max(dot(direction, image, width), TINY32)
             w, residual = w + stride * direction, residual - stride * image
             value -= stride * size
             previous, size = size, dot(residual, inverse * residual, width)

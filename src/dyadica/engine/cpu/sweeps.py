@@ -1,13 +1,14 @@
 """Operations that sweep the rows of a sparse matrix and gather factors at its entries."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 from numpy import ndarray, uint64
 
 from dyadica.engine.cpu.compiler import helper, kernel
 from dyadica.engine.cpu.lanes import (
+    Row,
     Width,
     dot,
     filled,
@@ -20,17 +21,18 @@ from dyadica.engine.cpu.lanes import (
     width_of,
 )
 from dyadica.engine.dense import by_rows
-from dyadica.engine.matrix import Sparse
+from dyadica.engine.matrix import TINY, Sparse
 from dyadica.engine.threads import parallel_map, spans_by_work
 
+Result = TypeVar("Result")
 Csr = tuple[ndarray, ndarray, ndarray]
-TINY, ONE = np.float32(1e-30), np.float32(1)
+TINY32, ONE = np.float32(TINY), np.float32(1)
 AHEAD = uint64(24)
 
 
 def sweep(
-    X: Sparse, k: int, function: Callable[..., Any], *arguments: Any, passes: int = 1
-) -> list[Any]:
+    X: Sparse, k: int, function: Callable[..., Result], *arguments: object, passes: int = 1
+) -> list[Result]:
     """Run a kernel over ranges of rows. Each output row has one writer."""
     csr, width = (X.indptr, X.indices, X.data), width_of(k)
     spans = spans_by_work(X.indptr, (k + 32) * passes)
@@ -38,7 +40,7 @@ def sweep(
 
 
 @helper
-def gather(H: ndarray, columns: ndarray, p: uint64, width: Width) -> Any:
+def gather(H: ndarray, columns: ndarray, p: uint64, width: Width) -> Row:
     """H's row for entry p, while a later entry's row is on its way from memory."""
     prefetch(H, columns[min(p + AHEAD, uint64(len(columns) - 1))], width)
     return load(H, columns[p], width)
@@ -96,7 +98,7 @@ def _ratio(
         entries = range(uint64(offsets[i]), uint64(offsets[i + 1]))
         for p in entries:
             h = gather(H, columns, p, width)
-            fitted[p - start] = estimate = dot(w, h, width) + TINY
+            fitted[p - start] = estimate = dot(w, h, width) + TINY32
             if floors is None:
                 total = total + values[p] / estimate * h
         if floors is None:
@@ -106,10 +108,10 @@ def _ratio(
         for p in entries:
             # Nothing is stored for an entry: its own share is worked out afresh.
             h = load(H, columns[p], width)
-            own = w * h * (min(values[p], ONE) / fitted[p - start])
-            share = maximum(w - own * scale, load(floors, 0, width))
-            share = share * maximum(h - own, load(floors, 1, width))
-            fitted[p - start] = estimate = dot(filled(1, width), share, width) + TINY
+            token = w * h * (min(values[p], ONE) / fitted[p - start])
+            share = maximum(w - token * scale, load(floors, 0, width))
+            share = share * maximum(h - token, load(floors, 1, width))
+            fitted[p - start] = estimate = dot(filled(1, width), share, width) + TINY32
             total = total + values[p] / estimate * share
         store(out, i, total, width)
 
@@ -123,7 +125,7 @@ def ratio(
     out: ndarray,
     score: bool,
 ) -> float:
-    def span(first: int, last: int, *arguments: Any) -> float:
+    def span(first: int, last: int, *arguments: object) -> float:
         values = X.data[X.indptr[first] : X.indptr[last]]
         fitted = np.empty_like(values)
         _ratio(first, last, *arguments, fitted)

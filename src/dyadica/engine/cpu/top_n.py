@@ -135,15 +135,15 @@ def top_n(
         panels[slice(*limits)] = H[columns[slice(*limits)]].transpose(0, 2, 1)
 
     def span(limits: tuple[int, int]) -> None:
-        own, heaps = W[slice(*limits)], _heaps(limits[1] - limits[0], n)
+        queries, heaps = W[slice(*limits)], _heaps(limits[1] - limits[0], n)
         reach, seen = (
-            _norms(own) * np.float32(1.001),
+            _norms(queries) * np.float32(1.001),
             (exclude.indptr[limits[0] :], exclude.indices),
         )
-        scratch = np.empty(len(own) + GROUP, np.int64), aligned((GROUP, PANEL))
+        scratch = np.empty(len(queries) + GROUP, np.int64), aligned((GROUP, PANEL))
         for first, last in spans_by_size(len(panels), CALL_VALUES // (k * PANEL)):
             part = (array[first:last] for array in (panels, longest, columns))
-            _keep_best(own, reach, *part, seen, heaps, *scratch)
+            _keep_best(queries, reach, *part, seen, heaps, *scratch)
         _listed(heaps, limits, *results)
 
     parallel_map(pack, spans_by_size(len(panels), (1 << 17) // (k * PANEL)))

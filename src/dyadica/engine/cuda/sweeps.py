@@ -13,9 +13,10 @@ import triton.language as tl
 from numpy import ndarray
 from torch import Tensor
 
-from dyadica.engine.matrix import Sparse
+from dyadica.engine.matrix import TINY, Sparse
 
 LINEAR, RATIO, LEAVE_OUT, SAMPLED, PRODUCT = map(tl.constexpr, range(5))
+LEAST_ESTIMATE = tl.constexpr(TINY)
 SEGMENT = 1024
 TILE_VALUES = 512  # gathered at once by a warp
 Coefficients = tuple[float, float, float, float]
@@ -32,7 +33,7 @@ class Segments(NamedTuple):
 _segments: WeakKeyDictionary[Sparse, Segments] = WeakKeyDictionary()
 
 
-def _cut(X: Sparse) -> Segments:
+def _split_rows(X: Sparse) -> Segments:
     counts = ((X.row_lengths + SEGMENT - 1) // SEGMENT).clamp(min=1)
     rows, ends = torch.repeat_interleave(counts), counts.cumsum(0)
     within = torch.arange(len(rows), device=rows.device) - (ends - counts)[rows]
@@ -102,12 +103,12 @@ def _sweep(
             total += (target - weight * dot)[:, None] * h
             score += dot * (weight * dot - 2 * target)
         else:
-            estimate = tl.sum(h * w[None, :], 1) + 1e-30
+            estimate = tl.sum(h * w[None, :], 1) + LEAST_ESTIMATE
             if MODE == LEAVE_OUT:
-                own = h * w[None, :] * (tl.minimum(x, 1.0) / estimate)[:, None]
-                rest = tl.maximum(w[None, :] - own * scale[None, :], row_floor[None, :])
-                h = rest * tl.maximum(h - own, column_floor[None, :])
-                estimate = tl.sum(h, 1) + 1e-30
+                token = h * w[None, :] * (tl.minimum(x, 1.0) / estimate)[:, None]
+                rest = tl.maximum(w[None, :] - token * scale[None, :], row_floor[None, :])
+                h = rest * tl.maximum(h - token, column_floor[None, :])
+                estimate = tl.sum(h, 1) + LEAST_ESTIMATE
             total += (x / estimate)[:, None] * h
             if SCORE:
                 score += x * tl.log(estimate)
@@ -137,16 +138,16 @@ def sweep(
 ) -> float:
     """LINEAR sums (c0 + c1 x - (d0 + d1 x) w'h) h by row; the other modes are the operations."""
     if X not in _segments:
-        _segments[X] = _cut(X)
-    cut, k = _segments[X], H.shape[1]
+        _segments[X] = _split_rows(X)
+    segments, k = _segments[X], H.shape[1]
     width = triton.next_power_of_2(k)
     warps = max(1, width // TILE_VALUES)
-    partial = H.new_empty((cut.partials.shape[1] if cut.partials else 1, k))
-    scores = H.new_empty(len(cut.rows) if score else 1)
-    _sweep[(len(cut.rows),)](
-        cut.rows,
-        cut.starts,
-        cut.slots,
+    partial = H.new_empty((segments.partials.shape[1] if segments.partials else 1, k))
+    scores = H.new_empty(len(segments.rows) if score else 1)
+    _sweep[(len(segments.rows),)](
+        segments.rows,
+        segments.starts,
+        segments.slots,
         X.indices,
         X.data,
         W.contiguous(),
@@ -165,10 +166,10 @@ def sweep(
         num_warps=warps,
         enable_fp_fusion=True,
     )
-    if cut.partials and mode is not SAMPLED:
-        sums = H.new_empty((len(cut.long_rows), k))
-        product(cut.partials, partial, sums)
-        out[cut.long_rows] = sums
+    if segments.partials and mode is not SAMPLED:
+        sums = H.new_empty((len(segments.long_rows), k))
+        product(segments.partials, partial, sums)
+        out[segments.long_rows] = sums
     return float(scores.sum(dtype=torch.float64)) if score else 0.0
 
 

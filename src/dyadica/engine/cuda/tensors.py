@@ -58,10 +58,10 @@ class _FullPrecision:
 
     def _save(self) -> None:
         """PyTorch 2.9 added a setting for each back end. Once those are used, it hides the old."""
-        backends = torch.backends.cuda.matmul, getattr(torch.backends.mkldnn, "matmul", None)
-        self._by_backend = [
-            (each, each.fp32_precision) for each in backends if hasattr(each, "fp32_precision")
-        ]
+        backends = []
+        if hasattr(torch.backends, "fp32_precision"):
+            backends = [torch.backends.cuda.matmul, torch.backends.mkldnn.matmul]
+        self._by_backend = [(backend, backend.fp32_precision) for backend in backends]
         self._overall = "highest"
         with suppress(RuntimeError):
             self._overall = torch.get_float32_matmul_precision()

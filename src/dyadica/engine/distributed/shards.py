@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import chain, count, pairwise
-from typing import Generic, Protocol, Self, TypeAlias, TypeVar, TypeVarTuple
+from typing import Generic, Protocol, Self, TypeAlias, TypeVar, TypeVarTuple, overload
 
 import numpy as np
 
@@ -46,6 +46,10 @@ def _then(function: Callable[[Matrix], Matrix], loader: Callable[[], Matrix]) ->
     return function(loader())
 
 
+@overload
+def blockwise(function: Callable[[Matrix], Matrix], X: Shards) -> Shards: ...
+@overload
+def blockwise(function: Callable[[Matrix], Matrix], X: Matrix) -> Matrix: ...
 def blockwise(function: Callable[[Matrix], Matrix], X: Matrix | Shards) -> Matrix | Shards:
     """Apply a function of rows to a matrix now, or to each of its shards when that is loaded."""
     if not isinstance(X, Shards):
@@ -53,9 +57,9 @@ def blockwise(function: Callable[[Matrix], Matrix], X: Matrix | Shards) -> Matri
     return replace(X, loaders=[partial(_then, function, loader) for loader in X.loaders])
 
 
-def split_evenly(items: Sequence[Result], most: int) -> list[Sequence[Result]]:
+def split_evenly(items: Sequence[Result], most: int) -> list[list[Result]]:
     """A sequence as up to so many runs of about equal length."""
-    return [items[first:last] for first, last in spans_by_count(len(items), most)]
+    return [list(items[first:last]) for first, last in spans_by_count(len(items), most)]
 
 
 class BlocksLost(Exception):

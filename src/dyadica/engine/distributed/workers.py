@@ -214,6 +214,10 @@ class WorkerGroups(Generic[Group]):
         return map_on_workers(self.device, function, self.futures)
 
 
+def _numbers(parts: Mapping[int, object]) -> list[int]:
+    return list(parts)
+
+
 def regroup(
     device: Cluster,
     deal: Callable[[Item], Mapping[int, Part]],
@@ -222,7 +226,8 @@ def regroup(
 ) -> WorkerGroups[Group]:
     """The parts pass from worker to worker."""
     client, dealt, parts = connect(device), _submitted(device, deal, items), defaultdict(list)
-    for future, numbers in zip(dealt, _in_turn(_submitted(device, list, dealt)), strict=True):
+    numbered = map_on_workers(device, _numbers, dealt)
+    for future, numbers in zip(dealt, numbered, strict=True):
         for number in numbers:
             parts[number].append(client.submit(getitem, future, number))
     return WorkerGroups(_submitted(device, join, [parts[key] for key in sorted(parts)]), device)

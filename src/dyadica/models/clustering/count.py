@@ -34,9 +34,9 @@ def search(score: Callable[[int], float], most: int) -> dict[int, float]:
 def silhouette(rows: np.ndarray, labels: np.ndarray) -> float:
     """The mean silhouette by cosine distance, for rows of length 1, in linear time."""
     members = np.eye(labels.max() + 1)[labels]
-    sizes, own = members.sum(axis=0), (np.arange(len(rows)), labels)
+    sizes, assigned = members.sum(axis=0), (np.arange(len(rows)), labels)
     distances = (sizes - rows @ (rows.T @ members)).clip(0)  # summed over each cluster
-    inside = distances[own] / np.maximum(sizes[labels] - 1, 1)
+    inside = distances[assigned] / np.maximum(sizes[labels] - 1, 1)
     distances = np.where((members == 0) & (sizes > 0), distances / np.maximum(sizes, 1), np.inf)
     outside = distances.min(axis=1)
     counts = (sizes[labels] > 1) & np.isfinite(outside)

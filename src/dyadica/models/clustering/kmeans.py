@@ -32,7 +32,7 @@ Statistics = tuple[Array, np.ndarray, float]  # the clusters' totals and sizes, 
 
 
 @dataclass
-class Centres(State):
+class KMeansState(State):
     view: View
     squares: np.ndarray  # the centres' squared lengths
     sizes: np.ndarray = field(default_factory=lambda: np.ones(0))
@@ -50,7 +50,7 @@ def assign(block: Block, H: Array, squares: np.ndarray) -> float:
     return float(xp.sum(kept["misfit"], dtype=xp.float64))
 
 
-def _label(block: Block, state: Centres) -> float:
+def _label(block: Block, state: KMeansState) -> float:
     loss = assign(block, state.H, state.squares)
     block.W = block.kept["label"][:, None]
     return loss
@@ -74,7 +74,7 @@ def tries(shape: tuple[int, int], k: int) -> int:
 
 def centres_along(
     data: Blocks, V: Array, k: int, seed: int, view: View, effort: int = 1
-) -> Centres:
+) -> KMeansState:
     """Cluster a sample of the placed points along some directions, and give centres to match."""
     sample, weights = seeding.sample(data, V, k, seed, effort)
     # Rows of one length differ in direction alone; their projections' lengths would mislead.
@@ -83,16 +83,18 @@ def centres_along(
     solver = KMeansSolver(n_components=k, spherical=by_angle, sample_weight=weights, tol=1e-3)
 
     def tried(random: np.random.Generator) -> Fit:
-        start = Fit(seeding.spread_out(sample, weights, k, random).T)
+        start = Fit(seeding.kmeans_plus_plus(sample, weights, k, random).T)
         return solver.fit(sample, given=start, widen=False)
 
     each = parallel_map if sample.size * k > SPAN_WORK else map  # small ones fight for the GIL
     fits = each(tried, np.random.default_rng(seed).spawn(TRIES))
     centres = min(fits, key=lambda fit: fit.losses[-1]).H
-    return Centres(dense.multiply(V, centres), view, _squares(centres))
+    return KMeansState(dense.multiply(V, centres), view, _squares(centres))
 
 
-def _first_centres(data: Blocks, k: int, seed: int, view: View, mass: np.ndarray | None) -> Centres:
+def _first_centres(
+    data: Blocks, k: int, seed: int, view: View, mass: np.ndarray | None
+) -> KMeansState:
     """Place the blocks' points, and find centres to start from.
 
     Narrow data starts from k-means++. In wide data single rows share too little to be centres, so
@@ -105,8 +107,8 @@ def _first_centres(data: Blocks, k: int, seed: int, view: View, mass: np.ndarray
         if tries(data.shape, k) > 1:
             return centres_along(data, every, k, seed, view)
         sample, weights = seeding.sample(data, every, k, seed)
-        H = seeding.spread_out(sample, weights, k, np.random.default_rng(seed)).T
-        return Centres(dense.copy_of(H, data.X), view, _squares(H))
+        H = seeding.kmeans_plus_plus(sample, weights, k, np.random.default_rng(seed)).T
+        return KMeansState(dense.copy_of(H, data.X), view, _squares(H))
     unchanged = view.scales is None and view.origin is None and not view.spherical
     V = leading_subspace(data if unchanged else data.derive(view), rank, seed, SUBSPACE_PASSES)[1]
     data.sum(points.place, view, mass)
@@ -114,7 +116,7 @@ def _first_centres(data: Blocks, k: int, seed: int, view: View, mass: np.ndarray
 
 
 @dataclass(frozen=True, kw_only=True)
-class KMeansSolver(ClusterSolver[Centres, Statistics]):
+class KMeansSolver(ClusterSolver[KMeansState, Statistics]):
     """H holds the centres. A row's factors are its distances from them."""
 
     name = "k-means"
@@ -152,7 +154,7 @@ class KMeansSolver(ClusterSolver[Centres, Statistics]):
         H = H if view.scales is None else H * view.scales[:, None]
         return dense.copy_of(points.unit_rows(H.T).T if self.spherical else H, like)
 
-    def start(self, data: Blocks, seed: int, given: Fit | None) -> Centres:
+    def start(self, data: Blocks, seed: int, given: Fit | None) -> KMeansState:
         points.check_count(self.k, data.shape[0])
         view = self._view(data.shape[1], points.origin_of(data))
         mass = _weights("sample_weight", self.sample_weight, data.shape[0])
@@ -160,10 +162,10 @@ class KMeansSolver(ClusterSolver[Centres, Statistics]):
             return _first_centres(data, self.k, seed, view, mass)
         data.sum(points.place, view, mass)
         H = self._centres(given.H, view, data.X)
-        return Centres(H, view, _squares(H))
+        return KMeansState(H, view, _squares(H))
 
     @staticmethod  # so that the sample weights do not travel with every step
-    def local_step(block: Block, state: Centres) -> Statistics:
+    def local_step(block: Block, state: KMeansState) -> Statistics:
         loss, k = assign(block, state.H, state.squares), len(state.squares)
         labels, mass = block.kept["label"], block.kept["mass"]
         totals, sizes = (
@@ -172,7 +174,7 @@ class KMeansSolver(ClusterSolver[Centres, Statistics]):
         )
         return totals, on_host(sizes)[0], loss
 
-    def global_step(self, statistics: Statistics, state: Centres) -> float:
+    def global_step(self, statistics: Statistics, state: KMeansState) -> float:
         totals, sizes, loss = statistics
         divisors = np.sqrt(_squares(totals)) if self.spherical else sizes
         state.H = dense.scale_columns(totals, 1 / np.maximum(divisors, TINY))
@@ -181,14 +183,14 @@ class KMeansSolver(ClusterSolver[Centres, Statistics]):
         state.steady_from = 1
         return loss * self._length**2
 
-    def iterate(self, data: Blocks, state: Centres) -> float:
+    def iterate(self, data: Blocks, state: KMeansState) -> float:
         loss = super().iterate(data, state)
         if len(empty := np.flatnonzero(state.sizes == 0)):
             points.reseed(data, state.H, empty)
         state.squares = _squares(state.H)
         return loss
 
-    def finish(self, data: Blocks, state: Centres) -> Fit:
+    def finish(self, data: Blocks, state: KMeansState) -> Fit:
         loss, labels = points.row_results(data, _label, state)
         H, view = dense.to_host(state.H), state.view
         if view.scales is not None:  # a column without weight has no say, and stays at the origin

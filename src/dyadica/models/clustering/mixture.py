@@ -40,7 +40,7 @@ Statistics = tuple[np.ndarray, Array, Array, float]  # sizes, totals, second mom
 
 
 @dataclass
-class Mixture(State):
+class MixtureState(State):
     """H holds the means. The rest is in the form that scoring rows needs."""
 
     origin: np.ndarray | None
@@ -59,7 +59,7 @@ def _place_squares(block: Block) -> None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class MixtureSolver(ClusterSolver[Mixture, Statistics]):
+class MixtureSolver(ClusterSolver[MixtureState, Statistics]):
     """H holds the means. A row's factors are the logs of its joint density with each cluster."""
 
     name = "Gaussian mixture"
@@ -120,13 +120,13 @@ class MixtureSolver(ClusterSolver[Mixture, Statistics]):
                 "columns with TruncatedSVD first."
             )
 
-    def start(self, data: Blocks, seed: int, given: Fit | None) -> Mixture:
+    def start(self, data: Blocks, seed: int, given: Fit | None) -> MixtureState:
         points.check_count(self.k, data.shape[0])
         self._check_memory_for(data.X, data.shape[1])
         filled = data.sum(points.entries) / math.prod(data.shape)
         centres = self._first_centres(data, seed, given, filled)
         data.sum(_place_squares)
-        state = Mixture(centres.H, centres.view.origin)
+        state = MixtureState(centres.H, centres.view.origin)
         statistics = data.sum(self._first_step, centres)
         state.floor = self._floor(data, statistics, filled)
         state.shrinkage = self._shrinkage(filled, data.shape[1])
@@ -142,7 +142,7 @@ class MixtureSolver(ClusterSolver[Mixture, Statistics]):
 
     def _first_centres(
         self, data: Blocks, seed: int, given: Fit | None, filled: float
-    ) -> kmeans.Centres:
+    ) -> kmeans.KMeansState:
         if given is None and data.shape[1] > kmeans.NARROW and filled < LIKE_TEXT:
             # k-means on the words themselves would be held by each row's own rare words.
             V, view = word_vectors(data, 2 * self.k + 8, seed), View(origin=points.origin_of(data))
@@ -155,7 +155,7 @@ class MixtureSolver(ClusterSolver[Mixture, Statistics]):
             losses.append(lloyd.iterate(data, centres))
         return centres
 
-    def _first_step(self, block: Block, centres: kmeans.Centres) -> Statistics:
+    def _first_step(self, block: Block, centres: kmeans.KMeansState) -> Statistics:
         kmeans.assign(block, centres.H, centres.squares)
         labels, block.W = block.kept["label"], block.scratch("members", len(block.rows), self.k)
         clusters = dense.namespace(labels).arange(self.k, device=labels.device)
@@ -219,7 +219,7 @@ class MixtureSolver(ClusterSolver[Mixture, Statistics]):
         width = 1 if self.covariance_type == "tied_diag" else like.shape[1]
         return dense.copy_of(variances.reshape(width, -1).T, like)
 
-    def _prepare_scoring(self, state: Mixture) -> None:
+    def _prepare_scoring(self, state: MixtureState) -> None:
         H, xp = state.H, dense.namespace(state.H)
         if self.is_full:
             values, vectors = np.linalg.eigh(state.variances)
@@ -251,7 +251,7 @@ class MixtureSolver(ClusterSolver[Mixture, Statistics]):
                 "A cluster has no variance in some direction. Raise reg_covar, or leave it unset."
             )
 
-    def _log_joint(self, block: Block, state: Mixture) -> float:
+    def _log_joint(self, block: Block, state: MixtureState) -> float:
         """Put log(share x density) in W, less a common part, which is returned."""
         X, rows, H = block.kept["points"], len(block.rows), state.H
         block.W, xp = block.scratch("members", rows, self.k), dense.namespace(H)
@@ -282,7 +282,7 @@ class MixtureSolver(ClusterSolver[Mixture, Statistics]):
             return points.column_totals(X, R), seconds
         return points.column_totals(X, R), points.column_totals(block.kept["squared"], R)
 
-    def local_step(self, block: Block, state: Mixture) -> Statistics:
+    def local_step(self, block: Block, state: MixtureState) -> Statistics:
         common, xp = self._log_joint(block, state), dense.namespace(state.H)
         ones = dense.full((self.k, 1), 1, state.H)
 
@@ -300,7 +300,7 @@ class MixtureSolver(ClusterSolver[Mixture, Statistics]):
         )
         return sizes, *self._moments(block), likelihood + common * len(block.W)
 
-    def _maximise(self, statistics: Statistics, state: Mixture) -> None:
+    def _maximise(self, statistics: Statistics, state: MixtureState) -> None:
         sizes, totals, seconds, _ = statistics
         state.empty, sizes = np.flatnonzero(sizes < EMPTY), np.maximum(sizes, EMPTY)
         state.shares, state.H = sizes / sizes.sum(), dense.scale_columns(totals, 1 / sizes)
@@ -322,11 +322,11 @@ class MixtureSolver(ClusterSolver[Mixture, Statistics]):
             seconds = dense.asarray_like(dense.column_sums(seconds)[None] / len(seconds), totals)
         state.variances = seconds
 
-    def global_step(self, statistics: Statistics, state: Mixture) -> float:
+    def global_step(self, statistics: Statistics, state: MixtureState) -> float:
         self._maximise(statistics, state)
         return -statistics[3] / statistics[0].sum()
 
-    def iterate(self, data: Blocks, state: Mixture) -> float:
+    def iterate(self, data: Blocks, state: MixtureState) -> float:
         loss = super().iterate(data, state)
         if len(state.empty):
             points.reseed(data, state.H, state.empty)
@@ -339,11 +339,11 @@ class MixtureSolver(ClusterSolver[Mixture, Statistics]):
         """As in scikit-learn: the mean log likelihood has moved by less than `tol`."""
         return len(losses) > 1 and abs(losses[-1] - losses[-2]) < self.tol
 
-    def _label(self, block: Block, state: Mixture) -> None:
+    def _label(self, block: Block, state: MixtureState) -> None:
         self._log_joint(block, state)
         block.W = dense.namespace(block.W).argmax(block.W, axis=1, keepdims=True)
 
-    def finish(self, data: Blocks, state: Mixture) -> Fit:
+    def finish(self, data: Blocks, state: MixtureState) -> Fit:
         labels, H = points.row_results(data, self._label, state)[1], dense.to_host(state.H)
         variances = state.variances if self.is_full else dense.to_host(state.variances).T
         learned = {
@@ -368,13 +368,13 @@ class MixtureSolver(ClusterSolver[Mixture, Statistics]):
         precisions = (vectors**2 / np.maximum(values, least)[..., None, :]).sum(axis=-1)
         return float(((squares + np.diagonal(variances, 0, -2, -1)) * precisions).max())
 
-    def _fitted(self, block: Block, fit: Fit) -> Mixture:
+    def _fitted(self, block: Block, fit: Fit) -> MixtureState:
         self._check_memory_for(block.X, len(fit.H))
         H, origin = fit.H, None
         if not dense.is_sparse(block.X):
             origin = points.origin_near(H.T, block.X)
             H = H if origin is None else H - origin[:, None]
-        state = Mixture(dense.copy_of(H, block.X), origin, float(fit.learned["floor"]))
+        state = MixtureState(dense.copy_of(H, block.X), origin, float(fit.learned["floor"]))
         state.shrinkage = float(fit.learned.get("shrinkage", 0))
         state.shares = fit.learned["shares"]
         state.variances = self._inside(fit.learned["variances"], state.H)

@@ -47,20 +47,19 @@ def sample(
     Half of the chance goes by squared length, so that a small, distant group is not missed.
     """
     size, (mass, squares, _) = effort * sample_size(k), data.sum(_moments)
-    rates = size / 2 / mass, size / 2 / max(squares, TINY)
-    parts = sorted(
-        data.sum(
-            _draw, V, (1e20, 0.0) if data.shape[0] <= size else tuple(map(float, rates)), seed
-        ),
-        key=lambda part: part[0],
-    )
-    drawn, weights = (np.concatenate([part[side] for part in parts]) for side in (1, 2))
+    rates = float(size / 2 / mass), float(size / 2 / max(squares, TINY))
+    parts = data.sum(_draw, V, (1e20, 0.0) if data.shape[0] <= size else rates, seed)
+    parts.sort(key=lambda part: part[0])
+    drawn = np.concatenate([rows for _, rows, _ in parts])
+    weights = np.concatenate([weights for _, _, weights in parts])
     if len(drawn) < k:  # most rows have no weight
         return np.resize(drawn, (k, drawn.shape[1])), np.pad(weights, (0, k - len(drawn)))
     return drawn, weights
 
 
-def spread_out(X: np.ndarray, mass: np.ndarray, k: int, random: np.random.Generator) -> np.ndarray:
+def kmeans_plus_plus(
+    X: np.ndarray, mass: np.ndarray, k: int, random: np.random.Generator
+) -> np.ndarray:
     """Greedy k-means++: each centre is the best of a few rows drawn by their squared distance."""
     # Sorted, so that the rows' order does not matter, and a weight of 2 is the same as a copy.
     order = np.argsort(X @ random.normal(size=X.shape[1]), kind="stable")

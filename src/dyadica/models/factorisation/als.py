@@ -12,13 +12,14 @@ every conjugate-gradient step.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
+from dyadica import schema
 from dyadica.engine import dense
 from dyadica.engine.blocks import Block, Blocks
-from dyadica.engine.matrix import Array, Matrix, as_sparse
+from dyadica.engine.matrix import Array, HostMatrix, Matrix, as_sparse
 from dyadica.engine.operations import ridge
 from dyadica.messages import check_number
 from dyadica.models.factorisation import starts
@@ -28,7 +29,7 @@ START_SIZE = 0.02
 
 
 @dataclass
-class Sides(State):
+class ALSState(State):
     """H is None: the column factors are the row factors of the transpose."""
 
     gram: np.ndarray  # of the side that was solved last
@@ -41,7 +42,7 @@ def _rotate(block: Block, rotation: np.ndarray) -> None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ALSSolver(Solver):
+class ALSSolver(Solver[ALSState, None]):
     name = "ALS"
     default_rank = 64
     window = 1
@@ -57,14 +58,18 @@ class ALSSolver(Solver):
         check_number("alpha", self.alpha)
         check_number("regularization", self.regularization or 0)
 
-    def prepare(self, X: Any) -> tuple["ALSSolver", Matrix]:
+    @property
+    def learns(self) -> schema.Layout:
+        return {"squares": schema.Array("k"), "penalty": schema.Array(least=0)}
+
+    def prepare(self, X: HostMatrix) -> tuple["ALSSolver", Matrix]:
         solver, matrix = super().prepare(X)
         return solver, as_sparse(matrix)
 
     def _confidence(self, block: Block) -> float:
         return block.X.nnz + self.alpha * dense.total(block.X)
 
-    def start(self, data: Blocks, seed: int, given: Fit | None) -> Sides:
+    def start(self, data: Blocks, seed: int, given: Fit | None) -> ALSState:
         H = starts.random_start(data, self.k, seed, -START_SIZE, START_SIZE)
         if given is not None:
             H = dense.copy_of(given.H, H)
@@ -76,10 +81,15 @@ class ALSSolver(Solver):
         if penalty is None:
             typical = 2 * confidence / sum(data.shape)
             penalty = min(2 * np.sqrt(typical), typical / 4)
-        return Sides(None, dense.gram(H), confidence, penalty)
+        return ALSState(None, dense.gram(H), confidence, penalty)
 
     def solve(
-        self, block: Block, H: Array, learned: Mapping[str, Any], steps: int, instead: Array = None
+        self,
+        block: Block,
+        H: Array,
+        learned: Mapping[str, np.ndarray],
+        steps: int,
+        instead: Array = None,
     ) -> float:
         """Improve the block's factors against an H whose Gram matrix is diag(learned["squares"]).
 
@@ -91,8 +101,8 @@ class ALSSolver(Solver):
             H,
             block.W,
             # Without any penalty, directions that H lacks would be solved from rounding noise.
-            diagonal=squares + max(learned["penalty"], 1e-6 * squares.max()),
-            spread=squares / block.X.shape[1],
+            diagonal=squares + max(float(learned["penalty"]), 1e-6 * squares.max()),
+            mean_square=squares / block.X.shape[1],
             weight=(0, self.alpha),
             target=(1, self.alpha) if instead is None else (0, 0),
             pull=0.0 if instead is None else instead,
@@ -100,22 +110,22 @@ class ALSSolver(Solver):
         )
 
     def _half_step(
-        self, block: Block, H: Array, learned: Mapping[str, Any], rotation: np.ndarray
+        self, block: Block, H: Array, learned: Mapping[str, np.ndarray], rotation: np.ndarray
     ) -> tuple[float, np.ndarray]:
         _rotate(block, rotation)
         return self.solve(block, H, learned, self.steps), dense.gram(block.W)
 
-    def iterate(self, data: Blocks, state: Sides) -> float:
+    def iterate(self, data: Blocks, state: ALSState) -> float:
         for side, other in (data, data.T), (data.T, data):
             squares, rotation = np.linalg.eigh(state.gram)
             other.sum(_rotate, rotation)
-            learned = {"squares": squares, "penalty": state.penalty}
+            learned = {"squares": squares, "penalty": np.array(state.penalty)}
             value, state.gram = side.sum(
                 self._half_step, other.factors_for_transpose(), learned, rotation
             )
         return value + state.confidence + state.penalty * squares.sum()
 
-    def finish(self, data: Blocks, state: Sides) -> Fit:
+    def finish(self, data: Blocks, state: ALSState) -> Fit:
         # Any rotation fits as well. Fix one: H's principal axes, strongest first, summing above 0.
         squares, rotation = (part[..., ::-1] for part in np.linalg.eigh(state.gram))
         sums = dense.column_sums(data.T.row_factors())

@@ -1,7 +1,7 @@
 """What the models that choose actual rows share. All of it runs in this process's memory."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from dyadica.engine.matrix import Matrix, Sparse, checked
 from dyadica.engine.operations import product
 from dyadica.engine.weighting import row_sums
 from dyadica.messages import InputError
-from dyadica.models.fitting import Fit, Solver
+from dyadica.models.fitting import Fit, Solver, StateT, StatisticsT
 
 BATCH = 32  # rows made dense at a time
 ROUNDING = 2e-6  # of the squared norm: a smaller gain or error is none
@@ -23,7 +23,7 @@ def lengths_of(X: Matrix) -> np.ndarray:
     return np.sqrt(row_sums(X.with_values(X.data**2)) if isinstance(X, Sparse) else np.vecdot(X, X))
 
 
-def safe_divide(values: Any, sizes: np.ndarray) -> np.ndarray:
+def safe_divide(values: float | np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """values / sizes, and zero where the size is."""
     return values / np.where(sizes > 0, sizes, np.inf)
 
@@ -72,14 +72,16 @@ def explained_by(G: np.ndarray, B: np.ndarray, W: np.ndarray) -> float:
     return 2 * dense.inner(W, B) - float(np.vdot(dense.gram(W), G))
 
 
-def best_weights(G: np.ndarray, B: np.ndarray, start: Any = None) -> tuple[np.ndarray, float]:
+def best_weights(
+    G: np.ndarray, B: np.ndarray, start: np.ndarray | None = None
+) -> tuple[np.ndarray, float]:
     """Non-negative least-squares weights, and the squared norm that they explain."""
     W = exact_nnls(G, np.ascontiguousarray(B), start)
     return W, explained_by(G, B, W)
 
 
 @dataclass(frozen=True, kw_only=True)
-class AnchorSolver(Solver):
+class AnchorSolver(Solver[StateT, StatisticsT]):
     """A row's weights are the best non-negative ones for H."""
 
     accepts: ClassVar = {"non_negative": True, "rescale": True}

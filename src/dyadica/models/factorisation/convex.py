@@ -117,14 +117,14 @@ def _typical(choices: list[np.ndarray]) -> np.ndarray:
 
 
 @dataclass
-class Choices(State):
+class ConvexState(State):
     centres: np.ndarray  # of length 1, like H at the start
     rows: np.ndarray
     energy: float
 
 
 @dataclass(frozen=True, kw_only=True)
-class ConvexSolver(anchors.AnchorSolver):
+class ConvexSolver(anchors.AnchorSolver[ConvexState, tuple[np.ndarray, np.ndarray]]):
     """The start is the choice, and the iterations refine it."""
 
     name = "ConvexNMF"
@@ -159,7 +159,7 @@ class ConvexSolver(anchors.AnchorSolver):
         ranked = np.lexsort((-shares, -use))[: max(self.k, np.count_nonzero(use > CHOSEN))]
         return Y.take(_pruned(G, shares, ranked, self.k), axis=1)
 
-    def start(self, data: Blocks, seed: int, given: Fit | None) -> Choices:
+    def start(self, data: Blocks, seed: int, given: Fit | None) -> ConvexState:
         self._check(data.shape, given)
         X, energy, lengths = data.X, data.sum(squared_norm), anchors.lengths_of(data.X)
 
@@ -180,13 +180,13 @@ class ConvexSolver(anchors.AnchorSolver):
                     rows[factor] = np.argmax(cosines[factor])
                     cosines[:, rows[factor]] = -1
         centres = centres if self.refine else _unit(as_factors(X, rows))
-        return Choices(centres.copy(), centres, rows, energy)
+        return ConvexState(centres.copy(), centres, rows, energy)
 
-    def local_step(self, block: Block, state: Choices) -> tuple[np.ndarray, np.ndarray]:
+    def local_step(self, block: Block, state: ConvexState) -> tuple[np.ndarray, np.ndarray]:
         block.W = exact_nnls(dense.gram(state.H), product(block.X, state.H), block.W)
         return product(block.X.T, block.W), dense.gram(block.W)
 
-    def global_step(self, statistics: tuple[np.ndarray, np.ndarray], state: Choices) -> float:
+    def global_step(self, statistics: tuple[np.ndarray, np.ndarray], state: ConvexState) -> float:
         (XtW, WtW), H = statistics, state.H
         for factor in np.flatnonzero(np.diag(WtW) > TINY):
             old, centre = H[:, factor], state.centres[:, factor]
@@ -199,7 +199,7 @@ class ConvexSolver(anchors.AnchorSolver):
         error = state.energy / 2 - dense.inner(XtW, H) + np.vdot(WtW, dense.gram(H)) / 2
         return max(error, 0) * self.unit**2
 
-    def finish(self, data: Blocks, state: Choices) -> Fit:
+    def finish(self, data: Blocks, state: ConvexState) -> Fit:
         H = as_factors(data.X, state.rows)
         if self.refine:  # each as long as its row, so that a pure row has a weight near 1
             H = _unit(state.H) * np.linalg.norm(H, axis=0)

@@ -9,7 +9,6 @@ choices, one at a time, for better ones from a pool of rows that lie near the fa
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -34,7 +33,7 @@ def _squares(A: np.ndarray) -> np.ndarray:
 
 
 @dataclass(init=False, eq=False)
-class Search:
+class SwapSearch:
     """A choice among a pool of rows, which are scaled to length 1. Large data is sampled."""
 
     pool: np.ndarray
@@ -66,10 +65,12 @@ class Search:
     def rows(self) -> np.ndarray:
         return self.pool[self.chosen]
 
-    def _weigh(self, chosen: np.ndarray, B: np.ndarray, start: Any) -> tuple[np.ndarray, float]:
+    def _weigh(
+        self, chosen: np.ndarray, B: np.ndarray, start: np.ndarray | None
+    ) -> tuple[np.ndarray, float]:
         return best_weights(self.G[np.ix_(chosen, chosen)], B, start)
 
-    def _slopes(self, chosen: np.ndarray, judges: Any, W: np.ndarray) -> np.ndarray:
+    def _slopes(self, chosen: np.ndarray, judges: np.ndarray | slice, W: np.ndarray) -> np.ndarray:
         """What each row of the pool could still explain of these judges, at weights W."""
         slopes = dense.multiply(W, self.G[chosen])
         return np.maximum(np.subtract(self.K[judges], slopes, out=slopes), 0, out=slopes)
@@ -138,13 +139,13 @@ def _link(CtC: np.ndarray, target: np.ndarray, RRt: np.ndarray) -> np.ndarray:
 
 
 @dataclass
-class Searches(State):
-    sides: dict[str, Search]
+class CURState(State):
+    sides: dict[str, SwapSearch]
     energy: float
 
 
 @dataclass(frozen=True, kw_only=True)
-class CURSolver(anchors.AnchorSolver):
+class CURSolver(anchors.AnchorSolver[CURState, None]):
     """An iteration tries each choice once. For "both" the loss is the mean of the two sides'."""
 
     name = "CUR"
@@ -164,21 +165,21 @@ class CURSolver(anchors.AnchorSolver):
         link = {"link": schema.Array("k k")} if self.select == "both" else {}
         return {**chosen, **link, "error": schema.Array()}
 
-    def start(self, data: Blocks, seed: int, given: Fit | None) -> Searches:
+    def start(self, data: Blocks, seed: int, given: Fit | None) -> CURState:
         self._check(data.shape, given)
         free = FrobeniusSolver(n_components=self.k, max_iter=50).fit(data.X, seed)
         sides = {}
         if self.select != "columns":
-            sides["rows"] = Search(data.X, free.H, seed)
+            sides["rows"] = SwapSearch(data.X, free.H, seed)
         if self.select != "rows":
-            sides["columns"] = Search(data.X.T, np.asarray(free.W), seed)
-        return Searches(None, sides, data.sum(squared_norm))
+            sides["columns"] = SwapSearch(data.X.T, np.asarray(free.W), seed)
+        return CURState(None, sides, data.sum(squared_norm))
 
-    def iterate(self, data: Blocks, state: Searches) -> float:
+    def iterate(self, data: Blocks, state: CURState) -> float:
         left = np.mean([side.sweep() for side in state.sides.values()])
         return float(left) * state.energy / 2 * self.unit**2
 
-    def finish(self, data: Blocks, state: Searches) -> Fit:
+    def finish(self, data: Blocks, state: CURState) -> Fit:
         X, learned = data.X, {name: side.rows for name, side in state.sides.items()}
         if self.select == "columns":
             C = as_factors(X.T, learned["columns"])

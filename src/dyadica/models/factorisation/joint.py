@@ -8,19 +8,26 @@ other rows absent entries are zeros. It is NMF of the views side by side, each o
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TypedDict, Unpack
 
 import numpy as np
 from scipy import sparse
 
 from dyadica.engine import dense
-from dyadica.engine.matrix import Matrix, Sparse, checked
+from dyadica.engine.matrix import HostMatrix, Matrix, Sparse, checked
 from dyadica.messages import DyadicaError, InputError, check_number
 from dyadica.models.factorisation.nmf.patches import Patches, PatchSolver
 from dyadica.models.fitting import Fit
 
 
-def _checked(views: Sequence[Any]) -> list[tuple[Matrix, float]]:
+class LoopSettings(TypedDict, total=False):
+    n_components: int | None
+    max_iter: int
+    n_init: int
+    tol: float
+
+
+def _checked(views: Sequence[HostMatrix]) -> list[tuple[Matrix, float]]:
     matrices = []
     for number, view in enumerate(views):
         try:
@@ -33,7 +40,7 @@ def _checked(views: Sequence[Any]) -> list[tuple[Matrix, float]]:
     return matrices
 
 
-def _side_by_side(views: Sequence[Matrix], scales: Sequence[float]) -> tuple[Any, Patches]:
+def _side_by_side(views: Sequence[Matrix], scales: Sequence[float]) -> tuple[HostMatrix, Patches]:
     present = [X.row_lengths > 0 if isinstance(X, Sparse) else X.any(axis=1) for X in views]
     known, groups = np.unique(np.column_stack(present), axis=0, return_inverse=True)
     owners = np.repeat(np.arange(len(views)), [X.shape[1] for X in views])
@@ -49,7 +56,12 @@ def _side_by_side(views: Sequence[Matrix], scales: Sequence[float]) -> tuple[Any
 
 
 def fit_views(
-    views: Sequence[Any], weights: Any, seed: int, H: Any = None, verbose: bool = False, **rest: Any
+    views: Sequence[HostMatrix],
+    weights: Sequence[float] | np.ndarray | None,
+    seed: int,
+    H: np.ndarray | None = None,
+    verbose: bool = False,
+    **rest: Unpack[LoopSettings],
 ) -> Fit:
     """H is the views' own H_m, one below another, in the views' own units."""
     weights = np.ones(len(views)) if weights is None else weights
@@ -76,20 +88,20 @@ def fit_views(
     )
 
 
-def transform_views(views: Sequence[Any], fit: Fit) -> np.ndarray:
+def transform_views(views: Sequence[HostMatrix | None], fit: Fit) -> np.ndarray:
     """Each row's W, from the views that it has. A view that is None is missing for every row."""
     sizes, scales = fit.learned["sizes"], fit.learned["scales"]
     given = [view for view in views if view is not None]
     if len(views) != len(sizes) or not given:
         raise InputError(f"Give {len(sizes)} views, with None for some that are missing.")
     blank = (sparse.csr_array((given[0].shape[0], size), dtype=np.float32) for size in sizes)
-    views = [empty if view is None else view for view, empty in zip(views, blank, strict=True)]
-    for number, (view, size) in enumerate(zip(views, sizes, strict=True)):
+    filled = [empty if view is None else view for view, empty in zip(views, blank, strict=True)]
+    for number, (view, size) in enumerate(zip(filled, sizes, strict=True)):
         if view.shape[1] != size:
             raise InputError(f"View {number} must have {size} columns; got {view.shape[1]}.")
-    matrices, units = zip(*_checked(views), strict=True)
+    matrices, units = zip(*_checked(filled), strict=True)
     stacked, patches = _side_by_side(matrices, scales * units)
     H = (fit.H * np.repeat(scales, sizes)[:, None]).astype(np.float32)
-    return PatchSolver(patches=patches, doubt=float(fit.learned["doubt"])).transform(
-        stacked, Fit(H)
-    )
+    return PatchSolver(
+        patches=patches, unknown_weight=float(fit.learned["unknown_weight"])
+    ).transform(stacked, Fit(H))

@@ -32,7 +32,7 @@ WIDEST_SPECTRUM = 2.0**13  # in float32, a variance this far below the first is 
 
 
 @dataclass
-class Components(State):
+class PCAState(State):
     rows: int
     means: np.ndarray  # of the shifted data
     scatter: float  # the sum of squares about the means
@@ -96,7 +96,7 @@ def _falling(G: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class PCASolver(Solver[Components, None]):
+class PCASolver(Solver[PCAState, None]):
     """H holds the components, and a row's factors are its coordinates about the mean."""
 
     name = "PCA"
@@ -159,7 +159,7 @@ class PCASolver(Solver[Components, None]):
         most = min(self.max_iter, DENSE_ROUNDS) if brief else self.max_iter
         return replace(self, unit=unit, route=route, offset=offset, max_iter=most), matrix
 
-    def start(self, data: Blocks, seed: int, given: Fit | None) -> Components:
+    def start(self, data: Blocks, seed: int, given: Fit | None) -> PCAState:
         rows, columns = data.shape
         if self.k > min(data.shape):
             raise InputError(
@@ -167,14 +167,13 @@ class PCASolver(Solver[Components, None]):
                 f"{min(data.shape)}; got {self.k}."
             )
         if self.route == "columns":
+            assert self.offset is not None
             sums, G = data.sum(_moments, self.offset / self.unit)
             G -= np.outer(sums, sums / rows)
             squares, V = _falling(G, self.k)
-            return Components(
-                dense.asarray_like(V, data.X), rows, sums / rows, np.trace(G), squares
-            )
+            return PCAState(dense.asarray_like(V, data.X), rows, sums / rows, np.trace(G), squares)
         means = data.sum(column_totals) / rows
-        state = Components(None, rows, means, data.sum(squared_norm) - rows * means @ means)
+        state = PCAState(None, rows, means, data.sum(squared_norm) - rows * means @ means)
         if self.route == "rows":
             G = dense.gram(data.X.T)
             G -= G.mean(axis=0)
@@ -191,16 +190,16 @@ class PCASolver(Solver[Components, None]):
         self._rotate(data, Q, state)
         return state
 
-    def _times(self, data: Blocks, Q: Array, state: Components) -> Array:
+    def _times(self, data: Blocks, Q: Array, state: PCAState) -> Array:
         return data.sum(_scatter_times, Q, dense.asarray_like(state.means, Q) @ Q)
 
-    def _rotate(self, data: Blocks, Q: Array, state: Components) -> None:
+    def _rotate(self, data: Blocks, Q: Array, state: PCAState) -> None:
         """Take the best components within the span of Q (Rayleigh-Ritz)."""
         image = self._times(data, Q := dense.orthonormalise(Q), state)
         state.squares, rotation = _falling(dense.gram(Q, image), Q.shape[1])
         state.H, state.image = (dense.multiply(A, rotation, out=A) for A in (Q, image))
 
-    def _filtered(self, data: Blocks, state: Components) -> Array:
+    def _filtered(self, data: Blocks, state: PCAState) -> Array:
         """T(2 S / bound - 1) H, for the scatter matrix S. T is at most 1 below the bound."""
         rounding = float(np.finfo(state.H.dtype).eps)
         bound = max(state.squares[-1], rounding * state.squares[0])
@@ -223,7 +222,7 @@ class PCASolver(Solver[Components, None]):
             older, Q = Q, image
         return Q
 
-    def iterate(self, data: Blocks, state: Components) -> float:
+    def iterate(self, data: Blocks, state: PCAState) -> float:
         if self.route == "iterative" and state.squares[0] > 0:
             self._rotate(data, self._filtered(data, state), state)
         # Minus the variance that is explained, so that `tol` is a share of that.
@@ -238,7 +237,7 @@ class PCASolver(Solver[Components, None]):
             gain *= gain / (earlier[0] - gain)
         return bool(gain <= self.tol * -losses[-1])
 
-    def finish(self, data: Blocks, state: Components) -> Fit:
+    def finish(self, data: Blocks, state: PCAState) -> Fit:
         k = self.k
         if self.share is not None:
             k = 1 + int(np.searchsorted(state.squares[:k].cumsum(), self.share * state.scatter))

@@ -3,12 +3,11 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from dyadica.engine import dense
-from dyadica.engine.matrix import MAX_RANK, Matrix, Sparse, checked
+from dyadica.engine.matrix import MAX_RANK, HostMatrix, Matrix, Sparse, as_sparse, checked
 from dyadica.engine.operations import product, sampled
 from dyadica.engine.threads import serial_blas
 from dyadica.messages import (
@@ -46,37 +45,43 @@ def _as_good(errors: np.ndarray, least: np.ndarray) -> bool:
     return bool(excess.sum() <= min(chance, max(least.sum(), 0) / 4) + ROUNDING)
 
 
-def _parted(X: Matrix, held: np.ndarray) -> tuple[Matrix, Matrix]:
+def _parted(X: Matrix, held_out: np.ndarray) -> tuple[Matrix, Matrix]:
     if isinstance(X, Sparse):
-        return X.where(~held), X.where(held)
-    return np.where(held, 0, X), np.where(held, X, 0)
+        return X.where(~held_out), X.where(held_out)
+    return np.where(held_out, 0, X), np.where(held_out, X, 0)
 
 
-def _by_entries(X: Sparse, share: float, seed: int, settings: dict[str, Any]) -> tuple[Any, Scorer]:
+def _by_entries(
+    X: Sparse, share: float, seed: int, alpha: float, max_iter: int
+) -> tuple[Matrix, Scorer]:
     seen, hidden = _parted(X, np.random.default_rng(seed).random(X.nnz) < share)
 
     def squared_errors(k: int) -> np.ndarray:
-        fit = ObservedSolver(n_components=k, **settings).fit(seen, seed)
+        fit = ObservedSolver(n_components=k, alpha_W=alpha, max_iter=max_iter).fit(seen, seed)
         return _row_squares(hidden.with_values(sampled(hidden, fit.W, fit.H) - hidden.data))
 
     return hidden, squared_errors
 
 
-def _by_patches(X: Matrix, share: float, seed: int, settings: dict[str, Any]) -> tuple[Any, Scorer]:
+def _by_patches(
+    X: Matrix, share: float, seed: int, alpha: float, max_iter: int
+) -> tuple[Matrix, Scorer]:
     """Rows and columns are dealt into groups, and a cell is hidden where the two groups match.
 
     So zeros are hidden as often as other values, and yet need no storage.
     """
     count, random = min(round(1 / share), *X.shape), np.random.default_rng(seed)
     rows, columns = (random.permutation(size) % count for size in X.shape)
-    held = (
+    held_out = (
         X.by_entry(rows) == columns[X.indices] if dense.is_sparse(X) else rows[:, None] == columns
     )
-    (seen, hidden), diagonal = _parted(X, held), np.eye(count, dtype=bool)
+    (seen, hidden), diagonal = _parted(X, held_out), np.eye(count, dtype=bool)
     known, unknown = Patches(rows, columns, ~diagonal), Patches(rows, columns, diagonal)
 
     def squared_errors(k: int) -> np.ndarray:
-        fit = PatchSolver(n_components=k, patches=known, **settings).fit(seen, seed)
+        fit = PatchSolver(n_components=k, patches=known, alpha_W=alpha, max_iter=max_iter).fit(
+            seen, seed
+        )
         W = np.asarray(fit.W, np.float64)
         errors = _row_squares(hidden) - 2 * np.vecdot(product(hidden, fit.H), W)
         for group, G in zip(unknown.members, unknown.grams(fit.H, 0), strict=True):
@@ -87,7 +92,7 @@ def _by_patches(X: Matrix, share: float, seed: int, settings: dict[str, Any]) ->
 
 
 def held_out_rank(
-    X: Any,
+    X: HostMatrix,
     ranks: Iterable[int] | None,
     share: float,
     absent: str,
@@ -105,8 +110,11 @@ def held_out_rank(
     if not tried or min(X.shape) < 2:
         raise InputError("Choosing a rank needs two rows, two columns, and a rank to try.")
     X, unit = checked(X, non_negative=True, rescale=True, absent_is_unknown=absent == "unknown")
-    settings = {"alpha_W": alpha / unit, "max_iter": max_iter}  # the penalty follows the unit
-    hidden, score = (_by_patches if absent == "zero" else _by_entries)(X, share, seed, settings)
+    alpha /= unit  # the penalty follows the unit
+    if absent == "zero":
+        hidden, score = _by_patches(X, share, seed, alpha, max_iter)
+    else:
+        hidden, score = _by_entries(as_sparse(X), share, seed, alpha, max_iter)
     if not (energy := dense.total(hidden, np.square)):
         raise InputError("There are too few entries above zero to hold any out.")
     left: dict[int, np.ndarray] = {}

@@ -16,7 +16,7 @@ def data_total(block: Block) -> float:
     return dense.total(block.X)
 
 
-def spread(
+def uniform_between(
     rows: range, k: int, key: tuple[int, int], low: float, high: float, like: Array
 ) -> Array:
     factors = dense.scale_columns(dense.uniform(rows, k, key, like), high - low)
@@ -25,16 +25,16 @@ def spread(
 
 
 def _random_rows(block: Block, k: int, seed: int, low: float, high: float) -> None:
-    block.W = spread(block.rows, k, (seed, ROW_STREAM), low, high, block.X)
+    block.W = uniform_between(block.rows, k, (seed, ROW_STREAM), low, high, block.X)
 
 
 def random_start(data: Blocks, k: int, seed: int, low: float, high: float) -> Array:
     """Both factors uniform between two bounds."""
     data.sum(_random_rows, k, seed, low, high)
-    return spread(range(data.shape[1]), k, (seed, COLUMN_STREAM), low, high, data.X)
+    return uniform_between(range(data.shape[1]), k, (seed, COLUMN_STREAM), low, high, data.X)
 
 
-def given_rows(block: Block, W: np.ndarray) -> None:
+def given_rows(block: Block, W: Array) -> None:
     block.W = dense.copy_of(W[block.rows.start : block.rows.stop], block.X)
 
 

@@ -3,30 +3,30 @@
 import math
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from dyadica import schema
 from dyadica.engine import dense
 from dyadica.engine.blocks import Block, Blocks
-from dyadica.engine.matrix import Matrix, checked
+from dyadica.engine.matrix import HostMatrix, Matrix, checked
 from dyadica.engine.operations import TINY
 from dyadica.engine.threads import serial_blas
 from dyadica.messages import InputError
-from dyadica.models.fitting import Fit, Solver
+from dyadica.models.fitting import Fit, Solver, StateT, StatisticsT
 
 
 def _moments(block: Block) -> np.ndarray:
     return np.array([block.X.nnz, dense.total(block.X), dense.total(block.X, np.square)])
 
 
-def _standardise(block: Block, mean: float, spread: float) -> None:
-    block.X = block.X.with_values((block.X.data - np.float32(mean)) / np.float32(spread))
+def _standardise(block: Block, mean: float, deviation: float) -> None:
+    block.X = block.X.with_values((block.X.data - np.float32(mean)) / np.float32(deviation))
 
 
 @dataclass(frozen=True, kw_only=True)
-class RatingSolver(Solver):
+class RatingSolver(Solver[StateT, StatisticsT]):
     """A rating is `centre + unit * value`, and solvers see the values."""
 
     accepts: ClassVar = {"absent_is_unknown": True, "rescale": True}
@@ -43,32 +43,34 @@ class RatingSolver(Solver):
     def centred(self) -> bool:
         return True
 
-    def prepare(self, X: Any) -> tuple[Self, Matrix]:
+    def prepare(self, X: HostMatrix) -> tuple[Self, Matrix]:
         matrix, power = checked(X, **self.accepts)
         centre, unit = self.centre, self.unit
         if centre is None:
             if matrix.nnz == 0:
                 raise InputError("There is nothing to fit: no entry is known.")
             mean = dense.total(matrix) / matrix.nnz if self.centred else 0.0
-            spread = np.sqrt(dense.total(matrix, lambda x: (x - mean) ** 2) / matrix.nnz)
-            centre, unit = mean * power, float(spread or 1) * power
+            deviation = np.sqrt(dense.total(matrix, lambda x: (x - mean) ** 2) / matrix.nnz)
+            centre, unit = mean * power, float(deviation or 1) * power
         values = (matrix.data - np.float32(centre / power)) * np.float32(power / unit)
         return replace(self, centre=centre, unit=unit), matrix.with_values(values)
 
     def _agree(self, data: Blocks) -> Self:
         count, total, squares = data.sum(_moments)
         mean = total / count if self.centred else 0.0
-        spread = math.sqrt(max(squares / count - mean**2, 0)) or 1.0
-        data.sum(_standardise, mean, spread)
+        deviation = math.sqrt(max(squares / count - mean**2, 0)) or 1.0
+        data.sum(_standardise, mean, deviation)
         centre = (self.centre or 0) + mean * self.unit
-        return replace(self, centre=centre, unit=self.unit * spread)
+        return replace(self, centre=centre, unit=self.unit * deviation)
 
-    def _run(self, data: Blocks, *arguments: Any, **options: Any) -> Fit:
-        fit = super()._run(data, *arguments, **options)
+    def _run(
+        self, data: Blocks, seed: int, given: Fit | None, earlier: Fit | None, verbose: bool
+    ) -> Fit:
+        fit = super()._run(data, seed, given, earlier, verbose)
         fit.learned["scale"] = np.array([self.centre, self.unit])
         return fit
 
-    def transform(self, X: Any, fit: Fit) -> np.ndarray:
+    def transform(self, X: HostMatrix, fit: Fit) -> np.ndarray:
         centre, unit = map(float, fit.learned["scale"])
         return super(RatingSolver, replace(self, centre=centre, unit=unit)).transform(X, fit)
 
@@ -90,8 +92,11 @@ class RatingSolver(Solver):
         """How far a new rating may lie from its prediction, if the model can say."""
         return None
 
-    def predict(self, fit: Fit, W: Any, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    def predict(
+        self, fit: Fit, W: np.ndarray | None, rows: np.ndarray, columns: np.ndarray
+    ) -> np.ndarray:
         """Ratings at the given cells, for the fit's own W or one from `transform`."""
+        assert W is not None
         out, (centre, unit) = np.empty(len(rows)), fit.learned["scale"]
 
         def chunk(i: np.ndarray, j: np.ndarray, result: np.ndarray, _: np.ndarray) -> None:

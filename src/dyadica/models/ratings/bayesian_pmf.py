@@ -34,7 +34,7 @@ PRIOR_WEIGHT = 2.0  # of the prior mean, in rows
 
 
 @dataclass
-class Sampled:
+class ChainSide:
     """One side of the matrix in the chain."""
 
     X: Sparse
@@ -50,7 +50,7 @@ class Sampled:
 
 @dataclass
 class Chain(State):
-    sides: tuple[Sampled, Sampled]
+    sides: tuple[ChainSide, ChainSide]
     random: np.random.Generator
     noise: float
     noises: list[float] = field(default_factory=list)  # one for each sweep that is kept
@@ -77,7 +77,7 @@ def _wishart(random: np.random.Generator, freedom: float, inverse_scale: np.ndar
     return root @ root.T
 
 
-def _draw_prior(side: Sampled, random: np.random.Generator) -> np.ndarray:
+def _draw_prior(side: ChainSide, random: np.random.Generator) -> np.ndarray:
     """Draw L, B and B's shrinkage given the factors. Returns each row's prior mean."""
     A, F, size = np.ascontiguousarray(side.factors[:, side.free]), side.features, len(side.free)
     G, FtA = dense.gram(F) + np.diag(side.shrinkage), dense.gram(F, A)
@@ -108,9 +108,13 @@ def _solve(
     It works in the basis where the prior is standard and the other side's mean square diagonal.
     """
     root = np.linalg.inv(np.linalg.cholesky(precision, upper=True))
-    spreads, turn = np.linalg.eigh(root.T @ square[np.ix_(free, free)] @ root)
-    basis, (diagonal, spread) = np.eye(A.shape[1]), np.zeros((2, A.shape[1]))
-    basis[np.ix_(free, free)], diagonal[free], spread[free] = root @ turn, 1, np.maximum(spreads, 0)
+    eigenvalues, turn = np.linalg.eigh(root.T @ square[np.ix_(free, free)] @ root)
+    basis, (diagonal, mean_squares) = np.eye(A.shape[1]), np.zeros((2, A.shape[1]))
+    basis[np.ix_(free, free)], diagonal[free], mean_squares[free] = (
+        root @ turn,
+        1,
+        np.maximum(eigenvalues, 0),
+    )
     into = np.linalg.inv(basis).T
     pull = dense.multiply(means, into[free])
     pull += jitter
@@ -120,7 +124,7 @@ def _solve(
         dense.multiply(other, basis),
         A,
         diagonal=diagonal,
-        spread=spread,
+        mean_square=mean_squares,
         pull=pull,
         weight=(1, 0),
         target=(0, 1),
@@ -130,7 +134,7 @@ def _solve(
 
 
 @dataclass(frozen=True, kw_only=True)
-class BayesianPMFSolver(RatingSolver):
+class BayesianPMFSolver(RatingSolver[Chain, None]):
     name = "BayesianPMF"
     default_rank = 14
 
@@ -168,11 +172,11 @@ class BayesianPMFSolver(RatingSolver):
         for start.iteration in range(START_ITERATIONS):
             mode.iterate(data, start)
         sides = []
-        for blocks, own in zip((data, data.T), start.sides, strict=True):
+        for blocks, mode_side in zip((data, data.T), start.sides, strict=True):
             features = _features(blocks.X, self.implicit, seed)
             shrinkage = np.append(PRIOR_WEIGHT, np.full(features.shape[1] - 1, 100.0))
-            side = Sampled(
-                blocks.X, blocks.row_factors(), np.flatnonzero(own.free), features, shrinkage
+            side = ChainSide(
+                blocks.X, blocks.row_factors(), np.flatnonzero(mode_side.free), features, shrinkage
             )
             side.sums = np.zeros((self._stretches[-1] + 1, *side.factors.shape), np.float32)
             side.movement = np.zeros(len(features))
@@ -185,29 +189,31 @@ class BayesianPMFSolver(RatingSolver):
             state.random,
             np.float32(np.sqrt(state.noise)),
         )
-        for own, other in state.sides, state.sides[::-1]:
-            means, key = _draw_prior(own, random), int(random.integers(2**62))
-            shaken = dense.normal(-(-own.X.nnz // 16), 16, (key, 0), own.X).reshape(-1)[: own.X.nnz]
+        for side, other in state.sides, state.sides[::-1]:
+            means, key = _draw_prior(side, random), int(random.integers(2**62))
+            shaken = dense.normal(-(-side.X.nnz // 16), 16, (key, 0), side.X).reshape(-1)[
+                : side.X.nnz
+            ]
             shaken *= deviation
-            shaken += own.X.data
-            jitter = dense.normal(len(own.factors), self.k + 2, (key, 1), own.X) * deviation
-            square, before = mean_square(other.factors, other.X.row_lengths), own.factors.copy()
+            shaken += side.X.data
+            jitter = dense.normal(len(side.factors), self.k + 2, (key, 1), side.X) * deviation
+            square, before = mean_square(other.factors, other.X.row_lengths), side.factors.copy()
             _solve(
-                own.X.with_values(shaken),
-                own.factors,
+                side.X.with_values(shaken),
+                side.factors,
                 other.factors,
-                own.free,
+                side.free,
                 square,
-                own.precision * state.noise,
+                side.precision * state.noise,
                 means,
                 jitter,
                 SOLVER_STEPS,
             )
             if stretch >= 0:
-                own.sums[stretch] += own.factors
+                side.sums[stretch] += side.factors
                 # Two draws differ by twice the variance; weigh it by a typical other side.
-                before -= own.factors
-                own.movement += np.einsum("ij,ij->i", dense.multiply(before, square), before) / 2
+                before -= side.factors
+                side.movement += np.einsum("ij,ij->i", dense.multiply(before, square), before) / 2
         rows, columns = state.sides
         errors = rows.X.data - sampled(rows.X, rows.factors, columns.factors)
         error = dense.inner(errors, errors)
@@ -268,5 +274,7 @@ class BayesianPMFSolver(RatingSolver):
         """How far a new rating may lie from its prediction, with this probability."""
         check_number("coverage", coverage, 1e-9, 1 - 1e-9)
         assert fit.W is not None
-        doubt = (fit.W[rows, -1] + fit.H[columns, -1]) * fit.learned["scale"][1] ** 2
-        return NormalDist().inv_cdf((1 + coverage) / 2) * np.sqrt(fit.learned["noise"] ** 2 + doubt)
+        variance = (fit.W[rows, -1] + fit.H[columns, -1]) * fit.learned["scale"][1] ** 2
+        return NormalDist().inv_cdf((1 + coverage) / 2) * np.sqrt(
+            fit.learned["noise"] ** 2 + variance
+        )

@@ -30,7 +30,7 @@ DAMPING, SVD_PASSES, START_SPREAD, START_NOISE = 10.0, 6, 0.7, 0.1
 
 
 @dataclass
-class Communities(State):
+class GaussianPLSAState(State):
     item_means: np.ndarray
 
 
@@ -74,7 +74,7 @@ def _tastes(
 
 
 @dataclass(frozen=True, kw_only=True)
-class GaussianPLSASolver(RatingSolver):
+class GaussianPLSASolver(RatingSolver[GaussianPLSAState, tuple[np.ndarray, float]]):
     name = "GaussianPLSA"
     default_rank = 10
 
@@ -95,7 +95,7 @@ class GaussianPLSASolver(RatingSolver):
     def _converged(self, losses: list[float]) -> bool:
         return self._settled(losses)
 
-    def start(self, data: Blocks, seed: int, given: Fit | None) -> Communities:
+    def start(self, data: Blocks, seed: int, given: Fit | None) -> GaussianPLSAState:
         def item_sums(block: Block) -> np.ndarray:
             _standardise(block, self.k)
             if given is not None and given.W is not None:
@@ -106,7 +106,7 @@ class GaussianPLSASolver(RatingSolver):
         counts, sums = data.sum(item_sums)
         item_means = (sums / (counts + self.shrinkage + 1e-9))[:, None]
         means = given.H if given else item_means + _tastes(data, item_means, counts, self.k, seed)
-        return Communities(
+        return GaussianPLSAState(
             dense.asarray_like(np.hstack([means, np.ones_like(means)]), data.X), item_means
         )
 
@@ -124,7 +124,7 @@ class GaussianPLSASolver(RatingSolver):
         mixtures[rated] = totals / totals.sum(axis=1, keepdims=True)
         return shares, likelihood
 
-    def local_step(self, block: Block, state: Communities) -> tuple[np.ndarray, float]:
+    def local_step(self, block: Block, state: GaussianPLSAState) -> tuple[np.ndarray, float]:
         from scipy.sparse import csc_array
 
         def span(limits: tuple[int, int]) -> tuple[np.ndarray, float]:
@@ -142,7 +142,7 @@ class GaussianPLSASolver(RatingSolver):
                 total = dense.add_up(total, part)
         return total
 
-    def global_step(self, statistics: tuple[np.ndarray, float], state: Communities) -> float:
+    def global_step(self, statistics: tuple[np.ndarray, float], state: GaussianPLSAState) -> float:
         (counts, sums, squares), likelihood = statistics
         weight = counts + self.shrinkage + 1e-9
         means = (sums + self.shrinkage * state.item_means) / weight
@@ -152,7 +152,7 @@ class GaussianPLSASolver(RatingSolver):
         )
         return -likelihood
 
-    def finish(self, data: Blocks, state: Communities) -> Fit:
+    def finish(self, data: Blocks, state: GaussianPLSAState) -> Fit:
         return Fit(state.H, data.row_factors())
 
     def fold_in(self, block: Block, fit: Fit) -> np.ndarray:

@@ -19,7 +19,7 @@ import numpy as np
 from dyadica import schema
 from dyadica.engine import dense
 from dyadica.engine.blocks import Block, Blocks
-from dyadica.engine.matrix import Array
+from dyadica.engine.matrix import Array, HostMatrix
 from dyadica.engine.operations import product, ridge, sampled
 from dyadica.messages import check_choice, check_number
 from dyadica.models.factorisation import starts
@@ -39,12 +39,12 @@ class Side:
     count: int
     free: np.ndarray  # 0 for the coordinate that holds a constant
     penalty: np.ndarray
-    spread: np.ndarray  # the mean square, by entry
-    doubt: np.ndarray  # the mean posterior variance, by entry
+    mean_square: np.ndarray  # the mean square, by entry
+    variance: np.ndarray  # the mean posterior variance, by entry
 
 
 @dataclass
-class Ratings(State):
+class PMFState(State):
     """H is None: the column factors are the row factors of the transpose."""
 
     sides: tuple[Side, Side]
@@ -59,7 +59,7 @@ def set_constants(A: Array, k: int, side: int) -> None:
         A[:, k + 1 - side] = 1
 
 
-def _moments(block: Block, own: Side, other: Side, noise: float) -> np.ndarray:
+def _moments(block: Block, side: Side, other: Side, noise: float) -> np.ndarray:
     """Sums of the squared factors and of their posterior variances, by row and by entry."""
     lengths = dense.asarray_like(block.X.row_lengths, block.W)
     weights = dense.namespace(lengths).stack([lengths * 0 + 1, lengths], axis=1)
@@ -67,12 +67,14 @@ def _moments(block: Block, own: Side, other: Side, noise: float) -> np.ndarray:
     # A row's variances depend on its length alone.
     rows = np.bincount(dense.to_host(block.X.row_lengths).astype(np.intp))
     sizes = np.flatnonzero(rows)
-    precisions = own.penalty + 1 - own.free + sizes[:, None] * (other.spread + other.doubt)
+    precisions = (
+        side.penalty + 1 - side.free + sizes[:, None] * (other.mean_square + other.variance)
+    )
     return np.stack([squares, np.stack([rows[sizes], rows[sizes] * sizes]) @ (noise / precisions)])
 
 
 @dataclass(frozen=True, kw_only=True)
-class PMFSolver(RatingSolver):
+class PMFSolver(RatingSolver[PMFState, None]):
     name = "PMF"
     default_rank = 30
     window = 2
@@ -94,6 +96,7 @@ class PMFSolver(RatingSolver):
 
     @property
     def learns(self) -> schema.Layout:
+        # Model files name the columns' `mean_square` "spread", and their `variance` "doubt".
         by_factor = dict.fromkeys(("penalty", "spread", "doubt"), schema.Array("item_width"))
         return {**super().learns, **by_factor, "noise": schema.Array()}
 
@@ -108,106 +111,112 @@ class PMFSolver(RatingSolver):
     def _start_side(self, block: Block, side: int, seed: int, given: np.ndarray | None) -> None:
         size = 0.3 / np.sqrt(max(self.k, 1))
         low = -size if self.biases else 0  # uncentred ratings are mostly of one sign
-        block.W = starts.spread(
+        block.W = starts.uniform_between(
             block.rows, self.k + 2 * self.biases, (seed, side), low, 2 * size + low, block.X
         )
         if given is not None:
-            own = given[block.rows.start : block.rows.stop] / np.sqrt(self.unit)
-            block.W[:, : self.k] = dense.asarray_like(own, block.W)
+            start = given[block.rows.start : block.rows.stop] / np.sqrt(self.unit)
+            block.W[:, : self.k] = dense.asarray_like(start, block.W)
         set_constants(block.W, self.k, side)
 
-    def start(self, data: Blocks, seed: int, given: Fit | None) -> Ratings:
+    def start(self, data: Blocks, seed: int, given: Fit | None) -> PMFState:
         penalty = 2.0 if self.regularization is None else self.regularization / self.unit
         sides = []
         for side, blocks in enumerate((data, data.T)):
-            blocks.sum(self._start_side, side, seed, given and (given.W, given.H)[side])
+            blocks.sum(
+                self._start_side, side, seed, None if given is None else (given.W, given.H)[side]
+            )
             free = np.ones(self.k + 2 * self.biases)
             free[self.k + 1 - side :][:1] = 0 if self.biases else 1
             penalties = np.append(
                 np.full(self.k, max(penalty, 1e-6)), [BIAS_PENALTY] * 2 * self.biases
             )
             sides.append(Side(blocks.shape[0], free, penalties * free, 0 * free, 0 * free))
-        state = Ratings(None, (sides[0], sides[1]), data.sum(entries), data.sum(squared_norm))
-        sides[1].spread = data.T.sum(_moments, sides[1], sides[0], 0.0)[0, 1] / state.entries
+        state = PMFState(None, (sides[0], sides[1]), data.sum(entries), data.sum(squared_norm))
+        sides[1].mean_square = data.T.sum(_moments, sides[1], sides[0], 0.0)[0, 1] / state.entries
         state.steady_from = FIXED_STEPS[self.solver]
         return state
 
-    def _solve(self, block: Block, H: Array, own: Side, other: Side, steps: int) -> float:
+    def _solve(self, block: Block, H: Array, side: Side, other: Side, steps: int) -> float:
         """Returns the block's penalised squared error, less the sum of its squared ratings."""
         return ridge(
             block.X,
             H,
             block.W,
-            diagonal=own.penalty,
-            per_entry=other.doubt * own.free,
-            spread=other.spread * own.free,
+            diagonal=side.penalty,
+            per_entry=other.variance * side.free,
+            mean_square=other.mean_square * side.free,
             weight=(1, 0),
             target=(0, 1),
             steps=steps,
         )
 
-    def _descend(self, block: Block, H: Array, own: Side, other: Side) -> float:
+    def _descend(self, block: Block, H: Array, side: Side, other: Side) -> float:
         X, W, xp = block.X, block.W, dense.namespace(H)
         lengths = dense.asarray_like(X.row_lengths, W)[:, None]
         slope = product(X.with_values(X.data - sampled(X, W, H)), H)
         slope -= W * (
-            dense.asarray_like(own.penalty, W) + lengths * dense.asarray_like(other.doubt, W)
+            dense.asarray_like(side.penalty, W) + lengths * dense.asarray_like(other.variance, W)
         )
         if self.learning_rate is None:  # the trace of a row's Hessian bounds its curvature
-            norms = xp.sum(H * H, axis=1, keepdims=True) + float(other.doubt.max())
-            slope /= product(X.with_values(xp.ones_like(X.data)), norms) + float(own.penalty.max())
+            norms = xp.sum(H * H, axis=1, keepdims=True) + float(other.variance.max())
+            slope /= product(X.with_values(xp.ones_like(X.data)), norms) + float(side.penalty.max())
         else:
             slope *= 2 * self.learning_rate * self.unit
-        W += slope * dense.asarray_like(own.free, W)
-        return self._solve(block, H, own, other, steps=0)
+        W += slope * dense.asarray_like(side.free, W)
+        return self._solve(block, H, side, other, steps=0)
 
     def _half_step(
-        self, block: Block, H: Array, own: Side, other: Side, noise: float
+        self, block: Block, H: Array, side: Side, other: Side, noise: float
     ) -> tuple[float, np.ndarray]:
         if self.solver == "gd":
-            value = self._descend(block, H, own, other)
+            value = self._descend(block, H, side, other)
         else:
-            value = self._solve(block, H, own, other, self.steps)
-        return value, _moments(block, own, other, noise)
+            value = self._solve(block, H, side, other, self.steps)
+        return value, _moments(block, side, other, noise)
 
-    def iterate(self, data: Blocks, state: Ratings) -> float:
+    def iterate(self, data: Blocks, state: PMFState) -> float:
         learning = self.regularization is None and state.iteration >= state.steady_from
         penalties = []
         turns = (data, data.T, *state.sides), (data.T, data, *state.sides[::-1])
-        for blocks, opposite, own, other in turns:
+        for blocks, opposite, side, other in turns:
             value, (squares, variances) = blocks.sum(
-                self._half_step, opposite.factors_for_transpose(), own, other, state.noise
+                self._half_step, opposite.factors_for_transpose(), side, other, state.noise
             )
-            own.spread = squares[1] / state.entries
-            penalties.append(own.penalty @ squares[0])
+            side.mean_square = squares[1] / state.entries
+            penalties.append(side.penalty @ squares[0])
             if learning:
-                own.doubt = variances[1] * own.free / state.entries
-                own.penalty = state.noise * own.free * own.count / (squares[0] + variances[0])
+                side.variance = variances[1] * side.free / state.entries
+                side.penalty = state.noise * side.free * side.count / (squares[0] + variances[0])
         error = max(value + state.energy - penalties[1], 0)
         if self.regularization is not None:
             return (error + sum(penalties)) * self.unit**2
-        noise = error / state.entries + own.doubt @ (other.spread + other.doubt)
-        # With few ratings a factor, noise and doubt would feed each other without end.
+        noise = error / state.entries + side.variance @ (other.mean_square + other.variance)
+        # With few ratings a factor, noise and variance would feed each other without end.
         state.noise = max(min(noise, state.energy / state.entries), LEAST_NOISE)
         return state.noise * state.entries * self.unit**2
 
     def _converged(self, losses: list[float]) -> bool:
         return self._settled(losses)
 
-    def finish(self, data: Blocks, state: Ratings) -> Fit:
+    def finish(self, data: Blocks, state: PMFState) -> Fit:
         rows, columns = state.sides
         W, H = dense.to_host(data.row_factors()), dense.to_host(data.T.row_factors())
-        learned = {"penalty": rows.penalty, "spread": columns.spread, "doubt": columns.doubt}
+        learned = {
+            "penalty": rows.penalty,
+            "spread": columns.mean_square,
+            "doubt": columns.variance,
+        }
         return Fit(H, W, learned | {"noise": np.array(np.sqrt(state.noise) * self.unit)})
 
     def fold_in(self, block: Block, fit: Fit) -> np.ndarray:
         width, learned = fit.H.shape[1], fit.learned
         block.W = dense.full((len(block.rows), width), 0, block.X)
         set_constants(block.W, width - 2 * self.biases, 0)
-        own = Side(
+        side = Side(
             0, learned["penalty"] > 0, learned["penalty"], learned["spread"], learned["doubt"]
         )
-        self._solve(block, dense.asarray_like(fit.H, block.X), own, own, steps=2 * width + 10)
+        self._solve(block, dense.asarray_like(fit.H, block.X), side, side, steps=2 * width + 10)
         return dense.to_host(block.W)
 
     def factors(self, A: np.ndarray, fit: Fit, columns: bool = False) -> np.ndarray:
@@ -241,7 +250,7 @@ class BiasSolver(PMFSolver):
     def k(self) -> int:
         return 0
 
-    def biases_of(self, ratings: Any) -> tuple[float, np.ndarray, np.ndarray]:
+    def biases_of(self, ratings: HostMatrix) -> tuple[float, np.ndarray, np.ndarray]:
         return self.of(self.fit(ratings))
 
     @staticmethod

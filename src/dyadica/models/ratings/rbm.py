@@ -15,7 +15,6 @@ others the user gives that level. Rows are stored as [hidden probabilities, 1, a
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -33,7 +32,7 @@ RATE_SMOOTHING = 10
 
 
 @dataclass
-class Machine(State):
+class RBMState(State):
     """H is (items x levels) x (hidden + 1); the last column is b."""
 
     levels: np.ndarray
@@ -51,9 +50,10 @@ def find_levels(values: np.ndarray) -> np.ndarray:
     return levels
 
 
-def one_hot(X: Sparse, levels: np.ndarray, chosen: Any = None) -> Sparse:
+def one_hot(X: Sparse, levels: np.ndarray, chosen: np.ndarray | None = None) -> Sparse:
     """A column for each item and level, with a 1 at the chosen level, or the nearest."""
-    chosen = np.searchsorted((levels[1:] + levels[:-1]) / 2, X.data) if chosen is None else chosen
+    if chosen is None:
+        chosen = np.searchsorted((levels[1:] + levels[:-1]) / 2, np.asarray(X.data))
     shape = X.shape[0], X.shape[1] * len(levels)
     return Sparse(X.indptr, X.indices * len(levels) + chosen, np.ones(X.nnz), shape)
 
@@ -70,7 +70,7 @@ def softmax(scores: np.ndarray, axis: int) -> np.ndarray:
 
 
 @dataclass(frozen=True, kw_only=True)
-class RBMSolver(RatingSolver):
+class RBMSolver(RatingSolver[RBMState, None]):
     name = "RBM"
     default_rank = 47
 
@@ -94,7 +94,7 @@ class RBMSolver(RatingSolver):
         levels, hidden = sizes["levels"], sizes["hidden"]
         return (item, user) == (levels * hidden, levels + hidden)
 
-    def start(self, data: Blocks, seed: int, given: Fit | None) -> Machine:
+    def start(self, data: Blocks, seed: int, given: Fit | None) -> RBMState:
         if given is not None:
             raise InputError("An RBM takes no starting factors.")
         X, random, levels = data.X, np.random.default_rng(seed), find_levels(data.X.data)
@@ -106,7 +106,7 @@ class RBMSolver(RatingSolver):
         weights[:, -1] = np.log(smoothed / smoothed.sum(axis=1, keepdims=True)).reshape(-1)
         users = np.array_split(random.permutation(X.shape[0]), min(BATCHES, X.shape[0]))
         biases = np.zeros(self.k + 1, np.float32)
-        return Machine(
+        return RBMState(
             weights,
             levels,
             frequencies,
@@ -126,7 +126,7 @@ class RBMSolver(RatingSolver):
             np.log(counts / frequencies + LEVEL_SMOOTHING) * self.user_biases, X
         )
 
-    def _learn_from(self, X: Sparse, state: Machine) -> float:
+    def _learn_from(self, X: Sparse, state: RBMState) -> float:
         levels, visible = state.levels, one_hot(X, state.levels)
         hidden = hidden_probabilities(visible, state.H, state.hidden_biases)
         on = dense.asarray_like(state.random.random(hidden.shape, np.float32) < hidden, X)
@@ -153,10 +153,10 @@ class RBMSolver(RatingSolver):
         state.hidden_biases += self.learning_rate * (hidden - dreamt_hidden).mean(axis=0)
         return float(np.sum((levels @ chances - X.data) ** 2))
 
-    def iterate(self, data: Blocks, state: Machine) -> float:
+    def iterate(self, data: Blocks, state: RBMState) -> float:
         return sum(self._learn_from(batch, state) for batch in state.batches) * self.unit**2
 
-    def finish(self, data: Blocks, state: Machine) -> Fit:
+    def finish(self, data: Blocks, state: RBMState) -> Fit:
         learned = {
             "levels": state.levels,
             "frequencies": state.frequencies,

@@ -7,15 +7,15 @@ pseudo-counts. The models differ in the pseudo-counts, the scale, and how those 
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from dyadica import schema
 from dyadica.engine import dense
 from dyadica.engine.blocks import Block, Blocks
-from dyadica.engine.matrix import Array, Matrix, as_sparse, checked
-from dyadica.engine.operations import FLOOR, advance, ratio
+from dyadica.engine.matrix import Array, HostMatrix, Matrix, as_sparse, checked
+from dyadica.engine.operations import FLOOR, TINY, PerFactor, advance, ratio
 from dyadica.engine.weighting import row_sums
 from dyadica.models.factorisation import starts
 from dyadica.models.factorisation.nmf import OVERSHOOT
@@ -26,13 +26,13 @@ FOLD_IN_STEPS = 30
 
 
 @dataclass
-class Counts(State):
+class CountState(State):
     shape: tuple[int, int]
     tokens: float
     sizes: np.ndarray  # H's column sums
     row_prior: np.ndarray  # the pseudo-counts for the next step
     column_prior: float
-    rates: Any = 1.0  # the part of the scale that is not 1 / sizes
+    rates: np.ndarray  # the part of the scale that is not 1 / sizes
     fresh: bool = True  # whether the start was ours, and so needs the warm-up schedule
     overshoot: float = 0.0
     leave_out: bool = False
@@ -42,23 +42,23 @@ class Counts(State):
 class Shares(NamedTuple):
     columns: Array
     likelihood: float = 0.0
-    tables: Any = 0.0  # for each topic, over the documents
+    tables: PerFactor = 0.0  # for each topic, over the documents
     exposure: float = 0.0
 
 
-def expected_tables(smoothed: Array, prior: Any) -> np.ndarray:
+def expected_tables(smoothed: Array, prior: PerFactor) -> np.ndarray:
     """Column sums of a (digamma(a + n) - digamma(a)), the statistic that a prior a is learned from.
 
     `smoothed` is E[n] + a. Each n is taken to be Poisson, so that it is 0 with chance exp(-E[n])
     (Teh, Kurihara and Welling).
     """
-    xp, prior = dense.namespace(smoothed), dense.asarray_like(prior, smoothed)
+    xp, a = dense.namespace(smoothed), dense.asarray_like(prior, smoothed)
 
     def chunk(values: Array) -> np.ndarray:
-        mean = xp.clip(values - prior, 1e-6, None)
+        mean = xp.clip(values - a, 1e-6, None)
         chance = -xp.expm1(-xp.clip(mean, None, 20))
-        later = xp.log((mean / chance + (prior - 0.5)) / (prior + 0.5))
-        return dense.column_sums(chance * (1 + prior * later))
+        later = xp.log((mean / chance + (a - 0.5)) / (a + 0.5))
+        return dense.column_sums(chance * (1 + a * later))
 
     return dense.by_rows(chunk, smoothed)
 
@@ -70,7 +70,7 @@ def _lengths(block: Block) -> Array:
 
 
 @dataclass(frozen=True, kw_only=True)
-class CountSolver(Solver):
+class CountSolver(Solver[CountState, Shares]):
     """H holds each topic's word counts; a row's factors are its mixture."""
 
     takes_counts = True
@@ -84,24 +84,33 @@ class CountSolver(Solver):
             "rates": schema.Array("k", least=math.nextafter(FLOOR, 1), most=1e30),
         }
 
-    def prepare(self, X: Any) -> tuple[Self, Matrix]:
+    def prepare(self, X: HostMatrix) -> tuple[Self, Matrix]:
         solver, matrix = super().prepare(X)
         return solver, as_sparse(matrix)
 
-    def plan(self, state: Counts, step: int) -> None:
+    def plan(self, state: CountState, step: int) -> None:
         """Set the priors and options for the step with this number."""
 
-    def learn(self, shares: Shares, state: Counts) -> None:
+    def learn(self, shares: Shares, state: CountState) -> None:
         """Update the priors, after a step that had `state.learning` set."""
 
-    def start(self, data: Blocks, seed: int, given: Fit | None) -> Counts:
+    def start(self, data: Blocks, seed: int, given: Fit | None) -> CountState:
         tokens = data.sum(starts.data_total)
         if given is None:
             H = topic_start(data, self.k, seed)
         else:
             H = dense.copy_of(checked(given.H / self.unit, non_negative=True)[0], data.X)
         sizes = advance(H, H)
-        state = Counts(H, data.shape, tokens, sizes, np.zeros(self.k), 0.0, fresh=given is None)
+        state = CountState(
+            H,
+            data.shape,
+            tokens,
+            sizes,
+            np.zeros(self.k),
+            0.0,
+            np.ones(self.k),
+            fresh=given is None,
+        )
         if given is not None and "row_prior" in given.learned:
             state.row_prior = given.learned["row_prior"].copy()
             state.column_prior = float(given.learned["column_prior"])
@@ -113,11 +122,11 @@ class CountSolver(Solver):
             data.sum(self._infer, state, 2 if given is None else 10)
         return state
 
-    def _operands(self, W: Array, state: Counts) -> tuple[Array, Array, np.ndarray]:
+    def _operands(self, W: Array, state: CountState) -> tuple[Array, Array, np.ndarray]:
         """The three terms whose product shares a token out."""
         return W, state.H, state.rates / state.sizes
 
-    def _infer(self, block: Block, state: Counts, steps: int) -> None:
+    def _infer(self, block: Block, state: CountState, steps: int) -> None:
         block.W = dense.full((len(block.rows), len(state.sizes)), 1, state.H)
         shares = block.scratch("rows", *block.W.shape)
         for step in range(steps):
@@ -126,46 +135,46 @@ class CountSolver(Solver):
             overshoot = OVERSHOOT if 1 < step < steps - 2 else 0
             advance(block.W, shares, prior=state.row_prior, overshoot=overshoot)
 
-    def local_step(self, block: Block, state: Counts) -> Shares:
+    def local_step(self, block: Block, state: CountState) -> Shares:
         rows, columns = (
             block.scratch("rows", *block.W.shape),
             block.scratch("columns", *state.H.shape),
         )
-        priors: Any = (state.row_prior, state.column_prior) if state.leave_out else None
+        priors = (state.row_prior, state.column_prior) if state.leave_out else None
         W, H, scale = self._operands(block.W, state)
         ratio(block.X, W, H, rows, scale=scale, leave_out=priors)
         advance(block.W, rows, prior=state.row_prior, overshoot=state.overshoot)
         W, H, scale = self._operands(block.W, state)
-        priors = priors and priors[::-1]
-        likelihood = ratio(block.X.T, H, W, columns, scale=scale, leave_out=priors, score=True)
+        swapped = None if priors is None else (priors[1], priors[0])
+        likelihood = ratio(block.X.T, H, W, columns, scale=scale, leave_out=swapped, score=True)
         shares = Shares(columns, likelihood - self._normaliser(block, state))
         if not state.learning:
             return shares
         tables = expected_tables(block.W, state.row_prior)
         return shares._replace(tables=tables, exposure=self._exposure(_lengths(block), state))
 
-    def _normaliser(self, block: Block, state: Counts) -> float:
+    def _normaliser(self, block: Block, state: CountState) -> float:
         """What turns the sweep's sum of logarithms into the log-likelihood of the words."""
         xp, rates = (
             dense.namespace(block.W),
-            dense.asarray_like(state.rates * np.ones(len(state.sizes)), block.W),
+            dense.asarray_like(state.rates, block.W),
         )
 
         def chunk(w: Array, lengths: Array) -> float:
             totals = w @ rates - xp.clip(lengths, None, 1) * state.leave_out
-            return float(xp.vecdot(lengths, xp.log(xp.clip(totals, 1e-30, None))))
+            return float(xp.vecdot(lengths, xp.log(xp.clip(totals, TINY, None))))
 
         return dense.by_rows(chunk, block.W, _lengths(block))
 
-    def _exposure(self, lengths: Array, state: Counts) -> float:
+    def _exposure(self, lengths: Array, state: CountState) -> float:
         return 0.0
 
-    def remember(self, fit: Fit, state: Counts) -> Shares:
+    def remember(self, fit: Fit, state: CountState) -> Shares:
         earlier = state.H - float(fit.learned["column_prior"])
         return Shares(dense.namespace(earlier).clip(earlier, 0, None))
 
-    def global_step(self, statistics: Any, state: Counts) -> float:
-        shares = Shares(*statistics)
+    def global_step(self, statistics: Shares, state: CountState) -> float:
+        shares = Shares(*statistics)  # their sum is a plain tuple
         state.sizes = advance(
             state.H, shares.columns, prior=state.column_prior, overshoot=state.overshoot
         )
@@ -174,7 +183,7 @@ class CountSolver(Solver):
         self.plan(state, state.iteration + 1)
         return -shares.likelihood * self.unit
 
-    def finish(self, data: Blocks, state: Counts) -> Fit:
+    def finish(self, data: Blocks, state: CountState) -> Fit:
         if state.overshoot:
             for _ in range(2):  # plain steps, so that the factors are true sums of shares
                 state.overshoot, state.learning = 0.0, False
@@ -182,7 +191,7 @@ class CountSolver(Solver):
         learned = {
             "row_prior": state.row_prior,
             "column_prior": np.array(state.column_prior),
-            "rates": state.rates * np.ones(len(state.sizes)),
+            "rates": state.rates,
         }
         W = self._row_result(dense.to_host(data.row_factors()), learned["rates"])
         return Fit(dense.in_unit(dense.to_host(state.H), self.unit), W, learned)
@@ -193,7 +202,14 @@ class CountSolver(Solver):
 
     def fold_in(self, block: Block, fit: Fit) -> np.ndarray:
         H = dense.asarray_like(checked(fit.H, non_negative=True, rescale=True)[0], block.X)
-        state = Counts(H, block.X.shape, 0, dense.column_sums(H), fit.learned["row_prior"], 0)
-        state.rates = fit.learned["rates"]
+        state = CountState(
+            H,
+            block.X.shape,
+            0,
+            dense.column_sums(H),
+            fit.learned["row_prior"],
+            0,
+            fit.learned["rates"],
+        )
         self._infer(block, state, FOLD_IN_STEPS)
         return self._row_result(dense.to_host(block.W), state.rates)

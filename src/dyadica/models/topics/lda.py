@@ -19,7 +19,7 @@ from dyadica.engine import dense
 from dyadica.engine.matrix import Array
 from dyadica.messages import check_number
 from dyadica.models.factorisation.nmf import OVERSHOOT
-from dyadica.models.topics.counts import Counts, CountSolver, Shares, expected_tables
+from dyadica.models.topics.counts import CountSolver, CountState, Shares, expected_tables
 
 SMOOTHED_STEPS, LEARNING_STEPS, LEARN_EVERY = 70, 15, 2
 FIRST_ETA = 0.01
@@ -48,7 +48,7 @@ class LDASolver(CountSolver):
             if getattr(self, name) is not None:
                 check_number(name, getattr(self, name), 1e-9, 1e9)
 
-    def plan(self, state: Counts, step: int) -> None:
+    def plan(self, state: CountState, step: int) -> None:
         smoothed = min(SMOOTHED_STEPS if state.fresh else 10, self.max_iter * 2 // 3)
         state.steady_from = smoothed + LEARNING_STEPS
         if (step < smoothed and state.fresh) or not state.column_prior:
@@ -66,10 +66,10 @@ class LDASolver(CountSolver):
         due = (step - smoothed) % LEARN_EVERY == 1 and state.memory is None
         state.learning = state.leave_out and due
 
-    def _exposure(self, lengths: Array, state: Counts) -> float:
+    def _exposure(self, lengths: Array, state: CountState) -> float:
         return digamma_gaps(lengths, state.row_prior.sum())
 
-    def learn(self, shares: Shares, state: Counts) -> None:
+    def learn(self, shares: Shares, state: CountState) -> None:
         if self.doc_topic_prior is None and shares.exposure:
             state.row_prior = np.clip(shares.tables / shares.exposure, LEAST_PRIOR, MOST_PRIOR)
         words, eta = len(state.H), state.column_prior

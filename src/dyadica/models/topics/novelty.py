@@ -21,7 +21,7 @@ LEAST_COSINE, LEAST_MEMBERS = 0.15, 2
 EARLIER_SHARE = 0.001  # of the earlier documents, those that may be as near as a member
 
 
-class Group(NamedTuple):
+class NovelGroup(NamedTuple):
     score: float
     novelty: float  # the share of its centre's squared length that lies outside the earlier topics
     members: np.ndarray  # recent rows, most typical first
@@ -40,7 +40,7 @@ def _unexplained(overlaps: np.ndarray, topics: np.ndarray) -> np.ndarray:
     return np.clip(1 - np.einsum("ij,ij->i", W, overlaps), 0, 1)
 
 
-def novel_groups(earlier: Sparse, recent: Sparse, k: int, seed: int) -> list[Group]:
+def novel_groups(earlier: Sparse, recent: Sparse, k: int, seed: int) -> list[NovelGroup]:
     """Both matrices hold tf-idf rows of length 1."""
     old = _topics(earlier, max(k, LEAST_TOPICS), seed)
     badly = _unexplained(product(recent, old), old)
@@ -53,7 +53,7 @@ def novel_groups(earlier: Sparse, recent: Sparse, k: int, seed: int) -> list[Gro
         members = np.flatnonzero(near > max(bar, LEAST_COSINE))
         members = members[np.argsort(-near[members], kind="stable")]
         margin = np.sum(1 - bar / near[members])
-        groups.append(Group(float(margin * strange), float(strange), members, words))
+        groups.append(NovelGroup(float(margin * strange), float(strange), members, words))
     distinct = []
     for group in sorted(groups, key=lambda group: -group.score):
         if len(group.members) >= LEAST_MEMBERS and taken[group.members].mean() < 0.5:

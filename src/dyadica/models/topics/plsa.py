@@ -7,18 +7,18 @@ by EM. Absent entries are zeros. With `beta` below 1 the E step is tempered: sha
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import ClassVar, Unpack
 
 import numpy as np
 
 from dyadica import schema
 from dyadica.engine.blocks import Block
 from dyadica.engine.distributed.shards import Shards
-from dyadica.engine.matrix import Array
+from dyadica.engine.matrix import Array, HostMatrix, as_sparse
 from dyadica.engine.operations import ratio
 from dyadica.messages import InputError, check_number
-from dyadica.models.fitting import Fit
-from dyadica.models.topics.counts import Counts, CountSolver, Shares
+from dyadica.models.fitting import Fit, FitOptions
+from dyadica.models.topics.counts import CountSolver, CountState, Shares
 from dyadica.models.topics.held_out import log_likelihood, split_tokens
 
 COOLING, STAGE_STEPS, LEAST_BETA = 0.9, 10, 0.5
@@ -29,7 +29,7 @@ class PLSASolver(CountSolver):
     name = "pLSA"
     accepts: ClassVar = {"non_negative": True, "rescale": True}
 
-    beta: Any = 1.0  # or "auto": lower it for as long as held-out tokens gain
+    beta: float | str = 1.0  # or "auto": lower it for as long as held-out tokens gain
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -39,12 +39,13 @@ class PLSASolver(CountSolver):
     def learns(self) -> schema.Layout:
         return {**super().learns, "beta": schema.Array()}
 
-    def _operands(self, W: Array, state: Counts) -> tuple[Array, Array, np.ndarray]:
+    def _operands(self, W: Array, state: CountState) -> tuple[Array, Array, np.ndarray]:
         if self.beta == 1:
             return super()._operands(W, state)
-        return W**self.beta, state.H**self.beta, state.sizes**-self.beta
+        beta = float(self.beta)
+        return W**beta, state.H**beta, state.sizes**-beta
 
-    def local_step(self, block: Block, state: Counts) -> Shares:
+    def local_step(self, block: Block, state: CountState) -> Shares:
         shares = super().local_step(block, state)
         if self.beta == 1:
             return shares
@@ -55,21 +56,22 @@ class PLSASolver(CountSolver):
     def _converged(self, losses: list[float]) -> bool:
         return super()._converged(losses) if self.beta == 1 else self._settled(losses)
 
-    def fit(self, X: Any, seed: int = 0, **options: Any) -> Fit:
+    def fit(self, X: HostMatrix | Shards, seed: int = 0, **options: Unpack[FitOptions]) -> Fit:
         beta = self.beta
-        if beta == "auto" and options.get("earlier"):
-            beta = float(options["earlier"].learned["beta"])
-        elif beta == "auto" and isinstance(X, Shards):
-            raise InputError('beta="auto" needs the whole matrix in memory. Give a number.')
-        elif beta == "auto":
-            beta, options["given"] = self._cool(X, seed, options.get("given"))
+        if beta == "auto":
+            if earlier := options.get("earlier"):
+                beta = float(earlier.learned["beta"])
+            elif isinstance(X, Shards):
+                raise InputError('beta="auto" needs the whole matrix in memory. Give a number.')
+            else:
+                beta, options["given"] = self._cool(X, seed, options.get("given"))
         fit = super(PLSASolver, replace(self, beta=beta)).fit(X, seed, **options)
         fit.learned["beta"] = np.array(float(beta))
         return fit
 
-    def _cool(self, X: Any, seed: int, given: Fit | None) -> tuple[float, Fit]:
+    def _cool(self, X: HostMatrix, seed: int, given: Fit | None) -> tuple[float, Fit]:
         """Hofmann's schedule: go on while held-out tokens gain, then cool, until that fails too."""
-        seen, unseen = split_tokens(self.prepare(X)[1], 0.1, seed)
+        seen, unseen = split_tokens(as_sparse(self.prepare(X)[1]), 0.1, seed)
         stage = replace(self, max_iter=STAGE_STEPS, tol=0, beta=1.0)
         best = stage.fit(seen, seed, given=given)
         best_score, beta = log_likelihood(unseen, best.W, best.H), 1.0
@@ -77,7 +79,7 @@ class PLSASolver(CountSolver):
             trial = stage.fit(seen, seed, given=best)
             score = log_likelihood(unseen, trial.W, trial.H)
             if score > best_score + self.tol * STAGE_STEPS * abs(best_score):
-                best, best_score, beta = trial, score, stage.beta
+                best, best_score, beta = trial, score, float(stage.beta)
             elif stage.beta == beta and beta * COOLING >= LEAST_BETA:
                 stage = replace(stage, beta=beta * COOLING)
             else:

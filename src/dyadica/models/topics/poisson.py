@@ -10,19 +10,20 @@ some tokens back, and merges every pair of topics that predicts them about as we
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
 from dyadica.engine import dense
 from dyadica.engine.blocks import Blocks
-from dyadica.engine.matrix import Sparse
+from dyadica.engine.distributed.shards import Shards
+from dyadica.engine.matrix import HostMatrix, Sparse, as_sparse
 from dyadica.engine.operations import FLOOR, TINY, sampled
 from dyadica.engine.threads import parallel_map
 from dyadica.messages import check_number
 from dyadica.models.factorisation.nmf import OVERSHOOT
-from dyadica.models.fitting import Fit
-from dyadica.models.topics.counts import Counts, CountSolver, Shares
+from dyadica.models.fitting import Fit, FitOptions
+from dyadica.models.topics.counts import CountSolver, CountState, Shares
 from dyadica.models.topics.held_out import split_tokens
 
 FIRST_MERGE, MERGE_EVERY, LEARN_EVERY = 25, 10, 5
@@ -80,17 +81,23 @@ class PoissonSolver(CountSolver):
         super().__post_init__()
         check_number("topic_word_prior", self.topic_word_prior, 1e-9, 1e9)
 
-    def fit(self, X: Any, seed: int = 0, **options: Any) -> Fit:
-        if not self.prune or self.unseen is not None or options.get("earlier"):
+    def fit(self, X: HostMatrix | Shards, seed: int = 0, **options: Unpack[FitOptions]) -> Fit:
+        if (
+            not self.prune
+            or self.unseen is not None
+            or options.get("earlier")
+            or isinstance(X, Shards)
+        ):
             return super().fit(X, seed, **options)
-        matrix = self.prepare(X)[1]
+        matrix = as_sparse(self.prepare(X)[1])
         share = min(HELD_OUT_SHARE, MOST_HELD_OUT / max(dense.total(matrix), 1))
         seen, unseen = split_tokens(matrix, share, seed)
         first = replace(self, unseen=unseen, tol=1).fit(seen, seed, **options)
         rest = replace(self, n_components=first.H.shape[1], prune=False)
-        return rest.fit(matrix, seed, **options | {"given": replace(first, W=None)})
+        options["given"] = replace(first, W=None)
+        return rest.fit(matrix, seed, **options)
 
-    def plan(self, state: Counts, step: int) -> None:
+    def plan(self, state: CountState, step: int) -> None:
         if not state.column_prior:
             shape = np.clip(state.tokens / (3 * state.shape[0] * self.k), 1e-4, 0.3)
             state.row_prior, state.rates = np.full(self.k, shape), np.full(self.k, 0.5)
@@ -101,7 +108,7 @@ class PoissonSolver(CountSolver):
         state.overshoot = OVERSHOOT if step > 1 else 0
         state.learning = not forming and step % LEARN_EVERY == 2 and state.memory is None
 
-    def learn(self, shares: Shares, state: Counts) -> None:
+    def learn(self, shares: Shares, state: CountState) -> None:
         documents, r = state.shape[0], state.row_prior
         tokens = np.maximum(state.sizes - len(state.H) * state.column_prior, 0)
         for _ in range(10):
@@ -111,7 +118,7 @@ class PoissonSolver(CountSolver):
 
         state.row_prior, state.rates = np.where(on, r, FLOOR), np.where(on, p, FLOOR)
 
-    def iterate(self, data: Blocks, state: Counts) -> float:
+    def iterate(self, data: Blocks, state: CountState) -> float:
         if self.unseen is not None and state.iteration == state.steady_from:
             W = data.row_factors()
             free = set(np.flatnonzero(state.rates > FLOOR).tolist())
@@ -127,7 +134,7 @@ class PoissonSolver(CountSolver):
     def _row_result(self, W: np.ndarray, rates: np.ndarray) -> np.ndarray:
         return W * rates.astype(np.float32)
 
-    def finish(self, data: Blocks, state: Counts) -> Fit:
+    def finish(self, data: Blocks, state: CountState) -> Fit:
         fit, on = super().finish(data, state), state.rates > FLOOR
         assert fit.W is not None
         fit.W, fit.H = np.ascontiguousarray(fit.W[:, on]), np.ascontiguousarray(fit.H[:, on])

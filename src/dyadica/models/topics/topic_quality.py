@@ -23,13 +23,13 @@ def coherence(X: Sparse, words: np.ndarray) -> np.ndarray:
     by_word = X.T
     documents = X.shape[0]
     scores = np.zeros(len(words))
-    for topic, own in enumerate(words):
-        if len(own := own[own >= 0]) < 2:
+    for topic, top_words in enumerate(words):
+        if len(top_words := top_words[top_words >= 0]) < 2:
             continue
-        rows = by_word[own]
+        rows = by_word[top_words]
         present = rows.with_values(np.ones(rows.nnz)).to_scipy()
         together = (present @ present.T).toarray().astype(np.float64) / documents
-        i, j = np.triu_indices(len(own), 1)
+        i, j = np.triu_indices(len(top_words), 1)
         joint = together[i, j]
         apart = together[i, i] * together[j, j]
         with np.errstate(divide="ignore", invalid="ignore"):

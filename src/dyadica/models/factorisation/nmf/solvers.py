@@ -9,15 +9,15 @@ l2_W = columns * alpha_W * (1 - l1_ratio), and likewise for H with the number of
 
 import math
 from abc import abstractmethod
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple, Self
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from dyadica import schema
 from dyadica.engine import dense
 from dyadica.engine.blocks import Block, Blocks
-from dyadica.engine.matrix import Array, Matrix, checked
+from dyadica.engine.matrix import Array, HostMatrix, Matrix, checked
 from dyadica.engine.operations import FLOOR, TINY, advance, nnls, product, ratio
 from dyadica.messages import InputError, check_choice, check_integer, check_number
 from dyadica.models.factorisation import starts
@@ -28,6 +28,9 @@ INITS = (None, "nndsvd", "nndsvda", "random", "custom")
 OVERSHOOT, FADING = 0.8, 0.88
 CLOSE_FIT = 1e-4  # of the squared norm: a smaller loss drowns in the rounding of the quick formula
 FULL_SHARE, FULL_PASSES, FULL_RELAXATION, FULL_TOL = 0.25, 3, 1.5, 1e-4
+
+
+Statistics = tuple[Array, np.ndarray, float]  # what H's step needs of X and of W, and W's loss
 
 
 class Default(float):
@@ -49,19 +52,20 @@ class Penalty(NamedTuple):
 
 
 @dataclass
-class Factors(State):
+class NMFState(State):
     shape: tuple[int, int]
     row_penalty: Penalty
     column_penalty: Penalty
     constant: float = 0.0  # the part of the loss that the data alone fixes
     mass: float = 0.0  # the sum of X
-    summary: Any = None  # of H: its Gram matrix, or its column sums
-    seen: Any = None  # the same of W, earlier data included
+    # Of H: its Gram matrix, or its column sums. Then the same of W, earlier data included.
+    summary: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    row_summary: np.ndarray = field(default_factory=lambda: np.zeros(0))
     polishing: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
-class NMFSolver(Solver):
+class NMFSolver(Solver[NMFState, Statistics]):
     """What the two losses share: penalties, starts and units."""
 
     name = "NMF"
@@ -101,24 +105,24 @@ class NMFSolver(Solver):
     def _constant(self, block: Block) -> float: ...
 
     @abstractmethod
-    def _solve_rows(self, block: Block, state: Factors) -> None:
+    def _solve_rows(self, block: Block, state: NMFState) -> None:
         """Set the block's W to the best for a fixed H."""
 
     @abstractmethod
-    def _divergence(self, block: Block, state: Factors) -> float:
+    def _divergence(self, block: Block, state: NMFState) -> float:
         """D(X, W H') for the block."""
 
-    def _penalty(self, alpha: Any, other_side: int, factor_unit: float) -> Penalty:
+    def _penalty(self, alpha: float, other_side: int, factor_unit: float) -> Penalty:
         weight = other_side * alpha * factor_unit / self.unit / self.unit ** (self.degree - 1)
         return Penalty(weight * self.l1_ratio, weight * (1 - self.l1_ratio) * factor_unit)
 
-    def start(self, data: Blocks, seed: int, given: Fit | None) -> Factors:
+    def start(self, data: Blocks, seed: int, given: Fit | None) -> NMFState:
         (rows, columns), root = data.shape, math.sqrt(self.unit)
-        alpha_H = self.alpha_W if self.alpha_H == "same" else self.alpha_H
+        alpha_H = self.alpha_W if self.alpha_H == "same" else float(self.alpha_H)
         penalties = self._penalty(self.alpha_W, columns, root), self._penalty(alpha_H, rows, root)
         mass = data.sum(starts.data_total)
         H = self._first_factors(data, seed, given, math.sqrt(mass / (rows * columns * self.k)))
-        state = Factors(
+        state = NMFState(
             H, data.shape, *penalties, data.sum(self._constant), mass, self._summarise(H)
         )
         if given is not None and given.W is None:
@@ -143,11 +147,11 @@ class NMFSolver(Solver):
     def _by_coordinates(self) -> bool:
         return self.degree == 2 and self.solver != "mu"
 
-    def finish(self, data: Blocks, state: Factors) -> Fit:
+    def finish(self, data: Blocks, state: NMFState) -> Fit:
         error = math.sqrt(2 * max(data.sum(self._divergence, state), 0))
         root = math.sqrt(self.unit)
         W, H = (dense.in_unit(dense.to_host(A), root) for A in (data.row_factors(), state.H))
-        seen = state.seen * root**self.degree
+        seen = state.row_summary * root**self.degree
         return Fit(H, W, {"error": np.array(error * root**self.degree), "row_summary": seen})
 
     def fold_in(self, block: Block, fit: Fit) -> np.ndarray:
@@ -155,7 +159,7 @@ class NMFSolver(Solver):
         H, row_unit = dense.asarray_like(H, block.X), self.unit / column_unit
         penalty = self._penalty(self.alpha_W, len(H), row_unit)
         self._solve_rows(
-            block, Factors(H, block.X.shape, penalty, penalty, summary=self._summarise(H))
+            block, NMFState(H, block.X.shape, penalty, penalty, summary=self._summarise(H))
         )
         return dense.in_unit(dense.to_host(block.W), row_unit)
 
@@ -184,7 +188,7 @@ class FrobeniusSolver(NMFSolver):
         super().__post_init__()
         check_integer("passes", 1 if self.passes is None else self.passes)
 
-    def prepare(self, X: Any) -> tuple[Self, Matrix]:
+    def prepare(self, X: HostMatrix) -> tuple[Self, Matrix]:
         solver, matrix = super().prepare(X)
         filled = matrix.nnz if dense.is_sparse(matrix) else np.count_nonzero(matrix != 0)
         if self._by_coordinates and filled > FULL_SHARE * math.prod(matrix.shape):
@@ -198,7 +202,9 @@ class FrobeniusSolver(NMFSolver):
     def _constant(self, block: Block) -> float:
         return squared_norm(block) / 2
 
-    def _improve(self, A: Array, G: np.ndarray, B: Array, penalty: Penalty, state: Factors) -> None:
+    def _improve(
+        self, A: Array, G: np.ndarray, B: Array, penalty: Penalty, state: NMFState
+    ) -> None:
         """Lower the loss in one factor, from the other's Gram matrix G and product with X, B."""
         if self._by_coordinates:
             passes = self.passes or 1
@@ -213,25 +219,25 @@ class FrobeniusSolver(NMFSolver):
 
         dense.by_rows(chunk, A, B)
 
-    def _improve_rows(self, block: Block, XH: Array, state: Factors) -> None:
+    def _improve_rows(self, block: Block, XH: Array, state: NMFState) -> None:
         self._improve(block.W, state.summary, XH, state.row_penalty, state)
 
-    def local_step(self, block: Block, state: Factors) -> tuple[Array, np.ndarray, float]:
+    def local_step(self, block: Block, state: NMFState) -> Statistics:
         XH = product(block.X, state.H, block.scratch("rows", *block.W.shape))
         self._improve_rows(block, XH, state)
         XtW = product(block.X.T, block.W, block.scratch("columns", *state.H.shape))
         return XtW, dense.gram(block.W), state.row_penalty.of(block.W)
 
-    def global_step(self, statistics: tuple[Array, np.ndarray, float], state: Factors) -> float:
+    def global_step(self, statistics: Statistics, state: NMFState) -> float:
         XtW, WtW, penalty = statistics
-        state.seen = WtW
+        state.row_summary = WtW
         self._improve(state.H, WtW, XtW, state.column_penalty, state)
         state.summary = dense.gram(state.H)
         # |X - W H'|^2 / 2 = |X|^2 / 2 - <X'W, H> + <W'W, H'H> / 2
         error = state.constant - dense.inner(XtW, state.H) + np.vdot(WtW, state.summary) / 2
         return (max(error, 0) + penalty + state.column_penalty.of(state.H)) * self.unit**2
 
-    def iterate(self, data: Blocks, state: Factors) -> float:
+    def iterate(self, data: Blocks, state: NMFState) -> float:
         loss = super().iterate(data, state)
         plain = state.memory is None and not any((*state.row_penalty, *state.column_penalty))
         if (
@@ -242,18 +248,18 @@ class FrobeniusSolver(NMFSolver):
             return data.sum(self._divergence, state) * self.unit**2
         return loss
 
-    def remember(self, fit: Fit, state: Factors) -> tuple[Array, np.ndarray, float]:
+    def remember(self, fit: Fit, state: NMFState) -> Statistics:
         WtW = fit.learned["row_summary"] / self.unit
         state.constant += np.vdot(WtW, state.summary) / 2
         return dense.multiply(state.H, WtW), WtW, 0.0
 
-    def finish(self, data: Blocks, state: Factors) -> Fit:
+    def finish(self, data: Blocks, state: NMFState) -> Fit:
         if self._by_coordinates and state.iteration > 1:
             # Long steps end beyond the minimum; a plain one settles on it.
             self.iterate(data, state := replace(state, polishing=True))
         return super().finish(data, state)
 
-    def _divergence(self, block: Block, state: Factors) -> float:
+    def _divergence(self, block: Block, state: NMFState) -> float:
         if not dense.is_sparse(block.X):  # directly, which stays accurate for a near-exact fit
             return (
                 dense.by_rows(lambda x, w: dense.inner(*[x - w @ state.H.T] * 2), block.X, block.W)
@@ -263,7 +269,7 @@ class FrobeniusSolver(NMFSolver):
         overlap = np.vdot(dense.gram(block.W), state.summary) / 2
         return self._constant(block) - dense.inner(XH, block.W) + overlap
 
-    def _solve_rows(self, block: Block, state: Factors) -> None:
+    def _solve_rows(self, block: Block, state: NMFState) -> None:
         XH = product(block.X, state.H)
         block.W = dense.full(XH.shape, 0, XH)
         nnls(*state.row_penalty.added(state.summary, XH), block.W, passes=1000, tolerance=1e-5)
@@ -285,7 +291,7 @@ class KLSolver(NMFSolver):
     max_iter: int = 500
     tol: float = 2e-4
 
-    def start(self, data: Blocks, seed: int, given: Fit | None) -> Factors:
+    def start(self, data: Blocks, seed: int, given: Fit | None) -> NMFState:
         state = super().start(data, seed, given)
         if self.solver == "auto" and given is None:
             state.steady_from = min(45, self.max_iter // 2)
@@ -313,26 +319,26 @@ class KLSolver(NMFSolver):
             overshoot=OVERSHOOT if fast and step > 1 else 0,
         )
 
-    def _lift(self, state: Factors) -> float:
+    def _lift(self, state: NMFState) -> float:
         """The fading pseudo-count, summed over one factor's column."""
         fading = state.iteration < 1.5 * state.steady_from
         return state.mass / self.k * FADING**state.iteration if fading else 0
 
-    def _improve_rows(self, block: Block, state: Factors, step: int, lift: float) -> np.ndarray:
+    def _improve_rows(self, block: Block, state: NMFState, step: int, lift: float) -> np.ndarray:
         shares = block.scratch("rows", *block.W.shape)
         ratio(block.X, block.W, state.H, shares)
         return self._improve(block.W, shares, state.summary, state.row_penalty, step, lift)
 
-    def local_step(self, block: Block, state: Factors) -> tuple[Array, np.ndarray, float]:
+    def local_step(self, block: Block, state: NMFState) -> Statistics:
         lift = self._lift(state) / (3 * state.shape[0])
         sums = self._improve_rows(block, state, state.iteration, lift)
         shares = block.scratch("columns", *state.H.shape)
         likelihood = ratio(block.X.T, state.H, block.W, shares, score=True)
         return shares, sums, state.row_penalty.of(block.W) - likelihood
 
-    def global_step(self, statistics: tuple[Array, np.ndarray, float], state: Factors) -> float:
+    def global_step(self, statistics: Statistics, state: NMFState) -> float:
         shares, sums, loss = statistics
-        state.seen = sums
+        state.row_summary = sums
         # The loss between the two half-steps, where the sweep has just measured it.
         loss += state.constant + sums @ state.summary + state.column_penalty.of(state.H)
         lift = self._lift(state) / (5 * state.shape[1])
@@ -341,17 +347,17 @@ class KLSolver(NMFSolver):
         )
         return max(loss, 0) * self.unit
 
-    def remember(self, fit: Fit, state: Factors) -> tuple[Array, np.ndarray, float]:
+    def remember(self, fit: Fit, state: NMFState) -> Statistics:
         sums = fit.learned["row_summary"] / math.sqrt(self.unit)
         state.constant -= sums @ state.summary
         return state.H * dense.asarray_like(sums, state.H), sums, 0.0
 
-    def _divergence(self, block: Block, state: Factors) -> float:
+    def _divergence(self, block: Block, state: NMFState) -> float:
         shares = block.scratch("rows", *block.W.shape)
         likelihood = ratio(block.X, block.W, state.H, shares, score=True)
         return self._constant(block) - likelihood + dense.column_sums(block.W) @ state.summary
 
-    def _solve_rows(self, block: Block, state: Factors) -> None:
+    def _solve_rows(self, block: Block, state: NMFState) -> None:
         block.W = dense.full((len(block.rows), self.k), 1, state.H)
         for step in range(self.fold_in_steps):
             last = step >= self.fold_in_steps - 2

@@ -12,7 +12,7 @@ Each row has a Gram matrix of its own, so the solver alternates between X and it
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import ClassVar, NoReturn
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from dyadica.engine.matrix import Array, checked
 from dyadica.engine.operations import sampled
 from dyadica.messages import InputError
 from dyadica.models.factorisation import starts
-from dyadica.models.factorisation.nmf.solvers import Factors, NMFSolver, Penalty
+from dyadica.models.factorisation.nmf.solvers import NMFSolver, NMFState, Penalty
 from dyadica.models.factorisation.svd import squared_norm
 from dyadica.models.fitting import Fit
 
@@ -35,12 +35,12 @@ def _entries(block: Block) -> int:
     return int(block.X.nnz)
 
 
-def _drawn(penalty: Penalty, strength: float, centre: float) -> Penalty:
+def _with_prior(penalty: Penalty, strength: float, centre: float) -> Penalty:
     return Penalty(penalty.l1 - strength * centre, penalty.l2 + strength)
 
 
 @dataclass(kw_only=True)
-class Drawn(Factors):
+class ObservedState(NMFState):
     centre: float
     strength: float
     per_error: float  # the strength that a unit of half squared error calls for
@@ -77,26 +77,29 @@ class ObservedSolver(NMFSolver):
         solver = replace(self, init=self.init or "random")
         return NMFSolver._first_factors(solver, data, seed, given, typical)
 
-    def start(self, data: Blocks, seed: int, given: Fit | None) -> Drawn:
+    def start(self, data: Blocks, seed: int, given: Fit | None) -> ObservedState:
         state, entries = super().start(data, seed, given), max(data.sum(_entries), 1)
         mean = state.mass / entries
         variance = max(data.sum(squared_norm) / entries - mean**2, 0)
         # The strength is the noise's variance over a factor's. Take for the latter the value at
         # which independent factors would give half the variance of the data.
-        spread = math.sqrt((mean / self.k) ** 2 + variance / (2 * self.k)) - mean / self.k
-        per_error = 2 / entries / spread if spread > 1e-9 * mean else 0.0
+        factor_variance = math.sqrt((mean / self.k) ** 2 + variance / (2 * self.k)) - mean / self.k
+        per_error = 2 / entries / factor_variance if factor_variance > 1e-9 * mean else 0.0
         strength = LOOSE * per_error * entries * variance / 2
-        state.seen, centre = state.summary, math.sqrt(mean / self.k)
+        state.row_summary, centre = state.summary, math.sqrt(mean / self.k)
         state.steady_from = LOOSE_STEPS
         data.T.sum(starts.given_rows, state.H)
-        return Drawn(**vars(state), centre=centre, strength=strength, per_error=per_error)
+        return ObservedState(**vars(state), centre=centre, strength=strength, per_error=per_error)
 
-    def _half_step(self, block: Block, other: Array, penalty: Penalty, state: Drawn) -> float:
-        drawn = _drawn(penalty, state.strength, state.centre)
-        observed_nnls(block.X, other, block.W, drawn, self.passes)
+    def _half_step(
+        self, block: Block, other: Array, penalty: Penalty, state: ObservedState
+    ) -> float:
+        with_prior = _with_prior(penalty, state.strength, state.centre)
+        observed_nnls(block.X, other, block.W, with_prior, self.passes)
         return penalty.of(block.W) + Penalty(0, state.strength).of(block.W - state.centre)
 
-    def iterate(self, data: Blocks, state: Any) -> float:
+    def iterate(self, data: Blocks, state: NMFState) -> float:
+        assert isinstance(state, ObservedState)
         penalty = data.sum(self._half_step, state.H, state.row_penalty, state)
         penalty += data.T.sum(self._half_step, data.row_factors(), state.column_penalty, state)
         state.H = data.T.row_factors()
@@ -106,7 +109,8 @@ class ObservedSolver(NMFSolver):
             state.strength = min(most, state.per_error * error)
         return (error + penalty) * self.unit**2
 
-    def finish(self, data: Blocks, state: Any) -> Fit:
+    def finish(self, data: Blocks, state: NMFState) -> Fit:
+        assert isinstance(state, ObservedState)
         fit = super().finish(data, state)
         fit.learned["strength"] = np.array(state.strength * self.unit)
         fit.learned["centre"] = np.array(state.centre * math.sqrt(self.unit))
@@ -119,19 +123,19 @@ class ObservedSolver(NMFSolver):
             fit.learned["strength"] / column_unit**2,
             fit.learned["centre"] / row_unit,
         )
-        penalty = _drawn(self._penalty(self.alpha_W, len(H), row_unit), strength, centre)
-        self._solve_rows(block, Factors(H, block.X.shape, penalty, penalty))
+        penalty = _with_prior(self._penalty(self.alpha_W, H.shape[0], row_unit), strength, centre)
+        self._solve_rows(block, NMFState(H, block.X.shape, penalty, penalty))
         return dense.in_unit(block.W, row_unit)
 
-    def remember(self, fit: Fit, state: Any) -> Any:
+    def remember(self, fit: Fit, state: NMFState) -> NoReturn:
         raise InputError(f"{self.name} cannot be updated. Fit it to all the rows, from its H.")
 
-    def _divergence(self, block: Block, state: Factors) -> float:
+    def _divergence(self, block: Block, state: NMFState) -> float:
         errors = sampled(block.X, block.W, state.H)
         errors -= block.X.data
         return dense.inner(errors, errors) / 2
 
-    def _solve_rows(self, block: Block, state: Factors) -> None:
+    def _solve_rows(self, block: Block, state: NMFState) -> None:
         # From equal weights, so that a row with few entries is not given to the first factor alone.
         X, level = block.X, state.H.sum(axis=1)
         rows = X.by_entry(np.arange(X.shape[0]))
