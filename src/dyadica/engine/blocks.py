@@ -21,7 +21,9 @@ Statistics = TypeVar("Statistics")
 BlockState = tuple[Array, dict[str, Array]]  # a block's `W` and `kept`
 
 CACHED_VALUES = 1 << 22  # of row factors: 16 MB stay in the processor's last cache
-ENTRIES_A_COLUMN, LEAST_BLOCKS = 12, 4  # with fewer, adding up the blocks costs what they gain
+# With fewer, adding up the blocks costs what they gain.
+ENTRIES_A_COLUMN = 12
+LEAST_BLOCKS = 4
 
 
 @dataclass
@@ -108,7 +110,8 @@ class Blocks:
         """Blocks of the matrix whose parts are `make(block, *arguments)`, in the same shape."""
         blocks = [Block(make(block, *arguments), block.rows) for block in self._blocks]
         derived = Blocks(blocks[0].X)
-        derived.shape, derived._blocks = self.shape, blocks
+        derived.shape = self.shape
+        derived._blocks = blocks
         return derived
 
     def row_factors(self) -> Array:
@@ -138,5 +141,6 @@ class Blocks:
 
 
 def _release(block: Block) -> None:
-    block.W, block.kept = None, {}
+    block.W = None
+    block.kept = {}
     block.spare.clear()

@@ -201,7 +201,8 @@ def _random_rows(
     out = aligned((len(rows), k))
 
     def fill(first: int) -> None:
-        low, high = max(first, rows.start), min(first + RANDOM_ROWS, rows.stop)
+        low = max(first, rows.start)
+        high = min(first + RANDOM_ROWS, rows.stop)
         drawn = draw(np.random.default_rng([*key, first]), (high - first, k), np.float32)
         out[low - rows.start : high - rows.start] = drawn[low - first :]
 

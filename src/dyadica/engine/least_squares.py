@@ -8,7 +8,9 @@ import numpy as np
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import TINY, nnls
 
-LEAST_EIGENVALUE, INVERTIBLE = 1e-9, 1e-5  # for a Gram matrix with a unit diagonal
+# Eigenvalues of a Gram matrix with a unit diagonal.
+LEAST_EIGENVALUE = 1e-9
+INVERTIBLE = 1e-5
 SCOUTING_PASSES = 6
 
 
@@ -24,7 +26,8 @@ def _active_sets(G: np.ndarray, B: np.ndarray, W: np.ndarray, most: int) -> None
     # Dependent factors have many solutions. The faintest ridge picks one.
     least = np.linalg.eigvalsh(G)[0]
     if (shift := LEAST_EIGENVALUE - 2 * least) > 0:
-        G, scales = (G + shift * np.eye(len(G))) / (1 + shift), scales / np.sqrt(1 + shift)
+        G = (G + shift * np.eye(len(G))) / (1 + shift)
+        scales = scales / np.sqrt(1 + shift)
     forms = np.array([G, np.linalg.inv(G)] if least > INVERTIBLE and most >= len(G) else [G])
     solve_rows(forms, scales, B, W, min(most, len(G)))
 

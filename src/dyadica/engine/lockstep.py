@@ -25,8 +25,11 @@ def ridge(
     W: Array,
 ) -> float:
     """`lengths` and `sums` are columns that hold the count and the sum of each row's entries."""
-    xp, mass = namespace(W), entry[0] * lengths + entry[1] * sums
-    direction, size, least = empty(W.shape, W), empty(mass.shape, W), empty(mass.shape, W)
+    xp = namespace(W)
+    mass = entry[0] * lengths + entry[1] * sums
+    direction = empty(W.shape, W)
+    size = empty(mass.shape, W)
+    least = empty(mass.shape, W)
 
     def dots(a: Array, b: Array) -> Array:
         return xp.vecdot(a, b)[:, None]
@@ -65,7 +68,8 @@ def ridge(
             row_size[...] = new
         return float(xp.sum(stride * moving, dtype=xp.float64))
 
-    varies, (residual, value) = bool(xp.any(terms[1])), sweep(W, entry)
+    varies = bool(xp.any(terms[1]))
+    residual, value = sweep(W, entry)
     state = W, residual, direction, lengths, mass, size, least
     value -= by_rows(begin, *state, xp.broadcast_to(pulls, W.shape))
     for step in range(steps):

@@ -219,7 +219,8 @@ def _canonical(X: "sparray", absent_is_unknown: bool) -> "csr_array":
         X = X.tocoo()
         X = type(X)((X.data.astype(np.float64), X.coords), shape=X.shape)
     X = X.tocsr() if X.format == "dia" else X  # its count of entries includes its padding
-    entries, X = X.nnz, X.tocsr()
+    entries = X.nnz
+    X = X.tocsr()
     if not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
@@ -272,7 +273,8 @@ def checked(
     if not (isinstance(X, np.ndarray) or absent_is_unknown or low > 0 or values.all()):
         (X := X.copy()).eliminate_zeros()
         values = X.data
-    peak, unit = max(-low, high), 1.0
+    peak = max(-low, high)
+    unit = 1.0
     if rescale and peak and not 2.0**-6 <= peak <= 2.0**16:
         unit = 4.0 ** math.floor(math.log(peak, 4))
         values = values / np.float64(unit)

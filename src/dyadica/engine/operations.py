@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from dyadica.engine.blocks import Block
 
 FLOOR = 1e-12
-FEW_ROWS, ROWS_A_TASK = 8, 20_000
+FEW_ROWS = 8
+ROWS_A_TASK = 20_000
 PerFactor: TypeAlias = float | np.ndarray  # one number for all k factors, or one for each
 Ranked = tuple[np.ndarray, np.ndarray]
 Terms = tuple[Sparse, Sparse]
@@ -75,7 +76,8 @@ def lookup(X: Sparse, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """X at the given cells. Its rows must be sorted."""
     if len(rows) != len(columns) or (len(rows) and not 0 <= rows.min() <= rows.max() < X.shape[0]):
         raise ValueError(f"Those cells are not all in a matrix of {X.shape}.")
-    out, cells = np.empty(len(rows), np.float32), (np.array(at, np.int32) for at in (rows, columns))
+    out = np.empty(len(rows), np.float32)
+    cells = (np.array(at, np.int32) for at in (rows, columns))
     device_of(out).lookup((X.indptr, X.indices, X.data), *cells, out)
     return out
 
@@ -186,7 +188,8 @@ def ridge(
     If X is `Transposed`, H is the row factors of its blocks.
     """
     pulls: Array = pull if np.ndim(pull) == 2 else _terms(W, pull)
-    terms, entry = _terms(W, diagonal, per_entry, mean_square), (*weight, *target)
+    terms = _terms(W, diagonal, per_entry, mean_square)
+    entry = (*weight, *target)
     if isinstance(X, Transposed):
 
         def sweep(V: Array, coefficients: lockstep.Entry) -> tuple[Array, float]:
@@ -202,7 +205,8 @@ def ridge(
     def in_segments(V: Array, coefficients: lockstep.Entry) -> tuple[Array, float]:
         return (out := empty(W.shape, W)), residuals(X, V, H, coefficients, out)
 
-    lengths, sums = asarray_like(X.row_lengths, W)[:, None], product(X, full((len(H), 1), 1, H))
+    lengths = asarray_like(X.row_lengths, W)[:, None]
+    sums = product(X, full((len(H), 1), 1, H))
     return lockstep.ridge(in_segments, lengths, sums, terms, pulls, entry, steps, W)
 
 

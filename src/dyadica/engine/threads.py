@@ -127,7 +127,8 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
         with serial_blas():
             return [_call(function, item) for item in items]
     results: dict[int, Result] = {}
-    waiting, interrupted = list(range(len(items)))[::-1], list[bool]()
+    waiting = list(range(len(items)))[::-1]
+    interrupted = list[bool]()
 
     def work() -> None:
         _inside.interrupted = interrupted

@@ -10,7 +10,8 @@ from dyadica.engine.operations import product
 def row_sums(X: Sparse) -> Array:
     if not isinstance(X.data, np.ndarray):
         return product(X, dense.full((X.shape[1], 1), 1, X))[:, 0]
-    sums, filled = np.zeros(X.shape[0], np.float32), X.row_lengths > 0
+    sums = np.zeros(X.shape[0], np.float32)
+    filled = X.row_lengths > 0
     sums[filled] = np.add.reduceat(X.data, X.indptr[:-1][filled])
     return sums
 
@@ -29,7 +30,8 @@ def column_counts(X: Sparse) -> np.ndarray:
 
 
 def tally(numbers: np.ndarray, size: int) -> np.ndarray:
-    counts, step = np.zeros(size, np.int64), max(1 << 18, 4 * size)
+    counts = np.zeros(size, np.int64)
+    step = max(1 << 18, 4 * size)
     for first in range(0, len(numbers), step):  # in parts, as bincount widens its input to 64 bits
         counts += np.bincount(numbers[first : first + step], minlength=size)
     return counts

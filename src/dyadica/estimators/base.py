@@ -88,7 +88,9 @@ class Estimator(BaseEstimator, Generic[SolverT]):
 
     def fit(self, X: Any, y: Any = None, W: Any = None, H: Any = None) -> Self:
         """Fit to X (rows, columns), from H (k, columns) and W (rows, k) if they are given."""
-        solver, X, given = self._solver(), self._validate_for_fit(X), None
+        solver = self._solver()
+        X = self._validate_for_fit(X)
+        given = None
         if W is not None and H is None:
             raise ValueError("A starting W needs a starting H.")
         if H is not None:
@@ -101,9 +103,12 @@ class Estimator(BaseEstimator, Generic[SolverT]):
         )
 
     def _keep(self, fit: Fit) -> Self:
-        self.components_, self.n_components_ = fit.H.T, fit.H.shape[1]
-        self.loss_history_, self.n_iter_ = np.array(fit.losses), len(fit.losses)
-        self.stop_reason_, self._learned = fit.stop_reason, fit.learned
+        self.components_ = fit.H.T
+        self.n_components_ = fit.H.shape[1]
+        self.loss_history_ = np.array(fit.losses)
+        self.n_iter_ = len(fit.losses)
+        self.stop_reason_ = fit.stop_reason
+        self._learned = fit.learned
         for attribute, key in self._learned_names.items():
             setattr(self, attribute, fit.learned[key][()])
         return self

@@ -75,12 +75,14 @@ class KMeans(ClusterMixin, Factorisation[KMeansSolver]):
 
     def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:  # type: ignore[override]
         """Fit to X (rows, columns). A row of weight 2 counts as two copies of it."""
-        solver, X = replace(self._solver(), sample_weight=sample_weight), self._validate_for_fit(X)
+        solver = replace(self._solver(), sample_weight=sample_weight)
+        X = self._validate_for_fit(X)
         given = _start(None if isinstance(self.init, str) else self.init, "init")
         if given is None and self.n_clusters is None:
             solver = replace(solver, n_components=min(solver.default_rank, X.shape[0]))
         fit = solver.fit(X, seed_of(self.random_state), given=given, verbose=self.verbose)
-        self.cluster_centers_, self.labels_ = fit.H.T, fit.row_factors[:, 0]
+        self.cluster_centers_ = fit.H.T
+        self.labels_ = fit.row_factors[:, 0]
         return self._keep(fit)
 
     def transform(self, X: Any) -> np.ndarray:
@@ -153,18 +155,18 @@ class GaussianMixture(DensityMixin, Estimator[MixtureSolver]):
 
     def fit(self, X: Any, y: Any = None) -> Self:  # type: ignore[override]
         """Fit to X (rows, columns)."""
-        solver, X = self._solver(), self._validate_for_fit(X)
+        solver = self._solver()
+        X = self._validate_for_fit(X)
         given = _start(self.means_init, "means_init")
         fit = solver.fit(X, seed_of(self.random_state), given=given, verbose=self.verbose)
-        self.means_, self.labels_, variances = (
-            fit.H.T,
-            fit.row_factors[:, 0],
-            fit.learned["variances"],
-        )
+        self.means_ = fit.H.T
+        self.labels_ = fit.row_factors[:, 0]
+        variances = fit.learned["variances"]
         self.precisions_ = (
             np.linalg.pinv(variances, rtol=0, hermitian=True) if solver.is_full else 1 / variances
         )
-        self.converged_, self.lower_bound_ = fit.stop_reason == "converged", -fit.losses[-1]
+        self.converged_ = fit.stop_reason == "converged"
+        self.lower_bound_ = -fit.losses[-1]
         return self._keep(fit)
 
     def fit_predict(self, X: Any, y: Any = None) -> np.ndarray:
@@ -272,7 +274,8 @@ class SpectralClustering(ClusterMixin, _OnGraph):
         if self.affinity != "precomputed":
             found = self._nearest(X)[0]
             X = Sparse.from_ranked(found, np.ones(found.shape), len(found))
-        self.affinity_matrix_, k = spectral.undirected(X), self.n_clusters or min(8, X.shape[0])
+        self.affinity_matrix_ = spectral.undirected(X)
+        k = self.n_clusters or min(8, X.shape[0])
         self.labels_ = spectral.spectral_labels(
             self.affinity_matrix_, k, seed, self.n_init, self.regularization
         )

@@ -162,7 +162,8 @@ class ImplicitALS(Factorisation[ALSSolver]):
         fewer than n items left has item -1 in the remaining places.
         """
         check_integer("n", n)
-        H, X = self._fitted().H, self._validate(X, reset=False)
+        H = self._fitted().H
+        X = self._validate(X, reset=False)
         W = (
             self._solver(with_cluster=False).transform(X, self._fitted())
             if users is None

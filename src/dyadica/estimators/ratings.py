@@ -30,11 +30,10 @@ class RatingEstimator(Factorisation[RaterT]):
 
     def _keep(self, fit: Fit) -> Self:
         super()._keep(fit)
-        self._fit, solver = fit, self._solver(with_cluster=False)
-        self.row_factors_, self.components_ = (
-            solver.factors(fit.row_factors, fit),
-            solver.factors(fit.H, fit, columns=True).T,
-        )
+        self._fit = fit
+        solver = self._solver(with_cluster=False)
+        self.row_factors_ = solver.factors(fit.row_factors, fit)
+        self.components_ = solver.factors(fit.H, fit, columns=True).T
         self.n_components_ = self.row_factors_.shape[1]
         return self
 
@@ -61,7 +60,8 @@ class RatingEstimator(Factorisation[RaterT]):
         )
 
     def _cells(self, rows: ArrayLike, columns: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        fit, cells = self._fitted(), [np.ravel(at) for at in np.broadcast_arrays(rows, columns)]
+        fit = self._fitted()
+        cells = [np.ravel(at) for at in np.broadcast_arrays(rows, columns)]
         sizes = len(self.row_factors_), len(fit.H)
         for name, at, size in zip(("Rows", "Columns"), cells, sizes, strict=True):
             if len(at) and (at.dtype.kind not in "iu" or not 0 <= at.min() <= at.max() < size):

@@ -79,7 +79,8 @@ class PCA(Factorisation[PCASolver]):
 
     def fit(self, X: Any, y: Any = None, W: Any = None, H: Any = None) -> Self:
         """Fit to X (rows, columns). Iteration starts from H (k, columns) if it is given."""
-        solver, X = self._solver(), self._validate_for_fit(X)
+        solver = self._solver()
+        X = self._validate_for_fit(X)
         given = None if H is None else Fit(check_array(H, input_name="H").T)
         if solver.n_components is None and given is None:
             most = MAX_RANK if isinstance(X, np.ndarray) else SPARSE_COMPONENTS
@@ -111,7 +112,8 @@ class _Selecting(Factorisation[AnchorSolver]):
 
         Ids are those given, or else the data's own, or else numbers from 0.
         """
-        matrix, ids = self._validate(X, reset=True), {}
+        matrix = self._validate(X, reset=True)
+        ids = {}
         sides = (
             ("row", row_ids, ("ids", "users", "index")),
             ("column", column_ids, ("terms", "items", "columns")),
@@ -252,7 +254,8 @@ class JointNMF(Factorisation[Solver]):
             or sum(sizes) != X.shape[1]
         ):
             raise InputError(f"view_sizes must add up to {X.shape[1]} columns; got {sizes}.")
-        X, ends = X if isinstance(X, np.ndarray) else X.tocsr(), np.cumsum(sizes)
+        X = X if isinstance(X, np.ndarray) else X.tocsr()
+        ends = np.cumsum(sizes)
         return [X[:, end - size : end] for size, end in zip(sizes, ends, strict=True)]
 
     def fit(self, X: Any, y: Any = None, W: Any = None, H: Any = None) -> Self:

@@ -18,7 +18,8 @@ from dyadica.models.topics.poisson import PoissonSolver
 class TopicEstimator(Updatable[CountSolver]):
     def score(self, X: Any, y: Any = None) -> float:
         """The mean log-probability of half of each document's tokens, given the other half."""
-        H, counts = self._fitted().H, checked(self._validate(X, reset=False), non_negative=True)[0]
+        H = self._fitted().H
+        counts = checked(self._validate(X, reset=False), non_negative=True)[0]
         return completion_score(*split_tokens(as_sparse(counts), 0.5, seed=0), H)
 
     def perplexity(self, X: Any) -> float:

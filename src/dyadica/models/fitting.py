@@ -289,12 +289,14 @@ class Solver(ABC, Generic[StateT, StatisticsT]):
                 advance(f"loss {losses[-1]:.6g}")
         fit = self.finish(data, state)
         data.release()
-        fit.losses, fit.stop_reason = losses, "converged" if converged else "max_iter"
+        fit.losses = losses
+        fit.stop_reason = "converged" if converged else "max_iter"
         return fit
 
     def _keeper(self, data: Blocks, state: State, seed: int) -> snapshots.Keeper | None:
         """Where this run's checkpoints go, if any. Its settings, data and start name it."""
-        make, X = snapshots.keepers.get(), data.X
+        make = snapshots.keepers.get()
+        X = data.X
         if make is None:
             return None
         if isinstance(data, RemoteBlocks):

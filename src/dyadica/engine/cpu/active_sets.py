@@ -22,13 +22,15 @@ def _solve(
     y = len(G)  # L's last row holds the forward substitution
     for i in range(uint64(known), uint64(size)):
         column = uint64(support[i])
-        pivot, rest = G[column, column], b[column]
+        pivot = G[column, column]
+        rest = b[column]
         for j in range(i):
             value = G[column, uint64(support[j])]
             for t in range(j):
                 value -= L[i, t] * L[j, t]
             L[i, j] = value = value * L[j, j]
-            pivot, rest = pivot - value * value, rest - value * L[y, j]
+            pivot = pivot - value * value
+            rest = rest - value * L[y, j]
         L[i, i] = 1 / np.sqrt(max(pivot, 1e-14))
         L[y, i] = rest * L[i, i]
     for i in range(uint64(size)):
@@ -46,9 +48,11 @@ def _expand(
 ) -> None:
     """w = z on the support, and slope = b - G w."""
     for t in range(uint64(len(b))):
-        w[t], slope[t] = 0, b[t]
+        w[t] = 0
+        slope[t] = b[t]
     for i in range(uint64(size)):
-        column, value = uint64(support[i]), z[i]
+        column = uint64(support[i])
+        value = z[i]
         w[column] = value
         for t in range(uint64(len(b))):
             slope[t] -= value * G[column, t]
@@ -70,7 +74,9 @@ def _pivot(
 
     It gives up once that has stopped lowering their number.
     """
-    k, fewest, credit = uint64(len(b)), len(b) + 1, FULL_SWAPS
+    k = uint64(len(b))
+    fewest = len(b) + 1
+    credit = FULL_SWAPS
     while credit >= 0:
         size = wrong = 0
         for t in range(k):
@@ -84,7 +90,8 @@ def _pivot(
             wrong += swap
         if wrong == 0:
             return True
-        fewest, credit = min(fewest, wrong), FULL_SWAPS if wrong < fewest else credit - 1
+        credit = FULL_SWAPS if wrong < fewest else credit - 1
+        fewest = min(fewest, wrong)
     return False
 
 
@@ -104,21 +111,27 @@ def _grow(
     size = 0
     _expand(G, b, support, size, z, w, slope)
     for _ in range(10 * len(b)):
-        best, steepest = -1, slack
+        best = -1
+        steepest = slack
         for t in range(len(b)):
             if w[t] == 0 and slope[t] > steepest:
-                best, steepest = t, slope[t]
+                best = t
+                steepest = slope[t]
         if best < 0 or size == most:
             return
-        support[size], known, size = best, size, size + 1
+        support[size] = best
+        known = size
+        size = size + 1
         while True:
             _solve(G, b, support, known, size, L, z)
             # Walk towards the free solution until a coordinate reaches zero, and drop that one.
-            stride, known = 2.0, size
+            stride = 2.0
+            known = size
             for i in range(size):
                 limit = w[support[i]] / max(w[support[i]] - z[i], 1e-300)
                 if z[i] <= 0 and limit < stride:
-                    stride, known = limit, i
+                    stride = limit
+                    known = i
             if known == size:
                 break
             for i in range(size):
@@ -138,20 +151,26 @@ def _rows(
     The multipliers v of the zeros solve the same kind of problem, with the inverse for G and
     -inverse b for b, and w is minus its slope. Where most of w is positive, that is far smaller.
     """
-    G, k = forms[0], len(scales)
+    G = forms[0]
+    k = len(scales)
     L, free, support, every, b, z, w, slope = scratch
     for row in range(uint64(len(W))):
-        peak, size = 0.0, 0
+        peak = 0.0
+        size = 0
         for t in range(uint64(k)):
-            b[t], free[t] = B[row, t] * scales[t], (W[row, t] > 0) & (scales[t] > 0)
-            peak, size = max(peak, b[t]), size + free[t]
+            b[t] = B[row, t] * scales[t]
+            free[t] = (W[row, t] > 0) & (scales[t] > 0)
+            peak = max(peak, b[t])
+            size = size + free[t]
         dual = len(forms) > 1 and 2 * size > k + 8
         if dual:
             z[:] = 0
             _expand(forms[1], z, every, k, b, w, slope)
             for t in range(uint64(k)):
-                b[t], free[t] = slope[t], free[t] ^ 1
-        form, slack = forms[1 if dual else 0], SLACK * peak
+                b[t] = slope[t]
+                free[t] = free[t] ^ 1
+        form = forms[1 if dual else 0]
+        slack = SLACK * peak
         if most == k and _pivot(form, b, slack, free, support, L, z, w, slope):
             for t in range(uint64(k if dual else 0)):
                 w[t] = 0 if free[t] else max(-slope[t], 0)
@@ -168,7 +187,8 @@ def solve_rows(forms: ndarray, scales: ndarray, B: ndarray, W: ndarray, most: in
 
     def span(limits: tuple[int, int]) -> None:
         sets = np.empty(k, np.uint8), np.empty(k + 1, np.int64), np.arange(k)
-        part, scratch = slice(*limits), (np.empty((k + 1, k)), *sets, *np.empty((4, k)))
+        part = slice(*limits)
+        scratch = (np.empty((k + 1, k)), *sets, *np.empty((4, k)))
         _rows(forms, scales, B[part], W[part], most, scratch)
 
     parallel_map(span, spans_by_size(len(W), max(SPAN_WORK // (8 * k**2), len(W) // MAX_SPANS)))

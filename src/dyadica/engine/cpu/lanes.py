@@ -24,9 +24,12 @@ Width = tuple[int, ...]
 Values = Sequence[ir.Value]
 Emit = Callable[[BaseContext, ir.IRBuilder, Signature, Values], ir.Value | None]
 Intrinsic = tuple[Signature, Emit]  # what a call's types are, and what writes its code
-LANES, FAST = 16, ("reassoc", "contract", "nsz")
-F32, I32 = ir.FloatType(), ir.IntType(32)
-VECTOR, INDICES = ir.VectorType(F32, LANES), ir.VectorType(I32, LANES)
+LANES = 16
+FAST = ("reassoc", "contract", "nsz")
+F32 = ir.FloatType()
+I32 = ir.IntType(32)
+VECTOR = ir.VectorType(F32, LANES)
+INDICES = ir.VectorType(I32, LANES)
 ZERO = VECTOR([0.0] * LANES)
 
 
@@ -74,7 +77,8 @@ def _vectors(
 def _last_lanes(builder: ir.IRBuilder, width: ir.Value) -> ir.Value:
     """Mask of the last vector's lanes that lie in the row and in no other vector."""
     k = builder.trunc(builder.extract_value(width, 0), I32)
-    lanes, count = INDICES(list(range(LANES))), width.type.count
+    lanes = INDICES(list(range(LANES)))
+    count = width.type.count
     if count == 1:
         return builder.icmp_signed("<", lanes, _broadcast(builder, k))
     overlap = builder.sub(I32(count * LANES), k)
@@ -99,7 +103,8 @@ def _addresses(
     context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
 ) -> list[ir.Value]:
     first, _ = _element(context, builder, signature.args, values)
-    k, count = builder.extract_value(values[-1], 0), signature.args[-1].count
+    k = builder.extract_value(values[-1], 0)
+    count = signature.args[-1].count
     last = builder.sub(k, k.type(LANES)) if count > 1 else k.type(0)
     offsets = [*(k.type(j * LANES) for j in range(count - 1)), last]
     return [_vector_at(builder, first, offset) for offset in offsets]
@@ -230,7 +235,8 @@ def at_least(
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
     ) -> ir.Value:
         first, _ = _element(context, builder, signature.args, values)
-        first, found = builder.gep(first, [values[2]]), ir.IntType(64)(0)
+        first = builder.gep(first, [values[2]])
+        found = ir.IntType(64)(0)
         for start in range(0, width.count * LANES, LANES):
             vector = builder.load(_vector_at(builder, first, I32(start)), align=4)
             above = builder.fcmp_ordered(">=", vector, _broadcast(builder, values[3]))
@@ -248,12 +254,14 @@ def first_largest(_: Context, x: Row, width: types.UniTuple) -> Intrinsic:
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
     ) -> ir.Value:
         vectors = _vectors(context, builder, values[0], x, width.count)
-        mask, lowest = _last_lanes(builder, values[1]), VECTOR([float("-inf")] * LANES)
+        mask = _last_lanes(builder, values[1])
+        lowest = VECTOR([float("-inf")] * LANES)
         top = vectors[-1] = builder.select(mask, vectors[-1], lowest)
         for vector in vectors[:-1]:
             top = builder.select(builder.fcmp_ordered(">", vector, top), vector, top)
         best = _call(builder, "llvm.vector.reduce.fmax.v16f32", F32, top, fastmath=("nnan",))
-        k, place = builder.extract_value(values[1], 0), ir.IntType(64)(0)
+        k = builder.extract_value(values[1], 0)
+        place = ir.IntType(64)(0)
         for j in reversed(range(width.count)):
             start = builder.sub(k, k.type(LANES)) if 0 < j == width.count - 1 else k.type(j * LANES)
             bits = _bits(builder, builder.fcmp_ordered("==", vectors[j], _broadcast(builder, best)))
@@ -287,7 +295,8 @@ def transpose_tile(
     def emit(
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
     ) -> None:
-        kinds, half = signature.args, LANES // 2
+        kinds = signature.args
+        half = LANES // 2
         tile = [builder.load(at, align=4) for at in rows(context, builder, kinds, values)]
         zips = [INDICES([at + t // 2 + t % 2 * LANES for t in range(LANES)]) for at in (0, half)]
         for _ in range(4):  # four perfect shuffles transpose 16 x 16

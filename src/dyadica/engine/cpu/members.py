@@ -32,17 +32,21 @@ def _nearest_sparse(
 def _largest(scores: ndarray, offsets: ndarray, labels: ndarray, best: ndarray) -> None:
     """Down each column of the scores, so that the loop runs in vectors across them."""
     for i in range(len(best)):
-        labels[i], best[i] = 0, scores[0, i] + offsets[0]
+        labels[i] = 0
+        best[i] = scores[0, i] + offsets[0]
     for c in range(1, len(scores)):
-        row, offset = scores[c], offsets[c]
+        row = scores[c]
+        offset = offsets[c]
         for i in range(len(best)):
-            score, leading = row[i] + offset, best[i]
+            score = row[i] + offset
+            leading = best[i]
             labels[i] = np.int32(c) if score > leading else labels[i]
             best[i] = score if score > leading else leading
 
 
 def nearest(X: Matrix, H: ndarray, offsets: ndarray) -> tuple[ndarray, ndarray]:
-    labels, best = np.empty(X.shape[0], np.int32), np.empty(X.shape[0], H.dtype)
+    labels = np.empty(X.shape[0], np.int32)
+    best = np.empty(X.shape[0], H.dtype)
     if isinstance(X, Sparse):
         sweep(X, H.shape[1], _nearest_sparse, H, offsets, labels, best)
         return labels, best
@@ -71,7 +75,8 @@ def _totals_sparse(
 @kernel
 def _totals_dense(X: ndarray, labels: ndarray, mass: ndarray, out: ndarray) -> None:
     for i in range(len(X)):
-        c, weight = uint32(labels[i]), mass[i]
+        c = uint32(labels[i])
+        weight = mass[i]
         for j in range(uint64(X.shape[1])):
             out[c, j] += weight * X[i, j]
 

@@ -11,7 +11,9 @@ from dyadica.engine.threads import MAX_SPANS, SPAN_WORK, parallel_map, spans_by_
 # Two rows of sums and one of operands must fit in the registers.
 TILE = 64 if WIDE_VECTORS else 32
 ACROSS = width_of(TILE)
-ACTIVE, MOVED, SIZE = 0, 1, 2
+ACTIVE = 0
+MOVED = 1
+SIZE = 2
 
 
 @helper
@@ -24,7 +26,8 @@ def _transpose(source: ndarray, i: int, target: ndarray, j: int, m: int, n: int)
         return
     for a in range(0, m, LANES):
         for b in range(0, n, LANES):
-            row, column = min(a, m - LANES), min(b, n - LANES)
+            row = min(a, m - LANES)
+            column = min(b, n - LANES)
             transpose_tile(source, i + row, column, target, j + column, row)
 
 
@@ -34,16 +37,19 @@ def _descend(G: ndarray, steps: ndarray, b: ndarray, w: ndarray, lanes: ndarray)
     moved = size = filled(0, ACROSS)
     for t in range(0, len(G), 2):
         # Minus the gradients: b - G w.
-        first, second = load(b, t, ACROSS), load(b, t + 1, ACROSS)
+        first = load(b, t, ACROSS)
+        second = load(b, t + 1, ACROSS)
         for s in range(len(G)):
             other = load(w, s, ACROSS)
-            first, second = first - G[t, s] * other, second - G[t + 1, s] * other
+            first = first - G[t, s] * other
+            second = second - G[t + 1, s] * other
         for u in (t, t + 1):
             old = load(w, u, ACROSS)
             new = maximum(old + steps[u] * load(lanes, ACTIVE, ACROSS) * first, 0)
             store(w, u, new, ACROSS)
             first = second - G[t + 1, t] * (new - old)
-            moved, size = moved + G[u, u] * (new - old) * (new - old), size + G[u, u] * new * new
+            moved = moved + G[u, u] * (new - old) * (new - old)
+            size = size + G[u, u] * new * new
     store(lanes, MOVED, moved, ACROSS)
     store(lanes, SIZE, size, ACROSS)
 
@@ -83,15 +89,20 @@ def _nnls(
 def nnls(G: ndarray, steps: ndarray, B: ndarray, W: ndarray, passes: int, tolerance: float) -> None:
     n, k = W.shape
     even = k + k % 2
-    padded, strides = np.zeros((even, even), np.float32), np.zeros(even, np.float32)
-    padded[:k, :k], strides[:k] = G, steps
+    padded = np.zeros((even, even), np.float32)
+    strides = np.zeros(even, np.float32)
+    padded[:k, :k] = G
+    strides[:k] = steps
 
     def span(rows: tuple[int, int]) -> None:
         scratch = aligned((2 * even + 3, TILE))
         scratch[:] = 0
-        b, w, lanes = scratch[:even], scratch[even:-3], scratch[-3:]
+        b = scratch[:even]
+        w = scratch[even:-3]
+        lanes = scratch[-3:]
         part = slice(rows[0] * TILE, rows[1] * TILE)
         _nnls(padded, strides, B[part], W[part], passes, tolerance**2, b, w, lanes)
 
-    tiles, tile_work = -(-n // TILE), TILE * k * (k * min(passes, 10) + 32)
+    tiles = -(-n // TILE)
+    tile_work = TILE * k * (k * min(passes, 10) + 32)
     parallel_map(span, spans_by_size(tiles, max(4 * SPAN_WORK // tile_work, tiles // MAX_SPANS)))

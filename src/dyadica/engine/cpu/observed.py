@@ -23,10 +23,14 @@ def _descend(
     slope: ndarray,
 ) -> None:
     offsets, columns, values = X
-    k, l1, l2, tolerance = W.shape[1], terms[0], terms[1], terms[2]
+    k = W.shape[1]
+    l1 = terms[0]
+    l2 = terms[1]
+    tolerance = terms[2]
     for i in range(first, last):
         entries = range(uint64(offsets[i]), uint64(offsets[i + 1]))
-        w, pull = load(W, i, width), filled(0, width) - l1
+        w = load(W, i, width)
+        pull = filled(0, width) - l1
         for p in entries:
             h = gather(H, columns, p, width)
             pull = pull + (values[p] - dot(w, h, width)) * h
@@ -42,9 +46,11 @@ def _descend(
             for t in range(k):
                 store(slope, 0, pull, width)
                 new = max(W[i, t] + slope[0, t] / G[t, t], 0) if G[t, t] > TINY32 else 0
-                step, W[i, t] = np.float32(new - W[i, t]), new
+                step = np.float32(new - W[i, t])
+                W[i, t] = new
                 pull = pull - step * load(G, t, width)
-                moved, size = moved + G[t, t] * step * step, size + G[t, t] * W[i, t] * W[i, t]
+                moved = moved + G[t, t] * step * step
+                size = size + G[t, t] * W[i, t] * W[i, t]
             if moved <= tolerance * size:
                 break
 

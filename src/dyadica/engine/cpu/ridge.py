@@ -8,7 +8,8 @@ from dyadica.engine.cpu.lanes import Row, Width, dot, filled, load, prefetch, re
 from dyadica.engine.cpu.sweeps import TINY32, Csr, gather, sweep
 from dyadica.engine.matrix import Sparse
 
-SOLVED, SHORT_ROW = np.float32(1e-12), 512
+SOLVED = np.float32(1e-12)
+SHORT_ROW = 512
 
 
 @helper
@@ -17,11 +18,17 @@ def _pull(
 ) -> tuple[Row, np.float32, np.float32]:
     """What row i's entries add to its residual, its objective and its weight."""
     offsets, columns, values = X
-    total, value, mass = filled(0, width), np.float32(0), np.float32(0)
-    weight0, weight1, target0, target1 = entry[0], entry[1], entry[2], entry[3]
+    total = filled(0, width)
+    value = np.float32(0)
+    mass = np.float32(0)
+    weight0 = entry[0]
+    weight1 = entry[1]
+    target0 = entry[2]
+    target1 = entry[3]
     for p in range(uint64(offsets[i]), uint64(offsets[i + 1])):
         h = gather(H, columns, p, width)
-        weight, target = weight0 + weight1 * values[p], target0 + target1 * values[p]
+        weight = weight0 + weight1 * values[p]
+        target = target0 + target1 * values[p]
         score = dot(w, h, width)
         total = total + (target - weight * score) * h
         value += score * (weight * score - target - target)
@@ -66,12 +73,15 @@ def _ridge(
     W: ndarray,
 ) -> float:
     offsets, columns, values = X
-    weight0, weight1, objective = entry[0], entry[1], 0.0
+    weight0 = entry[0]
+    weight1 = entry[1]
+    objective = 0.0
     for i in range(first, last):
         entries = range(uint64(offsets[i]), uint64(offsets[i + 1]))
         # The system is A w = b, with A = diagonal + sum(weight h h'), b = pull + sum(target h).
         diagonal = load(terms, 0, width) + (offsets[i + 1] - offsets[i]) * load(terms, 1, width)
-        w, pull = load(W, i, width), load(pulls, i if len(pulls) > 1 else 0, width)
+        w = load(W, i, width)
+        pull = load(pulls, i if len(pulls) > 1 else 0, width)
         residual = pull - diagonal * w
         pulled, value, mass = _pull(X, i, width, w, H, entry)
         value -= dot(w, pull + residual, width)
@@ -93,9 +103,11 @@ def _ridge(
                 h = load(H, columns[p], width)
                 image = image + (weight0 + weight1 * values[p]) * dot(direction, h, width) * h
             stride = size / max(dot(direction, image, width), TINY32)
-            w, residual = w + stride * direction, residual - stride * image
+            w = w + stride * direction
+            residual = residual - stride * image
             value -= stride * size
-            previous, size = size, dot(residual, inverse * residual, width)
+            previous = size
+            size = dot(residual, inverse * residual, width)
             direction = inverse * residual + size / previous * direction
         store(W, i, w, width)
         objective += value

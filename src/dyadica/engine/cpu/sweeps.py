@@ -26,7 +26,8 @@ from dyadica.engine.threads import parallel_map, spans_by_work
 
 Result = TypeVar("Result")
 Csr = tuple[ndarray, ndarray, ndarray]
-TINY32, ONE = np.float32(TINY), np.float32(1)
+TINY32 = np.float32(TINY)
+ONE = np.float32(1)
 AHEAD = uint64(24)
 
 
@@ -34,7 +35,8 @@ def sweep(
     X: Sparse, k: int, function: Callable[..., Result], *arguments: object, passes: int = 1
 ) -> list[Result]:
     """Run a kernel over ranges of rows. Each output row has one writer."""
-    csr, width = (X.indptr, X.indices, X.data), width_of(k)
+    csr = (X.indptr, X.indices, X.data)
+    width = width_of(k)
     spans = spans_by_work(X.indptr, (k + 32) * passes)
     return parallel_map(lambda span: function(*span, csr, width, *arguments), spans)
 
@@ -92,9 +94,11 @@ def _ratio(
 ) -> None:
     """Numba compiles this apart for `floors=None`, without the branch that needs them."""
     offsets, columns, values = X
-    scale, start = load(scales, 0, width), uint64(offsets[first])
+    scale = load(scales, 0, width)
+    start = uint64(offsets[first])
     for i in range(first, last):
-        w, total = load(W, i, width) * scale, filled(0, width)
+        w = load(W, i, width) * scale
+        total = filled(0, width)
         entries = range(uint64(offsets[i]), uint64(offsets[i + 1]))
         for p in entries:
             h = gather(H, columns, p, width)
@@ -137,8 +141,11 @@ def ratio(
 
 @kernel
 def _advance(A: ndarray, shares: ndarray, width: Width, terms: ndarray, sums: ndarray) -> None:
-    prior, gain = load(terms, 0, width), load(terms, 1, width)
-    floor, overshoot, total = load(terms, 2, width), terms[3, 0], filled(0, width)
+    prior = load(terms, 0, width)
+    gain = load(terms, 1, width)
+    floor = load(terms, 2, width)
+    overshoot = terms[3, 0]
+    total = filled(0, width)
     for i in range(len(A)):
         new = (load(shares, i, width) + prior) * gain
         growth = minimum(new * reciprocal(load(A, i, width)), 2)
@@ -167,9 +174,11 @@ def lookup(X: Csr, rows: ndarray, wanted: ndarray, out: ndarray) -> None:
 @helper
 def find(offsets: ndarray, columns: ndarray, row: int, column: int) -> int:
     """Where a sorted row holds a column, or -1."""
-    low, high = offsets[row], offsets[row + 1]
+    low = offsets[row]
+    high = offsets[row + 1]
     while low < high:
         middle = (low + high) // 2
         below = columns[uint64(middle)] < column
-        low, high = (middle + 1 if below else low), (high if below else middle)
+        low = middle + 1 if below else low
+        high = high if below else middle
     return low if low < offsets[row + 1] and columns[low] == column else -1

@@ -14,10 +14,16 @@ from dyadica.engine.cpu.sweeps import Csr, find
 from dyadica.engine.matrix import Sparse, aligned
 from dyadica.engine.threads import parallel_map, spans_by_size
 
-PANEL, GROUP = 64 if WIDE_VECTORS else 16, 6  # columns and rows, whose scores fill the registers
+# So many columns by so many rows of scores fill the registers.
+PANEL = 64 if WIDE_VECTORS else 16
+GROUP = 6
 ACROSS = width_of(PANEL)
-SPAN_ROWS, FULL_ROWS, CALL_VALUES = 384, 96, 1 << 22
-LEAST_POSITIVE, LAST, MAGNITUDE = np.finfo(np.float32).tiny, 2**31 - 2, 2**31 - 1
+SPAN_ROWS = 384
+FULL_ROWS = 96
+CALL_VALUES = 1 << 22
+LEAST_POSITIVE = np.finfo(np.float32).tiny
+LAST = 2**31 - 2
+MAGNITUDE = 2**31 - 1
 NOTHING = (int(np.float32(-np.inf).view(np.int32)) ^ MAGNITUDE) << 32 | (LAST + 1)
 Excluded = tuple[ndarray, ndarray]
 Heaps = tuple[ndarray, ndarray]  # the keys, and the score at each root
@@ -44,12 +50,16 @@ def _offer(heaps: Heaps, i: int, score: float, column: int, exclude: Excluded) -
     key = (bits ^ (bits >> 31 & MAGNITUDE)) << 32 | (LAST - column)  # negative floats count down
     if key < keys[i, 0] or find(exclude[0], exclude[1], i, column) >= 0:
         return
-    at, child, n = uint64(0), uint64(1), uint64(keys.shape[1] - 1)
+    at = uint64(0)
+    child = uint64(1)
+    n = uint64(keys.shape[1] - 1)
     while child < n:
         child += uint64(keys[i, child + uint64(1)] < keys[i, child])
         if key < keys[i, child]:
             break
-        keys[i, at], at, child = keys[i, child], child, child + child + uint64(1)
+        keys[i, at] = keys[i, child]
+        at = child
+        child = child + child + uint64(1)
     keys[i, at] = key
     bits = keys[i, 0] >> 32
     bars[i] = np.int32(bits ^ (bits >> 31 & MAGNITUDE)).view(np.float32)
@@ -58,19 +68,21 @@ def _offer(heaps: Heaps, i: int, score: float, column: int, exclude: Excluded) -
 @helper
 def _score(W: ndarray, rows: ndarray, at: int, panel: ndarray, out: ndarray) -> None:
     """A group of rows times a panel, which holds a coordinate of its columns in each row."""
-    i0, i1, i2, i3, i4, i5 = (
-        uint64(rows[at]),
-        uint64(rows[at + 1]),
-        uint64(rows[at + 2]),
-        uint64(rows[at + 3]),
-        uint64(rows[at + 4]),
-        uint64(rows[at + 5]),
-    )
+    i0 = uint64(rows[at])
+    i1 = uint64(rows[at + 1])
+    i2 = uint64(rows[at + 2])
+    i3 = uint64(rows[at + 3])
+    i4 = uint64(rows[at + 4])
+    i5 = uint64(rows[at + 5])
     s0 = s1 = s2 = s3 = s4 = s5 = filled(0, ACROSS)
     for t in range(uint64(len(panel))):
         h = load(panel, t, ACROSS)
-        s0, s1, s2 = s0 + W[i0, t] * h, s1 + W[i1, t] * h, s2 + W[i2, t] * h
-        s3, s4, s5 = s3 + W[i3, t] * h, s4 + W[i4, t] * h, s5 + W[i5, t] * h
+        s0 = s0 + W[i0, t] * h
+        s1 = s1 + W[i1, t] * h
+        s2 = s2 + W[i2, t] * h
+        s3 = s3 + W[i3, t] * h
+        s4 = s4 + W[i4, t] * h
+        s5 = s5 + W[i5, t] * h
     store(out, 0, s0, ACROSS)
     store(out, 1, s1, ACROSS)
     store(out, 2, s2, ACROSS)
@@ -92,12 +104,14 @@ def _keep_best(
     scores: ndarray,
 ) -> None:
     """No score exceeds |w| |h|, so a row is finished once that falls below the worst it holds."""
-    bars, count = heaps[1], len(W)
+    bars = heaps[1]
+    count = len(W)
     for i in range(len(rows)):
         rows[i] = min(i, count - 1)
     for p in range(len(panels)):
         if p % 4 == 0:
-            active, count = count, 0
+            active = count
+            count = 0
             for at in range(active):
                 rows[count] = i = rows[at]
                 count += reach[i] * lengths[p] >= bars[i]
@@ -108,7 +122,8 @@ def _keep_best(
                 i = rows[at + r]
                 found = at_least(scores, r, 0, bars[i], ACROSS)
                 while found:
-                    lane, found = np.int64(trailing_zeros(found)), found & (found - uint64(1))
+                    lane = np.int64(trailing_zeros(found))
+                    found = found & (found - uint64(1))
                     if columns[p, lane] >= 0:
                         _offer(heaps, i, scores[r, lane], columns[p, lane], exclude)
 
@@ -124,22 +139,24 @@ def _results(rows: int, n: int) -> tuple[ndarray, ndarray]:
 def top_n(
     W: ndarray, H: ndarray, n: int, exclude: Sparse, allowed: ndarray
 ) -> tuple[ndarray, ndarray]:
-    W, lengths, k = np.require(W, np.float32, ["C", "W"]), _norms(H).astype(np.float32), H.shape[1]
+    W = np.require(W, np.float32, ["C", "W"])
+    lengths = _norms(H).astype(np.float32)
+    k = H.shape[1]
     order = np.argsort(-lengths, kind="stable").astype(np.int32)  # so that rows finish early
     order = order[allowed[order]]
     columns = np.pad(order, (0, -len(order) % PANEL), constant_values=-1).reshape(-1, PANEL)
     panels = aligned((len(columns) * k, PANEL)).reshape(len(columns), k, PANEL)
-    longest, results = lengths[columns[:, 0]], _results(len(W), n)
+    longest = lengths[columns[:, 0]]
+    results = _results(len(W), n)
 
     def pack(limits: tuple[int, int]) -> None:
         panels[slice(*limits)] = H[columns[slice(*limits)]].transpose(0, 2, 1)
 
     def span(limits: tuple[int, int]) -> None:
-        queries, heaps = W[slice(*limits)], _heaps(limits[1] - limits[0], n)
-        reach, seen = (
-            _norms(queries) * np.float32(1.001),
-            (exclude.indptr[limits[0] :], exclude.indices),
-        )
+        queries = W[slice(*limits)]
+        heaps = _heaps(limits[1] - limits[0], n)
+        reach = _norms(queries) * np.float32(1.001)
+        seen = (exclude.indptr[limits[0] :], exclude.indices)
         scratch = np.empty(len(queries) + GROUP, np.int64), aligned((GROUP, PANEL))
         for first, last in spans_by_size(len(panels), CALL_VALUES // (k * PANEL)):
             part = (array[first:last] for array in (panels, longest, columns))
@@ -164,11 +181,15 @@ def _add_and_keep_best(
     heaps: Heaps,
 ) -> None:
     """Add rows of A B to `scores`. If that term is `alone`, one row of zeros serves them all."""
-    width, least = len(allowed), LEAST_POSITIVE if alone else np.float32(-np.inf)
+    width = len(allowed)
+    least = LEAST_POSITIVE if alone else np.float32(-np.inf)
     for i in range(first, last):
-        r, touched = 0 if alone else i - first, uint64(0)
+        r = 0 if alone else i - first
+        touched = uint64(0)
         for p in range(A[0][i], A[0][i + 1]):
-            low, high, weight = uint64(B[0][A[1][p]]), uint64(B[0][A[1][p] + 1]), A[2][p]
+            low = uint64(B[0][A[1][p]])
+            high = uint64(B[0][A[1][p] + 1])
+            weight = A[2][p]
             touched += high - low
             for q in range(low, high):
                 scores[r, uint32(B[1][q])] += weight * B[2][q]
@@ -183,7 +204,8 @@ def _add_and_keep_best(
         for start in range(0, width, PANEL):
             found = at_least(scores, r, start, max(heaps[1][i], least), ACROSS)
             while found:
-                c, found = start + np.int64(trailing_zeros(found)), found & (found - uint64(1))
+                c = start + np.int64(trailing_zeros(found))
+                found = found & (found - uint64(1))
                 if c < width and allowed[c]:
                     _offer(heaps, i, scores[r, c], c, exclude)
         if alone:
@@ -199,11 +221,13 @@ def top_n_sparse(
     exclude: Sparse,
     allowed: ndarray,
 ) -> tuple[ndarray, ndarray]:
-    results, width = _results(A.shape[0], n), B.shape[1]
+    results = _results(A.shape[0], n)
+    width = B.shape[1]
     together = max(1, min(FULL_ROWS, (1 << 23) // width))
 
     def span(limits: tuple[int, int]) -> None:
-        start, rows = limits[0], limits[1] - limits[0]
+        start = limits[0]
+        rows = limits[1] - limits[0]
         terms = (A.indptr[start:], A.indices, A.data), (B.indptr, B.indices, B.data)
         rest = allowed, (exclude.indptr[start:], exclude.indices), (heaps := _heaps(rows, n))
         scores = np.zeros((1 if W is None else together, width + -width % PANEL), np.float32)

@@ -8,7 +8,8 @@ from dyadica.engine.cpu.sweeps import Csr
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.threads import SPAN_WORK, parallel_map, spans_by_work
 
-LEAST_SPAN, ENTRIES_A_COLUMN = 100_000, 8  # each span has a counter for every column
+LEAST_SPAN = 100_000
+ENTRIES_A_COLUMN = 8  # each span has a counter for every column
 
 
 @kernel
@@ -24,13 +25,15 @@ def _scatter(first: int, last: int, X: Csr, places: ndarray, rows: ndarray, out:
         for p in range(uint64(offsets[i]), uint64(offsets[i + 1])):
             at = uint64(places[uint32(columns[p])])
             places[uint32(columns[p])] += 1
-            rows[at], out[at] = i, values[p]
+            rows[at] = i
+            out[at] = values[p]
 
 
 def transpose(X: Sparse) -> Sparse:
     spans = spans_by_work(X.indptr, SPAN_WORK / max(LEAST_SPAN, ENTRIES_A_COLUMN * X.shape[1]))
     places = np.zeros((len(spans) + 1, X.shape[1]), np.int64)
-    rows, values = np.empty_like(X.indices), np.empty_like(X.data)
+    rows = np.empty_like(X.indices)
+    values = np.empty_like(X.data)
 
     def count(at: int) -> None:
         _count(X.indices[slice(*X.indptr[list(spans[at])])], places[at + 1])

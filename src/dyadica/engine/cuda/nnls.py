@@ -22,11 +22,16 @@ def _nnls(
     WIDTH: tl.constexpr,
     ROWS: tl.constexpr,
 ) -> None:
-    i, k = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS), tl.arange(0, WIDTH)
-    at, inside = i[:, None] * K + k[None, :], (i < n)[:, None] & (k < K)[None, :]
-    w, slope = tl.load(W + at, inside, 0.0), tl.load(slopes + at, inside, 0.0)
-    step, curvature = tl.load(steps + k, k < K, 0.0), tl.load(G + k * K + k, k < K, 0.0)
-    active, done = (i < n).to(tl.float32), 0
+    i = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)
+    k = tl.arange(0, WIDTH)
+    at = i[:, None] * K + k[None, :]
+    inside = (i < n)[:, None] & (k < K)[None, :]
+    w = tl.load(W + at, inside, 0.0)
+    slope = tl.load(slopes + at, inside, 0.0)
+    step = tl.load(steps + k, k < K, 0.0)
+    curvature = tl.load(G + k * K + k, k < K, 0.0)
+    active = (i < n).to(tl.float32)
+    done = 0
     while (done < passes) & (tl.max(active, 0) > 0):
         before = w
         for t in range(K):
@@ -44,9 +49,11 @@ def _nnls(
 def nnls(
     G: np.ndarray, steps: np.ndarray, B: Tensor, W: Tensor, passes: int, tolerance: float
 ) -> None:
-    (n, k), gram = W.shape, W.new_tensor(G)
+    n, k = W.shape
+    gram = W.new_tensor(G)
     width = triton.next_power_of_2(k)
-    rows, slopes = min(32, max(1, TILE_VALUES // width)), torch.addmm(B, W, gram, alpha=-1)
+    rows = min(32, max(1, TILE_VALUES // width))
+    slopes = torch.addmm(B, W, gram, alpha=-1)
     warps = max(1, width // TILE_VALUES)
     _nnls[(triton.cdiv(n, rows),)](
         gram,

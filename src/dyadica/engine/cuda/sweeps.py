@@ -35,11 +35,15 @@ _segments: WeakKeyDictionary[Sparse, Segments] = WeakKeyDictionary()
 
 def _split_rows(X: Sparse) -> Segments:
     counts = ((X.row_lengths + SEGMENT - 1) // SEGMENT).clamp(min=1)
-    rows, ends = torch.repeat_interleave(counts), counts.cumsum(0)
+    rows = torch.repeat_interleave(counts)
+    ends = counts.cumsum(0)
     within = torch.arange(len(rows), device=rows.device) - (ends - counts)[rows]
     starts = torch.cat([X.indptr[rows] + within * SEGMENT, X.indptr[-1:]])
-    split, long_rows = counts[rows] > 1, torch.nonzero(counts > 1)[:, 0]
-    slots, size, partials = torch.where(split, split.cumsum(0) - 1, -1), int(split.sum()), None
+    split = counts[rows] > 1
+    long_rows = torch.nonzero(counts > 1)[:, 0]
+    slots = torch.where(split, split.cumsum(0) - 1, -1)
+    size = int(split.sum())
+    partials = None
     if size:
         offsets = torch.cat([X.indptr[:1], counts[long_rows].cumsum(0)])
         places = torch.arange(size, dtype=torch.int32, device=rows.device)
@@ -72,7 +76,8 @@ def _sweep(
     SCORE: tl.constexpr,
 ) -> None:
     segment = tl.program_id(0)
-    i, end = tl.load(rows + segment), tl.load(starts + segment + 1)
+    i = tl.load(rows + segment)
+    end = tl.load(starts + segment + 1)
     k = tl.arange(0, WIDTH)
     inside = k < K
     if MODE != PRODUCT:
@@ -81,14 +86,14 @@ def _sweep(
         scale = tl.load(scales + k, inside, 0.0)
         w *= scale
     if MODE == LEAVE_OUT:
-        row_floor, column_floor = (
-            tl.load(floors + k, inside, 0.0),
-            tl.load(floors + K + k, inside, 0.0),
-        )
-    total, score = tl.zeros((TILE, WIDTH), tl.float32), tl.zeros((TILE,), tl.float32)
+        row_floor = tl.load(floors + k, inside, 0.0)
+        column_floor = tl.load(floors + K + k, inside, 0.0)
+    total = tl.zeros((TILE, WIDTH), tl.float32)
+    score = tl.zeros((TILE,), tl.float32)
     for base in range(tl.load(starts + segment), end, TILE):
         p = base + tl.arange(0, TILE)
-        x, j = tl.load(values + p, p < end, 0.0), tl.load(columns + p, p < end, 0).to(tl.int64)
+        x = tl.load(values + p, p < end, 0.0)
+        j = tl.load(columns + p, p < end, 0).to(tl.int64)
         h = tl.load(H + j[:, None] * K + k[None, :], inside[None, :], 0.0)
         if MODE == PRODUCT:
             total += x[:, None] * h
@@ -96,10 +101,8 @@ def _sweep(
             tl.store(out + p, tl.sum(h * w[None, :], 1), p < end)
         elif MODE == LINEAR:
             dot = tl.sum(h * w[None, :], 1)
-            target, weight = (
-                tl.where(p < end, c0 + c1 * x, 0.0),
-                tl.where(p < end, d0 + d1 * x, 0.0),
-            )
+            target = tl.where(p < end, c0 + c1 * x, 0.0)
+            weight = tl.where(p < end, d0 + d1 * x, 0.0)
             total += (target - weight * dot)[:, None] * h
             score += dot * (weight * dot - 2 * target)
         else:
@@ -113,7 +116,8 @@ def _sweep(
             if SCORE:
                 score += x * tl.log(estimate)
     if MODE != SAMPLED:
-        result, slot = tl.sum(total, 0), tl.load(slots + segment)
+        result = tl.sum(total, 0)
+        slot = tl.load(slots + segment)
         if MODE == RATIO:
             result *= w
         if slot < 0:
@@ -139,7 +143,8 @@ def sweep(
     """LINEAR sums (c0 + c1 x - (d0 + d1 x) w'h) h by row; the other modes are the operations."""
     if X not in _segments:
         _segments[X] = _split_rows(X)
-    segments, k = _segments[X], H.shape[1]
+    segments = _segments[X]
+    k = H.shape[1]
     width = triton.next_power_of_2(k)
     warps = max(1, width // TILE_VALUES)
     partial = H.new_empty((segments.partials.shape[1] if segments.partials else 1, k))

@@ -20,7 +20,8 @@ SCORES_AT_ONCE = 1 << 28
 def _card(device: str) -> torch.device:
     if os.environ.get("TRITON_INTERPRET") == "1":
         return torch.device("cpu")
-    card, count = torch.device(device), torch.cuda.device_count()
+    card = torch.device(device)
+    count = torch.cuda.device_count()
     if (card.index or 0) >= count:
         cause = (
             f"PyTorch sees {count}"
@@ -139,13 +140,13 @@ def member_totals(X: Matrix, labels: Tensor, mass: Tensor, out: Tensor) -> None:
 def top_n(
     W: Tensor, H: Tensor, n: int, exclude: Sparse, allowed: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    barred, step = W.new_tensor(np.where(allowed, 0, -np.inf)), max(1, SCORES_AT_ONCE // len(H))
-    found, best = [], []
+    barred = W.new_tensor(np.where(allowed, 0, -np.inf))
+    step = max(1, SCORES_AT_ONCE // len(H))
+    found = []
+    best = []
     for first in range(0, len(W), step):
-        scores, seen = (
-            torch.addmm(barred, W[first : first + step], H.T),
-            exclude[first : first + step],
-        )
+        scores = torch.addmm(barred, W[first : first + step], H.T)
+        seen = exclude[first : first + step]
         scores[seen.by_entry(torch.arange(len(scores), device=W.device)), seen.indices] = -torch.inf
         # topk leaves the order of ties open, so sort by column and then, stably, by score.
         columns = scores.topk(n, sorted=False).indices.sort().values

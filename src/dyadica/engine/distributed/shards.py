@@ -162,15 +162,18 @@ class RemoteBlocks(Blocks):
     _whole = False
 
     def __init__(self, stores: BlockStores, shape: tuple[int, int], keep_rows: bool = True) -> None:
-        self._stores, self._number = stores, next(_matrix_numbers)
-        self.shape, self.keep_rows = shape, keep_rows
+        self._stores = stores
+        self._number = next(_matrix_numbers)
+        self.shape = shape
+        self.keep_rows = keep_rows
         self._unused: list[int] = []  # matrices that were derived from this one
 
     @classmethod
     def of(cls, shards: Shards, stores: BlockStores, k: int) -> Self:
         cuts = pairwise(np.cumsum([0, *shards.lengths]).tolist())
         parts = [(a, loader) for (a, b), loader in zip(cuts, shards.loaders, strict=True) if b > a]
-        blocks, step = cls(stores, shards.shape, shards.keep_rows), stores.count
+        blocks = cls(stores, shards.shape, shards.keep_rows)
+        step = stores.count
         load = partial(BlockStore.load, matrix=blocks._number, k=k)
         stores.call([partial(load, parts=parts[at::step]) for at in range(step)])
         blocks.X = blocks.sum(_sample)[0]

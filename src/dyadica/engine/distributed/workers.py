@@ -82,7 +82,8 @@ class Workers:
     """A store in each worker. They are Dask actors, so steps bypass the scheduler."""
 
     def __init__(self, client: distributed.Client) -> None:
-        self._client, places = client, workers_of(client)
+        self._client = client
+        places = workers_of(client)
         made = [
             client.submit(
                 WorkerStore, actor=True, workers=[place], allow_other_workers=True, pure=False
@@ -91,7 +92,8 @@ class Workers:
         ]
         try:
             with client.as_current():
-                self._actors, self.count = client.gather(made), len(made)
+                self._actors = client.gather(made)
+                self.count = len(made)
         except (OSError, distributed.KilledWorker) as error:
             raise BlocksLost from error
 
@@ -124,10 +126,8 @@ def surviving(job: Callable[[], Result]) -> Result:
 
 def shards_of(X: Matrix, device: Cluster) -> Shards:
     """A matrix in memory, cut into a block of about equal work for each worker."""
-    parts, reach = (
-        count_workers(device),
-        X.indptr if isinstance(X, Sparse) else np.arange(len(X) + 1),
-    )
+    parts = count_workers(device)
+    reach = X.indptr if isinstance(X, Sparse) else np.arange(len(X) + 1)
     cuts = [*np.searchsorted(reach, np.arange(parts) * reach[-1] // parts).tolist(), X.shape[0]]
     return Shards(
         [InMemory(X[cuts[at] : cuts[at + 1]]) for at in range(parts)],
@@ -225,8 +225,10 @@ def regroup(
     items: Sequence[Item],
 ) -> WorkerGroups[Group]:
     """The parts pass from worker to worker."""
-    client, dealt, parts = connect(device), _submitted(device, deal, items), defaultdict(list)
-    numbered = map_on_workers(device, _numbers, dealt)
+    client = connect(device)
+    dealt = _submitted(device, deal, items)
+    parts = defaultdict(list)
+    numbered = _in_turn(_submitted(device, _numbers, dealt))
     for future, numbers in zip(dealt, numbered, strict=True):
         for number in numbers:
             parts[number].append(client.submit(getitem, future, number))

@@ -22,7 +22,9 @@ from dyadica.models.clustering.seeding import kmeans_plus_plus
 from dyadica.models.fitting import Fit
 from dyadica.schema import Array, Component, Sizes, public
 
-RERUNS, RERUN_ROWS, ROWS_PER_CLUSTER = 8, 3000, 30
+RERUNS = 8
+RERUN_ROWS = 3000
+ROWS_PER_CLUSTER = 30
 BACKGROUND = 0.02  # of each word's mean rate, lent to every cluster
 
 
@@ -80,10 +82,8 @@ class Tempering(Component):
         draft = cls(np.array(typical_lead(scores)), directions, probes, np.empty(0))
         both = dense.by_rows(lambda t, m: draft._cells(t).T @ m, themes, members)
         # The share of the cluster that is in the cell; and, counting less, the reverse.
-        kept, pure = (
-            both / (members.sum(axis=0) + TINY),
-            both / (both.sum(axis=1, keepdims=True) + TINY),
-        )
+        kept = both / (members.sum(axis=0) + TINY)
+        pure = both / (both.sum(axis=1, keepdims=True) + TINY)
         return draft.replaced(overlaps=(kept * np.sqrt(pure) / RERUNS).astype(np.float32))
 
     def _cells(self, themes: np.ndarray) -> np.ndarray:
@@ -92,7 +92,8 @@ class Tempering(Component):
 
     def weights(self, scores: np.ndarray, themes: np.ndarray, shares: np.ndarray) -> np.ndarray:
         """Rows that sum to 1 and peak where the scores do. `shares` are from `word_shares`."""
-        out, k = np.empty(scores.shape, np.float32), scores.shape[1]
+        out = np.empty(scores.shape, np.float32)
+        k = scores.shape[1]
         least = max(float(self.shape[3]), 1 / k)
 
         def chunk(
@@ -103,7 +104,8 @@ class Tempering(Component):
             agreement = softmax(score + self.shape[0] * (theme @ self.directions))[chosen]
             stability = (self._cells(theme) @ self.overlaps)[chosen]
             rivals = share + np.float32(1e-9)
-            explained, rivals[chosen] = rivals[chosen], 0
+            explained = rivals[chosen]
+            rivals[chosen] = 0
             support = (
                 (agreement * stability) ** self.shape[2]
                 * explained

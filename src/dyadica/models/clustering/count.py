@@ -9,7 +9,9 @@ from dyadica.engine.threads import serial_blas
 from dyadica.models.clustering.confidence import RERUN_ROWS, quick_clustering
 from dyadica.models.clustering.points import unit_rows
 
-MOST_CLUSTERS, GROWTH, TRIES = 64, 1.25, 3
+MOST_CLUSTERS = 64
+GROWTH = 1.25
+TRIES = 3
 MARGIN = 0.02  # of what the best score lacks of 1
 MOST_BY_CHANCE = 0.8  # by cosine, even a single cloud splits perfectly if it lies along a line
 
@@ -34,13 +36,15 @@ def search(score: Callable[[int], float], most: int) -> dict[int, float]:
 def silhouette(rows: np.ndarray, labels: np.ndarray) -> float:
     """The mean silhouette by cosine distance, for rows of length 1, in linear time."""
     members = np.eye(labels.max() + 1)[labels]
-    sizes, assigned = members.sum(axis=0), (np.arange(len(rows)), labels)
+    sizes = members.sum(axis=0)
+    assigned = (np.arange(len(rows)), labels)
     distances = (sizes - rows @ (rows.T @ members)).clip(0)  # summed over each cluster
     inside = distances[assigned] / np.maximum(sizes[labels] - 1, 1)
     distances = np.where((members == 0) & (sizes > 0), distances / np.maximum(sizes, 1), np.inf)
     outside = distances.min(axis=1)
     counts = (sizes[labels] > 1) & np.isfinite(outside)
-    inside, outside = inside[counts], outside[counts]
+    inside = inside[counts]
+    outside = outside[counts]
     return float(((outside - inside) / np.maximum(inside, outside).clip(1e-6)).sum() / len(rows))
 
 

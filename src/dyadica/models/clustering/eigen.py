@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 SMALL = 300  # a matrix of up to this many rows is solved directly
-MOST_PRODUCTS, MOST_DEGREE, GAIN = 3000, 200, 3000.0
+MOST_PRODUCTS = 3000
+MOST_DEGREE = 200
+GAIN = 3000.0
 LEAST_GAP = 4e-5  # if a whole block of eigenvalues is this near 1, float32 cannot part them
 NARROW_GAP = 0.01  # only a graph with many as near as this is safe to factor
 Pairs = tuple[np.ndarray, np.ndarray]
@@ -31,7 +33,9 @@ def _filtered(
     values = A.data * (4 / (cutoff + 1))
     values[diagonal] += 2 * (1 - cutoff) / (cutoff + 1)
     twice = A.with_values(values)
-    before, now, spare = Q, product(twice, Q), dense.empty(Q.shape, Q)
+    before = Q
+    now = product(twice, Q)
+    spare = dense.empty(Q.shape, Q)
     now *= 0.5
     for _ in range(degree - 1):
         product(twice, now, spare)
@@ -51,21 +55,27 @@ def _iterated(
     diagonal = np.flatnonzero(A.indices == A.by_entry(np.arange(size)))
     values = A.data.copy()
     values[diagonal] = matrix.diagonal()
-    A, known = A.with_values(values), known.astype(np.float32)
+    A = A.with_values(values)
+    known = known.astype(np.float32)
     width = 16 * math.ceil((1.2 * k + 6) / 16)  # kernels take 16 at a time
-    Q, top, cutoff, products = dense.normal(size, width, (seed,), A), 1.0, 0.0, 0
+    Q = dense.normal(size, width, (seed,), A)
+    top = 1.0
+    cutoff = 0.0
+    products = 0
     while True:
         # No vector may outgrow the others by more than float32 can then take apart.
         growth = math.acosh(max(1 + 2 * (top - cutoff) / (cutoff + 1), 1 + 1e-9))
         degree = int(np.clip(math.acosh(GAIN) / growth, 2, min(MOST_DEGREE, 3 * products + 8)))
-        Q, products = _filtered(A, diagonal, Q, cutoff, degree), products + degree
+        Q = _filtered(A, diagonal, Q, cutoff, degree)
+        products = products + degree
         if known.size:
             Q -= dense.multiply(known, dense.gram(known, Q))
         image = product(A, dense.orthonormalise(Q))
         found, rotation = (part[..., ::-1] for part in np.linalg.eigh(dense.gram(Q, image)))
         dense.multiply(Q, rotation, Q)
         errors = dense.multiply(image, rotation[:, :k]) - Q[:, :k] * found[:k].astype(np.float32)
-        error, extent = math.sqrt(dense.column_sums(errors**2).max()), found[0] - found[-1]
+        error = math.sqrt(dense.column_sums(errors**2).max())
+        extent = found[0] - found[-1]
         # Eigenvalues in the bulk have no gap, and their vectors are noise at any accuracy.
         settled = error <= max(tol * max(found[k - 1] - found[-1], extent / 4), 1e-6)
         if 1 - found[-1] < LEAST_GAP or (products > MOST_PRODUCTS and 1 - found[-1] < NARROW_GAP):
@@ -82,7 +92,8 @@ def _inverted(matrix: "csr_array", k: int, known: np.ndarray, seed: int) -> Pair
     from scipy.sparse import eye_array
     from scipy.sparse.linalg import LinearOperator, eigsh, splu
 
-    size, shift = matrix.shape[0], 1 + 1e-9
+    size = matrix.shape[0]
+    shift = 1 + 1e-9
     start = np.random.default_rng(seed).normal(size=size)
 
     def solve(vector: np.ndarray) -> np.ndarray:
@@ -103,12 +114,14 @@ def leading_pairs(matrix: "csr_array", k: int, known: np.ndarray, seed: int, tol
     `known` holds orthonormal vectors of eigenvalue 1, which come first. Each other vector is found
     to within an angle of about `tol`.
     """
-    size, wanted = matrix.shape[0], k - known.shape[1]
+    size = matrix.shape[0]
+    wanted = k - known.shape[1]
     if wanted <= 0:
         return np.ones(k), known[:, :k]
     if size <= max(SMALL, 4 * k):
         values, vectors = np.linalg.eigh(matrix.toarray() - 3 * known @ known.T)
-        values, vectors = values[::-1][:wanted], vectors[:, ::-1][:, :wanted]
+        values = values[::-1][:wanted]
+        vectors = vectors[:, ::-1][:, :wanted]
     else:
         pairs = _iterated(matrix, wanted, known, seed, tol)
         values, vectors = pairs or _inverted(matrix, wanted, known, seed)

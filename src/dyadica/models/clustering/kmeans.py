@@ -27,7 +27,8 @@ from dyadica.models.fitting import Fit, State
 from dyadica.models.precision import as_float32
 
 NARROW = 64  # with more columns, the start is sought among the leading singular vectors
-SUBSPACE_PASSES, TRIES = 3, 4
+SUBSPACE_PASSES = 3
+TRIES = 4
 Statistics = tuple[Array, np.ndarray, float]  # the clusters' totals and sizes, and the loss
 
 
@@ -44,7 +45,8 @@ def _squares(H: Array) -> np.ndarray:
 
 def assign(block: Block, H: Array, squares: np.ndarray) -> float:
     """Keep each point's nearest centre as its `label`, and return the loss."""
-    kept, xp = block.kept, dense.namespace(H)
+    kept = block.kept
+    xp = dense.namespace(H)
     kept["label"], best = nearest(kept["points"], H, squares / -2)
     kept["misfit"] = xp.clip(kept["squares"] - 2 * best[:, None], 0, None) * kept["mass"]
     return float(xp.sum(kept["misfit"], dtype=xp.float64))
@@ -100,7 +102,8 @@ def _first_centres(
     Narrow data starts from k-means++. In wide data single rows share too little to be centres, so
     it is clustered along its leading singular vectors first.
     """
-    columns, rank = data.shape[1], min(k + k // 2 + 2, *data.shape)
+    columns = data.shape[1]
+    rank = min(k + k // 2 + 2, *data.shape)
     if columns <= max(NARROW, rank):
         data.sum(points.place, view, mass)
         every = dense.asarray_like(np.eye(columns), data.X)
@@ -166,8 +169,10 @@ class KMeansSolver(ClusterSolver[KMeansState, Statistics]):
 
     @staticmethod  # so that the sample weights do not travel with every step
     def local_step(block: Block, state: KMeansState) -> Statistics:
-        loss, k = assign(block, state.H, state.squares), len(state.squares)
-        labels, mass = block.kept["label"], block.kept["mass"]
+        loss = assign(block, state.H, state.squares)
+        k = len(state.squares)
+        labels = block.kept["label"]
+        mass = block.kept["mass"]
         totals, sizes = (
             member_totals(X, labels, mass[:, 0], k)
             for X in (block.kept["points"], block.kept["ones"])
@@ -192,7 +197,8 @@ class KMeansSolver(ClusterSolver[KMeansState, Statistics]):
 
     def finish(self, data: Blocks, state: KMeansState) -> Fit:
         loss, labels = points.row_results(data, _label, state)
-        H, view = dense.to_host(state.H), state.view
+        H = dense.to_host(state.H)
+        view = state.view
         if view.scales is not None:  # a column without weight has no say, and stays at the origin
             H = (H / np.where(view.scales > 0, view.scales, np.inf)[:, None]).astype(H.dtype)
         if view.origin is not None:

@@ -29,12 +29,16 @@ from dyadica.models.factorisation.word_vectors import word_vectors
 from dyadica.models.fitting import Fit, State
 from dyadica.models.precision import NoVarianceError
 
-DIAGONAL, FULL = ("diag", "tied_diag", "spherical"), ("full", "tied")
+DIAGONAL = ("diag", "tied_diag", "spherical")
+FULL = ("full", "tied")
 MOST_FULL_PARAMETERS = 50_000_000
-FLOOR_IN_VARIANCES, FLOOR_IN_SEPARATIONS, LEAST_FLOOR = 2.5, 1 / 6, 1e-6
+FLOOR_IN_VARIANCES = 2.5
+FLOOR_IN_SEPARATIONS = 1 / 6
+LEAST_FLOOR = 1e-6
 EMPTY = 1e-3  # of one row
 LEAST_LOG = -60.0  # smaller responsibilities would make denormal products, which are slow
-START_STEPS, LIKE_TEXT = 10, 0.25  # the latter is a share of entries that are not zero
+START_STEPS = 10
+LIKE_TEXT = 0.25  # a share of entries that are not zero
 LONG_ROW = 300  # entries: from here on, no single one decides a row's cluster
 Statistics = tuple[np.ndarray, Array, Array, float]  # sizes, totals, second moments, likelihood
 
@@ -145,7 +149,8 @@ class MixtureSolver(ClusterSolver[MixtureState, Statistics]):
     ) -> kmeans.KMeansState:
         if given is None and data.shape[1] > kmeans.NARROW and filled < LIKE_TEXT:
             # k-means on the words themselves would be held by each row's own rare words.
-            V, view = word_vectors(data, 2 * self.k + 8, seed), View(origin=points.origin_of(data))
+            V = word_vectors(data, 2 * self.k + 8, seed)
+            view = View(origin=points.origin_of(data))
             data.sum(points.place, view)
             return kmeans.centres_along(data, V, self.k, seed, view, effort=2)
         lloyd = kmeans.KMeansSolver(n_components=self.k, tol=1e-3)
@@ -157,7 +162,8 @@ class MixtureSolver(ClusterSolver[MixtureState, Statistics]):
 
     def _first_step(self, block: Block, centres: kmeans.KMeansState) -> Statistics:
         kmeans.assign(block, centres.H, centres.squares)
-        labels, block.W = block.kept["label"], block.scratch("members", len(block.rows), self.k)
+        labels = block.kept["label"]
+        block.W = block.scratch("members", len(block.rows), self.k)
         clusters = dense.namespace(labels).arange(self.k, device=labels.device)
         block.W[...] = labels[:, None] == clusters
         return dense.column_sums(block.W), *self._moments(block), dense.total(block.kept["squares"])
@@ -171,7 +177,8 @@ class MixtureSolver(ClusterSolver[MixtureState, Statistics]):
         """
         if self.reg_covar is not None:
             return float(self.reg_covar)
-        (sizes, totals, _, energy), (rows, columns) = statistics, data.shape
+        sizes, totals, _, energy = statistics
+        rows, columns = data.shape
         G = dense.gram(totals)
         central = G.sum() / rows
         variance = max(energy - central, 0) / rows / columns
@@ -202,10 +209,8 @@ class MixtureSolver(ClusterSolver[MixtureState, Statistics]):
         return shares
 
     def _given_variances(self, columns: int) -> np.ndarray:
-        precisions, shape = (
-            np.asarray(self.precisions_init, float),
-            self.variance_shape(self.k, columns),
-        )
+        precisions = np.asarray(self.precisions_init, float)
+        shape = self.variance_shape(self.k, columns)
         if precisions.shape != shape or not np.isfinite(precisions).all():
             raise InputError(f"precisions_init must hold finite numbers in the shape {shape}.")
         if (np.linalg.eigvalsh(precisions) if self.is_full else precisions).min() <= 0:
@@ -220,7 +225,8 @@ class MixtureSolver(ClusterSolver[MixtureState, Statistics]):
         return dense.copy_of(variances.reshape(width, -1).T, like)
 
     def _prepare_scoring(self, state: MixtureState) -> None:
-        H, xp = state.H, dense.namespace(state.H)
+        H = state.H
+        xp = dense.namespace(state.H)
         if self.is_full:
             values, vectors = np.linalg.eigh(state.variances)
             values = np.maximum(values, state.floor)  # rounding can take one below the floor
@@ -230,7 +236,8 @@ class MixtureSolver(ClusterSolver[MixtureState, Statistics]):
             sums = np.log(values).sum(axis=1)
         else:
             self._check_positive(float(xp.min(state.variances)))
-            state.linear, state.quadratic = dense.empty(H.shape, H), dense.empty(H.shape, H)
+            state.linear = dense.empty(H.shape, H)
+            state.quadratic = dense.empty(H.shape, H)
             variances = xp.broadcast_to(state.variances, H.shape)
             if state.shrinkage:
                 common = dense.column_sums(variances) * (state.shrinkage / len(H))
@@ -253,8 +260,11 @@ class MixtureSolver(ClusterSolver[MixtureState, Statistics]):
 
     def _log_joint(self, block: Block, state: MixtureState) -> float:
         """Put log(share x density) in W, less a common part, which is returned."""
-        X, rows, H = block.kept["points"], len(block.rows), state.H
-        block.W, xp = block.scratch("members", rows, self.k), dense.namespace(H)
+        X = block.kept["points"]
+        rows = len(block.rows)
+        H = state.H
+        block.W = block.scratch("members", rows, self.k)
+        xp = dense.namespace(H)
         common = float(state.constants.max())
         constants = dense.asarray_like(state.constants - common, H)
 
@@ -276,14 +286,16 @@ class MixtureSolver(ClusterSolver[MixtureState, Statistics]):
         return common
 
     def _moments(self, block: Block) -> tuple[Array, Array]:
-        X, R = block.kept["points"], block.W
+        X = block.kept["points"]
+        R = block.W
         if self.is_full:
             seconds = np.stack([dense.gram(X, X * R[:, c : c + 1]) for c in range(self.k)])
             return points.column_totals(X, R), seconds
         return points.column_totals(X, R), points.column_totals(block.kept["squared"], R)
 
     def local_step(self, block: Block, state: MixtureState) -> Statistics:
-        common, xp = self._log_joint(block, state), dense.namespace(state.H)
+        common = self._log_joint(block, state)
+        xp = dense.namespace(state.H)
         ones = dense.full((self.k, 1), 1, state.H)
 
         def normalise(w: Array, misfit: Array) -> tuple[np.ndarray, float]:
@@ -302,15 +314,18 @@ class MixtureSolver(ClusterSolver[MixtureState, Statistics]):
 
     def _maximise(self, statistics: Statistics, state: MixtureState) -> None:
         sizes, totals, seconds, _ = statistics
-        state.empty, sizes = np.flatnonzero(sizes < EMPTY), np.maximum(sizes, EMPTY)
-        state.shares, state.H = sizes / sizes.sum(), dense.scale_columns(totals, 1 / sizes)
+        state.empty = np.flatnonzero(sizes < EMPTY)
+        sizes = np.maximum(sizes, EMPTY)
+        state.shares = sizes / sizes.sum()
+        state.H = dense.scale_columns(totals, 1 / sizes)
         if self.is_full:
             means = on_host(state.H).T
             v = seconds / sizes[:, None, None] - means[:, :, None] * means[:, None]
             v = np.tensordot(state.shares, v, 1)[None] if self.covariance_type == "tied" else v
             state.variances = v + state.floor * np.eye(len(state.H))
             return
-        xp, inverse = dense.namespace(totals), dense.asarray_like(1 / sizes, totals)
+        xp = dense.namespace(totals)
+        inverse = dense.asarray_like(1 / sizes, totals)
 
         def central(second: Array, mean: Array) -> None:
             second[...] = xp.clip(second * inverse - mean * mean, 0, None) + state.floor
@@ -344,7 +359,8 @@ class MixtureSolver(ClusterSolver[MixtureState, Statistics]):
         block.W = dense.namespace(block.W).argmax(block.W, axis=1, keepdims=True)
 
     def finish(self, data: Blocks, state: MixtureState) -> Fit:
-        labels, H = points.row_results(data, self._label, state)[1], dense.to_host(state.H)
+        labels = points.row_results(data, self._label, state)[1]
+        H = dense.to_host(state.H)
         variances = state.variances if self.is_full else dense.to_host(state.variances).T
         learned = {
             "shares": state.shares,
@@ -370,7 +386,8 @@ class MixtureSolver(ClusterSolver[MixtureState, Statistics]):
 
     def _fitted(self, block: Block, fit: Fit) -> MixtureState:
         self._check_memory_for(block.X, len(fit.H))
-        H, origin = fit.H, None
+        H = fit.H
+        origin = None
         if not dense.is_sparse(block.X):
             origin = points.origin_near(H.T, block.X)
             H = H if origin is None else H - origin[:, None]

@@ -76,7 +76,8 @@ def on_host(array: Array) -> np.ndarray:
 
 
 def place(block: Block, view: View, mass: np.ndarray | None = None) -> None:
-    X, rows = view(block), block.rows
+    X = view(block)
+    rows = block.rows
     block.kept["points"] = X
     block.kept["squares"] = (
         row_sums(squared(X)) if dense.is_sparse(X) else dense.namespace(X).vecdot(X, X)
@@ -97,7 +98,8 @@ def column_totals(X: Matrix, R: Array) -> Array:
 
 def farthest(block: Block, count: int) -> list[tuple[float, int, np.ndarray]]:
     """The block's worst-fitted points by its `misfit`, each with that and its number."""
-    X, misfit = block.kept["points"], block.kept["misfit"][:, 0]
+    X = block.kept["points"]
+    misfit = block.kept["misfit"][:, 0]
     rows = dense.to_host(dense.namespace(misfit).argsort(-misfit, stable=True)[:count]).tolist()
     one = dense.full((1, 1), 1, X)
     return [

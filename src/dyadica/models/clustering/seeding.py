@@ -7,12 +7,15 @@ from dyadica.engine.blocks import Block, Blocks
 from dyadica.engine.matrix import Array
 from dyadica.engine.operations import TINY, product
 
-LEAST_SAMPLE, SAMPLE_PER_CLUSTER, SAMPLE_STREAM = 4096, 100, 3
+LEAST_SAMPLE = 4096
+SAMPLE_PER_CLUSTER = 100
+SAMPLE_STREAM = 3
 
 
 def _moments(block: Block) -> np.ndarray:
     """The total mass, and its products with the squared lengths and their squares."""
-    mass, squares = block.kept["mass"], block.kept["squares"]
+    mass = block.kept["mass"]
+    squares = block.kept["squares"]
     return np.array([dense.total(mass * squares**power) for power in range(3)])
 
 
@@ -25,7 +28,9 @@ def evenly_long(data: Blocks) -> bool:
 def _draw(
     block: Block, V: Array, rates: tuple[float, float], seed: int
 ) -> list[tuple[int, np.ndarray, np.ndarray]]:
-    X, mass, xp = block.kept["points"], block.kept["mass"], dense.namespace(V)
+    X = block.kept["points"]
+    mass = block.kept["mass"]
+    xp = dense.namespace(V)
     chance = xp.clip(mass * (rates[0] + rates[1] * block.kept["squares"]), None, 1)[:, 0]
     drawn = dense.uniform(block.rows, 1, (seed, SAMPLE_STREAM), V)[:, 0] < chance
     taken = (
@@ -46,7 +51,8 @@ def sample(
 
     Half of the chance goes by squared length, so that a small, distant group is not missed.
     """
-    size, (mass, squares, _) = effort * sample_size(k), data.sum(_moments)
+    size = effort * sample_size(k)
+    mass, squares, _ = data.sum(_moments)
     rates = float(size / 2 / mass), float(size / 2 / max(squares, TINY))
     parts = data.sum(_draw, V, (1e20, 0.0) if data.shape[0] <= size else rates, seed)
     parts.sort(key=lambda part: part[0])
@@ -63,15 +69,16 @@ def kmeans_plus_plus(
     """Greedy k-means++: each centre is the best of a few rows drawn by their squared distance."""
     # Sorted, so that the rows' order does not matter, and a weight of 2 is the same as a copy.
     order = np.argsort(X @ random.normal(size=X.shape[1]), kind="stable")
-    rows, mass = X[order], mass[order].astype(X.dtype)
+    rows = X[order]
+    mass = mass[order].astype(X.dtype)
     centred = rows - np.average(rows, 0, mass + TINY).astype(X.dtype)
-    squares, ones = np.vecdot(centred, centred), np.ones(len(X), X.dtype)
+    squares = np.vecdot(centred, centred)
+    ones = np.ones(len(X), X.dtype)
     # One product gives squared distances.
-    left, right = (
-        np.column_stack([-2 * centred, squares, ones]),
-        np.vstack([centred.T, ones, squares]),
-    )
-    gaps, chosen = np.full(len(X), np.inf, X.dtype), list[int]()
+    left = np.column_stack([-2 * centred, squares, ones])
+    right = np.vstack([centred.T, ones, squares])
+    gaps = np.full(len(X), np.inf, X.dtype)
+    chosen = list[int]()
     for _ in range(k):
         odds = np.cumsum(mass * gaps if chosen else mass, dtype=np.float64)
         draws = random.random(2 + int(2 * np.log(k)) if chosen else 1) * odds[-1]

@@ -24,7 +24,8 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 TREE_COLUMNS = 7  # up to here, a k-d tree is quicker than scoring every pair
-CLUSTERING_TOL, DIFFUSION_TOL = 0.02, 1e-3
+CLUSTERING_TOL = 0.02
+DIFFUSION_TOL = 1e-3
 FAINTEST = 0.01
 FINEST_SQUARE = 2.0**-16  # of a row's squared length: float32 gives a smaller one to about 1%
 MOST_BLURRED = 0.1  # of the rows
@@ -93,7 +94,8 @@ def spectrum(
     """
     from scipy.sparse.csgraph import connected_components
 
-    degrees, known = graph.sum(axis=1), np.zeros((graph.shape[0], 0))
+    degrees = graph.sum(axis=1)
+    known = np.zeros((graph.shape[0], 0))
     if not regularization:
         parts = connected_components(graph, connection="strong")[1]  # the same here, and quicker
         sizes = np.bincount(parts, degrees > 0)

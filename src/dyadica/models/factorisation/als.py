@@ -77,7 +77,8 @@ class ALSSolver(Solver[ALSState, None]):
                 data.sum(starts.given_rows, given.W)
         data.T.sum(starts.given_rows, H)
 
-        confidence, penalty = data.sum(self._confidence), self.regularization
+        confidence = data.sum(self._confidence)
+        penalty = self.regularization
         if penalty is None:
             typical = 2 * confidence / sum(data.shape)
             penalty = min(2 * np.sqrt(typical), typical / 4)

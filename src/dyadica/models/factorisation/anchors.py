@@ -54,7 +54,8 @@ def successive_projection(X: Matrix, k: int) -> np.ndarray:
     A = (X.to_scipy() if isinstance(X, Sparse) else X).astype(np.float64)
     scales = safe_divide(1, A.sum(axis=1))
     left = np.where(scales > 0, (A * A).sum(axis=1) * scales**2, -1)
-    basis, chosen = np.zeros((k, A.shape[1])), np.empty(k, np.int64)
+    basis = np.zeros((k, A.shape[1]))
+    chosen = np.empty(k, np.int64)
     for step in range(k):
         row = chosen[step] = np.argmax(left)
         direction = as_factors(X, chosen[step : step + 1])[:, 0] * scales[row]

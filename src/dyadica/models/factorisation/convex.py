@@ -32,9 +32,13 @@ from dyadica.models.factorisation.anchors import as_factors, best_weights, safe_
 from dyadica.models.factorisation.svd import squared_norm
 from dyadica.models.fitting import Fit, State
 
-MOST_CLUSTERED, CLUSTER_STEPS, SAME_COSINE = 20_000, 8, 0.999
+MOST_CLUSTERED = 20_000
+CLUSTER_STEPS = 8
+SAME_COSINE = 0.999
 SIMILAR = 1 - math.cos(math.radians(4))
-ADMM_STEPS, CHOSEN, TRIED = 300, 0.01, 8
+ADMM_STEPS = 300
+CHOSEN = 0.01
+TRIED = 8
 
 
 def _unit(A: np.ndarray) -> np.ndarray:
@@ -43,7 +47,8 @@ def _unit(A: np.ndarray) -> np.ndarray:
 
 def _seeds(X: Matrix, lengths: np.ndarray, count: int, seed: int) -> np.ndarray:
     """Rows that point in different ways, drawn as for k-means++."""
-    random, apart = np.random.default_rng(seed), np.ones(len(lengths))
+    random = np.random.default_rng(seed)
+    apart = np.ones(len(lengths))
     rows: list[int] = []
     while len(rows) < count and (chances := apart * lengths).any():
         rows.append(random.choice(len(lengths), p=chances / chances.sum()))
@@ -64,9 +69,11 @@ def _candidates(X: Matrix, count: int, least: int, seed: int) -> tuple[np.ndarra
         labels = nearest(X, Y)[0]
         sizes = np.bincount(labels, lengths, Y.shape[1])
         totals = member_totals(X, labels, np.ones_like(lengths), Y.shape[1])
-        Y, sizes = _unit(totals.compress(sizes > 0, axis=1)), sizes[sizes > 0]
+        Y = _unit(totals.compress(sizes > 0, axis=1))
+        sizes = sizes[sizes > 0]
         if step == CLUSTER_STEPS // 2 and len(lengths) > count:
-            G, kept = dense.gram(Y), np.zeros(len(sizes), bool)
+            G = dense.gram(Y)
+            kept = np.zeros(len(sizes), bool)
             for centre in np.argsort(-sizes, kind="stable"):
                 kept[centre] = (G[centre, kept] < SAME_COSINE).all()
             Y = Y.compress(kept, axis=1) if kept.sum() >= least else Y
@@ -76,7 +83,9 @@ def _candidates(X: Matrix, count: int, least: int, seed: int) -> tuple[np.ndarra
 def self_expression(G: np.ndarray, fidelity: np.ndarray, costs: np.ndarray) -> np.ndarray:
     """T, by ADMM, from the candidates' Gram matrix, fidelity times c, and c times sigma."""
     values, V = np.linalg.eigh(G)
-    T, dual, counts = np.zeros_like(G), np.zeros_like(G), np.arange(1, len(G) + 1)
+    T = np.zeros_like(G)
+    dual = np.zeros_like(G)
+    counts = np.arange(1, len(G) + 1)
     inverse = 1 / (np.outer(values.clip(0), fidelity) + 1)
     for _ in range(ADMM_STEPS):
         Z = V @ (inverse * (V.T @ (G * fidelity + T - dual)))
@@ -93,7 +102,8 @@ def _pruned(G: np.ndarray, shares: np.ndarray, chosen: np.ndarray, k: int) -> np
     B = G * np.sqrt(shares)[:, None]
 
     def without(at: int) -> tuple[np.ndarray, np.ndarray, float]:
-        kept, start = np.delete(chosen, at), np.delete(W, at, axis=1)
+        kept = np.delete(chosen, at)
+        start = np.delete(W, at, axis=1)
         return kept, *best_weights(G[np.ix_(kept, kept)], B[:, kept], start)
 
     W = best_weights(G[np.ix_(chosen, chosen)], B[:, chosen])[0]
@@ -161,7 +171,9 @@ class ConvexSolver(anchors.AnchorSolver[ConvexState, tuple[np.ndarray, np.ndarra
 
     def start(self, data: Blocks, seed: int, given: Fit | None) -> ConvexState:
         self._check(data.shape, given)
-        X, energy, lengths = data.X, data.sum(squared_norm), anchors.lengths_of(data.X)
+        X = data.X
+        energy = data.sum(squared_norm)
+        lengths = anchors.lengths_of(data.X)
 
         def error(H: np.ndarray) -> float:
             return energy - best_weights(dense.gram(H), product(X, H))[1]
@@ -175,7 +187,8 @@ class ConvexSolver(anchors.AnchorSolver[ConvexState, tuple[np.ndarray, np.ndarra
             count = self.n_clusterings if len(filled) > self.n_candidates else 1
             Y = _typical(parallel_map(partial(self._choose, X, filled), range(seed, seed + count)))
             if Y.shape[1] == self.k and extreme > error(Y) / 2:
-                cosines, centres = safe_divide(product(X, Y).T, lengths), Y
+                cosines = safe_divide(product(X, Y).T, lengths)
+                centres = Y
                 for factor in range(self.k):
                     rows[factor] = np.argmax(cosines[factor])
                     cosines[:, rows[factor]] = -1
@@ -187,9 +200,11 @@ class ConvexSolver(anchors.AnchorSolver[ConvexState, tuple[np.ndarray, np.ndarra
         return product(block.X.T, block.W), dense.gram(block.W)
 
     def global_step(self, statistics: tuple[np.ndarray, np.ndarray], state: ConvexState) -> float:
-        (XtW, WtW), H = statistics, state.H
+        XtW, WtW = statistics
+        H = state.H
         for factor in np.flatnonzero(np.diag(WtW) > TINY):
-            old, centre = H[:, factor], state.centres[:, factor]
+            old = H[:, factor]
+            centre = state.centres[:, factor]
             slope = XtW[:, factor] - H @ dense.asarray_like(WtW[factor], H)
             best = old + slope / WtW[factor, factor]
             move = best.clip(0) - centre

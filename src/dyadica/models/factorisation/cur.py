@@ -24,7 +24,8 @@ from dyadica.models.factorisation.nmf import FrobeniusSolver
 from dyadica.models.factorisation.svd import squared_norm
 from dyadica.models.fitting import Fit, State
 
-LEAST_POOL, MOST_OVERLAPS = 256, 1 << 23
+LEAST_POOL = 256
+MOST_OVERLAPS = 1 << 23
 LINK_STEPS = 3000
 
 
@@ -42,7 +43,8 @@ class SwapSearch:
     chosen: np.ndarray  # places in the pool
 
     def __init__(self, X: Matrix, guides: np.ndarray, seed: int) -> None:
-        k, lengths = guides.shape[1], anchors.lengths_of(X)
+        k = guides.shape[1]
+        lengths = anchors.lengths_of(X)
         first = anchors.successive_projection(X, k)
         size = max(LEAST_POOL, 4 * k)
         near = np.arange(len(lengths))
@@ -77,14 +79,16 @@ class SwapSearch:
 
     def _promising(self, others: np.ndarray, gains: np.ndarray) -> set[int]:
         """The rows that would add most to these: with their weights held, and with them free."""
-        across, gains[others] = self.G[others], -1
+        across = self.G[others]
+        gains[others] = -1
         within = np.linalg.solve(across[:, others] + 1e-6 * np.eye(len(others)), across)
         apart = np.maximum(1 - np.vecdot(across.T, within.T), 1e-5)
         return {int(np.argmax(gains)), int(np.argmax(gains / apart))}
 
     def _swap(self, slot: int) -> None:
         """Only the judges that use the old choice, or could use the new one, are weighed again."""
-        others, users = np.delete(self.chosen, slot), np.flatnonzero(self.W[:, slot])
+        others = np.delete(self.chosen, slot)
+        users = np.flatnonzero(self.W[:, slot])
         W = np.delete(self.W[users], slot, axis=1)
         W = self._weigh(others, np.delete(self.B[users], slot, axis=1), W)[0] if W.size else W
 
@@ -93,11 +97,13 @@ class SwapSearch:
 
         # In chunks that stay in the cache; the last array only sets their size.
         gains = self.gains + dense.by_rows(change, users, W, self.K[: len(users)])
-        best, G = None, self.G[np.ix_(self.chosen, self.chosen)]
+        best = None
+        G = self.G[np.ix_(self.chosen, self.chosen)]
         for candidate in sorted(self._promising(others, gains) - {self.chosen[slot]}):
             trial = np.insert(others, slot, candidate)
             judges = np.union1d(users, np.flatnonzero(self.slopes[:, candidate]))
-            W, B = self.W[judges], self.B[judges]
+            W = self.W[judges]
+            B = self.B[judges]
             before = anchors.explained_by(G, B, W)
             B[:, slot] = self.K[judges, candidate]
             W, after = self._weigh(trial, B, W)
@@ -107,7 +113,8 @@ class SwapSearch:
             gain, self.chosen, judges, W = best
             slopes = self._slopes(self.chosen, judges, W)
             self.gains += _squares(slopes) - _squares(self.slopes[judges])
-            self.W[judges], self.slopes[judges] = W, slopes
+            self.W[judges] = W
+            self.slopes[judges] = slopes
             self.B[:, slot] = self.K[:, self.chosen[slot]]
             self.explained += gain
 
@@ -125,16 +132,20 @@ def _link(CtC: np.ndarray, target: np.ndarray, RRt: np.ndarray) -> np.ndarray:
     Accelerated projected gradient from the clipped free solution, for C and R of unit length.
     """
     left, right = (safe_divide(1, np.sqrt(np.diag(G))) for G in (CtC, RRt))
-    A, B, scales = CtC * np.outer(left, left), RRt * np.outer(right, right), np.outer(left, right)
+    A = CtC * np.outer(left, left)
+    B = RRt * np.outer(right, right)
+    scales = np.outer(left, right)
     target = target * scales
     U = ahead = (np.linalg.pinv(A, 1e-7) @ target @ np.linalg.pinv(B, 1e-7)).clip(0)
-    step, run = 1 / max(float(np.linalg.norm(A, 2) * np.linalg.norm(B, 2)), 1), 0
+    step = 1 / max(float(np.linalg.norm(A, 2) * np.linalg.norm(B, 2)), 1)
+    run = 0
     for _ in range(LINK_STEPS):
         new = (ahead - step * (A @ ahead @ B - target)).clip(0)
         if np.abs(new - ahead).max() <= 1e-10 * new.max():
             break
         run = 0 if np.vdot(ahead - new, new - U) > 0 else run + 1  # restart when it turns uphill
-        U, ahead = new, new + run / (run + 3) * (new - U)
+        ahead = new + run / (run + 3) * (new - U)
+        U = new
     return new * scales
 
 
@@ -180,18 +191,22 @@ class CURSolver(anchors.AnchorSolver[CURState, None]):
         return float(left) * state.energy / 2 * self.unit**2
 
     def finish(self, data: Blocks, state: CURState) -> Fit:
-        X, learned = data.X, {name: side.rows for name, side in state.sides.items()}
+        X = data.X
+        learned = {name: side.rows for name, side in state.sides.items()}
         if self.select == "columns":
             C = as_factors(X.T, learned["columns"])
             H, explained = best_weights(dense.gram(C), product(X.T, C))
         else:
             R = as_factors(X, learned["rows"])
-            H, RRt, XR = dense.in_unit(R, self.unit), dense.gram(R), product(X, R)
+            H = dense.in_unit(R, self.unit)
+            RRt = dense.gram(R)
+            XR = product(X, R)
             if self.select == "rows":
                 explained = best_weights(RRt, XR)[1]
             else:
                 C = as_factors(X.T, learned["columns"]).astype(np.float64)
-                CtC, target = dense.gram(C), dense.gram(C, XR.astype(np.float64))
+                CtC = dense.gram(C)
+                target = dense.gram(C, XR.astype(np.float64))
                 U = _link(CtC, target, RRt)
                 explained = float(np.vdot(U, 2 * target - CtC @ U @ RRt))
                 learned["link"] = U / self.unit

@@ -70,7 +70,8 @@ def fit_views(
     for weight in weights:
         check_number("A view's weight", weight, 1e-12, 1e12)
     matrices, units = zip(*_checked(views), strict=True)
-    rows, sizes = views[0].shape[0], np.array([view.shape[1] for view in views])
+    rows = views[0].shape[0]
+    sizes = np.array([view.shape[1] for view in views])
     energies = np.array([dense.total(X, np.square) or 1.0 for X in matrices])
     scales = np.sqrt(rows * np.asarray(weights) / energies)  # a typical row then has length 1
     stacked, patches = _side_by_side(matrices, scales)
@@ -79,7 +80,8 @@ def fit_views(
         raise InputError(f"The starting H must have {len(by_column)} columns; got {len(H)}.")
     given = None if H is None else Fit(H * by_column)
     fit = PatchSolver(patches=patches, **rest).fit(stacked, seed, given=given, verbose=verbose)
-    H, error = fit.H / by_column, fit.learned["error"] / np.sqrt(rows)
+    H = fit.H / by_column
+    error = fit.learned["error"] / np.sqrt(rows)
     return replace(
         fit,
         H=H.astype(np.float32) if set(units) == {1} else H,
@@ -90,7 +92,8 @@ def fit_views(
 
 def transform_views(views: Sequence[HostMatrix | None], fit: Fit) -> np.ndarray:
     """Each row's W, from the views that it has. A view that is None is missing for every row."""
-    sizes, scales = fit.learned["sizes"], fit.learned["scales"]
+    sizes = fit.learned["sizes"]
+    scales = fit.learned["scales"]
     given = [view for view in views if view is not None]
     if len(views) != len(sizes) or not given:
         raise InputError(f"Give {len(sizes)} views, with None for some that are missing.")

@@ -24,9 +24,12 @@ from dyadica.models.factorisation.nmf.solvers import Default
 from dyadica.models.factorisation.svd import column_totals, squared_norm
 from dyadica.models.fitting import Fit, Solver, State
 
-EXACT, ITERATIVE = ("full", "covariance_eigh"), ("randomized", "arpack")
+EXACT = ("full", "covariance_eigh")
+ITERATIVE = ("randomized", "arpack")
 DWARFS = 4.0  # a mean of this many standard deviations costs four bits
-SAMPLE_ROWS, MOST_DEGREE, MOST_EXACT = 64, 5, 2048
+SAMPLE_ROWS = 64
+MOST_DEGREE = 5
+MOST_EXACT = 2048
 DENSE_ROUNDS = 3  # a dense pass is dear, and what is unsettled by then is all but tied
 WIDEST_SPECTRUM = 2.0**13  # in float32, a variance this far below the first is off by 0.1% or more
 
@@ -207,7 +210,9 @@ class PCASolver(Solver[PCAState, None]):
         degree = math.log(2 / rounding) / math.log(max(4 * state.squares[0] / bound - 2, 2))
         if degree < 2:
             return state.image
-        older, Q, image = None, state.H, state.image
+        older = None
+        Q = state.H
+        image = state.image
 
         def chunk(z: Array, q: Array, before: Array = None) -> None:
             z *= float((2 if before is None else 4) / bound)
@@ -219,7 +224,8 @@ class PCASolver(Solver[PCAState, None]):
         for step in range(min(int(degree), MOST_DEGREE)):
             image = self._times(data, Q, state) if step else image
             dense.by_rows(chunk, image, Q, *([older] if step else []))
-            older, Q = Q, image
+            older = Q
+            Q = image
         return Q
 
     def iterate(self, data: Blocks, state: PCAState) -> float:
@@ -244,9 +250,11 @@ class PCASolver(Solver[PCAState, None]):
             if k > self.k < min(data.shape):
                 say("variance_not_reached", k=self.k, share=self.share)
             k = min(k, self.k)
-        V, squares = np.array(state.H[:, :k]), state.squares[:k]
+        V = np.array(state.H[:, :k])
+        squares = state.squares[:k]
         V *= np.where(V.max(axis=0) >= -V.min(axis=0), 1, -1)  # as in the SVD
-        variance, rest = self.unit**2 / max(state.rows - 1, 1), min(data.shape) - k
+        variance = self.unit**2 / max(state.rows - 1, 1)
+        rest = min(data.shape) - k
         residual = max(state.scatter - squares.sum(), 0)
         learned = {
             "means": state.means * self.unit + self.offset,

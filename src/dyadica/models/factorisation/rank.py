@@ -70,13 +70,16 @@ def _by_patches(
 
     So zeros are hidden as often as other values, and yet need no storage.
     """
-    count, random = min(round(1 / share), *X.shape), np.random.default_rng(seed)
+    count = min(round(1 / share), *X.shape)
+    random = np.random.default_rng(seed)
     rows, columns = (random.permutation(size) % count for size in X.shape)
     held_out = (
         X.by_entry(rows) == columns[X.indices] if dense.is_sparse(X) else rows[:, None] == columns
     )
-    (seen, hidden), diagonal = _parted(X, held_out), np.eye(count, dtype=bool)
-    known, unknown = Patches(rows, columns, ~diagonal), Patches(rows, columns, diagonal)
+    seen, hidden = _parted(X, held_out)
+    diagonal = np.eye(count, dtype=bool)
+    known = Patches(rows, columns, ~diagonal)
+    unknown = Patches(rows, columns, diagonal)
 
     def squared_errors(k: int) -> np.ndarray:
         fit = PatchSolver(n_components=k, patches=known, alpha_W=alpha, max_iter=max_iter).fit(

@@ -9,7 +9,8 @@ from dyadica.engine.operations import TINY, product
 from dyadica.messages import InputError
 from dyadica.models.factorisation.svd import leading_subspace
 
-ROW_STREAM, COLUMN_STREAM = 1, 2
+ROW_STREAM = 1
+COLUMN_STREAM = 2
 
 
 def data_total(block: Block) -> float:
@@ -55,7 +56,8 @@ def _project(block: Block, V: Array) -> np.ndarray:
 
 
 def _keep_positive(A: Array, factors: np.ndarray, fill: float) -> None:
-    factors, xp = dense.asarray_like(factors, A), dense.namespace(A)
+    factors = dense.asarray_like(factors, A)
+    xp = dense.namespace(A)
 
     def chunk(a: Array) -> None:
         a[...] = xp.clip(a * factors, fill, None)
@@ -75,7 +77,8 @@ def nndsvd_start(data: Blocks, k: int, seed: int, fill: float) -> Array:
     if k > min(data.shape):
         raise InputError(f"An NNDSVD start allows at most {min(data.shape)} factors; got {k}.")
     V = leading_subspace(data, k, seed, passes=5)[1]
-    rows, columns = np.sqrt(data.sum(_project, V)), np.sqrt(_signed_squares(V))
+    rows = np.sqrt(data.sum(_project, V))
+    columns = np.sqrt(_signed_squares(V))
     stronger = np.argmax(rows * columns, axis=0)
     balance = np.sqrt((columns[stronger, range(k)] + TINY) / (rows[stronger, range(k)] + TINY))
     sign = 1 - 2 * stronger

@@ -133,9 +133,11 @@ class SVDSolver(Solver[Subspace, Array]):
         V = dense.to_host(V)
         # Signs are arbitrary: make each vector's largest entry positive.
         dense.scale_columns(V, np.where(V.max(axis=0) >= -V.min(axis=0), 1, -1))
-        rows, means = data.shape[0], data.sum(column_totals) / data.shape[0]
+        rows = data.shape[0]
+        means = data.sum(column_totals) / data.shape[0]
         if state.earlier:
-            old, old_rows = state.earlier["means"] / self.unit, state.earlier["rows"]
+            old = state.earlier["means"] / self.unit
+            old_rows = state.earlier["rows"]
             means = (means * rows + np.pad(old, (0, len(V) - len(old))) * old_rows) / (
                 rows + old_rows
             )

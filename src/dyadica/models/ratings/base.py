@@ -45,13 +45,15 @@ class RatingSolver(Solver[StateT, StatisticsT]):
 
     def prepare(self, X: HostMatrix) -> tuple[Self, Matrix]:
         matrix, power = checked(X, **self.accepts)
-        centre, unit = self.centre, self.unit
+        centre = self.centre
+        unit = self.unit
         if centre is None:
             if matrix.nnz == 0:
                 raise InputError("There is nothing to fit: no entry is known.")
             mean = dense.total(matrix) / matrix.nnz if self.centred else 0.0
             deviation = np.sqrt(dense.total(matrix, lambda x: (x - mean) ** 2) / matrix.nnz)
-            centre, unit = mean * power, float(deviation or 1) * power
+            centre = mean * power
+            unit = float(deviation or 1) * power
         values = (matrix.data - np.float32(centre / power)) * np.float32(power / unit)
         return replace(self, centre=centre, unit=unit), matrix.with_values(values)
 
@@ -97,7 +99,8 @@ class RatingSolver(Solver[StateT, StatisticsT]):
     ) -> np.ndarray:
         """Ratings at the given cells, for the fit's own W or one from `transform`."""
         assert W is not None
-        out, (centre, unit) = np.empty(len(rows)), fit.learned["scale"]
+        out = np.empty(len(rows))
+        centre, unit = fit.learned["scale"]
 
         def chunk(i: np.ndarray, j: np.ndarray, result: np.ndarray, _: np.ndarray) -> None:
             result[:] = centre + unit * self.values(W[i], fit.H[j], fit)

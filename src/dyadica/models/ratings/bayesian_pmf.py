@@ -29,7 +29,10 @@ from dyadica.models.fitting import Fit, State
 from dyadica.models.ratings.base import RatingSolver, mean_square
 from dyadica.models.ratings.pmf import PMFSolver
 
-STRETCHES, FEATURES, START_ITERATIONS, SOLVER_STEPS = 8, 32, 3, 3
+STRETCHES = 8
+FEATURES = 32
+START_ITERATIONS = 3
+SOLVER_STEPS = 3
 PRIOR_WEIGHT = 2.0  # of the prior mean, in rows
 
 
@@ -79,8 +82,11 @@ def _wishart(random: np.random.Generator, freedom: float, inverse_scale: np.ndar
 
 def _draw_prior(side: ChainSide, random: np.random.Generator) -> np.ndarray:
     """Draw L, B and B's shrinkage given the factors. Returns each row's prior mean."""
-    A, F, size = np.ascontiguousarray(side.factors[:, side.free]), side.features, len(side.free)
-    G, FtA = dense.gram(F) + np.diag(side.shrinkage), dense.gram(F, A)
+    A = np.ascontiguousarray(side.factors[:, side.free])
+    F = side.features
+    size = len(side.free)
+    G = dense.gram(F) + np.diag(side.shrinkage)
+    FtA = dense.gram(F, A)
     B = np.linalg.solve(G, FtA)
     side.precision = _wishart(random, size + len(A), np.eye(size) + dense.gram(A) - FtA.T @ B)
     noise = np.linalg.solve(np.linalg.cholesky(G, upper=True), random.standard_normal(B.shape))
@@ -109,12 +115,11 @@ def _solve(
     """
     root = np.linalg.inv(np.linalg.cholesky(precision, upper=True))
     eigenvalues, turn = np.linalg.eigh(root.T @ square[np.ix_(free, free)] @ root)
-    basis, (diagonal, mean_squares) = np.eye(A.shape[1]), np.zeros((2, A.shape[1]))
-    basis[np.ix_(free, free)], diagonal[free], mean_squares[free] = (
-        root @ turn,
-        1,
-        np.maximum(eigenvalues, 0),
-    )
+    basis = np.eye(A.shape[1])
+    diagonal, mean_squares = np.zeros((2, A.shape[1]))
+    basis[np.ix_(free, free)] = root @ turn
+    diagonal[free] = 1
+    mean_squares[free] = np.maximum(eigenvalues, 0)
     into = np.linalg.inv(basis).T
     pull = dense.multiply(means, into[free])
     pull += jitter
@@ -184,20 +189,20 @@ class BayesianPMFSolver(RatingSolver[Chain, None]):
         return Chain(None, (sides[0], sides[1]), np.random.default_rng(seed), start.noise)
 
     def iterate(self, data: Blocks, state: Chain) -> float:
-        stretch, random, deviation = (
-            self._stretches[state.iteration],
-            state.random,
-            np.float32(np.sqrt(state.noise)),
-        )
+        stretch = self._stretches[state.iteration]
+        random = state.random
+        deviation = np.float32(np.sqrt(state.noise))
         for side, other in state.sides, state.sides[::-1]:
-            means, key = _draw_prior(side, random), int(random.integers(2**62))
+            means = _draw_prior(side, random)
+            key = int(random.integers(2**62))
             shaken = dense.normal(-(-side.X.nnz // 16), 16, (key, 0), side.X).reshape(-1)[
                 : side.X.nnz
             ]
             shaken *= deviation
             shaken += side.X.data
             jitter = dense.normal(len(side.factors), self.k + 2, (key, 1), side.X) * deviation
-            square, before = mean_square(other.factors, other.X.row_lengths), side.factors.copy()
+            square = mean_square(other.factors, other.X.row_lengths)
+            before = side.factors.copy()
             _solve(
                 side.X.with_values(shaken),
                 side.factors,
@@ -242,10 +247,13 @@ class BayesianPMFSolver(RatingSolver[Chain, None]):
 
     def fold_in(self, block: Block, fit: Fit) -> np.ndarray:
         """The posterior mode against the last stretch, which alone is then used to predict."""
-        learned, width = fit.learned, len(fit.learned["square"])
+        learned = fit.learned
+        width = len(fit.learned["square"])
         A = dense.full((len(block.rows), width), 0, block.X)
-        A[:, -1], means = 1, dense.asarray_like(np.tile(learned["mean"], (len(A), 1)), A)
-        last, free = np.ascontiguousarray(fit.H[:, -1 - width : -1]), np.arange(width - 1)
+        A[:, -1] = 1
+        means = dense.asarray_like(np.tile(learned["mean"], (len(A), 1)), A)
+        last = np.ascontiguousarray(fit.H[:, -1 - width : -1])
+        free = np.arange(width - 1)
         _solve(
             block.X,
             A,

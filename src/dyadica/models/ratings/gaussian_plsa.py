@@ -25,8 +25,13 @@ from dyadica.models.factorisation.svd import leading_subspace
 from dyadica.models.fitting import Fit, State
 from dyadica.models.ratings.base import RatingSolver
 
-USER_SMOOTHING, LEAST_VARIANCE, FOLD_IN_STEPS = 5.0, 0.05, 30
-DAMPING, SVD_PASSES, START_SPREAD, START_NOISE = 10.0, 6, 0.7, 0.1
+USER_SMOOTHING = 5.0
+LEAST_VARIANCE = 0.05
+FOLD_IN_STEPS = 30
+DAMPING = 10.0
+SVD_PASSES = 6
+START_SPREAD = 0.7
+START_NOISE = 0.1
 
 
 @dataclass
@@ -63,7 +68,8 @@ def _tastes(
 
     Random offsets cancel over a user's ratings, which leaves EM on a plateau of equal mixtures.
     """
-    weights, axes = (counts + DAMPING) ** -0.5, min(k // 2, *data.shape)
+    weights = (counts + DAMPING) ** -0.5
+    axes = min(k // 2, *data.shape)
     offsets = START_NOISE * dense.normal(len(counts), k, (seed,), data.X)
     if axes:
         disagreements = data.derive(_disagreements, item_means, weights)
@@ -112,7 +118,8 @@ class GaussianPLSASolver(RatingSolver[GaussianPLSAState, tuple[np.ndarray, float
 
     def _share(self, X: Sparse, mixtures: np.ndarray, H: np.ndarray) -> tuple[np.ndarray, float]:
         """The E step for a few rows, and their M step. Returns each entry's shares."""
-        k, chosen = mixtures.shape[1], H[X.indices]
+        k = mixtures.shape[1]
+        chosen = H[X.indices]
         exponents = (X.data[:, None] - chosen[:, :k]) ** 2 / chosen[:, k:]
         shares = np.exp(-0.5 * np.minimum(exponents, 80)) / np.sqrt(2 * np.pi * chosen[:, k:])
         shares *= np.repeat(mixtures, X.row_lengths, axis=0)
@@ -136,7 +143,8 @@ class GaussianPLSASolver(RatingSolver[GaussianPLSAState, tuple[np.ndarray, float
             )
             return np.stack([weights @ shares for weights in by_item]), likelihood
 
-        spans, total = spans_by_work(block.X.indptr, 8 * self.k), (np.zeros(1), 0.0)
+        spans = spans_by_work(block.X.indptr, 8 * self.k)
+        total = (np.zeros(1), 0.0)
         for first in range(0, len(spans), 16):  # a few at a time: each returns items x k sums
             for part in parallel_map(span, spans[first : first + 16]):
                 total = dense.add_up(total, part)

@@ -152,7 +152,9 @@ class PMFSolver(RatingSolver[PMFState, None]):
         )
 
     def _descend(self, block: Block, H: Array, side: Side, other: Side) -> float:
-        X, W, xp = block.X, block.W, dense.namespace(H)
+        X = block.X
+        W = block.W
+        xp = dense.namespace(H)
         lengths = dense.asarray_like(X.row_lengths, W)[:, None]
         slope = product(X.with_values(X.data - sampled(X, W, H)), H)
         slope -= W * (
@@ -201,7 +203,8 @@ class PMFSolver(RatingSolver[PMFState, None]):
 
     def finish(self, data: Blocks, state: PMFState) -> Fit:
         rows, columns = state.sides
-        W, H = dense.to_host(data.row_factors()), dense.to_host(data.T.row_factors())
+        W = dense.to_host(data.row_factors())
+        H = dense.to_host(data.T.row_factors())
         learned = {
             "penalty": rows.penalty,
             "spread": columns.mean_square,
@@ -210,7 +213,8 @@ class PMFSolver(RatingSolver[PMFState, None]):
         return Fit(H, W, learned | {"noise": np.array(np.sqrt(state.noise) * self.unit)})
 
     def fold_in(self, block: Block, fit: Fit) -> np.ndarray:
-        width, learned = fit.H.shape[1], fit.learned
+        width = fit.H.shape[1]
+        learned = fit.learned
         block.W = dense.full((len(block.rows), width), 0, block.X)
         set_constants(block.W, width - 2 * self.biases, 0)
         side = Side(

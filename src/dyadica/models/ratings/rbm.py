@@ -27,7 +27,10 @@ from dyadica.messages import InputError, check_number
 from dyadica.models.fitting import Fit, State
 from dyadica.models.ratings.base import RatingSolver
 
-MOST_LEVELS, BATCHES, MOMENTUM, LEVEL_SMOOTHING = 11, 10, 0.9, 10.0
+MOST_LEVELS = 11
+BATCHES = 10
+MOMENTUM = 0.9
+LEVEL_SMOOTHING = 10.0
 RATE_SMOOTHING = 10
 
 
@@ -91,13 +94,16 @@ class RBMSolver(RatingSolver[RBMState, None]):
         return {**super().learns, **by_level, "hidden_biases": schema.Array("hidden")}
 
     def widths_agree(self, item: int, user: int, sizes: schema.Sizes) -> bool:
-        levels, hidden = sizes["levels"], sizes["hidden"]
+        levels = sizes["levels"]
+        hidden = sizes["hidden"]
         return (item, user) == (levels * hidden, levels + hidden)
 
     def start(self, data: Blocks, seed: int, given: Fit | None) -> RBMState:
         if given is not None:
             raise InputError("An RBM takes no starting factors.")
-        X, random, levels = data.X, np.random.default_rng(seed), find_levels(data.X.data)
+        X = data.X
+        random = np.random.default_rng(seed)
+        levels = find_levels(data.X.data)
         counts = np.bincount(one_hot(X, levels).indices, minlength=X.shape[1] * len(levels))
         counts = counts.reshape(-1, len(levels))
         frequencies = (counts.sum(axis=0) + 1e-3) / X.nnz
@@ -127,7 +133,8 @@ class RBMSolver(RatingSolver[RBMState, None]):
         )
 
     def _learn_from(self, X: Sparse, state: RBMState) -> float:
-        levels, visible = state.levels, one_hot(X, state.levels)
+        levels = state.levels
+        visible = one_hot(X, state.levels)
         hidden = hidden_probabilities(visible, state.H, state.hidden_biases)
         on = dense.asarray_like(state.random.random(hidden.shape, np.float32) < hidden, X)
         each_level = (one_hot(X, levels, np.array(level)) for level in range(len(levels)))
@@ -174,13 +181,15 @@ class RBMSolver(RatingSolver[RBMState, None]):
         return np.hstack([hidden, self._habits(block.X, levels, fit.learned["frequencies"])])
 
     def factors(self, A: np.ndarray, fit: Fit, columns: bool = False) -> np.ndarray:
-        levels, k = fit.learned["levels"], len(fit.learned["hidden_biases"]) - 1
+        levels = fit.learned["levels"]
+        k = len(fit.learned["hidden_biases"]) - 1
         if columns:
             return (levels - levels.mean()) @ A.reshape(len(A), len(levels), k + 1)[:, :, :k]
         return A[:, :k]
 
     def values(self, w: np.ndarray, h: np.ndarray, fit: Fit) -> np.ndarray:
         levels = fit.learned["levels"]
-        hidden, habits = w[:, : -len(levels)], w[:, -len(levels) :]
+        hidden = w[:, : -len(levels)]
+        habits = w[:, -len(levels) :]
         scores = np.einsum("ilj,ij->il", h.reshape(len(h), len(levels), hidden.shape[1]), hidden)
         return softmax(scores + habits, axis=1) @ levels

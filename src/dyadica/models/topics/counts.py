@@ -52,7 +52,8 @@ def expected_tables(smoothed: Array, prior: PerFactor) -> np.ndarray:
     `smoothed` is E[n] + a. Each n is taken to be Poisson, so that it is 0 with chance exp(-E[n])
     (Teh, Kurihara and Welling).
     """
-    xp, a = dense.namespace(smoothed), dense.asarray_like(prior, smoothed)
+    xp = dense.namespace(smoothed)
+    a = dense.asarray_like(prior, smoothed)
 
     def chunk(values: Array) -> np.ndarray:
         mean = xp.clip(values - a, 1e-6, None)
@@ -136,10 +137,8 @@ class CountSolver(Solver[CountState, Shares]):
             advance(block.W, shares, prior=state.row_prior, overshoot=overshoot)
 
     def local_step(self, block: Block, state: CountState) -> Shares:
-        rows, columns = (
-            block.scratch("rows", *block.W.shape),
-            block.scratch("columns", *state.H.shape),
-        )
+        rows = block.scratch("rows", *block.W.shape)
+        columns = block.scratch("columns", *state.H.shape)
         priors = (state.row_prior, state.column_prior) if state.leave_out else None
         W, H, scale = self._operands(block.W, state)
         ratio(block.X, W, H, rows, scale=scale, leave_out=priors)
@@ -155,10 +154,8 @@ class CountSolver(Solver[CountState, Shares]):
 
     def _normaliser(self, block: Block, state: CountState) -> float:
         """What turns the sweep's sum of logarithms into the log-likelihood of the words."""
-        xp, rates = (
-            dense.namespace(block.W),
-            dense.asarray_like(state.rates, block.W),
-        )
+        xp = dense.namespace(block.W)
+        rates = dense.asarray_like(state.rates, block.W)
 
         def chunk(w: Array, lengths: Array) -> float:
             totals = w @ rates - xp.clip(lengths, None, 1) * state.leave_out
@@ -186,7 +183,8 @@ class CountSolver(Solver[CountState, Shares]):
     def finish(self, data: Blocks, state: CountState) -> Fit:
         if state.overshoot:
             for _ in range(2):  # plain steps, so that the factors are true sums of shares
-                state.overshoot, state.learning = 0.0, False
+                state.overshoot = 0.0
+                state.learning = False
                 self.iterate(data, state)
         learned = {
             "row_prior": state.row_prior,

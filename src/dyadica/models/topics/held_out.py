@@ -8,12 +8,14 @@ from dyadica.engine.operations import TINY, advance, ratio, sampled
 
 # Every topic gets this much of the uniform distribution, so that no token is impossible.
 UNIFORM_SHARE = 1e-3
-COMPLETION_STEPS, COMPLETION_PRIOR = 50, 0.1
+COMPLETION_STEPS = 50
+COMPLETION_PRIOR = 0.1
 
 
 def split_tokens(X: Sparse, share: float, seed: int) -> tuple[Sparse, Sparse]:
     """Move each token to a second matrix with this chance. A fractional rest moves as one token."""
-    random, whole = np.random.default_rng(seed), np.floor(X.data)
+    random = np.random.default_rng(seed)
+    whole = np.floor(X.data)
     moved = random.binomial(whole.astype(np.int64), share).astype(np.float32)
     moved += (X.data - whole) * (random.random(X.nnz) < share)
     return X.with_values(X.data - moved).where(X.data > moved), X.with_values(moved).where(
@@ -40,7 +42,8 @@ def completion_score(seen: Sparse, unseen: Sparse, H: np.ndarray) -> float:
 
     Mixtures are inferred in one way for every model, so the score compares topics alone.
     """
-    P, W = distributions(H), dense.full((seen.shape[0], H.shape[1]), 1, seen)
+    P = distributions(H)
+    W = dense.full((seen.shape[0], H.shape[1]), 1, seen)
     shares = dense.empty(W.shape, W)
     for _ in range(COMPLETION_STEPS):
         ratio(seen, W, P, shares)

@@ -21,9 +21,12 @@ from dyadica.messages import check_number
 from dyadica.models.factorisation.nmf import OVERSHOOT
 from dyadica.models.topics.counts import CountSolver, CountState, Shares, expected_tables
 
-SMOOTHED_STEPS, LEARNING_STEPS, LEARN_EVERY = 70, 15, 2
+SMOOTHED_STEPS = 70
+LEARNING_STEPS = 15
+LEARN_EVERY = 2
 FIRST_ETA = 0.01
-LEAST_PRIOR, MOST_PRIOR = 1e-4, 100.0
+LEAST_PRIOR = 1e-4
+MOST_PRIOR = 100.0
 
 
 def digamma_gaps(lengths: Array, prior: float) -> float:
@@ -72,7 +75,8 @@ class LDASolver(CountSolver):
     def learn(self, shares: Shares, state: CountState) -> None:
         if self.doc_topic_prior is None and shares.exposure:
             state.row_prior = np.clip(shares.tables / shares.exposure, LEAST_PRIOR, MOST_PRIOR)
-        words, eta = len(state.H), state.column_prior
+        words = len(state.H)
+        eta = state.column_prior
         exposure = words * digamma_gaps(np.maximum(state.sizes - words * eta, 0), words * eta)
         if self.topic_word_prior is None and exposure:
             learned = expected_tables(state.H, eta).sum() / exposure

@@ -16,8 +16,11 @@ from dyadica.engine.operations import nnls, product
 from dyadica.models.factorisation.nmf import FrobeniusSolver
 from dyadica.models.topics.topic_quality import unit_columns
 
-LEAST_TOPICS, NEW_TOPICS, ITERATIONS = 40, 128, 20
-LEAST_COSINE, LEAST_MEMBERS = 0.15, 2
+LEAST_TOPICS = 40
+NEW_TOPICS = 128
+ITERATIONS = 20
+LEAST_COSINE = 0.15
+LEAST_MEMBERS = 2
 EARLIER_SHARE = 0.001  # of the earlier documents, those that may be as near as a member
 
 
@@ -47,7 +50,8 @@ def novel_groups(earlier: Sparse, recent: Sparse, k: int, seed: int) -> list[Nov
     new = _topics(recent.with_values(recent.data * recent.by_entry(badly**4)), NEW_TOPICS, seed)
     novelty = _unexplained(dense.asarray_like(dense.gram(new, old), old), old)
     bars = np.quantile(product(earlier, new), 1 - EARLIER_SHARE, axis=0)
-    cosines, groups = product(recent, new).T, []
+    cosines = product(recent, new).T
+    groups = []
     taken = np.zeros(recent.shape[0], np.bool_)
     for near, bar, strange, words in zip(cosines, bars, novelty, new.T, strict=True):
         members = np.flatnonzero(near > max(bar, LEAST_COSINE))

@@ -21,7 +21,9 @@ from dyadica.models.fitting import Fit, FitOptions
 from dyadica.models.topics.counts import CountSolver, CountState, Shares
 from dyadica.models.topics.held_out import log_likelihood, split_tokens
 
-COOLING, STAGE_STEPS, LEAST_BETA = 0.9, 10, 0.5
+COOLING = 0.9
+STAGE_STEPS = 10
+LEAST_BETA = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,12 +76,15 @@ class PLSASolver(CountSolver):
         seen, unseen = split_tokens(as_sparse(self.prepare(X)[1]), 0.1, seed)
         stage = replace(self, max_iter=STAGE_STEPS, tol=0, beta=1.0)
         best = stage.fit(seen, seed, given=given)
-        best_score, beta = log_likelihood(unseen, best.W, best.H), 1.0
+        best_score = log_likelihood(unseen, best.W, best.H)
+        beta = 1.0
         for _ in range(self.max_iter // STAGE_STEPS):
             trial = stage.fit(seen, seed, given=best)
             score = log_likelihood(unseen, trial.W, trial.H)
             if score > best_score + self.tol * STAGE_STEPS * abs(best_score):
-                best, best_score, beta = trial, score, float(stage.beta)
+                best = trial
+                best_score = score
+                beta = float(stage.beta)
             elif stage.beta == beta and beta * COOLING >= LEAST_BETA:
                 stage = replace(stage, beta=beta * COOLING)
             else:

@@ -26,8 +26,11 @@ from dyadica.models.fitting import Fit, FitOptions
 from dyadica.models.topics.counts import CountSolver, CountState, Shares
 from dyadica.models.topics.held_out import split_tokens
 
-FIRST_MERGE, MERGE_EVERY, LEARN_EVERY = 25, 10, 5
-HELD_OUT_SHARE, MOST_HELD_OUT = 0.1, 100_000
+FIRST_MERGE = 25
+MERGE_EVERY = 10
+LEARN_EVERY = 5
+HELD_OUT_SHARE = 0.1
+MOST_HELD_OUT = 100_000
 WORTH_A_TOPIC = 0.003  # a pair is merged unless that raises held-out perplexity by this share
 PARTNERS = 2  # that each topic is tried with
 LEAST_TOKENS = 0.5  # a topic with fewer is switched off
@@ -42,11 +45,13 @@ def _apartness(counts: np.ndarray) -> np.ndarray:
 
 def mergers(unseen: Sparse, weights: np.ndarray, topics: np.ndarray, free: set[int]) -> list[Pair]:
     """Disjoint pairs of the free topics that predict the unseen tokens about as well as one."""
-    totals, apart = dense.column_sums(weights), _apartness(weights) * _apartness(topics)
+    totals = dense.column_sums(weights)
+    apart = _apartness(weights) * _apartness(topics)
     nearest = {i: sorted(free - {i}, key=apart[i].__getitem__)[:PARTNERS] for i in free}
     pairs = sorted({(min(i, j), max(i, j)) for i in free for j in nearest[i]})
     fitted = sampled(unseen, weights, topics) + TINY
-    rows, columns = unseen.by_entry(np.arange(len(weights))), unseen.indices.astype(np.intp)
+    rows = unseen.by_entry(np.arange(len(weights)))
+    columns = unseen.indices.astype(np.intp)
 
     def loss(pair: Pair) -> float:
         # Merging lowers the fitted rates by the outer product of these two contrasts.
@@ -56,7 +61,8 @@ def mergers(unseen: Sparse, weights: np.ndarray, topics: np.ndarray, free: set[i
         change = by_row[rows] * (topics[:, i] - topics[:, j])[columns] / fitted
         return -float(unseen.data @ np.log(np.maximum(1 - change, 1e-6)))
 
-    chosen, free = [], set(free)
+    chosen = []
+    free = set(free)
     for lost, pair in sorted(zip(parallel_map(loss, pairs), pairs, strict=True)):
         if lost <= WORTH_A_TOPIC * unseen.data.sum() and free.issuperset(pair):
             chosen.append(pair)
@@ -100,7 +106,8 @@ class PoissonSolver(CountSolver):
     def plan(self, state: CountState, step: int) -> None:
         if not state.column_prior:
             shape = np.clip(state.tokens / (3 * state.shape[0] * self.k), 1e-4, 0.3)
-            state.row_prior, state.rates = np.full(self.k, shape), np.full(self.k, 0.5)
+            state.row_prior = np.full(self.k, shape)
+            state.rates = np.full(self.k, 0.5)
         if step == 0 and state.fresh:
             state.steady_from = FIRST_MERGE
         forming = step < FIRST_MERGE and state.fresh  # heavy smoothing would starve young topics
@@ -109,14 +116,16 @@ class PoissonSolver(CountSolver):
         state.learning = not forming and step % LEARN_EVERY == 2 and state.memory is None
 
     def learn(self, shares: Shares, state: CountState) -> None:
-        documents, r = state.shape[0], state.row_prior
+        documents = state.shape[0]
+        r = state.row_prior
         tokens = np.maximum(state.sizes - len(state.H) * state.column_prior, 0)
         for _ in range(10):
             p = (1 / self.k + tokens) / (1 + tokens + documents * r)
             r = (1 + shares.tables) / (1 - documents * np.log1p(-np.minimum(p, 1 - 1e-9)))
         on = (tokens >= min(LEAST_TOKENS, tokens.max())) | (not self.prune)
 
-        state.row_prior, state.rates = np.where(on, r, FLOOR), np.where(on, p, FLOOR)
+        state.row_prior = np.where(on, r, FLOOR)
+        state.rates = np.where(on, p, FLOOR)
 
     def iterate(self, data: Blocks, state: CountState) -> float:
         if self.unseen is not None and state.iteration == state.steady_from:
@@ -135,8 +144,10 @@ class PoissonSolver(CountSolver):
         return W * rates.astype(np.float32)
 
     def finish(self, data: Blocks, state: CountState) -> Fit:
-        fit, on = super().finish(data, state), state.rates > FLOOR
+        fit = super().finish(data, state)
+        on = state.rates > FLOOR
         assert fit.W is not None
-        fit.W, fit.H = np.ascontiguousarray(fit.W[:, on]), np.ascontiguousarray(fit.H[:, on])
+        fit.W = np.ascontiguousarray(fit.W[:, on])
+        fit.H = np.ascontiguousarray(fit.H[:, on])
         fit.learned |= {name: fit.learned[name][on] for name in ("row_prior", "rates")}
         return fit

@@ -10,8 +10,12 @@ from dyadica.models.topics.held_out import log_likelihood, split_tokens
 from dyadica.models.topics.lda import LDASolver
 
 WORTH_A_TOPIC = 0.004  # a topic must lower held-out perplexity by this share
-HELD_OUT_SHARE, ENOUGH_TOKENS, MOST_SPLITS = 0.15, 5000, 8
-MOST_ENTRIES, MOST_TOPICS, QUICK_ITERATIONS = 1_500_000, 256, 30
+HELD_OUT_SHARE = 0.15
+ENOUGH_TOKENS = 5000
+MOST_SPLITS = 8
+MOST_ENTRIES = 1_500_000
+MOST_TOPICS = 256
+QUICK_ITERATIONS = 30
 RESOLUTION = 0.12  # the search ends when no gap beside the best k is wider than this share of it
 
 
@@ -30,7 +34,8 @@ def choose_k(
     # A small corpus is split several times, as one split would decide by chance.
     count = int(np.clip(ENOUGH_TOKENS // (HELD_OUT_SHARE * X.data.sum() + 1), 1, MOST_SPLITS))
     splits = [split_tokens(X, HELD_OUT_SHARE, seed + split) for split in range(count)]
-    most, tried = max(1, min(MOST_TOPICS, min(X.shape) // 2)), {}
+    most = max(1, min(MOST_TOPICS, min(X.shape) // 2))
+    tried = {}
 
     def attempt(k: int) -> None:
         solver = LDASolver(n_components=k, max_iter=QUICK_ITERATIONS)

@@ -96,7 +96,9 @@ class PatchSolver(FrobeniusSolver):
 
     def iterate(self, data: Blocks, state: NMFState) -> float:
         assert isinstance(state, PatchState)
-        X, W, H = data.X, data.row_factors(), state.H
+        X = data.X
+        W = data.row_factors()
+        H = state.H
         self._half_step(self.patches, W, H, product(X, H), state.row_penalty, state)
         XtW = product(X.T, W)
         self._half_step(self.patches.T, H, W, XtW, state.column_penalty, state)

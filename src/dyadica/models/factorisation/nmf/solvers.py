@@ -25,9 +25,13 @@ from dyadica.models.factorisation.svd import squared_norm
 from dyadica.models.fitting import Fit, Solver, State
 
 INITS = (None, "nndsvd", "nndsvda", "random", "custom")
-OVERSHOOT, FADING = 0.8, 0.88
+OVERSHOOT = 0.8
+FADING = 0.88
 CLOSE_FIT = 1e-4  # of the squared norm: a smaller loss drowns in the rounding of the quick formula
-FULL_SHARE, FULL_PASSES, FULL_RELAXATION, FULL_TOL = 0.25, 3, 1.5, 1e-4
+FULL_SHARE = 0.25
+FULL_PASSES = 3
+FULL_RELAXATION = 1.5
+FULL_TOL = 1e-4
 
 
 Statistics = tuple[Array, np.ndarray, float]  # what H's step needs of X and of W, and W's loss
@@ -117,7 +121,8 @@ class NMFSolver(Solver[NMFState, Statistics]):
         return Penalty(weight * self.l1_ratio, weight * (1 - self.l1_ratio) * factor_unit)
 
     def start(self, data: Blocks, seed: int, given: Fit | None) -> NMFState:
-        (rows, columns), root = data.shape, math.sqrt(self.unit)
+        rows, columns = data.shape
+        root = math.sqrt(self.unit)
         alpha_H = self.alpha_W if self.alpha_H == "same" else float(self.alpha_H)
         penalties = self._penalty(self.alpha_W, columns, root), self._penalty(alpha_H, rows, root)
         mass = data.sum(starts.data_total)
@@ -156,7 +161,8 @@ class NMFSolver(Solver[NMFState, Statistics]):
 
     def fold_in(self, block: Block, fit: Fit) -> np.ndarray:
         H, column_unit = checked(fit.H, non_negative=True, rescale=True)
-        H, row_unit = dense.asarray_like(H, block.X), self.unit / column_unit
+        H = dense.asarray_like(H, block.X)
+        row_unit = self.unit / column_unit
         penalty = self._penalty(self.alpha_W, len(H), row_unit)
         self._solve_rows(
             block, NMFState(H, block.X.shape, penalty, penalty, summary=self._summarise(H))
@@ -212,7 +218,8 @@ class FrobeniusSolver(NMFSolver):
             relaxation = 1 if state.iteration == 0 or state.polishing else relaxation
             nnls(*penalty.added(G, B), A, passes=passes, relaxation=relaxation)
             return
-        G, xp = dense.asarray_like(G + penalty.l2 * np.eye(self.k), A), dense.namespace(A)
+        G = dense.asarray_like(G + penalty.l2 * np.eye(self.k), A)
+        xp = dense.namespace(A)
 
         def chunk(a: Array, b: Array) -> None:
             a[...] = xp.clip(a * b / (a @ G + (penalty.l1 + TINY)), FLOOR, None)
@@ -308,7 +315,8 @@ class KLSolver(NMFSolver):
         self, A: Array, shares: Array, sums: np.ndarray, penalty: Penalty, step: int, lift: float
     ) -> np.ndarray:
         """Update one factor from its shares of X and the other's column sums; return its own."""
-        fast, cost = self.solver == "auto", np.maximum(sums + penalty.l1, FLOOR)
+        fast = self.solver == "auto"
+        cost = np.maximum(sums + penalty.l1, FLOOR)
         if penalty.l2:
             shares /= 1 + A * dense.asarray_like(penalty.l2 / cost, A)
         return advance(

@@ -28,7 +28,9 @@ from dyadica.models.factorisation.nmf.solvers import NMFSolver, NMFState, Penalt
 from dyadica.models.factorisation.svd import squared_norm
 from dyadica.models.fitting import Fit
 
-LOOSE_STEPS, LOOSE = 5, 0.02  # a strong pull at the start would keep the error high, and so itself
+# A strong pull at the start would keep the error high, and so itself.
+LOOSE_STEPS = 5
+LOOSE = 0.02
 
 
 def _entries(block: Block) -> int:
@@ -78,7 +80,8 @@ class ObservedSolver(NMFSolver):
         return NMFSolver._first_factors(solver, data, seed, given, typical)
 
     def start(self, data: Blocks, seed: int, given: Fit | None) -> ObservedState:
-        state, entries = super().start(data, seed, given), max(data.sum(_entries), 1)
+        state = super().start(data, seed, given)
+        entries = max(data.sum(_entries), 1)
         mean = state.mass / entries
         variance = max(data.sum(squared_norm) / entries - mean**2, 0)
         # The strength is the noise's variance over a factor's. Take for the latter the value at
@@ -86,7 +89,8 @@ class ObservedSolver(NMFSolver):
         factor_variance = math.sqrt((mean / self.k) ** 2 + variance / (2 * self.k)) - mean / self.k
         per_error = 2 / entries / factor_variance if factor_variance > 1e-9 * mean else 0.0
         strength = LOOSE * per_error * entries * variance / 2
-        state.row_summary, centre = state.summary, math.sqrt(mean / self.k)
+        state.row_summary = state.summary
+        centre = math.sqrt(mean / self.k)
         state.steady_from = LOOSE_STEPS
         data.T.sum(starts.given_rows, state.H)
         return ObservedState(**vars(state), centre=centre, strength=strength, per_error=per_error)
@@ -119,10 +123,8 @@ class ObservedSolver(NMFSolver):
     def fold_in(self, block: Block, fit: Fit) -> np.ndarray:
         H, column_unit = checked(fit.H, non_negative=True, rescale=True)
         row_unit = self.unit / column_unit
-        strength, centre = (
-            fit.learned["strength"] / column_unit**2,
-            fit.learned["centre"] / row_unit,
-        )
+        strength = fit.learned["strength"] / column_unit**2
+        centre = fit.learned["centre"] / row_unit
         penalty = _with_prior(self._penalty(self.alpha_W, H.shape[0], row_unit), strength, centre)
         self._solve_rows(block, NMFState(H, block.X.shape, penalty, penalty))
         return dense.in_unit(block.W, row_unit)
@@ -137,7 +139,8 @@ class ObservedSolver(NMFSolver):
 
     def _solve_rows(self, block: Block, state: NMFState) -> None:
         # From equal weights, so that a row with few entries is not given to the first factor alone.
-        X, level = block.X, state.H.sum(axis=1)
+        X = block.X
+        level = state.H.sum(axis=1)
         rows = X.by_entry(np.arange(X.shape[0]))
         seen, expected = (np.bincount(rows, v, X.shape[0]) for v in (X.data, level[X.indices]))
         block.W = dense.empty((X.shape[0], self.k), X)
