@@ -48,7 +48,7 @@ def gpu():
     return "cuda"
 
 
-@pytest.fixture(params=["cpu", "cuda"])
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.slow)])
 def device(request):
     return "cpu" if request.param == "cpu" else request.getfixturevalue("gpu")
 
@@ -58,7 +58,7 @@ def client():
     """A real cluster of two processes. Its users belong to the xdist group "cluster"."""
     pytest.importorskip("distributed", reason="the extra 'dask' is not installed")
     from dyadica.engine.devices import Cluster
-    from dyadica.engine.distributed.workers import connect
+    from dyadica.engine.distributed.clients import connect
 
     dy.set_threads(2)
     with connect(Cluster("local")) as client:

@@ -97,6 +97,7 @@ def command(*arguments, before="", **options):
     )
 
 
+@pytest.mark.slow
 def test_a_kill_or_a_full_disk_during_an_update_leaves_the_old_model(sample, tmp_path):
     model, more = tmp_path / "m.dy", tmp_path / "more.csv"
     dy.Recommender().fit(sample / "purchases.csv").save(model)
@@ -117,6 +118,7 @@ def test_a_kill_or_a_full_disk_during_an_update_leaves_the_old_model(sample, tmp
     assert model.read_bytes() == before
 
 
+@pytest.mark.slow
 def test_ctrl_c_ends_a_command_quietly_and_writes_nothing(sample, tmp_path):
     endless = "--model", "plsa", "-k", 6, "--set", "tol=0", "--set", "max_iter=1000000000"
     process = command(
@@ -136,6 +138,30 @@ def test_ctrl_c_ends_a_command_quietly_and_writes_nothing(sample, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
+@pytest.mark.parametrize(
+    ("task", "source"),
+    [("Recommender(model='als')", "purchases.csv"), ("Topics(3)", "articles.csv")],
+)
+def test_a_signal_in_mid_fit_leaves_no_data_in_the_temporary_folder(
+    task, source, ending, sample, tmp_path
+):
+    program = f"""
+import os, dyadica as dy
+from dyadica.models.fitting import Solver
+Solver._converged = lambda *_: os.kill(os.getpid(), {int(ending)})
+dy.{task}.fit({str(sample / source)!r}, memory="500MB")
+"""
+    run = subprocess.run(
+        [sys.executable, "-c", program],
+        env=os.environ | {"TMPDIR": str(tmp_path)},
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
+    )
+    assert run.returncode == -ending
+    assert not list(tmp_path.iterdir())
+
+
 def test_eight_threads_share_a_model_that_is_still_in_its_file(sample, tmp_path):
     def work(task):
         return task.search("comet").rows(), dy.Clusters(3).fit(task.corpus).describe().rows()
@@ -145,12 +171,14 @@ def test_eight_threads_share_a_model_that_is_still_in_its_file(sample, tmp_path)
         assert list(pool.map(work, [dy.load(tmp_path / "m.dy")] * 8)) == [work(topics)] * 8
 
 
+@pytest.mark.slow
 def test_joblib_workers_agree_with_this_process():
     model = dy.LDA(3, random_state=0)
     for fitted in joblib.Parallel(2)(joblib.delayed(clone(model).fit)(X) for _ in range(2)):
         assert_array_equal(fitted.components_, model.fit(X).components_)
 
 
+@pytest.mark.slow
 def test_an_install_that_cannot_be_written_to_with_no_home(tmp_path):
     shutil.copytree(
         Path(dy.__file__).parent, tmp_path / "dyadica", ignore=shutil.ignore_patterns("__pycache__")

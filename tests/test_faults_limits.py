@@ -64,6 +64,7 @@ def picture(path):
     Image.new("L", (8, 8)).save(path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("make", "arguments", "gib", "message"),
     [

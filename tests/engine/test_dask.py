@@ -1,7 +1,12 @@
 """Fits on a real cluster of two processes, and from disk, against the same fits in memory."""
 
+import copy
 import os
+import pickle
 import signal
+import subprocess
+import sys
+import tempfile
 
 import numpy as np
 import pytest
@@ -11,10 +16,14 @@ from scipy import sparse
 from sklearn.base import clone
 
 import dyadica as dy
+from dyadica.engine import threads
+from dyadica.engine.devices import Cluster
+from dyadica.engine.distributed import placement
+from dyadica.engine.distributed.disk import DiskStore
 from dyadica.engine.distributed.shards import InMemory, RemoteBlocks, Shards
 
 distributed = pytest.importorskip("distributed", reason="the extra 'dask' is not installed")
-pytestmark = pytest.mark.xdist_group("cluster")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("cluster")]
 
 MODELS = [
     dy.NMF(3, max_iter=15, tol=0),
@@ -71,14 +80,25 @@ def test_a_fit_from_disk_matches_one_in_memory(model, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_fit_from_disk_does_not_pile_up_files(tmp_path, monkeypatch):
-    shards, sizes = Shards([InMemory(counts())] * 2, [120, 120], 70, str(tmp_path)), []
-    solver = dy.KMeans(3, max_iter=6, tol=0)._solver()
-    monkeypatch.setattr(
-        type(solver), "_converged", lambda *_: sizes.append(len(list(tmp_path.rglob("*"))))
-    )
-    solver.fit(shards)
+def test_a_fit_from_disk_reuses_the_space_in_its_file(tmp_path, monkeypatch):
+    shards = Shards([InMemory(counts())] * 2, [120, 120], 70)
+    solver = dy.KMeans(3, max_iter=8, tol=0)._solver()
+    sizes = []
+    with tempfile.TemporaryFile() as file:
+        monkeypatch.setattr(placement, "TemporaryFile", lambda dir: file)
+        monkeypatch.setattr(
+            type(solver), "_converged", lambda *_: sizes.append(os.fstat(file.fileno()).st_size)
+        )
+        solver.fit(shards)
     assert sizes[-4] == sizes[-1] > 0
+
+
+def test_an_array_that_is_still_mapped_keeps_its_place_on_disk():
+    with tempfile.TemporaryFile() as file:
+        store = DiskStore(file)
+        first = store._write(np.full(5000, 1.0)).mapped()
+        second = store._write(np.full(5000, 2.0)).mapped()
+        assert (first.sum(), second.sum()) == (5000, 10_000)
 
 
 def test_dask_arrays_and_frames(client):
@@ -105,16 +125,15 @@ def test_top_n_on_the_cluster(client):
 
 @pytest.mark.parametrize("model", [dy.LDA(3), dy.ImplicitALS(3), dy.PMF(3)], ids=repr)
 def test_what_travels_does_not_grow_with_the_rows(client, model, monkeypatch):
-    import pickle
-
     from dyadica.engine.distributed.workers import Workers
 
     call, sizes = Workers.call, []
 
-    def measured(self, method, each):
-        results = call(self, method, each)
-        if method == "run" and each[0][1].__name__ != "_row_factors":  # the result, at the end
-            sizes[-1].append(len(pickle.dumps((each[0], results))))
+    def measured(self, requests):
+        results = call(self, requests)
+        step = requests[0].keywords.get("step")
+        if step and step.__name__ != "_row_factors":  # the result, at the end
+            sizes[-1].append(len(pickle.dumps((requests[0], results))))
         return results
 
     monkeypatch.setattr(Workers, "call", measured)
@@ -133,6 +152,112 @@ def test_other_models_and_bad_addresses_are_refused_by_name():
         dy.LDA(client="local", device="cuda").fit(counts())
     with pytest.raises(dy.DyadicaError, match="Cannot reach a Dask scheduler"):
         dy.LDA(client="nonsense://127.0.0.1:1").fit(counts())
+
+
+@pytest.mark.parametrize(
+    "error", [FileNotFoundError("gone.npy"), ValueError("bad factors"), RuntimeError("no actor")]
+)
+def test_an_error_in_a_chunk_is_raised_as_it_is_and_at_once(client, error, notes):
+    import dask.array
+
+    def fail():
+        raise error
+
+    broken = dask.array.from_delayed(dask.delayed(fail)(), (120, 70), float)
+    array = dask.array.concatenate([dask.array.from_array(counts().toarray()), broken])
+    with pytest.raises(type(error), match=str(error)):
+        dy.NMF(3, client=client).fit(array)
+    assert "lost" not in notes()
+
+
+def test_float64_is_turned_to_on_the_cluster_and_from_disk(client):
+    random = np.random.default_rng(0)
+    X = (random.normal(size=(300, 2)) + 1e5 * (np.arange(300) % 2)[:, None]).astype(np.float32)
+    model = dy.GaussianMixture(2, means_init=X[:2], reg_covar=0)
+    expected = [X[group::2].var(axis=0, dtype=np.float64) for group in range(2)]
+    assert_allclose(clone(model).set_params(client=client).fit(X).covariances_, expected, 1e-4)
+    fit = model._solver().fit(Shards([InMemory(X[:100]), InMemory(X[100:])], [100, 200], 2))
+    assert_allclose(np.sort(fit.learned["variances"], 0), np.sort(expected, 0), 1e-4)
+
+
+def test_what_holds_a_client_pickles_and_still_fits_on_the_cluster(client, sample):
+    from dyadica.engine.distributed.clients import connect
+
+    model = dy.NMF(3, max_iter=5, client=client, random_state=0).fit(counts())
+    for twin in pickle.loads(pickle.dumps(model)), copy.deepcopy(model):
+        assert twin.client == client.scheduler.address
+        assert_array_equal(twin.transform(counts()), model.transform(counts()))
+        assert_array_equal(twin.fit(counts()).components_, model.components_)
+    assert model.client is client
+    for task, source in (
+        (dy.Topics(3, client=client), "articles.csv"),
+        (dy.Clusters(3, client=client), "articles.csv"),
+        (dy.Recommender(model="als", client=client), "purchases.csv"),
+    ):
+        pickle.loads(pickle.dumps(task)).fit(sample / source)
+        twin = pickle.loads(pickle.dumps(task.fit(sample / source)))
+        assert twin.info().equals(task.info())
+    connect(Cluster(client.scheduler.address)).close()  # the one that the twins opened
+
+
+def in_this_process():
+    return distributed.Client(
+        processes=False,
+        protocol="tcp://",
+        n_workers=1,
+        threads_per_worker=3,
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        host="127.0.0.1",
+        set_as_default=False,
+    )
+
+
+@pytest.mark.parametrize("chosen", [None, 5])
+def test_workers_in_this_process_leave_its_thread_count_alone(chosen):
+    dy.set_threads(chosen)
+    before = threads.get_threads()
+    with in_this_process() as client:
+        model = dy.ImplicitALS(3, client=client).fit(counts())
+        device = model._solver().device
+        assert list(placement.map_on(device, lambda _: threads.get_threads(), [0])) == [3]
+    assert threads.get_threads() == before
+
+
+def test_a_fitted_model_outlives_its_cluster():
+    with in_this_process() as client:
+        model = dy.ImplicitALS(3, client=client).fit(counts())
+        expected = model.recommend(counts())[0]
+    for each in model, pickle.loads(pickle.dumps(model)):
+        assert_array_equal(each.recommend(counts())[0], expected)
+
+
+def test_a_script_with_no_main_guard_gets_one_message(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import dyadica as dy\n"
+        "try:\n    dy.NMF(1, client='local').fit([[1.0, 2.0]])\n"
+        "except dy.DyadicaError as error:\n    print(error)\n"
+    )
+    run = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=100)
+    assert run.stdout.count('if __name__ == "__main__"') == 1
+    assert run.stderr == ""
+
+
+@pytest.mark.parametrize("lacking", ["worker", "scheduler"])
+def test_a_cluster_without_dyadica_gets_one_message(lacking):
+    def remove():
+        sys.modules["dyadica"] = None
+
+    scheduler = "import distributed, sys; c = distributed.LocalCluster(1, 1, host='127.0.0.1', dashboard_address=None, scheduler_kwargs={'dashboard_address': '127.0.0.1:0'}); print(c.scheduler_address, flush=True); sys.stdin.read(); c.close()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with (
+        subprocess.Popen([sys.executable, "-c", scheduler], **pipes) as process,
+        distributed.Client(process.stdout.readline().strip(), set_as_default=False) as client,
+    ):
+        (client.run if lacking == "worker" else client.run_on_scheduler)(remove)
+        with pytest.raises(dy.DyadicaError, match="cannot be imported in 1 of the cluster's"):
+            dy.NMF(3, client=client).fit(counts())
 
 
 def test_a_worker_killed_in_mid_fit_is_survived(client, monkeypatch, notes):

@@ -13,6 +13,10 @@ from scipy import sparse
 from sklearn.base import clone
 
 import dyadica as dy
+from dyadica.engine.devices import send, using
+from dyadica.engine.matrix import checked
+
+pytestmark = pytest.mark.slow
 
 MODELS = [
     dy.NMF(3, max_iter=4),
@@ -43,7 +47,52 @@ def test_a_fit_agrees_with_the_cpu(gpu, X, model):
     assert_allclose(there.components_, here.components_, rtol=2e-3, atol=2e-3)
     assert_allclose(there.loss_history_, here.loss_history_, rtol=1e-3)
     method = "transform" if hasattr(here, "transform") else "predict_proba"
-    assert_allclose(*(getattr(own, method)(X[:2]) for own in (there, here)), rtol=5e-3, atol=5e-3)
+    assert_allclose(*(getattr(each, method)(X[:2]) for each in (there, here)), rtol=5e-3, atol=5e-3)
+
+
+@pytest.fixture
+def torch(gpu):
+    """PyTorch, with its process-wide settings put back afterwards."""
+    import torch
+
+    yield torch
+    torch.set_default_dtype(torch.float32)
+    torch.set_float32_matmul_precision("highest")
+
+
+@pytest.mark.parametrize("model", MODELS, ids=repr)
+def test_the_callers_pytorch_settings_change_nothing(gpu, torch, X, model):
+    model = clone(model).set_params(random_state=0, device=gpu)
+    expected = model.fit(X).components_
+    torch.set_default_dtype(torch.float64)
+    torch.set_float32_matmul_precision("medium")
+    with torch.autocast("cuda" if torch.cuda.is_available() else "cpu"):
+        assert_array_equal(model.fit(X).components_, expected)
+    assert torch.get_float32_matmul_precision() == "medium"
+
+
+def test_rows_of_several_segments_ignore_the_default_dtype(gpu, torch):
+    from dyadica.engine.cuda.sweeps import _split_rows
+
+    torch.set_default_dtype(torch.float64)
+    long_rows = send(checked(sparse.csr_array(np.ones((2, 3000))))[0], gpu)
+    assert _split_rows(long_rows).partials.data.dtype == torch.float32
+
+
+@pytest.mark.parametrize("by_backend", [False, True])
+def test_products_have_full_precision_until_the_last_fit_ends(gpu, torch, by_backend):
+    matmul = torch.backends.cuda.matmul
+    if by_backend:
+        matmul.fp32_precision = "tf32"
+    else:
+        torch.set_float32_matmul_precision("high")
+    first, second = using(gpu), using(gpu)  # as two threads would overlap
+    first.__enter__()
+    with second:
+        first.__exit__(None, None, None)
+        assert torch.get_float32_matmul_precision() == "highest"
+        assert matmul.fp32_precision == "ieee"
+    assert matmul.fp32_precision == "tf32"
 
 
 def test_one_seed_gives_one_result(gpu, X):

@@ -14,13 +14,15 @@ from dyadica.engine.matrix import Sparse, checked
 
 # Below, at and above each multiple of the vector length, odd and even, up to the limit.
 RANKS = [1, 2, 15, 16, 17, 32, 33, 100, 2048]
-
-
-@pytest.fixture(params=RANKS)
-def k(request, device):
-    if device == "cuda" and request.param not in (1, 17, 100):
-        pytest.skip("the GPU kernels treat ranks alike, and the interpreter is slow")
-    return request.param
+GPU_RANKS = [1, 17, 100]  # its kernels treat ranks alike, and the interpreter is slow
+every_rank = pytest.mark.parametrize(
+    ("device", "k"),
+    [
+        *(("cpu", k) for k in RANKS),
+        *(pytest.param("cuda", k, marks=pytest.mark.slow) for k in GPU_RANKS),
+    ],
+    indirect=["device"],
+)
 
 
 def problem(k, rows=23, columns=37, seed=0):
@@ -42,6 +44,7 @@ def wide(*arrays):
 
 
 @pytest.mark.parametrize("stored", ["sparse", "dense"])
+@every_rank
 def test_product_and_sampled(device, k, stored):
     X, W, H = problem(k)
     x, w, h = placed(device, X, W, H, stored=stored)
@@ -53,6 +56,7 @@ def test_product_and_sampled(device, k, stored):
 
 
 @pytest.mark.parametrize("stored", ["sparse", "dense"])
+@every_rank
 def test_ratio(device, k, stored):
     X, W, H = problem(k)
     x, w, h, out = placed(device, X, W, H, W * np.nan, stored=stored)
@@ -63,6 +67,7 @@ def test_ratio(device, k, stored):
     assert score == pytest.approx((X * np.log(V @ H.T)).sum(), rel=1e-4)
 
 
+@every_rank
 def test_ratio_leaving_one_out(device, k):
     X, W, H = problem(k)
     X[0] /= 4
@@ -71,14 +76,15 @@ def test_ratio_leaving_one_out(device, k):
     score = operations.ratio(x, w, h, out, scale=scale, leave_out=(alpha, eta), score=True)
     expected, logs = np.zeros(W.shape), 0.0
     for i, j in zip(*X.nonzero(), strict=True):
-        own = W[i] * scale * H[j] / (W[i] * scale @ H[j]) * min(X[i, j], 1)
-        rest = np.maximum(W[i] - own, alpha) * np.maximum(H[j] - own, eta) * scale
+        token = W[i] * scale * H[j] / (W[i] * scale @ H[j]) * min(X[i, j], 1)
+        rest = np.maximum(W[i] - token, alpha) * np.maximum(H[j] - token, eta) * scale
         expected[i] += X[i, j] * rest / rest.sum()
         logs += X[i, j] * np.log(rest.sum())
     assert_allclose(dense.to_host(out), expected, rtol=1e-4)
     assert score == pytest.approx(logs, rel=1e-4)
 
 
+@every_rank
 def test_advance(device, k):
     _, W, _ = problem(k)
     shares, prior, gain = W[::-1] * 3 - 0.6, np.linspace(0, 0.5, k), np.linspace(0.5, 2, k)
@@ -91,6 +97,7 @@ def test_advance(device, k):
 
 
 @pytest.mark.parametrize("rows", [5, 70])
+@every_rank
 def test_a_coordinate_pass(device, k, rows):
     random = np.random.default_rng(k)
     A, W = random.normal(size=(k + 5, k)), random.random((rows, k))
@@ -110,10 +117,18 @@ def test_nnls_reaches_scipys_solution(device):
     assert_allclose(dense.to_host(w), [optimize.nnls(A, y)[0] for y in Y], atol=1e-5)
 
 
-@pytest.mark.parametrize("stored", ["sparse", "dense"])
-def test_ridge(device, k, stored):
-    if (device, stored) == ("cuda", "dense"):
-        pytest.skip("solvers make dense input sparse before it goes to the card")
+@every_rank
+def test_ridge(device, k):
+    check_ridge(device, k, "sparse")
+
+
+@pytest.mark.parametrize("k", RANKS)
+def test_ridge_of_a_dense_matrix(k):
+    """Solvers make dense input sparse before it goes to a card."""
+    check_ridge("cpu", k, "dense")
+
+
+def check_ridge(device, k, stored):
     X, W, H = problem(k, rows=6)
     H, pull = (H - 0.6) / np.float32(np.sqrt(k)), W[::-1] - 0.5
     x, h, w, b = placed(device, X, H, W, pull, stored=stored)
@@ -121,16 +136,16 @@ def test_ridge(device, k, stored):
     terms = {
         "diagonal": diagonal,
         "per_entry": 0.1,
-        "spread": 0.05 / k,
+        "mean_square": 0.05 / k,
         "weight": (0.5, 2),
         "target": (1, 3),
     }
     value = operations.ridge(x, h, w, pull=b, steps=12, **terms)
     expected, total = [], 0.0
-    for row, own in zip(*wide(X, pull), strict=True):
+    for row, row_pull in zip(*wide(X, pull), strict=True):
         Y, values = H[row != 0].astype(np.float64), row[row != 0]
         A = np.diag(diagonal + 0.1 * len(Y)) + Y.T * (0.5 + 2 * values) @ Y
-        expected.append(np.linalg.solve(A, own + (1 + 3 * values) @ Y))
+        expected.append(np.linalg.solve(A, row_pull + (1 + 3 * values) @ Y))
         total -= expected[-1] @ A @ expected[-1]
     assert_allclose(dense.to_host(w), expected, atol=1e-4)
     assert value == pytest.approx(total, rel=1e-4)
@@ -163,6 +178,7 @@ def ranked(scores, n):
 
 
 @pytest.mark.parametrize("rows", [3, 150])
+@every_rank
 def test_top_n(device, k, rows):
     random = np.random.default_rng(k)
     W = random.normal(size=(rows, k)).astype(np.float32)
@@ -257,6 +273,7 @@ def test_kernels_use_the_processors_vectors():
 
 
 @pytest.mark.parametrize("stored", ["sparse", "dense"])
+@every_rank
 def test_nearest_and_member_totals(device, k, stored):
     X, _, H = problem(k, rows=9)
     H[:, -1] = H[:, 0]  # a tie, which goes to the first

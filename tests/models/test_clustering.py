@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 from sklearn import cluster, mixture
 from sklearn.base import clone
 from sklearn.datasets import make_blobs
@@ -20,6 +20,7 @@ from dyadica.models.clustering.confidence import Tempering
 from dyadica.models.clustering.count import silhouette, silhouettes
 from dyadica.models.clustering.kmeans import KMeansSolver
 from dyadica.models.clustering.mixture import MixtureSolver
+from dyadica.models.fitting import Fit
 
 DIAGONALS = ["diag", "tied_diag", "spherical"]
 
@@ -182,6 +183,53 @@ def test_the_default_floor_neither_freezes_nor_collapses(text):
     assert adjusted_rand_score(truth, dy.GaussianMixture(4, random_state=0).fit_predict(X)) > 0.98
 
 
+def titles():
+    """Rows of four words: one names the group, and three are drawn from a long common tail."""
+    random = np.random.default_rng(0)
+    truth = np.arange(4000) % 8
+    tail = 1 / (np.arange(1000) + 10)
+    words = np.column_stack([truth, 8 + random.choice(1000, (4000, 3), p=tail / tail.sum())])
+    counts = sparse.csr_array((np.ones(16_000), words.ravel(), np.arange(0, 16_001, 4)))
+    counts.sum_duplicates()
+    return TfidfTransformer().fit_transform(counts), truth
+
+
+def test_shrinkage_keeps_a_short_row_with_its_common_word():
+    X, truth = titles()
+    random = np.random.default_rng(1)
+    start = np.eye(8)[np.where(random.random(4000) < 0.4, random.integers(8, size=4000), truth)]
+    given = Fit((X.T @ start) / start.sum(axis=0))
+
+    def agreement(shrinkage):
+        fit = MixtureSolver(n_components=8, shrinkage=shrinkage).fit(X, given=given)
+        return adjusted_rand_score(truth, fit.W[:, 0])
+
+    assert agreement("auto") > 0.99 > 0.9 > agreement(0)
+
+
+def test_shrinkage_follows_its_definition_and_leaves_the_variances_plain(blobs):
+    X = blobs[0]
+    solver = MixtureSolver(n_components=4, shrinkage=0.7, reg_covar=0.5, tol=1e-12, max_iter=500)
+    fit = solver.fit(X)
+    variances = fit.learned["variances"]
+    shrunk = 0.3 * variances + 0.7 * variances.mean(axis=1, keepdims=True)
+    deviations = X[:, None] - fit.H.T
+    joint = stats.norm.logpdf(deviations, scale=shrunk**0.5).sum(axis=2)
+    joint += np.log(fit.learned["shares"])
+    assert_allclose(solver.transform(X, fit), joint)
+    R = softmax(joint, axis=1)
+    members = np.einsum("nk,nkd->kd", R, deviations**2) / R.sum(axis=0)[:, None]
+    assert_allclose(variances, members + 0.5, rtol=1e-6)
+
+
+@pytest.mark.parametrize(("length", "shrinkage"), [(3, 0.99), (150, 0.5), (400, 0)])
+def test_automatic_shrinkage_fades_as_rows_grow(length, shrinkage):
+    random = np.random.default_rng(0)
+    X = sparse.csr_array(random.permuted(np.tile(np.arange(500) < length, (50, 1)), axis=1))
+    fit = MixtureSolver(n_components=2, shrinkage="auto", max_iter=1).fit(X)
+    assert fit.learned["shrinkage"] == pytest.approx(shrinkage)
+
+
 def test_full_covariance_is_refused_with_its_parameter_count(text):
     count = 4 * (3000 * 3001 // 2 + 3000) + 3
     with pytest.raises(dy.DyadicaError, match=f"{count:,} parameters"):
@@ -208,6 +256,7 @@ def test_five_blocks_agree_with_one(blobs, text, solver):
         assert_allclose(one.losses, five.losses, rtol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "form", "columns"),
     [

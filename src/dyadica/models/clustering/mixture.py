@@ -88,7 +88,8 @@ class MixtureSolver(ClusterSolver[MixtureState, Statistics]):
     @property
     def learns(self) -> schema.Layout:
         axes = "k columns", "columns", "k", "k columns columns", "columns columns"
-        variances = schema.Array(axes[(DIAGONAL + FULL).index(self.covariance_type)], least=0)
+        least = -math.inf if self.is_full else 0
+        variances = schema.Array(axes[(DIAGONAL + FULL).index(self.covariance_type)], least=least)
         return {
             "shares": schema.Array("k"),
             "variances": variances,
