@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -168,6 +169,14 @@ def test_an_error_in_a_chunk_is_raised_as_it_is_and_at_once(client, error, notes
     with pytest.raises(type(error), match=str(error)):
         dy.NMF(3, client=client).fit(array)
     assert "lost" not in notes()
+
+
+def test_a_step_that_workers_cannot_import_is_an_error_and_no_hang(client, tmp_path, monkeypatch):
+    (tmp_path / "only_here.py").write_text("def load(): ...")
+    monkeypatch.syspath_prepend(tmp_path)
+    shards = Shards([InMemory(counts()), import_module("only_here").load], [120, 120], 70)
+    with pytest.raises(ModuleNotFoundError, match="only_here"):
+        dy.NMF(3, client=client)._solver().fit(shards)
 
 
 def test_float64_is_turned_to_on_the_cluster_and_from_disk(client):

@@ -1,5 +1,6 @@
 """What the engine learns from the machine, and what it holds still there."""
 
+import os
 import subprocess
 import sys
 
@@ -102,3 +103,29 @@ with serial_blas():
 print(counts())
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "{1}\n{3}\n"
+
+
+@pytest.mark.slow
+def test_one_thread_may_limit_blas_and_another_free_it():
+    program = """
+from concurrent.futures import ThreadPoolExecutor
+from threadpoolctl import threadpool_info
+from dyadica.engine.threads import serial_blas
+
+def show():
+    print(threadpool_info()[0]["num_threads"], end=" ")
+
+show()
+with ThreadPoolExecutor(1) as other:
+    with serial_blas():
+        pass
+    other.submit((limit := serial_blas()).__enter__).result()
+    show()
+    limit.__exit__(None, None, None)
+    show()
+"""
+    two = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
+    before, during, after = subprocess.check_output(
+        [sys.executable, "-c", program], env=two
+    ).split()
+    assert (during, after) == (b"1", before)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, spatial, stats
+from sklearn.base import clone
 from sklearn.metrics import adjusted_rand_score
 
 import dyadica as dy
@@ -58,6 +59,16 @@ def test_a_mixtures_densities(distance, form, fitted_in):
     at = model.labels_
     expected = stats.norm.logpdf(exact, model.means_[at], model.covariances_[at] ** 0.5).sum(axis=1)
     assert_allclose(model.score_samples(form(X)), expected + np.log(1 / 3), atol=5e-3)
+
+
+@pytest.mark.parametrize("kind", ["diag", "full"])
+def test_variances_below_float32s_range(kind):
+    X = far_apart(30)[0]
+    model = dy.GaussianMixture(3, covariance_type=kind, means_init=X[:3], reg_covar=0).fit(X)
+    small = X * np.float32(2.0**-60)
+    tiny = clone(model).set_params(means_init=small[:3]).fit(small)
+    assert_allclose(tiny.covariances_ * 2.0**120, model.covariances_, atol=2e-3)
+    assert_array_equal(tiny.predict(small), model.labels_)
 
 
 @forms

@@ -88,7 +88,13 @@ def using_threads(count: int) -> Iterator[None]:
 @lru_cache(maxsize=1)
 def _loaded_blas(modules: int) -> ThreadpoolController:
     """An import may load another BLAS, as SciPy's does. So the count of modules is the key."""
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _let_any_thread_limit(blas: ThreadpoolController) -> None:
+    """Once a thread has set a limit, threadpoolctl ignores the others until it leaves a `with`."""
+    with blas.select(user_api=[]).limit():
+        pass
 
 
 @contextmanager
@@ -101,7 +107,9 @@ def serial_blas() -> Iterator[None]:
     with process.lock:
         blas = _loaded_blas(len(sys.modules))
         if blas is not process.limited_blas:
-            process.blas_limits.enter_context(blas.limit(limits=1, user_api="blas"))
+            limit = blas.limit(limits=1)
+            process.blas_limits.callback(limit.restore_original_limits)
+            _let_any_thread_limit(blas)
             process.limited_blas = blas
         process.blas_users += 1
     try:
@@ -111,6 +119,7 @@ def serial_blas() -> Iterator[None]:
             process.blas_users -= 1
             if process.blas_users == 0:
                 process.blas_limits.close()
+                _let_any_thread_limit(blas)
                 process.limited_blas = None
 
 

@@ -103,7 +103,10 @@ CLUSTERS: Job["Solver | GraphCut"] = Job(
         *("n_components", "unit", "feature_weights", "sample_weight"),
         *("weights_init", "precisions_init"),
     ),
-    defaults={"gmm": {"covariance_type": "diag"}, "kmeans": {"spherical": True}},
+    defaults={
+        "gmm": {"covariance_type": "diag", "shrinkage": "auto"},
+        "kmeans": {"spherical": True},
+    },
 )
 PARTS: Job["Solver"] = Job(
     {

@@ -136,10 +136,13 @@ class Communities(Task):
         candidates = None
         if k == "auto":
             tried = count.search(
-                lambda k: spectral.modularity(edges, spectral.cut(vectors, k, seed, 1)), most
+                lambda k: spectral.modularity(
+                    edges, spectral.labels_from_vectors(vectors, k, seed, 1)
+                ),
+                most,
             )
             k, candidates = best_count(tried, "modularity")
-        labels = spectral.cut(vectors, k, seed, self.settings["n_init"])
+        labels = spectral.labels_from_vectors(vectors, k, seed, self.settings["n_init"])
         order = group_order(labels, k, None if earlier is None else earlier[tied])
         labels = np.argsort(order)[labels]
         weights, degrees = np.zeros((size, k), np.float32), np.zeros(size)

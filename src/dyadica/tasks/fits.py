@@ -1,7 +1,7 @@
 """A solver's fit as a component, with the name and the settings that make its solver again."""
 
 from collections.abc import Mapping
-from typing import Self
+from typing import Self, TypeVar, cast
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from dyadica.engine.matrix import Matrix, Sparse
 from dyadica.models.fitting import Fit
 from dyadica.schema import Array, Component, Layout, Learned, Sizes, public
 from dyadica.tasks.origin import Settings, names_a_place
+
+Part = TypeVar("Part", bound=Matrix)
 
 
 class ModelFit(Component):
@@ -37,8 +39,8 @@ class ModelFit(Component):
 
 
 def along_axis(
-    learned: Mapping[str, Matrix], layout: Layout, axis: str, places: np.ndarray
-) -> dict[str, Matrix]:
+    learned: Mapping[str, Part], layout: Layout, axis: str, places: np.ndarray
+) -> dict[str, Part]:
     """What a model learned, with these places along every axis that is declared under this name."""
 
     def taken(part: Matrix, axes: list[str]) -> Matrix:
@@ -49,7 +51,9 @@ def along_axis(
             return Sparse.from_scipy(matrix.sorted_indices())
         return np.asarray(matrix, order="C")
 
-    return {name: taken(part, layout[name].axes.split()) for name, part in learned.items()}
+    return {
+        name: cast(Part, taken(part, layout[name].axes.split())) for name, part in learned.items()
+    }
 
 
 def reordered(fit: Fit, layout: Layout, order: np.ndarray) -> Fit:

@@ -79,10 +79,6 @@ class BlockStore(ABC, Generic[Stored]):
     @abstractmethod
     def _close(self, block: Block) -> Stored: ...
 
-    def _received(self, arguments: tuple[*Arguments]) -> tuple[*Arguments]:
-        """A step's arguments, as the step is to get them."""
-        return arguments
-
     def _keep(self, matrix: int, block: Block) -> None:
         self._blocks[matrix][block.rows.start] = self._close(block)
 
@@ -108,7 +104,6 @@ class BlockStore(ABC, Generic[Stored]):
         """The sum of the step's statistics, in a list that is empty if there is no block here."""
         if self._blocks.get(matrix) == {}:
             return []
-        arguments = self._received(arguments)
         parts = (step(block, *arguments) for block in self._each(matrix))
         return [sum_statistics(parts, len(self._blocks.get(matrix, ())))]
 

@@ -7,7 +7,7 @@ from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from functools import partial
 from operator import getitem
-from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar, TypeVarTuple
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 import cloudpickle
 import dask
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
     from dask.array import Array as DaskArray
     from dask.delayed import Delayed
 
-Arguments = TypeVarTuple("Arguments")
 Group = TypeVar("Group")
 Item = TypeVar("Item")
 Part = TypeVar("Part")
@@ -50,6 +49,13 @@ class Failure(NamedTuple):
     error: Exception
 
 
+def _packed(request: Request[Result]) -> tuple[bytes, list[np.ndarray]]:
+    """The store unpickles it, not Dask, which would never answer if that failed."""
+    buffers: list[pickle.PickleBuffer] = []
+    packed = cloudpickle.dumps(request, 5, buffer_callback=buffers.append)
+    return packed, [np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers]
+
+
 class WorkerStore(BlockStore[Block]):
     def __init__(self) -> None:
         super().__init__()
@@ -61,17 +67,12 @@ class WorkerStore(BlockStore[Block]):
     def _close(self, block: Block) -> Block:
         return block
 
-    def _received(self, arguments: tuple[*Arguments]) -> tuple[*Arguments]:
+    def answer(self, packed: bytes, buffers: list[np.ndarray]) -> object:
         """Arrays arrive off their cache lines, which would slow every gather from them."""
-        buffers: list[pickle.PickleBuffer] = []
-        packed = cloudpickle.dumps(arguments, 5, buffer_callback=buffers.append)
-        raws = (np.frombuffer(buffer.raw(), np.uint8)[:, None] for buffer in buffers)
-        return pickle.loads(packed, buffers=[copy_of(raw, raw)[:, 0] for raw in raws])
-
-    def answer(self, request: Request[Result]) -> Result | Failure:
         try:
             with threads.using_threads(self._threads):
-                return request(self)
+                aligned = [copy_of(raw[:, None], raw)[:, 0] for raw in buffers]
+                return pickle.loads(packed, buffers=aligned)(self)
         except PEER_LOST:
             return Failure(BlocksLost())
         except Exception as error:
@@ -101,7 +102,7 @@ class Workers:
         try:
             with self._client.as_current():  # an actor looks for its client there
                 asked = zip(self._actors, requests, strict=True)
-                calls = [actor.answer(request) for actor, request in asked]
+                calls = [actor.answer(*_packed(request)) for actor, request in asked]
                 answers = [call.result() for call in calls]
         except (OSError, RuntimeError, ValueError) as error:
             # Dask has several ways to say that an actor is gone.

@@ -35,6 +35,7 @@ MOST_FULL_PARAMETERS = 50_000_000
 FLOOR_IN_VARIANCES = 2.5
 FLOOR_IN_SEPARATIONS = 1 / 6
 LEAST_FLOOR = 1e-6
+LEAST_IN_FLOAT64 = 1e-250  # of a variance, as TINY is in float32
 EMPTY = 1e-3  # of one row
 LEAST_LOG = -60.0  # smaller responsibilities would make denormal products, which are slow
 START_STEPS = 10
@@ -231,12 +232,12 @@ class MixtureSolver(ClusterSolver[MixtureState, Statistics]):
         if self.is_full:
             values, vectors = np.linalg.eigh(state.variances)
             values = np.maximum(values, state.floor)  # rounding can take one below the floor
-            self._check_positive(values.min())
+            self._check_positive(values.min(), H)
             roots = np.broadcast_to(vectors / np.sqrt(values)[:, None], (self.k, len(H), len(H)))
             state.quadratic = dense.copy_of(roots.reshape(-1, len(H)), H)
             sums = np.log(values).sum(axis=1)
         else:
-            self._check_positive(float(xp.min(state.variances)))
+            self._check_positive(float(xp.min(state.variances)), H)
             state.linear = dense.empty(H.shape, H)
             state.quadratic = dense.empty(H.shape, H)
             variances = xp.broadcast_to(state.variances, H.shape)
@@ -253,8 +254,8 @@ class MixtureSolver(ClusterSolver[MixtureState, Statistics]):
             sums = dense.by_rows(chunk, H, variances, state.linear, state.quadratic)
         state.constants = np.log(state.shares + TINY) - (sums + len(H) * math.log(2 * math.pi)) / 2
 
-    def _check_positive(self, least: float) -> None:
-        if least < TINY:
+    def _check_positive(self, least: float, like: Array) -> None:
+        if least < (TINY if like.dtype.itemsize == 4 else LEAST_IN_FLOAT64):
             raise NoVarianceError(
                 "A cluster has no variance in some direction. Raise reg_covar, or leave it unset."
             )
@@ -375,6 +376,8 @@ class MixtureSolver(ClusterSolver[MixtureState, Statistics]):
     def _cancellation(self, fit: Fit, origin: np.ndarray | None) -> float:
         squares = (fit.H.T if origin is None else fit.H.T - origin) ** 2
         variances = fit.learned["variances"]
+        if (np.diagonal(variances, 0, -2, -1) if self.is_full else variances).min() < TINY:
+            return math.inf
         if self.covariance_type == "spherical":
             return float((squares.mean(axis=1) / variances).max())
         if not self.is_full:

@@ -108,7 +108,7 @@ def spectrum(
         return leading_pairs(_scaled(graph, np.maximum(degrees, TINY) ** -0.5), k, known, seed, tol)
 
 
-def cut(vectors: np.ndarray, k: int, seed: int, n_init: int) -> np.ndarray:
+def labels_from_vectors(vectors: np.ndarray, k: int, seed: int, n_init: int) -> np.ndarray:
     """k-means on the directions of the first k vectors' rows (Ng, Jordan and Weiss)."""
     rows = unit_rows(vectors[:, :k]).astype(np.float32)
     solver = KMeansSolver(n_components=k, n_init=-(-n_init // tries(rows.shape, k)), tol=1e-4)
@@ -121,7 +121,9 @@ def spectral_labels(
     check_count(k, graph.shape[0])
     if lone := int((np.diff(graph.indptr) == 0).sum()):
         say("rows_without_neighbours", rows=lone)
-    return cut(spectrum(graph, k, seed, CLUSTERING_TOL, regularization)[1], k, seed, n_init)
+    return labels_from_vectors(
+        spectrum(graph, k, seed, CLUSTERING_TOL, regularization)[1], k, seed, n_init
+    )
 
 
 def diffusion_map(kernel: "csr_array", k: int, alpha: float, steps: float, seed: int) -> Pairs:

@@ -13,12 +13,12 @@ import numpy as np
 
 from dyadica.engine import dense
 from dyadica.engine.devices import Device
-from dyadica.engine.matrix import Matrix, Sparse
+from dyadica.engine.matrix import Array, Sparse
 from dyadica.engine.operations import Ranked, lookup, top_n
 from dyadica.engine.weighting import weighted
 from dyadica.schema import Layout, factors
 
-Learned = Mapping[str, Matrix]  # arrays and sparse matrices by name: "H", perhaps "S", and others
+Learned = Mapping[str, Array]  # arrays and sparse matrices by name: "H", perhaps "S", and others
 
 
 def strengths(counts: Sparse) -> Sparse:
@@ -46,7 +46,7 @@ class FitContext:
     seed: int = 0
     verbose: bool = False
     start: np.ndarray | None = None  # item factors to start from, for a model with tastes
-    cache: dict[object, Matrix] = field(default_factory=dict)  # work shared by fits to one matrix
+    cache: dict[object, Array] = field(default_factory=dict)  # work shared by fits to one matrix
 
 
 @dataclass(frozen=True, kw_only=True)

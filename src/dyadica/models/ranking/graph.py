@@ -10,7 +10,7 @@ and the rank can be in the hundreds, where the filter is best, at no cost to a q
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 import numpy as np
 
@@ -26,11 +26,12 @@ from dyadica.models.fitting import Fit
 from dyadica.models.ranking.base import FitContext, Learned, Ranker, popularity, strengths
 from dyadica.schema import Layout, factors
 
+Cached = TypeVar("Cached")
 MOST_RANK, TRACE = 1000, 1e-4
 LONGEST_HISTORY, TIMES_USUAL = 5000, 200  # a bot has more items than both
 
 
-def _cached(context: FitContext, kind: str, key: object, make: Callable[[], Matrix]) -> Matrix:
+def _cached(context: FitContext, kind: str, key: object, make: Callable[[], Cached]) -> Cached:
     """The last result of each kind is kept: they are large."""
     if (kind, key) not in context.cache:
         for older in [
