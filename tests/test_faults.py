@@ -162,6 +162,22 @@ dy.{task}.fit({str(sample / source)!r}, memory="500MB")
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("handler", ["SIG_DFL", "SIG_IGN"])
+def test_a_signal_in_mid_save_leaves_no_draft_unless_it_is_ignored(
+    ending, handler, sample, tmp_path
+):
+    before = (
+        f"import os, signal; signal.signal({int(ending)}, signal.{handler})\n"
+        f"os.fsync = lambda _: signal.raise_signal({int(ending)})"
+    )
+    process = command("train", sample / "purchases.csv", "-o", tmp_path / "m.dy", before=before)
+    assert "Traceback" not in process.communicate()[1]
+    expected = (-ending, []) if handler == "SIG_DFL" else (0, ["m.dy"])
+    assert (process.returncode, [path.name for path in tmp_path.iterdir()]) == expected
+
+
 def test_eight_threads_share_a_model_that_is_still_in_its_file(sample, tmp_path):
     def work(task):
         return task.search("comet").rows(), dy.Clusters(3).fit(task.corpus).describe().rows()

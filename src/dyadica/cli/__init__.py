@@ -16,6 +16,7 @@ from dyadica.cli import (
     searching,
 )
 from dyadica.cli.application import app
+from dyadica.cli.signals import unwinding_on_signals
 from dyadica.cli.terminal import harmless
 from dyadica.messages import DyadicaError, log
 
@@ -35,7 +36,8 @@ def main() -> None:
     log.setLevel(logging.INFO)
     try:
         try:
-            app(prog_name="dyadica")
+            with unwinding_on_signals():
+                app(prog_name="dyadica")
         finally:
             sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has all that it wants
