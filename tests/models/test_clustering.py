@@ -1,6 +1,7 @@
 """k-means and mixtures, against scikit-learn and against their definitions."""
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,7 +12,7 @@ from sklearn import cluster, mixture
 from sklearn.base import clone
 from sklearn.datasets import make_blobs
 from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.metrics import adjusted_rand_score
+from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 from sklearn.preprocessing import normalize
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -212,7 +213,7 @@ def test_shrinkage_follows_its_definition_and_leaves_the_variances_plain(blobs):
     solver = MixtureSolver(n_components=4, shrinkage=0.7, reg_covar=0.5, tol=1e-12, max_iter=500)
     fit = solver.fit(X)
     variances = fit.learned["variances"]
-    shrunk = 0.3 * variances + 0.7 * variances.mean(axis=1, keepdims=True)
+    shrunk = 0.3 * variances + 0.7 * fit.learned["shares"] @ variances.mean(axis=1)
     deviations = X[:, None] - fit.H.T
     joint = stats.norm.logpdf(deviations, scale=shrunk**0.5).sum(axis=2)
     joint += np.log(fit.learned["shares"])
@@ -220,6 +221,17 @@ def test_shrinkage_follows_its_definition_and_leaves_the_variances_plain(blobs):
     R = softmax(joint, axis=1)
     members = np.einsum("nk,nkd->kd", R, deviations**2) / R.sum(axis=0)[:, None]
     assert_allclose(variances, members + 0.5, rtol=1e-6)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "least"), [("stackoverflow", 0.70), ("banking77", 0.60), ("airline", 0.15)]
+)
+def test_the_default_clustering_of_real_short_texts(data, name, least):
+    table = pl.read_ndjson(data / f"short-texts/{name}.jsonl.gz")
+    clusters = dy.Clusters(table["label"].n_unique()).fit(table.select("id", "text"))
+    found = clusters.assignments()["cluster"].fill_null(-1)
+    assert normalized_mutual_info_score(table["label"], found) >= least
 
 
 @pytest.mark.parametrize(("length", "shrinkage"), [(3, 0.99), (150, 0.5), (400, 0)])

@@ -104,7 +104,7 @@ CLUSTERS: Job["Solver | GraphCut"] = Job(
         *("weights_init", "precisions_init"),
     ),
     defaults={
-        "gmm": {"covariance_type": "diag", "shrinkage": "auto"},
+        "gmm": {"covariance_type": "diag", "shrinkage": "auto", "tol": 0.03},
         "kmeans": {"spherical": True},
     },
 )

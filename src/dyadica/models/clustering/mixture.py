@@ -5,7 +5,7 @@
 With diagonal variances v, log Normal is a constant + x (mean / v) - (x * x) (1 / v) / 2. That is
 two products with X, so sparse rows cost O(non-zeros x k). Absent entries are zeros.
 
-With `shrinkage`, rows are scored by variances that are drawn towards their cluster's mean variance,
+With `shrinkage`, rows are scored by variances that are drawn towards the mean of them all, much
 as in Friedman's regularised discriminant analysis. See `MixtureSolver._shrinkage`.
 """
 
@@ -85,6 +85,8 @@ class MixtureSolver(ClusterSolver[MixtureState, Statistics]):
         check_number("reg_covar", 0 if self.reg_covar is None else self.reg_covar)
         if self.shrinkage != "auto":
             check_number('shrinkage, unless "auto",', self.shrinkage, 0, 1)
+            if self.shrinkage and self.covariance_type != "diag":
+                raise InputError('shrinkage needs covariance_type="diag".')
 
     @property
     def learns(self) -> schema.Layout:
@@ -191,12 +193,15 @@ class MixtureSolver(ClusterSolver[MixtureState, Statistics]):
         return max(floor * (1 - filled) ** 4, LEAST_FLOOR * min(1, variance or 1))
 
     def _shrinkage(self, filled: float, columns: int) -> float:
-        """How far the variances that score rows are drawn towards their cluster's mean variance.
+        """How far the variances that score rows are drawn towards the mean of them all.
 
         A word costs a row x^2 / variance, and any use of the word in a cluster lifts that variance
         far above the floor. So a word that few members use is nearly as cheap as one that all use,
         and a short row goes wherever its rarest word has been seen. A word's x^2 is about one over
         the row's length, so the words' own variances count in proportion to that length.
+
+        The mean is over all clusters. With one for each, the tightest would gain in every column,
+        and EM can then swing without end.
         """
         if self.covariance_type != "diag":
             return 0.0
@@ -241,12 +246,13 @@ class MixtureSolver(ClusterSolver[MixtureState, Statistics]):
             state.linear = dense.empty(H.shape, H)
             state.quadratic = dense.empty(H.shape, H)
             variances = xp.broadcast_to(state.variances, H.shape)
+            common = 0.0
             if state.shrinkage:
-                common = dense.column_sums(variances) * (state.shrinkage / len(H))
-                common = dense.asarray_like(common, H)
+                common = float(dense.column_sums(variances) @ state.shares) / len(H)
 
             def chunk(mean: Array, v: Array, linear: Array, quadratic: Array) -> np.ndarray:
-                v = v * (1 - state.shrinkage) + common if state.shrinkage else v
+                if state.shrinkage:
+                    v = v * (1 - state.shrinkage) + common * state.shrinkage
                 quadratic[...] = -0.5 / v
                 linear[...] = mean / v
                 return on_host(xp.sum(xp.log(v) + mean * linear, axis=0, dtype=xp.float64))

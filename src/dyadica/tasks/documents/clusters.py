@@ -75,9 +75,11 @@ class Clusters(DocumentTask):
     model : "gmm", a Gaussian mixture; "kmeans", which is spherical; or "spectral".
     random_state : the seed. One seed gives one result.
     verbose : show a progress bar on a terminal.
-    **settings : those of the model's estimator, such as `covariance_type` or `device`. "spectral"
-        also takes `by`, `similarity`, `weighting` and `sigma` as `search` does, and `n_topics` for
-        the methods that need topics.
+    **settings : those of the model's estimator, such as `covariance_type` or `device`. "gmm"
+        stops at `tol=0.03`, and also takes `shrinkage`: how far, from 0 to 1, the variances that
+        score a document are drawn towards the mean of them all. "auto" is 1 - (distinct words in a
+        document) / 300. "spectral" also takes `by`, `similarity`, `weighting` and `sigma` as
+        `search` does, and `n_topics` for the methods that need topics.
     """
 
     kind = "clusters"
