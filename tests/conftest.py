@@ -58,13 +58,15 @@ def client():
     """A real cluster of two processes. Its users belong to the xdist group "cluster"."""
     pytest.importorskip("distributed", reason="the extra 'dask' is not installed")
     from dyadica.engine.devices import Cluster
-    from dyadica.engine.distributed.clients import connect
+    from dyadica.engine.distributed.clients import _opened, connect
 
     dy.set_threads(2)
     with connect(Cluster("local")) as client:
         assert all(worker.startswith("tcp://127.0.0.1:") for worker in client.nthreads())
         assert len(set(client.run(os.getpid).values()) - {os.getpid()}) == 2
         yield client
+        for other in set(_opened.values()) - {client}:  # those opened by its address
+            other.close()
     client.cluster.close()
 
 

@@ -18,7 +18,6 @@ from sklearn.base import clone
 
 import dyadica as dy
 from dyadica.engine import threads
-from dyadica.engine.devices import Cluster
 from dyadica.engine.distributed import placement
 from dyadica.engine.distributed.disk import DiskStore
 from dyadica.engine.distributed.shards import InMemory, RemoteBlocks, Shards
@@ -190,8 +189,6 @@ def test_float64_is_turned_to_on_the_cluster_and_from_disk(client):
 
 
 def test_what_holds_a_client_pickles_and_still_fits_on_the_cluster(client, sample):
-    from dyadica.engine.distributed.clients import connect
-
     model = dy.NMF(3, max_iter=5, client=client, random_state=0).fit(counts())
     for twin in pickle.loads(pickle.dumps(model)), copy.deepcopy(model):
         assert twin.client == client.scheduler.address
@@ -206,7 +203,6 @@ def test_what_holds_a_client_pickles_and_still_fits_on_the_cluster(client, sampl
         pickle.loads(pickle.dumps(task)).fit(sample / source)
         twin = pickle.loads(pickle.dumps(task.fit(sample / source)))
         assert twin.info().equals(task.info())
-    connect(Cluster(client.scheduler.address)).close()  # the one that the twins opened
 
 
 def in_this_process():

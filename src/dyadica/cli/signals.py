@@ -19,7 +19,7 @@ def unwinding_on_signals() -> Iterator[None]:
     taken = [
         each for each in ENDINGS if in_main_thread and signal.getsignal(each) == signal.SIG_DFL
     ]
-    received = []
+    received: list[int] = []
 
     def unwind(number: int, _: FrameType | None) -> None:
         if not received:  # `timeout` sends it twice, and the second must not cut the first short
