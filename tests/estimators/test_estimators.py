@@ -71,11 +71,13 @@ def counts(rows=40, columns=30, seed=0, level=0.7):
 
 
 @every
+@pytest.mark.slow
 def test_scikit_learns_checks_all_run_and_pass(estimator):
     assert {result["status"] for result in check_estimator(estimator)} == {"passed"}
 
 
 @every
+@pytest.mark.slow
 def test_one_seed_gives_the_same_bits_at_any_thread_count(estimator):
     X, results = counts(3000, 1500, level=0.1), []
     assert X.nnz > 200_000  # enough to be split
@@ -265,6 +267,7 @@ def fit_in_child(_=None):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.slow
 def test_eight_threads_at_once_and_a_forked_child_agree():
     limits, expected = threadpool_info(), fit_in_child()
     with ThreadPoolExecutor(8) as pool:
@@ -287,6 +290,7 @@ def test_ctrl_c_stops_a_fit_and_leaves_the_pool_usable():
     assert_array_equal(fit_in_child(), expected)
 
 
+@pytest.mark.slow
 def test_estimators_need_no_polars():
     program = "import sys; sys.modules['polars'] = None; import dyadica as dy; print(dy.NMF(1).fit(dy.Vectorizer().fit_transform(['red fox'])).n_components_)"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "1\n"

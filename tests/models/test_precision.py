@@ -61,6 +61,15 @@ def test_a_mixtures_densities(distance, form, fitted_in):
     assert_allclose(model.score_samples(form(X)), expected + np.log(1 / 3), atol=5e-3)
 
 
+@pytest.mark.parametrize("distance", [20, 1e4])
+def test_long_sparse_columns_whose_sums_are_rounded_too(distance):
+    groups = np.arange(200_000) % 2
+    X = np.random.default_rng(0).normal(size=(200_000, 2)) + distance * groups[:, None]
+    model = dy.GaussianMixture(2, random_state=0).fit(sparse.csr_array(X))
+    expected = [X[model.labels_ == c].var(axis=0) for c in range(2)]
+    assert_allclose(model.covariances_, expected, rtol=2e-3)
+
+
 @pytest.mark.parametrize("kind", ["diag", "full"])
 def test_variances_below_float32s_range(kind):
     X = far_apart(30)[0]

@@ -39,6 +39,7 @@ def rmse(predicted, truth):
     ],
     ids=repr,
 )
+@pytest.mark.slow
 def test_planted_tastes_are_learned_on_any_scale(model, bar):
     X, rows, columns, truth = simulated()  # the noise is 0.5, and biases alone give about 1.1
     errors = []

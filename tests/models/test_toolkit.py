@@ -56,11 +56,13 @@ def best_weights(X, H):
 
 
 @every_model
+@pytest.mark.slow
 def test_scikit_learns_checks_pass_with_none_skipped(model):
     assert {result["status"] for result in check_estimator(model)} == {"passed"}
 
 
 @every_model
+@pytest.mark.slow
 def test_one_seed_gives_the_same_bits_at_any_thread_count(model):
     X, results = mixed(4000, 90, 8, noise=1), []
     for threads in 1, 2, 8:
@@ -283,6 +285,7 @@ def test_the_convex_model_itself_selects_the_anchors():
     assert set(np.flatnonzero(use > 0.9)) == set(np.flatnonzero(use > 0.02)) == anchors
 
 
+@pytest.mark.slow
 def test_convex_nmf_ignores_outliers_and_refinement_removes_noise():
     random = np.random.default_rng(0)
     H = random.random((4, 40)) ** 2

@@ -102,6 +102,7 @@ def test_tempering_holds_overfitting_back():
 
 
 @pytest.mark.parametrize("k", [5, 12, 30])
+@pytest.mark.slow
 def test_the_number_of_topics_is_found(k):
     X = planted(k, documents=2000, words=1000)[0]
     fitted = dy.PoissonFactors(random_state=0).fit(X)

@@ -91,9 +91,14 @@ def _loaded_blas(modules: int) -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-def _let_any_thread_limit(blas: ThreadpoolController) -> None:
+@cache
+def _no_library() -> ThreadpoolController:
+    return _loaded_blas(len(sys.modules)).select(user_api=[])
+
+
+def _let_any_thread_limit() -> None:
     """Once a thread has set a limit, threadpoolctl ignores the others until it leaves a `with`."""
-    with blas.select(user_api=[]).limit():
+    with _no_library().limit():
         pass
 
 
@@ -109,7 +114,7 @@ def serial_blas() -> Iterator[None]:
         if blas is not process.limited_blas:
             limit = blas.limit(limits=1)
             process.blas_limits.callback(limit.restore_original_limits)
-            _let_any_thread_limit(blas)
+            _let_any_thread_limit()
             process.limited_blas = blas
         process.blas_users += 1
     try:
@@ -119,7 +124,7 @@ def serial_blas() -> Iterator[None]:
             process.blas_users -= 1
             if process.blas_users == 0:
                 process.blas_limits.close()
-                _let_any_thread_limit(blas)
+                _let_any_thread_limit()
                 process.limited_blas = None
 
 

@@ -28,7 +28,7 @@ class KMeans(ClusterMixin, Factorisation[KMeansSolver]):
     """k-means, Euclidean or spherical. Absent entries are zeros.
 
     Dense float64 input is computed in float64. So are groups that lie too far apart for float32,
-    unless under 1/64 of a sparse matrix is stored. Everything else is computed in float32.
+    unless they are too sparse for a dense copy. Everything else is computed in float32.
 
     Parameters
     ----------
@@ -106,7 +106,7 @@ class GaussianMixture(DensityMixin, Estimator[MixtureSolver]):
     """A mixture of Gaussians by EM, straight on sparse rows. Absent entries are zeros.
 
     Dense float64 input is computed in float64. So are groups that lie too far apart for float32,
-    unless under 1/64 of a sparse matrix is stored. Everything else is computed in float32.
+    unless they are too sparse for a dense copy. Everything else is computed in float32.
 
     Parameters
     ----------

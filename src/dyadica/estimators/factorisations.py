@@ -83,7 +83,7 @@ class TruncatedSVD(Updatable[SVDSolver]):
     """The leading singular vectors, by randomised iteration. Absent entries are zeros.
 
     Dense float64 input is computed in float64. So are rows that lie too far from zero for float32,
-    unless under 1/64 of a sparse matrix is stored. Everything else is computed in float32.
+    unless they are too sparse for a dense copy. Everything else is computed in float32.
 
     Parameters
     ----------

@@ -32,8 +32,8 @@ class PCA(Factorisation[PCASolver]):
     """Principal components of dense or sparse data. Absent entries are zeros.
 
     Sparse data is centred without being made dense. Dense float64 input is computed in float64.
-    So is data whose variances differ too much for float32, unless under 1/64 of a sparse matrix is
-    stored. Everything else is computed in float32.
+    So is data whose variances differ too much for float32, unless it is too sparse for a dense
+    copy. Everything else is computed in float32.
 
     Parameters
     ----------

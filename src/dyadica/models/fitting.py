@@ -179,14 +179,19 @@ class Solver(ABC, Generic[StateT, StatisticsT]):
             """None if it needs float64."""
             agreed = solver._agree(data) if isinstance(X, Shards) else solver
             runs = (agreed._run(data, int(start), given, earlier, verbose) for start in seeds)
-            may_widen = widen and self.accepts.get("keep_float64") and precision.can_widen(data)
+            watched = widen and self.accepts.get("keep_float64") and precision.fits_dense(data)
+            may_widen = watched and precision.is_float32(data.X)
             try:
                 best = min(runs, key=lambda run: run.losses[-1])
             except precision.NoVarianceError:
                 if may_widen:
                     return None
                 raise
-            return None if may_widen and solver._fit_needs_float64(best, data) else best
+            if may_widen and solver._fit_needs_float64(best, data):
+                return None
+            if watched:
+                solver._record_precision(best)
+            return best
 
         with serial_blas(), using(self.device):
             fit = run_on_blocks(matrix, self.device, solver.k * self.portable, best_run, blocks)
@@ -200,8 +205,11 @@ class Solver(ABC, Generic[StateT, StatisticsT]):
         """Whether float32 has spoiled this fit. Only asked if `accepts` allows float64."""
         return False
 
+    def _record_precision(self, fit: Fit) -> None:
+        """Put in `Fit.learned` what `_rows_need_float64` goes by, to spare each query the work."""
+
     def _rows_need_float64(self, fit: Fit, X: Matrix) -> bool:
-        """The same for applying the model to new rows."""
+        """Whether float32 would spoil the model's answers for rows like X."""
         return False
 
     def _prepare_shards(self, shards: Shards) -> tuple[Self, Shards]:
@@ -229,6 +237,7 @@ class Solver(ABC, Generic[StateT, StatisticsT]):
         """As a clustering: rows x k, higher for a likelier cluster, as a log density is."""
         return self.transform(X, fit)
 
+    @serial_blas()  # once for all its parts, as that is much of a single row's time
     def _apply(
         self, method: Callable[[Self, Block, Fit], np.ndarray], X: HostMatrix, fit: Fit
     ) -> np.ndarray:
@@ -236,12 +245,10 @@ class Solver(ABC, Generic[StateT, StatisticsT]):
         solver, matrix = replace(self, n_components=min(fit.H.shape[1], MAX_RANK)).prepare(X)
         if matrix.shape[1] != len(fit.H):
             raise InputError(f"The model has {len(fit.H)} columns; got {matrix.shape[1]}.")
-        with serial_blas():
-            may_widen = self.accepts.get("keep_float64") and precision.can_widen(Blocks(matrix))
-            if may_widen and solver._rows_need_float64(fit, matrix):
-                return self._apply(method, precision.as_float64(X), fit)
-            with using(self.device):
-                return method(solver, Block(send(matrix, self.device), range(matrix.shape[0])), fit)
+        if self._rows_need_float64(fit, matrix) and precision.can_widen(matrix):
+            return self._apply(method, precision.as_float64(X), fit)
+        with using(self.device):
+            return method(solver, Block(send(matrix, self.device), range(matrix.shape[0])), fit)
 
     def _check_memory(self, X: Matrix | Shards) -> None:
         """A fit holds the matrix, its transpose if sparse, and about three sets of factors."""

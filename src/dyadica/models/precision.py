@@ -11,11 +11,14 @@ import numpy as np
 
 from dyadica.engine.blocks import Block, Blocks
 from dyadica.engine.devices import check_memory
-from dyadica.engine.matrix import HostMatrix, Sparse
+from dyadica.engine.matrix import HostMatrix, Matrix, Sparse
 from dyadica.messages import InputError
 
-MOST_CANCELLATION = 2.0**10  # of a square over what is left of it: 14 of float32's 24 bits remain
-MOST_CELLS_AN_ENTRY = 64  # sparse kernels are float32, so float64 means dense
+MOST_CANCELLATION = 2.0**13  # of a square over what is left of it: float32 then errs by 0.2%
+# Sparse kernels are float32, so float64 means a dense copy. A small one may be emptier.
+SMALL_COPY = 1 << 27  # cells
+CELLS_AN_ENTRY_IF_SMALL = 64
+CELLS_AN_ENTRY = 4
 
 
 class NoVarianceError(InputError):
@@ -26,11 +29,32 @@ def _stored_entries(block: Block) -> int:
     return block.X.nnz
 
 
-def can_widen(data: Blocks) -> bool:
-    """Whether the data is float32, and could be held in float64."""
-    if isinstance(data.X, Sparse):
-        return math.prod(data.shape) <= MOST_CELLS_AN_ENTRY * data.sum(_stored_entries)
-    return data.X.dtype.itemsize == 4
+def most_cancellation(data: Blocks) -> float:
+    """`MOST_CANCELLATION` for a fit, whose sums run over the rows.
+
+    Dense chunks are added in float64. Sparse kernels add a whole column up in float32, so that
+    their error grows with its length.
+    """
+    if not isinstance(data.X, Sparse):
+        return MOST_CANCELLATION
+    return min(max(2.0**22 / data.shape[0], 4), MOST_CANCELLATION / 8)
+
+
+def fits_dense(data: Blocks) -> bool:
+    """Whether the data is dense, or so full that a dense copy is affordable."""
+    if not isinstance(data.X, Sparse):
+        return True
+    cells = math.prod(data.shape)
+    allowed = CELLS_AN_ENTRY_IF_SMALL if cells <= SMALL_COPY else CELLS_AN_ENTRY
+    return cells <= allowed * data.sum(_stored_entries)
+
+
+def is_float32(X: Matrix) -> bool:
+    return isinstance(X, Sparse) or X.dtype.itemsize == 4
+
+
+def can_widen(X: Matrix) -> bool:
+    return is_float32(X) and fits_dense(Blocks(X))
 
 
 def as_float64(X: HostMatrix) -> np.ndarray:

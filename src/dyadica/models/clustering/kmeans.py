@@ -139,7 +139,8 @@ class KMeansSolver(ClusterSolver[KMeansState, Statistics]):
 
     @property
     def learns(self) -> schema.Layout:
-        return {"inertia": schema.Array(), "mean_square": schema.Array(optional=True)}
+        mean_square = schema.Array(optional=True)  # of the distances; format 1 has none
+        return {**super().learns, "inertia": schema.Array(), "mean_square": mean_square}
 
     @property
     def _length(self) -> float:
@@ -208,8 +209,6 @@ class KMeansSolver(ClusterSolver[KMeansState, Statistics]):
         return Fit(dense.in_unit(H, self._length), labels.astype(np.int32), learned)
 
     def _cancellation(self, fit: Fit, origin: np.ndarray | None) -> float:
-        if "mean_square" not in fit.learned:  # from a model file of format 1
-            return 0.0
         view = self._view(len(fit.H), None if origin is None else origin / self._length)
         farthest = _squares(self._centres(fit.H, view, np.empty(0))).max()
         mean_square = float(fit.learned["mean_square"]) / self._length / self._length

@@ -94,6 +94,7 @@ class MixtureSolver(ClusterSolver[MixtureState, Statistics]):
         least = -math.inf if self.is_full else 0
         variances = schema.Array(axes[(DIAGONAL + FULL).index(self.covariance_type)], least=least)
         return {
+            **super().learns,
             "shares": schema.Array("k"),
             "variances": variances,
             "floor": schema.Array(),

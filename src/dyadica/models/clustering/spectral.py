@@ -17,7 +17,7 @@ from dyadica.models import similarity
 from dyadica.models.clustering.eigen import Pairs, leading_pairs
 from dyadica.models.clustering.kmeans import KMeansSolver, tries
 from dyadica.models.clustering.points import check_count, unit_rows
-from dyadica.models.precision import as_float64, can_widen
+from dyadica.models.precision import as_float64, fits_dense
 from dyadica.models.similarity import Points
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ def nearest(X: Matrix, n: int, cosine: bool) -> tuple[np.ndarray, np.ndarray]:
     found, squares = _nearest_by_products(rows, size, n)
     # Far from the rest, a row's neighbours all seem equally near to float32.
     blurred = squares[:, -1] < FINEST_SQUARE * rows.squares
-    if blurred.mean() > MOST_BLURRED and (not isinstance(X, Sparse) or can_widen(Blocks(X))):
+    if blurred.mean() > MOST_BLURRED and fits_dense(Blocks(X)):
         return _nearest_by_tree(as_float64(X), n)
     return found, squares
 

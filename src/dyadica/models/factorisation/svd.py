@@ -17,7 +17,7 @@ from dyadica.engine.operations import TINY, product
 from dyadica.engine.weighting import column_sums
 from dyadica.messages import InputError, check_integer
 from dyadica.models.fitting import Fit, Solver, State
-from dyadica.models.precision import MOST_CANCELLATION
+from dyadica.models.precision import most_cancellation
 
 
 @dataclass
@@ -157,7 +157,7 @@ class SVDSolver(Solver[Subspace, Array]):
     def _fit_needs_float64(self, fit: Fit, data: Blocks) -> bool:
         """Each variance is a mean square less a squared mean."""
         squares = fit.learned["singular_values"] ** 2 / fit.learned["rows"]
-        cancelled = squares > MOST_CANCELLATION * fit.learned["variances"]
+        cancelled = squares > most_cancellation(data) * fit.learned["variances"]
         return bool(cancelled.any())
 
     def fold_in(self, block: Block, fit: Fit) -> np.ndarray:
