@@ -86,7 +86,8 @@ class Sparse:
 
     def beside(self, right: "Sparse") -> "Sparse":
         """With the columns of another matrix after its own."""
-        rows, width = self.shape[0], self.shape[1] + right.shape[1]
+        rows = self.shape[0]
+        width = self.shape[1] + right.shape[1]
         moved = Sparse(right.indptr, right.indices + self.shape[1], right.data, (rows, width))
         in_turn = Sparse.stacked([self, moved])[np.arange(2 * rows).reshape(2, rows).T.ravel()]
         return Sparse(in_turn.indptr[::2], in_turn.indices, in_turn.data, (rows, width))
