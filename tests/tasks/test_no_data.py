@@ -35,8 +35,9 @@ def test_only_what_three_users_share_is_saved(rows, model, tmp_path):
     bare, shared = dy.load(tmp_path / "m.dy"), sharing(rows)
     items = bare.state.items["id"].to_list()
     assert set(items) == {item for item, n in Counter(item for _, item in rows).items() if n >= 3}
-    with pytest.raises(dy.UnknownIdError):
-        bare.recommend(items=["engraved ring"])
+    rare, unknown = (bare.recommend(items=[item]) for item in ("engraved ring", "never sold"))
+    assert rare.equals(unknown) and rare["fallback"].all() and len(rare) == 10
+    assert bare.related("engraved ring").is_empty()
     related = [(item, other) for item in items for other in bare.related(item, 50)["item"]]
     assert len(related) > 20 and min(shared[pair] for pair in related) >= 3
     if "S" in (learned := bare.state.ranker.learned):

@@ -152,7 +152,10 @@ def migrated(kind: str, old: Contents) -> Contents:
     if kind == "communities":
         values["origin.model"] = "spectral"
     if kind == "recommender":
-        values |= _model("ranker", old.values["ranker"], "ranker") | {"likeness": "cosine"}
+        values |= _model("ranker", old.values["ranker"], "ranker") | {
+            "likeness": "cosine",
+            "n_withheld": 0,
+        }
         if old.values["rater"] is not None:
             values |= _model("rater", old.values["rater"], "rater")
             values["rater.scale"] = old.values["scale"]

@@ -74,5 +74,9 @@ WORDINGS = {
         "Without the data, the model leaves out {items:item} and any pair of items that fewer than "
         "{least} users share."
     ),
+    "item_withheld": warning(
+        "The model has no item {item}. It was saved without its data, and so without the items "
+        "that fewer than {least} users took.{suggestion}"
+    ),
     "updated_recommender": choice("The model now has {summary}.", public=True),
 }

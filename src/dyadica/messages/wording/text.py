@@ -42,7 +42,8 @@ WORDINGS = {
         public="The fit counts repeated documents once; {copies:,} more keep their rows.",
     ),
     "filler": choice(
-        "Listed last, as filler that all groups use alike: {words:quoted} (--keep filler).",
+        "Listed {count:word} last, as filler that all groups use alike: {words:quoted} "
+        "(--keep filler).",
         public="Listed {count:word} last, as filler that all groups use alike.",
     ),
     "unknown_words": warning("Passed over {words:word} that the model does not know."),

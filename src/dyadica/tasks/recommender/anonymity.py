@@ -47,6 +47,7 @@ def anonymised(state: RecommenderState) -> RecommenderState:
     }
     return state.replaced(
         n_items=len(kept),
+        n_withheld=state.n_items - len(kept),
         items=state.items[kept],
         popularity=state.popularity[kept],
         subjects=state.subjects[kept],

@@ -51,7 +51,9 @@ class Recommendations:
             raise InputError("The list of items is empty.")
         items = self.state.item_directory
         found = items.find_each(names) if len(names) > 1 else np.zeros(0, np.int64)
-        held, times = np.unique(found if len(found) else [items.find(names[0])], return_counts=True)
+        if len(found) == 0 and (first := self.state.find_item(names[0])) is not None:
+            found = np.array([first])
+        held, times = np.unique(found, return_counts=True)
         history = Sparse(np.array([0, len(held)]), held, times, (1, self.state.n_items))
         listed = self.lister.lists(history, None if self.repeat else history)
         return self._frame(pl.Series([None], dtype=pl.String), listed)

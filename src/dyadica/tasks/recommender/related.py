@@ -20,8 +20,9 @@ def _best(directory: Directory, scores: np.ndarray, n: int, **more: np.ndarray) 
 
 
 def also_taken(state: RecommenderState, item: object, n: int) -> pl.DataFrame:
-    items = state.item_directory
-    return _best(items, state.alike(items.find(item)), n)
+    place = state.find_item(item)
+    scores = np.full(state.n_items, -np.inf) if place is None else state.alike(place)
+    return _best(state.item_directory, scores, n)
 
 
 def similar_users(state: RecommenderState, user: object, n: int) -> pl.DataFrame:

@@ -13,11 +13,12 @@ from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import TINY, product
 from dyadica.io.interactions.log import EVENTS, EventLog
 from dyadica.io.interactions.matrix import Interactions, merge
-from dyadica.messages import InputError, silenced
+from dyadica.messages import InputError, say, silenced
 from dyadica.models.fitting import Fit
 from dyadica.models.ranking.association import Likeness, unit_rows
 from dyadica.models.ranking.base import Learned, Ranker, strengths
 from dyadica.models.ranking.preferences import as_counts
+from dyadica.models.ranking.sharing import LEAST_USERS
 from dyadica.models.ratings.base import RatingSolver
 from dyadica.models.registry import RANKERS, RATERS
 from dyadica.schema import (
@@ -127,6 +128,7 @@ class RecommenderState(TaskState):
     rater: RaterFit | None = public()
     trials: pl.DataFrame | None = public(TRIALS)
     histories: Histories | None = private()
+    n_withheld: int = public(Size("withheld", least=0), default_factory=int)  # too rare to hand on
 
     @property
     def holds_data(self) -> bool:
@@ -149,6 +151,14 @@ class RecommenderState(TaskState):
     @cached_property
     def item_directory(self) -> Directory:
         return Directory("item", self.items)
+
+    def find_item(self, name: object) -> int | None:
+        """Where rare items were withheld, one that is missing may be real, and is no error."""
+        place = self.item_directory.find(name, required=self.n_withheld == 0)
+        if place < 0:
+            suggestion = self.item_directory.suggestion(name)
+            say("item_withheld", item=repr(name), least=LEAST_USERS, suggestion=suggestion)
+        return place if place >= 0 else None
 
     @cached_property
     def user_directory(self) -> Directory:
