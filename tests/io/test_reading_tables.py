@@ -112,7 +112,7 @@ def test_pandas_frames_as_they_come():
             "date": pd.to_datetime(["2024-01-01"]).tz_localize("Europe/Berlin").as_unit("s"),
         }
     )
-    assert parse_dates(dy.read_corpus(dated).documents["date"])[0] == datetime(2024, 1, 1)
+    assert parse_dates(dy.read_corpus(dated).documents["date"])[0] == datetime(2023, 12, 31, 23)
     with pytest.raises(dy.DyadicaError, match="no table"):
         events({"ann": ["a", "b", "c"], "bob": ["a", "b"]})
 

@@ -14,9 +14,10 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from dyadica.engine.devices import check_memory
+from dyadica.io import archives
 from dyadica.messages import DyadicaError, InputError, LimitError
 
 PathLike = str | os.PathLike[str]
@@ -28,6 +29,7 @@ DECOMPRESSORS: dict[str, Callable[..., Any]] = {
 }
 MOST_DECOMPRESSED = 8 << 30
 MOST_NESTING = 64
+READING_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
 def expand(source: PathLike) -> list[Path]:
@@ -37,7 +39,17 @@ def expand(source: PathLike) -> list[Path]:
         return [path]
     if matches := sorted(glob.glob(str(path), recursive=True)) if os.fspath(source) else []:  # noqa: PTH207
         return [Path(match) for match in matches]
+    if archive := archives.archive_of(path):
+        inside = sorted(archives.members(archive))
+        if found := [file for file in inside if file.is_relative_to(path) or file.match(str(path))]:
+            return found
     raise InputError(f"There is no file or folder named {os.fspath(source)[:200]!r}.")
+
+
+def walk_archive(archive: Path) -> list[Path]:
+    members = archives.members(archive)
+    _check_expansion(archive, sum(entry.file_size for entry in members.values()))
+    return sorted(members)
 
 
 def walk(folder: Path) -> Iterator[Path]:
@@ -69,28 +81,38 @@ def _check_expansion(path: Path, size: int) -> None:
             f"{path} expands to over {MOST_DECOMPRESSED / 2**30:g} GiB. Decompress or split it "
             "first."
         )
-    _check_memory_for(path, size)
+    check_memory_for(path, size)
 
 
-def _check_memory_for(path: Path, size: int) -> None:
+def check_memory_for(path: Path, size: int) -> None:
     """Every reader holds the bytes, and at least as much again in what it makes of them."""
     check_memory(2 * size, f"Reading {size / 2**30:,.1f} GiB of {path}")
+
+
+def opened(path: Path) -> IO[bytes]:
+    """A file's bytes, from inside any archive and compression."""
+    decompress = DECOMPRESSORS.get(path.suffix.lower())
+    if (archive := archives.archive_of(path)) is None:
+        return (decompress or open)(path, "rb")
+    member = archives.open_member(archive, path)
+    return decompress(member) if decompress else member
 
 
 def read_bytes(path: Path) -> bytes:
     if path == STANDARD_INPUT:
         return sys.stdin.buffer.read()
     try:
-        if path.suffix.lower() in DECOMPRESSORS:
-            with DECOMPRESSORS[path.suffix.lower()](path) as file:
+        if path.suffix.lower() in DECOMPRESSORS or archives.archive_of(path):
+            with opened(path) as file:
                 parts: list[bytes] = []
                 while part := file.read(1 << 26):
                     parts.append(part)
                     _check_expansion(path, sum(map(len, parts)))
-                return b"".join(parts)
-        _check_memory_for(path, path.stat().st_size)
-        data = path.read_bytes()
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+            data = b"".join(parts)
+        else:
+            check_memory_for(path, path.stat().st_size)
+            data = path.read_bytes()
+    except READING_ERRORS as error:
         cause = getattr(error, "strerror", "") or error
         raise InputError(f"Cannot read {path}: {cause}") from None
     if data.startswith(b"PK"):  # xlsx, docx and npz are archives, which their parsers expand

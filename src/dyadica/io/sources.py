@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from dyadica.io import files
+from dyadica.io import archives, files
 from dyadica.messages import say
 
 ABOUT_THE_DATA = {"readme", "license", "licence", "copying"}
+HIDDEN = (".", "~$", "__MACOSX")
 
 
 class Skipped:
@@ -25,20 +26,41 @@ class Skipped:
             say("skipped_files", count=len(paths), cause=cause, files=paths)
 
 
+def _listed(path: Path) -> tuple[list[Path], set[Path]]:
+    """The files of a folder or an archive, and those among them that are hidden or special."""
+    if path.is_dir():
+        found = list(files.walk(path))
+        return found, {f for f in found if f.name.startswith(HIDDEN) or not f.is_file()}
+    found = files.walk_archive(path)
+    parts = {file: file.relative_to(path).parts for file in found}
+    return found, {f for f in found if any(part.startswith(HIDDEN) for part in parts[f])}
+
+
+def lone_file(paths: list[Path]) -> Path | None:
+    """The file, if the user named just one, or an archive of just one."""
+    if len(paths) > 1 or paths[0].is_dir():
+        return None
+    if not archives.is_archive(paths[0]):
+        return paths[0]
+    found, hidden = _listed(paths[0])
+    visible = set(found) - hidden
+    return visible.pop() if len(visible) == 1 else None
+
+
 def gather(
     paths: list[Path], kinds: list[Callable[[Path], bool]], skipped: Skipped
 ) -> dict[Path, str]:
     """Each file to read, with its name below the folder that was named.
 
-    A named file is always read. From a folder, files of the commonest of the `kinds` are.
+    A named file is always read. From a folder or an archive, files of the commonest of the
+    `kinds` are.
     """
     chosen = {}
     for path in paths:
-        if not path.is_dir():
-            chosen[path] = path.as_posix()
+        if (file := lone_file([path])) is not None:
+            chosen[file] = file.as_posix()
             continue
-        found = list(files.walk(path))
-        hidden = {file for file in found if file.name.startswith((".", "~$")) or not file.is_file()}
+        found, hidden = _listed(path)
         data = [f for f in found if f not in hidden and f.stem.lower() not in ABOUT_THE_DATA]
         kind = max(kinds, key=lambda kind: sum(map(kind, data)))
         # Among documents, a README is one more; beside tables, it is no table.

@@ -1,6 +1,7 @@
 """Results that Dask's workers write themselves, into a folder that all can reach."""
 
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,8 +11,8 @@ from dyadica.engine.devices import cluster_of
 from dyadica.engine.distributed.placement import map_on
 from dyadica.engine.threads import Span, spans_by_size
 from dyadica.io import files
-from dyadica.io.documents.corpus import DocumentOptions
-from dyadica.io.documents.streamed import document_pieces, documents_of
+from dyadica.io.documents.options import DocumentOptions
+from dyadica.io.documents.pieces import document_pieces, documents_of, ids_by_piece
 from dyadica.io.tabular.pieces import WORKER_BUDGET, Piece
 from dyadica.messages import InputError, say, silenced
 
@@ -37,24 +38,23 @@ def _write(frame: pl.DataFrame, folder: Path, number: int) -> int:
 
 
 def _apply(
-    task: "DocumentTask", options: DocumentOptions, folder: Path, item: tuple[int, Piece]
+    task: "DocumentTask", options: DocumentOptions, folder: Path, item: tuple[int, Piece, pl.Series]
 ) -> int:
+    number, piece, ids = item
     with silenced():
-        mixtures = task.apply(documents_of(item[1], options), text_col="text", id_col="id")
-    return _write(mixtures, folder, item[0])
+        documents = documents_of(piece, options).with_columns(ids)
+        mixtures = task.apply(documents, text_col="text", id_col="id")
+    return _write(mixtures, folder, number)
 
 
 def write_mixtures(
     task: "DocumentTask", source: Any, folder: files.PathLike, *, client: Any, **options: Any
 ) -> None:
-    """`task.apply(source)`, from CSV, JSON Lines or Parquet files with an id column."""
+    """`task.apply(source)`, from CSV, JSON Lines or Parquet files."""
     device = "cpu" if client is None else cluster_of(client)
     parts, finding = document_pieces(source, DocumentOptions(**options), device, WORKER_BUDGET)
-    if finding.id_col == "none":
-        raise InputError("The workers cannot number documents. Name their ids with --id-col.")
-    rows = map_on(
-        device, partial(_apply, task, finding, _empty_folder(folder)), list(enumerate(parts))
-    )
+    items = list(zip(count(), parts, ids_by_piece(parts, finding, device)))
+    rows = map_on(device, partial(_apply, task, finding, _empty_folder(folder)), items)
     say("wrote_rows", rows=sum(rows), path=folder)
 
 

@@ -2,23 +2,33 @@
 
 import io
 import logging
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from dyadica.io import files
 from dyadica.io.sources import Skipped
 from dyadica.messages import DyadicaError
 
 PLAIN = {"", ".txt", ".text", ".md", ".markdown", ".rst"}
-BLOCKS = "title p div br li td th dt dd h1 h2 h3 h4 h5 h6 pre blockquote section"
+# Every other element parts words. These run on within a line: <b>B</b>old is one word.
+INLINE = re.compile(
+    "a|abbr|b|bdi|bdo|big|cite|code|data|del|dfn|em|font|i|ins|kbd|mark|nobr|q|s|samp|small|span"
+    "|strike|strong|sub|sup|time|tt|u|var|wbr"
+)
+WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
+WORD_MARKS = {"p": "\n", "br": "\n", "cr": "\n", "tab": "\t", "ptab": "\t", "noBreakHyphen": "-"}
+# What was deleted or moved away, the properties of paragraphs, and the reading of ruby text.
+WORD_UNSEEN = {"del", "moveFrom", "pPr", "rt"}
+OLDER_FORM = "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback"
 
 
 def _html(path: Path, encoding: str) -> str:
     from bs4 import BeautifulSoup
 
     page = BeautifulSoup(files.read_text(path, encoding), "html.parser")
-    # Only block elements part words: <b>B</b>old is one.
-    for block in page(BLOCKS.split()):
+    for block in page(lambda tag: not INLINE.fullmatch(tag.name)):
         block.insert_before("\n")
         block.insert_after("\n")
     return page.get_text()
@@ -26,18 +36,35 @@ def _html(path: Path, encoding: str) -> str:
 
 def _pdf(path: Path, _: str) -> str:
     from pypdf import PdfReader
+    from pypdf.errors import DependencyError
 
     logging.getLogger("pypdf").setLevel(logging.ERROR)
-    return "\n".join(
-        page.extract_text() for page in PdfReader(io.BytesIO(files.read_bytes(path))).pages
-    )
+    try:  # one that is encrypted, but has no password, opens like any other
+        pages = PdfReader(io.BytesIO(files.read_bytes(path))).pages
+        return "\n".join(page.extract_text() for page in pages)
+    except DependencyError as error:
+        raise ImportError from error
+
+
+def _visible_text(element: Any, boxes: list[Any]) -> Iterator[str]:
+    """Of a docx element. Text boxes are set aside, since they hang in the midst of a sentence."""
+    for child in element:
+        name = str(child.tag).removeprefix(WORD)
+        if name == "t":
+            yield child.text or ""
+        elif name == "txbxContent":
+            boxes.append(child)
+        elif name not in WORD_UNSEEN and child.tag != OLDER_FORM:
+            yield from _visible_text(child, boxes)
+            yield WORD_MARKS.get(name, "")
 
 
 def _docx(path: Path, _: str) -> str:
     from docx import Document
 
-    body = Document(io.BytesIO(files.read_bytes(path))).element.body
-    return "\n".join(paragraph.text for paragraph in body.xpath(".//w:p"))  # those in tables too
+    stories = [Document(io.BytesIO(files.read_bytes(path))).element.body]
+    # The list grows as boxes are found.
+    return "".join(text for story in stories for text in _visible_text(story, stories)).rstrip()
 
 
 PARSERS: dict[str, Callable[[Path, str], str]] = {

@@ -2,14 +2,19 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
-from dyadica.io.documents.corpus import Corpus, DocumentOptions, read_documents
+from dyadica.io.documents.corpus import Corpus
+from dyadica.io.documents.finding import read_documents
 from dyadica.io.documents.formats import is_document, read_document
+from dyadica.io.documents.options import DocumentOptions
+from dyadica.io.options import Options
 from dyadica.io.sources import Skipped
 from dyadica.io.tabular import columns, tables
+from dyadica.io.tabular.contents import Sample
 from dyadica.io.tabular.pairs import read_source, two_columns
 from dyadica.messages import InputError, say
 
@@ -35,6 +40,7 @@ def read_queries(text: Any, file: Any, options: dict[str, Any]) -> tuple[pl.Seri
         and paths[0].is_file()
         and is_document(paths[0])
         and not finding.text_columns
+        and finding.layout in ("auto", "whole")
     ):
         # One query, where a corpus would be read as a document a line.
         whole = read_document(paths[0], finding.encoding, skipped := Skipped())
@@ -45,22 +51,26 @@ def read_queries(text: Any, file: Any, options: dict[str, Any]) -> tuple[pl.Seri
     return table["id"], table["text"]
 
 
-def read_labels(
-    source: Any,
-    *,
-    id_col: str | None = None,
-    label_col: str | None = None,
-    encoding: str = "utf-8",
-    header: bool | None = None,
-) -> pl.DataFrame:
+@dataclass(frozen=True)
+class LabelOptions(Options):
+    subject = "examples of labels"
+
+    id_col: str | None = None
+    label_col: str | None = None
+    encoding: str = "utf-8"
+    header: bool | None = None
+
+
+def read_labels(source: Any, **given: Any) -> pl.DataFrame:
     """`id` and `label`, with each id once. Rows without a label are passed over."""
     if isinstance(source, Mapping) and not any(isinstance(v, list) for v in source.values()):
         source = {"id": list(map(str, source)), "label": list(source.values())}
-    names = [str(name) for name in (id_col, label_col) if name]
-    table, from_frame = read_source(
-        source, tables.TableOptions(encoding, header, names), "Examples"
-    )
-    found = two_columns(table, {"id": id_col, "label": label_col})
+    options = LabelOptions(**given)
+    roles = {"id": options.id_col, "label": options.label_col}
+    names = [str(name) for name in roles.values() if name]
+    table_options = tables.TableOptions(options.encoding, options.header, names)
+    table, from_frame = read_source(source, table_options, "Examples")
+    found = two_columns(Sample.of(table), roles)
     columns.say_roles(found)
     table = pl.DataFrame(
         {role: columns.as_ids(table[str(name)], from_frame) for role, name in found.items()}

@@ -21,7 +21,8 @@ from dyadica.engine.matrix import Sparse
 from dyadica.engine.weighting import column_counts
 from dyadica.io.documents import corpus
 from dyadica.io.documents.corpus import Corpus, DocumentOptions
-from dyadica.io.tabular import pieces, tables
+from dyadica.io.documents.pieces import document_pieces, documents_of
+from dyadica.io.tabular import pieces
 from dyadica.io.tabular.pieces import Piece
 from dyadica.messages import counted, say
 from dyadica.text import counting, hashing, learning
@@ -34,24 +35,6 @@ PIECES_IN_A_GROUP = 4  # a group's share of all the tallies must fit in memory
 MOST_GROUPS = 256
 
 Part = tuple[Piece, np.ndarray]  # a piece, and a mask of its rows
-
-
-def documents_of(piece: Piece, options: DocumentOptions) -> pl.DataFrame:
-    """`text`, and `id` if the table has one."""
-    with piece.reading():
-        table = piece.table(options.table_options)
-        return corpus.documents_in({piece.path: table}, options, from_frame=False)
-
-
-def document_pieces(
-    source: Any, options: DocumentOptions, device: Device, budget: int
-) -> tuple[list[Piece], DocumentOptions]:
-    """The pieces, and the options with every choice made, so that all are read alike."""
-    parts = pieces.pieces_of(source, options.table_options, device, budget)
-    table = tables.concatenate({parts[0].path: parts[0].table(options.table_options)})
-    texts, found = corpus.roles_in(table, options)
-    unused: Any = dict.fromkeys(("title_col", "date_col", "label_col"), "none")
-    return parts, replace(options, text_col=texts, id_col=found["id"] or "none", **unused)
 
 
 @dataclass

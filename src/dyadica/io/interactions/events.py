@@ -1,7 +1,7 @@
 """Rows of user, item and rating or count, from files, frames and lists."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,148 +11,52 @@ import polars as pl
 
 from dyadica.engine.threads import parallel_map
 from dyadica.io import files
-from dyadica.io.interactions import layouts
+from dyadica.io.formats import matrices, records
+from dyadica.io.interactions import layouts, reshaping, roles
+from dyadica.io.interactions.options import EventOptions
+from dyadica.io.interactions.resent import NUMBERED
 from dyadica.io.sources import Skipped, gather
-from dyadica.io.tabular import columns, delimited, tables
-from dyadica.io.tabular.dates import looks_like_time
+from dyadica.io.tabular import columns, delimited, frames, pairs, readings, tables
+from dyadica.io.tabular.contents import Sample
 from dyadica.io.tabular.ids import coded, uncoded
+from dyadica.io.tabular.readings import Roles
 from dyadica.io.tabular.witnesses import read_with
-from dyadica.messages import (
-    InputError,
-    check_choice,
-    listing,
-    say,
-)
+from dyadica.messages import InputError, say, silenced
 
-ROLES = "user", "item", "rating", "count", "order", "date", "title"
-LAYOUTS = "auto", "table", "lists", "baskets", "grid"
 NO_EVENTS = "No row has a user, an item and a value."
-MATRIX_SUFFIXES = {".mtx", ".npz"}
+OPENING_ROWS = 1000
 
 
-@dataclass(frozen=True)
-class EventOptions:
-    user_col: str | None = None
-    item_col: str | None = None
-    rating_col: str | None = None
-    count_col: str | None = None
-    order_col: str | None = None
-    date_col: str | None = None
-    title_col: str | None = None
-    layout: str = "auto"
-    encoding: str = "utf-8"
-    header: bool | None = None
-
-    @property
-    def roles(self) -> dict[str, str | None]:
-        return {role: getattr(self, f"{role}_col") for role in ROLES}
-
-    @property
-    def table_options(self) -> tables.TableOptions:
-        names = [str(name) for name in self.roles.values() if name]
-        return tables.TableOptions(self.encoding, self.header, names, spaces=True)
+def roles_in(sample: Sample, options: EventOptions) -> Roles:
+    """The column for each role, in a table with a row for each event."""
+    return roles.completed(sample, roles.by_name(sample, options), options)
 
 
-def _by_position(table: pl.DataFrame, found: dict[str, str | None], options: EventOptions) -> None:
-    """Without telling names, the first two columns are the user and the item."""
-    nameless = table.columns[0] == "1"
-    spare = [name for name in table.columns if name not in found.values() and name != "index"]
-    if found["date"] is None and options.date_col is None:
-        dated = [
-            n
-            for n in spare[2 if nameless else 0 :]
-            if (nameless or not tables.is_numeric(table[n])) and looks_like_time(table[n])
-        ]
-        found["date"] = next(iter(dated), None)
-        spare = [name for name in spare if name != found["date"]]
-    missing = [role for role in ("user", "item") if found[role] is None]
-    if found["order"] is not None and "user" in missing:
-        missing.remove("user")
-    if missing and len(spare) != len(missing) and not (nameless and len(spare) > len(missing)):
-        raise InputError(
-            f"Cannot tell the {' and '.join(missing)} among the columns "
-            f"{listing(table.columns)}. "
-            f"Choose with {columns.choose_with(missing[0])}."
-        )
-    for role in missing:
-        found[role] = spare.pop(0)
-    if not nameless or options.rating_col is not None or options.count_col is not None:
-        return
-    for name in (name for name in spare if tables.is_numeric(table[name])):
-        values = columns.parse_numbers(table[name]).drop_nulls()
-        priced = table[name].cast(pl.String).str.contains(r"[.,]\d\d$").any()
-        counts = (values == 1).sum() > len(values) / 2 and (values >= 1).all()
-        if (
-            found["rating"]
-            or priced
-            or counts
-            or not ((values.abs() <= 10) & (values * 2 % 1 == 0)).all()
-        ):
-            raise InputError(
-                f"Column {name} has no name, and may hold ratings, counts or something else. Say "
-                f"which: --rating-col {name}, --count-col {name} or --rating-col none."
-            )
-        found["rating"] = name
-
-
-def _settle_values(
-    table: pl.DataFrame, found: dict[str, str | None], options: EventOptions
-) -> None:
-    """Leave a rating column or a count column, whichever describes the rows."""
-    if options.count_col is None and columns.plain(found["count"]) == "weight":
-        found["count"] = None  # it may as well be kilograms
-    if found["rating"] and found["count"]:
-        seldom = columns.is_blank(table[found["rating"]]).sum() > len(table) / 2
-        found["rating" if (options.count_col or seldom) and not options.rating_col else "count"] = (
-            None
-        )
-
-
-def _item_title(table: pl.DataFrame, found: dict[str, str | None]) -> str | None:
-    """A column that names the items. A review's headline or a customer's "Mr" does not."""
-    name = columns.find(table, "item title", None, (found[role] for role in ROLES[:-1]))
-    if name is None or table.schema[name] != pl.String:
-        return None
-    if columns.plain(name) not in ("title", "description"):
-        return name
-    pairs = table.select(item=pl.col(found["item"] or ""), title=pl.col(name)).drop_nulls()
-    repeated = pairs.group_by("item").agg(pl.len(), pl.n_unique("title")).filter(pl.col("len") > 1)
-    return name if (repeated["title"] == 1).sum() > 0.7 * len(repeated) else None
-
-
-def roles_in(table: pl.DataFrame, options: EventOptions) -> dict[str, str | None] | None:
-    """The column for each role, or None if the table is a grid."""
-    if table.is_empty():
-        raise InputError("The table has no rows.")
-    found = columns.find_all(table, options.roles)
-    if options.layout == "grid" or (options.layout == "auto" and layouts.is_grid(table, found)):
-        return None
-    _by_position(table, found, options)
-    _settle_values(table, found, options)
-    if options.title_col is None:
-        found["title"] = _item_title(table, found)
-    columns.say_roles(found, table)
-    if found["user"] is None:  # each order stands for a customer
-        found["user"], found["order"] = found["order"], None
-    return found
+def numbers_beside(sample: Sample, found: Roles) -> pl.DataFrame:
+    """The opening of unused numbers, such as prices, which show what points and commas mean."""
+    unused = [name for name in sample.names[:100] if name not in found.values()]
+    if not unused or not (found["rating"] or found["count"]):
+        return pl.DataFrame()
+    numeric = [name for name in unused if name not in sample.not_numeric(unused)]
+    opening = sample.head(OPENING_ROWS)[:, numeric]
+    return pl.DataFrame(opening.to_dict(as_series=False), opening.schema)  # lets go of the rest
 
 
 def in_roles(
     table: pl.DataFrame,
-    found: dict[str, str | None],
+    found: Roles,
     keep_type: bool,
     witnesses: Mapping[str, pl.Series],
-    opening: pl.DataFrame,
+    beside: pl.DataFrame,
 ) -> pl.DataFrame:
     """The columns under the names of their roles. Text ids are coded.
 
-    The table may be a piece of a longer one, with those witnesses and opening rows.
+    The table may be a piece of a longer one, with those witnesses.
     """
 
     def read_as(role: str, column: pl.Series) -> pl.Series:
         if role in ("rating", "count"):
-            beside = (each for each in opening if each.name not in found.values())
-            return columns.as_numbers(column, filter(tables.is_numeric, beside))
+            return columns.as_numbers(column, beside)
         if role == "date":
             return column if column.dtype.is_temporal() else columns.as_ids(column, False)
         return coded(column, keep_type)
@@ -160,72 +64,109 @@ def in_roles(
     def read(role: str) -> pl.Series:
         return read_with(partial(read_as, role), table[str(found[role])], witnesses.get(role))
 
-    roles = [role for role, name in found.items() if name is not None]
-    return pl.DataFrame(dict(zip(roles, parallel_map(read, roles), strict=True)))
+    filled = [role for role, name in found.items() if name is not None]
+    return pl.DataFrame(dict(zip(filled, parallel_map(read, filled), strict=True)))
 
 
-def _from_table(
-    parts: dict[Path, pl.DataFrame], options: EventOptions, keep_type: bool
+def _from_baskets(
+    table: pl.DataFrame, layout: layouts.Layout, options: EventOptions, keep_type: bool, first: int
+) -> tuple[pl.DataFrame, pl.Series | None]:
+    """Events from several items a row, and the row of each if other columns describe them."""
+    items = reshaping.items_of_table(table, layout, keep_type)
+    others = Sample.of(table.drop(layout.cells))
+    if not others.names:
+        kind = (
+            "baskets" if layout.kind == "packed" or table.columns[0] not in "01" else options.layout
+        )
+        return reshaping.from_lists(items, kind, first, keep_type), None
+    given = {
+        role: readings.given_roles(Sample.of(table), options.roles).get(role)
+        for role in ("user", "order", "date")
+    }
+    wanted: Any = {f"{role}_col": name for role, name in given.items() if name in others.names}
+    unused: Any = dict.fromkeys(("item_col", "rating_col", "count_col"), columns.NONE)
+    found = roles.by_name(others, EventOptions(**wanted, **unused))
+    spare = [name for name in others.names if name not in found.values()]
+    if not found["user"] and not found["order"] and spare:
+        # A count of the items, or a shop's name, stands for no one.
+        found["user"] = (
+            spare[0] if others[spare[0]].variety > 0.2 or options.layout == "lists" else None
+        )
+    columns.say_roles(found | {"items": ", ".join(layout.cells[:3])}, others.names)
+    if not found["user"]:
+        found |= {"user": found["order"], "order": None}
+    described = in_roles(table, found, keep_type, {}, pl.DataFrame())
+    events = items.with_columns(column.gather(items["row"]) for column in described)
+    if "user" not in events:
+        return reshaping.from_lists(events, "baskets", first, keep_type), items["row"]
+    if "order" not in events and not others[str(found["user"])].is_unique:
+        events = events.with_columns(order=pl.col("row"))  # each row is one of the user's baskets
+    return events.drop("row"), items["row"]
+
+
+def _from_tables(
+    parts: dict[Path, pl.DataFrame], options: EventOptions, keep_type: bool, first_basket: int
 ) -> pl.DataFrame:
     table = tables.concatenate(parts)
-    found = roles_in(table, options)
-    if found is None:
-        users = layouts.grid_users(table, columns.find_all(table, options.roles))
-        return layouts.from_grid(table, users, keep_type)
-    tables.check_shared(parts, [found[role] for role in ("user", "item", "rating")])
-    batches = np.repeat(np.arange(len(parts), dtype=np.int32), list(map(len, parts.values())))
-    batch = pl.lit(0, pl.Int32) if len(parts) == 1 else pl.Series(batches)
-    return in_roles(table, found, keep_type, {}, table).with_columns(batch=batch)
+    if table.is_empty():
+        raise InputError("The table has no rows.")
+    sample = Sample.of(table)
+    layout = layouts.layout_of(sample, options)
+    if layout.kind == "grid":
+        return reshaping.from_grid(table, layout, options, keep_type, first_basket)
+    if layout.kind == "table":
+        found = roles_in(sample, options)
+        tables.check_shared(parts, [found[role] for role in ("user", "item", "rating")])
+        events = in_roles(table, found, keep_type, {}, numbers_beside(sample, found))
+        rows = None
+    else:
+        events, rows = _from_baskets(table, layout, options, keep_type, first_basket)
+    if len(parts) == 1 or (rows is None and layout.kind != "table"):
+        return events
+    batches = pl.Series(
+        np.repeat(np.arange(len(parts), dtype=np.int32), list(map(len, parts.values())))
+    )
+    return events.with_columns(batch=batches if rows is None else batches.gather(rows))
 
 
-def list_separator(text: str, options: EventOptions) -> str | None:
-    """What parts the items, if rows are lists of them.
+def _from_matrix(matrix: Any, options: EventOptions) -> pl.DataFrame:
+    return reshaping.from_matrix(matrix, "count" if options.rating_col is None else "rating")
 
-    A table has a header, or the same few columns throughout.
-    """
-    shape = delimited.sniff(text, options.table_options.names, spaces=True)
-    if options.layout in ("lists", "baskets"):
-        return shape.separator
-    told = options.layout != "auto" or options.header is not None or any(options.roles.values())
-    if told or shape.named:
-        return None
-    firsts = [line.split(shape.separator, 1)[0] for line in text[:100_000].strip().split("\n")]
-    even_lists = shape.separator == " " and shape.width > 4 and len(set(firsts)) == len(firsts)
-    return shape.separator if shape.agreement <= 0.9 or even_lists else None
+
+def _from_file(path: Path, options: EventOptions, first_basket: int) -> tuple[pl.DataFrame, bool]:
+    """Its events and True, or its table and False."""
+    if matrices.is_matrix(path):
+        cells = _from_matrix(matrices.read_matrix(path), options)
+        ids = pl.col("user", "item") + matrices.first_number(path)
+        return cells.with_columns(ids.cast(pl.String)), True
+    text = None if tables.is_binary_table(path) else files.read_text(path, options.encoding)
+    if text and not text.isspace() and not records.holds_json(text, path):
+        text = delimited.prepare(text)
+        if separator := layouts.list_separator(text, options):
+            rows = [row for _, row in delimited.read_rows(text, separator, path)]
+            items = reshaping.items_of_rows(rows, keep_type=False)
+            return reshaping.from_lists(items, options.layout, first_basket, False), True
+    return tables.read_table(path, options.table_options, text), False
 
 
 def _from_files(paths: list[Path], options: EventOptions, first_basket: int) -> pl.DataFrame:
-    skipped, parts, events = Skipped(), {}, []
-    suffixes = tables.TABLE_SUFFIXES | MATRIX_SUFFIXES
+    skipped = Skipped()
     kinds = [
-        lambda path: files.suffix_of(path) in suffixes,
+        lambda path: tables.is_table(path) or matrices.is_matrix(path),
         lambda path: files.suffix_of(path) == ".txt",
     ]
     chosen = gather(paths, kinds, skipped)
     skipped.report()
+    parts = {}
+    events = []
     for path in chosen:
-        if files.suffix_of(path) in MATRIX_SUFFIXES:
-            cells = layouts.from_matrix(
-                layouts.read_matrix(path), "count" if options.rating_col is None else "rating"
-            )
-            # Matrix Market numbers its rows and columns from 1.
-            events.append(
-                cells.with_columns(
-                    (pl.col("user", "item") + int(files.suffix_of(path) == ".mtx")).cast(pl.String)
-                )
-            )
-            continue
-        text = None if tables.is_binary_table(path) else files.read_text(path, options.encoding)
-        if text is not None and text.strip() and not tables.holds_json(text, path):
-            text = delimited.prepare(text)
-            if separator := list_separator(text, options):
-                events.append(
-                    layouts.from_lines(text, separator, path, options.layout, first_basket)
-                )
-                first_basket += events[-1]["user"].n_unique()
-                continue
-        parts[path] = tables.read_table(path, options.table_options, text)
-    events += [_from_table(parts, options, keep_type=False)] if parts else []
+        table, has_events = _from_file(path, options, first_basket)
+        if has_events:
+            events.append(table)
+            first_basket += table["user"].n_unique() if NUMBERED in table else 0
+        else:
+            parts[path] = table
+    events += [_from_tables(parts, options, False, first_basket)] if parts else []
     if not events:
         raise InputError(f"Found no table in {paths[0]}.")
     if len({"rating" in part for part in events}) > 1:
@@ -239,6 +180,34 @@ def _from_files(paths: list[Path], options: EventOptions, first_basket: int) -> 
     return pl.concat(batches, how="diagonal")
 
 
+def _from_memory(source: Any, options: EventOptions, first_basket: int) -> pl.DataFrame:
+    if hasattr(source, "nnz"):
+        return _from_matrix(source, options)
+    if hasattr(source, "to_list") and not hasattr(source, "columns"):  # a series of baskets
+        source = source.to_list()
+    if (table := frames.as_frame(source)) is not None:
+        return _from_tables({Path(): table}, options, True, first_basket)
+    is_array = isinstance(source, np.ndarray) and source.ndim == 2
+    rows = source if is_array or isinstance(source, list | tuple) else []
+    if not len(rows) or not (is_array or all(isinstance(row, list | tuple | set) for row in rows)):
+        raise InputError(
+            "Interactions come as a path, a frame, a matrix, a list of baskets, or a list of "
+            f"(user, item) or (user, item, rating) tuples; got {type(source).__name__}."
+        )
+    widths = {source.shape[1]} if is_array else set(map(len, rows))
+    is_listed = options.layout in ("lists", "baskets") or isinstance(rows[0], set)
+    if len(widths) > 1 or is_listed:
+        lists = [sorted(row, key=str) if isinstance(row, set) else row for row in rows]
+        layout = "lists" if options.layout == "lists" else "baskets"
+        return reshaping.from_lists(
+            reshaping.items_of_rows(lists, True), layout, first_basket, True
+        )
+    table = frames.of_rows(rows)
+    if table.width == 2 or (table.width == 3 and not Sample.of(table).not_numeric(["3"])):
+        table = frames.renamed(table, ["user", "item", "rating"][: table.width])
+    return _from_tables({Path(): table}, options, True, first_basket)
+
+
 def _with_defaults(events: pl.DataFrame) -> pl.DataFrame:
     """Without values, each row counts once. Without batches, all came in one."""
     if not {"rating", "count"} & {*events.columns}:
@@ -246,27 +215,24 @@ def _with_defaults(events: pl.DataFrame) -> pl.DataFrame:
     return events if "batch" in events else events.with_columns(batch=pl.lit(0, pl.Int32))
 
 
-def read_events(source: Any, options: EventOptions, first_basket: int = 1) -> pl.DataFrame:
+def read_events(
+    source: Any, options: EventOptions, first_basket: int | None = None
+) -> pl.DataFrame:
     """`user`, `item`, `rating` or `count`, `batch` (the file), and any of `order`, `date`, `title`.
 
-    Text ids are coded. Rows that lack a cell are dropped and counted.
+    Text ids are coded. Rows that lack a cell are dropped and counted. Baskets without an id are
+    numbered from `first_basket`: by default from "1" in files, and otherwise from 0.
     """
-    check_choice("layout", options.layout, LAYOUTS)
-    paths, frame = tables.as_paths(source), tables.as_frame(source)
-    if paths is not None:
-        events = _from_files(paths, options, first_basket)
-    elif hasattr(source, "nnz"):
-        events = layouts.from_matrix(source, "count" if options.rating_col is None else "rating")
+    if (paths := tables.as_paths(source)) is not None:
+        events = _from_files(paths, options, first_basket or 1)
     else:
-        if frame is None:
-            frame = layouts.from_rows(source, options.layout)
-        events = _from_table({Path(): frame}, options, keep_type=True)
-    if (events := complete(events)).is_empty():
+        events = _from_memory(source, options, first_basket or 0)
+    if (events := complete(events, options.unrated))["user"].is_null().all():
         raise InputError(NO_EVENTS)
     return events
 
 
-def complete(events: pl.DataFrame) -> pl.DataFrame:
+def complete(events: pl.DataFrame, unrated: float | None = None) -> pl.DataFrame:
     """The rows that have an item, a value, and a user or a guest's order."""
     events = _with_defaults(events)
     for role in ("user", "item", "rating", "count"):
@@ -281,15 +247,16 @@ def complete(events: pl.DataFrame) -> pl.DataFrame:
     return events
 
 
-def read_pairs(path: Path, **options: Any) -> pl.DataFrame:
+def read_pairs(source: Any, **options: Any) -> pl.DataFrame:
     """A table's `user` and `item`, row for row. Blanks stay, so that results line up with it."""
-    chosen = EventOptions(**options, rating_col="none")
-    table = tables.concatenate(
-        {p: tables.read_table(p, chosen.table_options) for p in files.expand(path)}
-    )
-    found = columns.find_all(table, chosen.roles) | {"order": None}
-    _by_position(table, found, chosen)
-    columns.say_roles({role: found[role] for role in ("user", "item")})
-    return pl.DataFrame(
-        {role: columns.as_ids(table[found[role] or ""], False) for role in ("user", "item")}
-    )
+    unused: Any = dict.fromkeys(("rating_col", "count_col", "order_col"), columns.NONE)
+    chosen = replace(EventOptions(**options), **unused)
+    table, from_frame = pairs.read_source(source, chosen.table_options, "Pairs")
+    sample = Sample.of(table)
+    with silenced():
+        found = roles.by_name(sample, chosen)
+    if missing := [role for role in ("user", "item") if found[role] is None]:
+        found = roles.by_position(sample, found, missing)
+    ends = {role: str(found[role]) for role in ("user", "item")}
+    columns.say_roles(ends)
+    return pl.DataFrame({role: columns.as_ids(table[ends[role]], from_frame) for role in ends})

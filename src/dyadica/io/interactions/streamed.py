@@ -22,11 +22,10 @@ from dyadica.engine.devices import Device
 from dyadica.engine.distributed.placement import Groups, map_on, regrouped, workers_for
 from dyadica.engine.distributed.shards import Shards, split_evenly
 from dyadica.engine.matrix import Sparse
-from dyadica.io import files
-from dyadica.io.interactions import events, resent
-from dyadica.io.interactions.events import EventOptions
+from dyadica.io.interactions import events, layouts, resent
 from dyadica.io.interactions.log import EventLog, titles_for
 from dyadica.io.interactions.matrix import Interactions, check_some, merge, say_size
+from dyadica.io.interactions.options import EventOptions
 from dyadica.io.tabular import columns, delimited, pieces, tables, witnesses
 from dyadica.io.tabular.ids import numbered, places, uncoded
 from dyadica.io.tabular.pieces import Piece
@@ -34,7 +33,6 @@ from dyadica.messages import InputError, counted, say, silenced
 from dyadica.models.ranking.preferences import Scale
 
 Result = TypeVar("Result")
-OPENING_ROWS = 1000
 BYTES_FOR_EVENT, BYTES_FOR_ENTRY = 320, 20  # of memory, to merge one and to fit one
 SAMPLES_A_GROUP, ITEM_ARRAYS = 50, 5  # the latter are items x k, in ALS's step for the items
 
@@ -52,40 +50,43 @@ class _Reader:
 
     options: EventOptions
     found: dict[str, str | None]
-    opening: pl.DataFrame  # the first rows, for the columns' names and types
+    names: pl.DataFrame  # the columns of the whole table, without rows
+    beside: pl.DataFrame  # the opening of its unused numbers
     batches: dict[Path, int]
     witnesses: dict[str, pl.Series] = field(default_factory=dict)
 
     def table(self, piece: Piece) -> pl.DataFrame:
-        table = {piece.path: piece.table(self.options.table_options)}
-        tables.check_shared(table, [self.found[role] for role in ("user", "item", "rating")])
-        return tables.concatenate({piece.path.parent: self.opening.clear()} | table)
+        table = piece.table(self.options.table_options)
+        if piece.shape is not None:  # in JSON Lines, a stretch of records may lack a key
+            needed = [self.found[role] for role in ("user", "item", "rating")]
+            tables.check_shared({piece.path: table}, needed)
+        return pieces.widened(table, self.names)
 
     def events(self, piece: Piece) -> pl.DataFrame:
         with piece.reading():
             table = self.table(piece)
-            rows = events.in_roles(table, self.found, False, self.witnesses, self.opening)
-            return events.complete(rows.with_columns(batch=self.batches[piece.path]))
+            rows = events.in_roles(table, self.found, False, self.witnesses, self.beside)
+            return events.complete(
+                rows.with_columns(batch=self.batches[piece.path]), self.options.unrated
+            )
 
     def ids(self, role: str, written: pl.Series) -> pl.Series:
         read = partial(columns.as_ids, keep_type=False)
         return witnesses.read_with(read, written, self.witnesses.get(role))
 
 
-def _reader(parts: list[Piece], options: EventOptions) -> _Reader:
-    first, found, text = parts[0], None, ""
-    if files.suffix_of(first.path) in pieces.DELIMITED:
-        text = delimited.prepare(first.text(options.encoding))
-    if not (text and events.list_separator(text, options)):
-        table = tables.concatenate({first.path: first.table(options.table_options)})
-        found = events.roles_in(table, options)
-    if found is None:
+def _reader(parts: list[Piece], options: EventOptions, device: Device) -> _Reader:
+    if parts[0].shape is not None:
+        text = delimited.prepare(parts[0].text(options.encoding))
+        if layouts.list_separator(text, options):
+            raise InputError(pieces.NO_TABLE)
+    sample = pieces.sample_of(parts, options.table_options, device)
+    if layouts.layout_of(sample, options).kind != "table":
         raise InputError(pieces.NO_TABLE)
-    paths = dict.fromkeys(piece.path for piece in parts)
-    opening = pl.DataFrame(
-        table.head(OPENING_ROWS).to_dict(as_series=False), table.schema
-    )  # a copy
-    return _Reader(options, found, opening, {path: batch for batch, path in enumerate(paths)})
+    found = events.roles_in(sample, options)
+    batches = {path: batch for batch, path in enumerate(dict.fromkeys(p.path for p in parts))}
+    beside = events.numbers_beside(sample, found)
+    return _Reader(options, found, sample.head(1).clear(), beside, batches)
 
 
 class _Survey(NamedTuple):
@@ -304,7 +305,7 @@ def stream_interactions(
     budget, date_format = pieces.memory_budget(memory), options.pop("date_format", None)
     chosen = EventOptions(**options)
     parts = pieces.pieces_of(source, chosen.table_options, device, budget)
-    agreed = _agree(_reader(parts, chosen), parts, device, budget)
+    agreed = _agree(_reader(parts, chosen, device), parts, device, budget)
     read, items = agreed.read, agreed.items
     rated = read.found["rating"] is not None
     if memory is not None:

@@ -4,8 +4,33 @@ from typing import Any
 
 import polars as pl
 
-from dyadica.io.tabular import columns, tables
+from dyadica.io.tabular import columns, readings, tables
+from dyadica.io.tabular.contents import Sample
+from dyadica.io.tabular.pairs import read_source
 from dyadica.messages import InputError, listing
+
+
+def _item_and_title(sample: Sample) -> tuple[str, str]:
+    title = readings.choose_column(sample, "title")
+    # In a catalogue each item has one row, so its ids may well number the rows.
+    free = [name for name in sample.names if name not in (title, "index")]
+    named = (tier for role in ("item", "id") for tier in columns.named_for(role, free))
+    filled = (name for tier in named for name in tier if sample[name].filled)
+    item = next(filled, None)
+    spare = [name for name in sample.names if name not in (item, title)]
+    needed = (item is None) + (title is None)
+    if len(spare) > needed and spare[0] == "index":
+        spare.pop(0)
+    if len(spare) < needed:
+        raise InputError(
+            f"Titles need a column of items and one of titles; got {listing(sample.names)}."
+        )
+    item = item or spare.pop(0)
+    worded = (name for name in sample.not_numeric(spare) if not sample[name].is_date)
+    title = title or next(worded, None)
+    if title is None:
+        raise InputError(f"Found no titles among the columns {listing(sample.names)}.")
+    return item, title
 
 
 def read_titles(source: Any, encoding: str = "utf-8") -> pl.DataFrame:
@@ -14,35 +39,12 @@ def read_titles(source: Any, encoding: str = "utf-8") -> pl.DataFrame:
         return pl.DataFrame(
             {"item": list(source), "title": list(map(str, source.values()))}, strict=False
         )
-    paths, table = tables.as_paths(source), tables.as_frame(source)
-    if paths is not None:
-        table = tables.concatenate(
-            {path: tables.read_table(path, tables.TableOptions(encoding)) for path in paths}
-        )
-    if table is None:
-        raise InputError(f"Titles come as a path, a frame or a dict; got {type(source).__name__}.")
-    title = columns.find(table, "title", None)
-    item = columns.find(table, "item", None, [title]) or columns.find(
-        table.drop("index", strict=False), "id", None
-    )
-    spare = [name for name in table.columns if name not in (item, title)]
-    spare = (
-        spare[1:]
-        if spare[:1] == ["index"] and len(spare) > (item is None) + (title is None)
-        else spare
-    )
-    if len(spare) < (item is None) + (title is None):
-        raise InputError(
-            f"Titles need a column of items and one of titles; got {listing(table.columns)}."
-        )
-    item = item or spare.pop(0)
-    title = title or next((name for name in spare if not tables.is_numeric(table[name])), None)
-    if title is None:
-        raise InputError(f"Found no titles among the columns {listing(table.columns)}.")
+    table, from_frame = read_source(source, tables.TableOptions(encoding), "Titles")
+    item, title = _item_and_title(Sample.of(table))
     columns.say_roles({"item": item, "title": title})
     titles = pl.DataFrame(
         {
-            "item": columns.as_ids(table[item], paths is None),
+            "item": columns.as_ids(table[item], from_frame),
             "title": columns.as_ids(table[title], False),
         }
     )

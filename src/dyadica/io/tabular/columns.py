@@ -1,7 +1,8 @@
-"""Which column of a table plays which role."""
+"""What columns are called, and their cells as ids and numbers."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 
 import polars as pl
 
@@ -14,7 +15,7 @@ _PEOPLE += " reviewer rater subscriber"
 _THINGS = (
     "item product prod movie film book article song track artist video place venue game app recipe"
 )
-_THINGS += " business course"
+_THINGS += " business course lineitem"
 
 
 def _identifiers(nouns: str) -> list[str]:
@@ -29,7 +30,7 @@ NAMES = {
     "item": [
         _identifiers(_THINGS)[0] + " sku isbn asin stockcode",
         *_identifiers(_THINGS)[1:],
-        "iid pid itemdescription title description",
+        "iid pid itemdescription title description items products goods",
     ],
     "rating": ["rating ratings stars starrating bookrating userrating", "score grade overall vote"],
     "count": ["quantity qty units count plays playcount purchases clicks views", "weight times"],
@@ -51,9 +52,21 @@ NAMES = {
     "label": ["label", "category class group topic newsgroup", "labels topics categories tags"],
     "source": ["source from src"],
     "target": ["target to dst"],
+    "weight": ["weight weights strength count value"],
+    "term": ["term word token lemma feature"],
+    "frequency": ["count n freq frequency value"],
+}
+# After those, longer names that end with one of these words, as "Variant SKU" does.
+LAST_WORDS = {
+    "user": "email",
+    "item": "sku isbn asin",
+    "count": "quantity qty",
+    "text": "text body",
 }
 _TIERS = {role: [set(tier.split()) for tier in tiers] for role, tiers in NAMES.items()}
-_KNOWN = set().union(*(tier for tiers in _TIERS.values() for tier in tiers))
+# The others are too often words of the data to mark a header.
+_MARKING = _TIERS.keys() - {"weight", "term", "frequency"}
+_KNOWN = set().union(*(tier for role in _MARKING for tier in _TIERS[role]))
 _EVERYDAY = {*_THINGS.split(), "key", "file", "basket", "cart", "time", "to", "from"}
 _EVERYDAY -= {"item", "product"}
 NONE = "none"
@@ -61,15 +74,17 @@ WHOLE_FLOAT = r"^\d+\.0$"
 MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?", "\\n"]
 
 
-def plain(name: object) -> str:
+@lru_cache(maxsize=1 << 16)
+def plain(name: str | None) -> str:
     """A column's name without case, punctuation, a unit in brackets or a type after a colon."""
     return re.sub(r"\(.*\)\s*$|:\w+$|[\W_]", "", str(name).casefold())
 
 
-def known_names(cells: Iterable[object], given: Iterable[str] = ()) -> int:
+def known_names(cells: Iterable[str | None], given: Iterable[str] = ()) -> int:
     """How many of these cells read as column names. One everyday noun alone may well be data."""
     asked = {plain(name) for name in given if not name.isdigit()}
-    found = [name for cell in cells if cell is not None and (name := plain(cell)) in _KNOWN | asked]
+    names = (plain(cell) for cell in cells if cell is not None and len(cell) < 200)
+    found = [name for name in names if name in _KNOWN or name in asked]
     return 0 if len(found) == 1 and found[0] in _EVERYDAY - asked else len(found)
 
 
@@ -77,49 +92,40 @@ def choose_with(role: str) -> str:
     return f"--{role}-col ({role}_col= in Python)"
 
 
-def find(
-    table: pl.DataFrame, role: str, given: str | None, taken: Iterable[str | None] = ()
-) -> str | None:
-    """The column for a role: the one given, by name or place, or else one with a telling name."""
-    names = table.columns
-    if given is not None:
-        given = str(given)
-        matches = [n for n in names if n == given] or [n for n in names if plain(n) == plain(given)]
-        if len(matches) == 1:
-            return matches[0]
-        if given.lower() == NONE:
-            return None
-        if given.isdecimal() and 1 <= int(given) <= len(names):
-            return names[int(given) - 1]
-        raise InputError(f"There is no {role} column {given!r}. The columns are {listing(names)}.")
-    free = [name for name in names if name not in set(taken)]
-    for tier in _TIERS[role]:
-        matches = [name for name in free if plain(name) in tier]
-        if len(matches) == 1:
-            return matches[0]
-        if matches and role in ("title", "item title", "label", "date"):
-            return matches[0]  # these only describe rows, and the choice is printed
-        if matches:
-            raise InputError(
-                f"The {role} column could be any of {listing(matches)}. "
-                f"Choose with {choose_with(role)}."
-            )
-    return None
+def given_column(names: Sequence[str], role: str, given: str) -> str | None:
+    """The column that the user means by a name or a place, or None for "none"."""
+    given = str(given)
+    matches = [n for n in names if n == given] or [n for n in names if plain(n) == plain(given)]
+    if len(matches) == 1:
+        return matches[0]
+    if given.lower() == NONE:
+        return None
+    if given.isdecimal() and 1 <= int(given) <= len(names):
+        return names[int(given) - 1]
+    raise InputError(f"There is no {role} column {given!r}. The columns are {listing(names)}.")
 
 
-def find_all(table: pl.DataFrame, given: dict[str, str | None]) -> dict[str, str | None]:
-    """A column, or None, for each role. Those that the user gave are settled first."""
-    found = {role: find(table, role, name) for role, name in given.items() if name is not None}
-    for role in given:
-        if role not in found:
-            found[role] = find(table, role, None, found.values())
-    return {role: found[role] for role in given}
+def named_for(role: str, names: Sequence[str]) -> list[list[str]]:
+    """The names that suggest a role, in tiers from the most telling down."""
+    known = [(name, plain(name)) for name in names]
+    tiers = [[name for name, bare in known if bare in tier] for tier in _TIERS[role]]
+    words = tuple(LAST_WORDS.get(role, "").split())
+    ending = re.compile(rf"([\W_]|(?<=[a-z])(?=[A-Z]))(?i:{'|'.join(words)})$")
+    longer = [name for name, bare in known if bare.endswith(words) and ending.search(name)]
+    return [*tiers, [name for name in longer if not any(name in tier for tier in tiers)]]
 
 
-def say_roles(found: Mapping[str, str | None], table: pl.DataFrame | None = None) -> None:
-    """Note the column for each role, and any that the table has beside them."""
+def is_named_for(role: str, name: str) -> bool:
+    return any(named_for(role, [name]))
+
+
+def ends_with_id(name: str) -> bool:
+    return name.lower().endswith("id") and bool(re.search(r"(?i:[\W_]id)$|[a-z]I[dD]$", name))
+
+
+def say_roles(found: Mapping[str, str | None], names: Sequence[str] = ()) -> None:
+    """Note the column for each role, and which of the table's names have none."""
     roles = [f"{role} = {name}" for role, name in found.items() if name is not None]
-    names = [] if table is None else table.columns
     if unused := [name for name in names if name not in (*found.values(), "index")]:
         say("columns_with_unused", roles=roles, unused=unused)
     else:
@@ -211,6 +217,11 @@ def parse_numbers(column: pl.Series, beside: Iterable[pl.Series] = ()) -> pl.Ser
     ):
         numbers = _with_points(text, beside).cast(pl.Float64, strict=False)
     return numbers.fill_nan(None)
+
+
+def may_be_number(text: pl.Series) -> pl.Series:
+    """Whether each cell is a number, whatever its points and commas turn out to mean."""
+    return _bare(text).str.contains(r"^[-+]?[\d.,]*\d[\d.,]*([eE][-+]?\d+)?$").fill_null(False)
 
 
 def is_blank(column: pl.Series) -> pl.Series:

@@ -13,11 +13,14 @@ from typing import NamedTuple
 import polars as pl
 
 from dyadica.io.tabular.columns import known_names
+from dyadica.io.tabular.headers import NUMBER, first_table_row
 from dyadica.messages import InputError, say
 
 UNIT = "\x1f"  # stands in for "::", and parts nothing in a file of one column
 SEPARATORS = ["\t", UNIT, ";", ",", "|", " "]  # where two fit, the earlier is meant
-SAMPLE_CHARACTERS, SAMPLE_ROWS, MOST_TITLE_ROWS = 120_000, 300, 20
+SAMPLE_CHARACTERS = 120_000
+SAMPLE_ROWS = 300
+LEAST_SAMPLE_LINES = 5
 MOST_CELL_CHARACTERS = 1 << 28
 
 
@@ -27,6 +30,7 @@ class Shape(NamedTuple):
     named: bool  # whether a row of known column names was seen
     agreement: float  # the share of rows that have that width
     skipped_lines: int
+    short_header: bool = False  # whether the header has no cell above the rows' names
 
 
 def _records(text: str, separator: str, **options: object) -> Iterator[tuple[int, list[str]]]:
@@ -43,26 +47,26 @@ def _records(text: str, separator: str, **options: object) -> Iterator[tuple[int
         raise csv.Error(f"line {above + 1} has a quotation mark out of place ({error})") from None
 
 
-def first_table_row(rows: Sequence[Sequence[object]], given: Sequence[str]) -> tuple[int, bool]:
-    """The place of the header or first data row, below any title, and whether it is a header."""
-    filled = [sum(cell is not None and cell != "" for cell in row) for row in rows]
-    usual = Counter(filled[len(filled) // 2 :]).most_common(1)[0][0]
-    for place, row in enumerate(rows[:MOST_TITLE_ROWS]):
-        known = known_names(row, given)
-        numbers = any(re.fullmatch(r"\D?[\d.,]+", str(cell)) for cell in row)
-        # One known name could be a word of a title or of the data, unless the row is full.
-        if known > 1 and (place == 0 or filled[place] >= usual - 1):
-            return place, True
-        if known and filled[place] >= usual and not numbers:
-            return place, True
-        if (
-            filled[place] >= usual
-            and place < len(rows) - 1
-            and known_names(rows[place + 1], given) < 2
-        ):
-            break
-    full = (p for p, row in enumerate(rows) if filled[p] >= min(usual, 2) or not row[0])
-    return next(full, 0), False
+def _has_short_header(rows: list[list[str]]) -> bool:
+    """As R writes a table: each row opens with a name of its own, for which the header has none."""
+    header, *body = rows
+    if len(header) < 2 or len(body) < 2 or {len(row) for row in body} != {len(header) + 1}:
+        return False
+    names = {cell for cell in header if not re.fullmatch(NUMBER, cell)}
+    return (
+        len(names) == len(header)
+        and names.isdisjoint(body[0])
+        and len({row[0] for row in body}) == len(body)
+        and any(row[-1] for row in body)
+    )
+
+
+def _opening(text: str) -> str:
+    """Enough to judge a table by, however long its lines are."""
+    end = 0
+    for _ in range(LEAST_SAMPLE_LINES):
+        end = text.find("\n", end) + 1 or len(text)
+    return text[: min(max(end + 1, SAMPLE_CHARACTERS), 100 * SAMPLE_CHARACTERS)]
 
 
 def _shape(sample: str, separator: str, given: Sequence[str], cut: bool) -> Shape:
@@ -70,6 +74,8 @@ def _shape(sample: str, separator: str, given: Sequence[str], cut: bool) -> Shap
     records = records[:-1] if cut and len(records) > 1 else records
     if not records:
         return Shape(separator, 1, False, 0, 0)
+    if _has_short_header([row for _, row in records]):
+        return Shape(separator, len(records[1][1]), True, 1, records[0][0], short_header=True)
     start, named = first_table_row([row for _, row in records], given)
     widths = [len(row) for _, row in records[start:]]
     width = widths[0] if named else Counter(widths).most_common(1)[0][0]
@@ -96,7 +102,9 @@ def prepare(text: str) -> str:
 
 def sniff(text: str, given: Sequence[str], spaces: bool) -> Shape:
     """The separator that best makes a table of the text. `spaces` allows a space to be it."""
-    sample, cut = text[:SAMPLE_CHARACTERS], len(text) > SAMPLE_CHARACTERS
+    sample = _opening(text)
+    cut = len(text) > len(sample)
+    csv.field_size_limit(max(csv.field_size_limit(), MOST_CELL_CHARACTERS))
     single = Shape(UNIT, 1, False, 1, 0)
     shapes = [
         _shape(sample, s, given, cut) for s in SEPARATORS if s in sample and (spaces or s != " ")
@@ -148,6 +156,8 @@ def read_cells(text: str, shape: Shape, path: Path) -> pl.DataFrame:
         *title, text = text.split("\n", shape.skipped_lines)
         if lines := sum(bool(line.strip(shape.separator + " ")) for line in title):
             say("lines_above_table", path=path, lines=lines)
+    if shape.short_header:
+        text = f'""{shape.separator}{text.lstrip()}'
     if shape.separator != " " and f'{shape.separator} "' not in text[:SAMPLE_CHARACTERS]:
         try:
             data = text.lstrip("\n").encode(errors="replace")
@@ -167,7 +177,8 @@ def read_cells(text: str, shape: Shape, path: Path) -> pl.DataFrame:
                 f"{path}: line {shape.skipped_lines + above + 1} has {len(row)} cells, and the "
                 f"table has {shape.width} columns. A cell that holds the separator needs quotes."
             )
-    cells = [
-        [row[c] or None if c < len(row) else None for _, row in rows] for c in range(shape.width)
-    ]
-    return pl.DataFrame([pl.Series(f"c{c}", column, pl.String) for c, column in enumerate(cells)])
+    cells = {
+        f"c{place}": [row[place] or None if place < len(row) else None for _, row in rows]
+        for place in range(shape.width)
+    }
+    return pl.DataFrame(cells, dict.fromkeys(cells, pl.String))

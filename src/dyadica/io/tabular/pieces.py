@@ -1,9 +1,7 @@
 """Large tables as pieces that can be read apart, on any machine that has the files."""
 
-import lzma
 import re
 import threading
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -15,14 +13,15 @@ import polars as pl
 
 from dyadica.engine.devices import Cluster, Device
 from dyadica.engine.distributed.placement import map_on
-from dyadica.io import files
+from dyadica.io import archives, files
+from dyadica.io.formats.records import flattened
 from dyadica.io.sources import Skipped, gather
-from dyadica.io.tabular import delimited, tables
-from dyadica.io.tabular.tables import TableOptions
+from dyadica.io.tabular import delimited, frames, headers, tables
+from dyadica.io.tabular.contents import Sample
+from dyadica.io.tabular.tables import DELIMITED, PARQUET, TableOptions
 from dyadica.messages import DyadicaError, InputError, LimitError, silenced
 
-LINES, PARQUET = {".jsonl", ".ndjson"}, {".parquet", ".pq"}
-DELIMITED = {".csv", ".tsv", ".tab", ".dat"}
+LINES = {".jsonl", ".ndjson"}
 PROGRAM_BYTES, LEAST_BUDGET = 400 << 20, 64 << 20  # the libraries and kernels, and budget to work
 WORKER_BUDGET = 1 << 30
 BYTES_FOR_TEXT, MOST_BYTES = 32, 32 << 20  # of memory for a byte that is read; of a piece
@@ -54,7 +53,9 @@ def budget_left(budget: int, needed: int, what: str) -> int:
 
 
 def _can_be_cut(path: Path) -> bool:
-    return files.suffix_of(path) in LINES | DELIMITED or path.suffix.lower() in PARQUET
+    if path.suffix.lower() in PARQUET:
+        return archives.archive_of(path) is None
+    return files.suffix_of(path) in LINES | DELIMITED
 
 
 def _table_files(source: Any, skipped: Skipped) -> list[Path]:
@@ -72,10 +73,6 @@ def is_streamed(source: Any, device: Device, memory: int | str | None) -> bool:
     return isinstance(device, Cluster) and bool(_table_files(source, Skipped()))
 
 
-def _opened(path: Path) -> IO[bytes]:
-    return files.DECOMPRESSORS.get(path.suffix.lower(), open)(path, "rb")
-
-
 @dataclass(frozen=True)
 class Piece:
     path: Path
@@ -87,14 +84,15 @@ class Piece:
     def text(self, encoding: str) -> str:
         # A compressed file seeks by reading, so it stays open from one piece to the next.
         if getattr(_last, "end", None) != (self.path, self.start):
-            _last.file = _opened(self.path)
+            _last.file = files.opened(self.path)
             _last.file.seek(self.start)
         data, _last.end = _last.file.read(self.length), (self.path, self.start + self.length)
         return files.decoded(self.header + data, self.path, encoding)
 
     def table(self, options: TableOptions) -> pl.DataFrame:
         if self.path.suffix.lower() in PARQUET:
-            return pl.scan_parquet(self.path, glob=False).slice(self.start, self.length).collect()
+            scan = pl.scan_parquet(self.path, glob=False)
+            return frames.literal_names(flattened(scan.slice(self.start, self.length).collect()))
         options = replace(options, header=bool(self.header), shape=self.shape)
         return tables.read_table(self.path, options, self.text(options.encoding))
 
@@ -124,7 +122,7 @@ def _spans(path: Path, start: int, size: int, separator: str | None) -> Iterator
 
     With a separator, a line break may lie inside a quoted cell.
     """
-    with _opened(path) as file:
+    with files.opened(path) as file:
         file.seek(start)
         while part := file.read(size) + file.readline():
             length = len(part)
@@ -161,24 +159,27 @@ def _layout(path: Path, options: TableOptions) -> Piece:
     if shape.agreement <= 0.9 and not shape.named and options.header is None:
         raise InputError(NO_TABLE)
     whole, header = tables.read_table(path, options, text), b""
-    with _opened(path) as file:
+    with files.opened(path) as file:
         for _ in range(0 if options.header is False else shape.skipped_lines):
             file.readline()
         while whole.columns[0] != "1" and (not header or _ends_in_cell(header, shape.separator)):
             header += file.readline() or b'"'
         first = Piece(path, file.tell(), 0, header, shape._replace(skipped_lines=0))
-    if len(whole):
+    if whole.is_empty():
+        return first
+    for _ in range(headers.MOST_DESCRIBING_ROWS + 1):  # such rows are part of no piece
         with first.reading():
-            if len(replace(first, length=length - first.start).table(options)) != len(whole):
-                raise InputError(NO_TABLE)
-    return first
+            if len(replace(first, length=length - first.start).table(options)) == len(whole):
+                return first
+        first = replace(first, start=sum(next(_spans(path, first.start, 1, shape.separator))))
+    raise InputError(NO_TABLE)
 
 
 @contextmanager
 def _readable(path: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, EOFError, zlib.error, lzma.LZMAError, pl.exceptions.PolarsError) as error:
+    except (*files.READING_ERRORS, pl.exceptions.PolarsError) as error:
         raise InputError(f"Cannot read {path}: {str(error).splitlines()[0]}") from None
 
 
@@ -194,6 +195,44 @@ def _cut(size: int, options: TableOptions, path: Path) -> list[Piece]:
         first = _layout(path, options) if files.suffix_of(path) in DELIMITED else Piece(path, 0, 0)
         spans = _spans(path, first.start, size, first.shape.separator if first.shape else None)
         return [replace(first, start=start, length=length) for start, length in spans]
+
+
+def _no_rows(options: TableOptions, piece: Piece) -> pl.DataFrame:
+    """A file's columns, from a little of its first piece."""
+    if piece.path.suffix.lower() in PARQUET:
+        length = 1
+    else:
+        separator = piece.shape.separator if piece.shape else None
+        size = 1 if piece.shape else delimited.SAMPLE_CHARACTERS
+        length = sum(next(_spans(piece.path, piece.start, size, separator))) - piece.start
+    with piece.reading():
+        return replace(piece, length=length).table(options).clear()
+
+
+def widened(table: pl.DataFrame, names: pl.DataFrame) -> pl.DataFrame:
+    """A piece's rows with all the columns of an empty table, and under its names."""
+    return tables.concatenate({Path("names"): names, Path("piece"): table})
+
+
+def sample_of(parts: list[Piece], options: TableOptions, device: Device) -> Sample:
+    """The same as that of the whole table. It reads past the first piece only if it must."""
+    with parts[0].reading():
+        first = parts[0].table(options)
+    openings = {piece.path: piece for piece in reversed(parts) if piece.path != parts[0].path}
+    later = list(reversed(openings.values()))
+    empty = map_on(device, partial(_no_rows, options), later) if later else []
+    first = tables.concatenate(
+        {parts[0].path: first} | {p.path: table for p, table in zip(later, empty, strict=True)}
+    )
+
+    def each_table() -> Iterator[pl.DataFrame]:
+        yield first
+        for piece in parts[1:]:
+            with piece.reading():
+                table = widened(piece.table(options), first.clear())
+            yield table
+
+    return Sample(first.columns, each_table)
 
 
 def pieces_of(source: Any, options: TableOptions, device: Device, budget: int) -> list[Piece]:

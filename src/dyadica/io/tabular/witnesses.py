@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import polars as pl
 
-from dyadica.io.tabular import columns
+from dyadica.io.tabular import columns, dates
 
 
 def of_numbers(column: pl.Series) -> pl.Series:
@@ -29,15 +29,20 @@ def of_all_ids(witnesses: pl.Series) -> pl.Series:
 
 
 def of_dates(column: pl.Series) -> pl.Series:
-    """The extremes of numbers, which show their unit; and dates that put the day in one place."""
+    """Numbers that show their unit, and dates that put the day in one place."""
     text = column.unique().str.strip_chars().drop_nulls()
     numbers = text.cast(pl.Float64, strict=False)
     extremes = [at for at in (numbers.arg_min(), numbers.arg_max()) if at is not None]
+    short = numbers.set(numbers.abs() >= 1e8, None).cast(pl.Int64, strict=False)
+    days = short.cast(pl.String).str.to_date("%Y%m%d", strict=False)
     over_twelve = r"(1[3-9]|[23]\d)[-./]"
-    days = [
-        text.filter(text.str.contains(f"^{month}{over_twelve}")) for month in ("", r"\d\d?[-./]")
+    kinds = [
+        ~(short % 100).is_between(1, 12),  # no month
+        short.is_not_null() & days.is_null(),
+        text.str.contains(rf"^({dates.WEEKDAY})?{over_twelve}\d"),
+        text.str.contains(rf"^({dates.WEEKDAY})?\d\d?[-./]{over_twelve}"),
     ]
-    return pl.concat([text.gather(extremes), *(cells.head(1) for cells in days)])
+    return pl.concat([text.gather(extremes), *(text.filter(kind).head(1) for kind in kinds)])
 
 
 def read_with(

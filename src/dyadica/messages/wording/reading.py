@@ -25,6 +25,16 @@ WORDINGS = {
         "{path}: read only its longest sheet, {sheet!r}.",
         "In one file: read only its longest sheet.",
     ),
+    "longest_list": warning(
+        "{path}: read only the records under {key!r}.",
+        "In one file: read only one of its lists of records.",
+    ),
+    "rows_describe_columns": warning(
+        "{path}: passed over {rows:row} under the header, describing the columns.",
+        "In one file: passed over {rows:row} under the header, describing the columns.",
+    ),
+    "name_overruled": choice("The column {name!r} is not the {role}: it {cause}."),
+    "dates_unread": warning("The dates would not be read. {cause}"),
     "columns": choice("Columns: {roles:list}."),
     "columns_with_unused": choice("Columns: {roles:list}; not used: {unused:quoted}."),
     # Documents
@@ -32,20 +42,34 @@ WORDINGS = {
         "{path}: a document a line, with line numbers as ids.",
         "In one file: a document a line, with line numbers as ids.",
     ),
+    "text_unused": warning(
+        "Not read, though they hold much text: {names:quoted}. To join columns, repeat --text-col "
+        "(a list for text_col= in Python).",
+        "Further columns hold much text, and were not read.",
+    ),
+    "read_as_counts": choice("Read as ready counts: {documents:document} by {terms:term}."),
+    "terms_are_numbers": warning(
+        "The terms go by their numbers. Name them with --terms (terms= in Python)."
+    ),
     "examples_incomplete": warning("Passed over {examples:example} without an id or a label."),
     # Interactions
     "read_as_grid": choice(
-        "Read as a grid: {column!r} names the users, and the other columns are items.",
+        "Read as a grid of {values}: {column!r} names the users, and the other columns are items.",
         "Read as a grid.",
     ),
-    "read_as_lists": choice(
-        "{path}: read each line as a user and then their items.",
-        "In one file: read each line as a user and then their items.",
+    "read_as_grid_of_baskets": choice("Read as a grid of {values}: each column is an item.", True),
+    "zeros_are_absent": choice("{share:.0%} of the cells are 0, so 0 means absent."),
+    "read_as_lists": choice("Read each row as a user and then their items."),
+    "read_as_baskets": choice("Read each row as one basket, numbered from {first}."),
+    "items_in_cells": choice(
+        "Each cell of {name!r} lists several items. To keep them whole: --layout table.",
+        "Each cell lists several items.",
     ),
-    "read_as_baskets": choice(
-        "{path}: read each line as one basket, numbered from {first}.",
-        "In one file: read each line as one basket, numbered from {first}.",
+    "stray_rating": warning(
+        "{share:.0%} of the ratings are {value:g}, apart from the others ({low:g} to {high:g}). "
+        'If it means "seen, not rated", say --unrated {value:g} (unrated= in Python).'
     ),
+    "seen_not_rated": choice('Took {rows:rating} of {value:g} as "seen, not rated".'),
     "rows_incomplete": warning("Left out {rows:row} with no {role}.", public=True),
     "events_resent": warning(
         "Passed over {rows:row} that an earlier file had already: the same file, orders or moments."
@@ -58,6 +82,8 @@ WORDINGS = {
     "read_pairs": choice("Read {entries:pair} of {users:user} and {items:item}."),
     "read_in_pieces": choice("Merged {rows:event} that came in {pieces:piece}."),
     # Graphs
+    "read_as_adjacency": choice("Read as the adjacency matrix of {nodes:node}."),
+    "read_as_network": choice("Read a graph of {nodes:node}. The edges' weights: {weights}."),
     "edges_incomplete": warning("Passed over {edges:edge} with a blank cell."),
     "loops": choice("Passed over {edges:edge} from a node to itself."),
     # Arrays and pictures
@@ -72,6 +98,15 @@ WORDINGS = {
         "Left out {count:column} of text or dates: {names:quoted}.",
         "Left out {count:column} of text or dates.",
     ),
+    "columns_no_measures": warning(
+        "Left out {names:quoted}: ids, times or numbers of rows. To keep them: --id-col none.",
+        "Left out columns of ids, times or numbers of rows.",
+    ),
+    "first_frame": warning(
+        "{path}: read only the first of its {frames:frame}.",
+        "In one file: read only the first of its {frames:frame}.",
+    ),
+    "pictures_scaled": choice("In {pictures:picture} of floats, took {white:g} for white."),
     "total_row": warning("Left out the last row, {name!r}.", "Left out the last row, a total."),
     "pictures_shrunk": choice(
         "Shrank the pictures to {width}x{height}. Choose with --size (size= in Python)."

@@ -1,0 +1,200 @@
+"""Counts that exist already, as lists of tokens, which every task on documents takes."""
+
+import os
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from dyadica.engine.devices import check_memory
+from dyadica.io import files
+from dyadica.io.documents.options import DocumentOptions
+from dyadica.io.formats.matrices import within_memory
+from dyadica.io.tabular import columns, grids, readings
+from dyadica.io.tabular.contents import Sample, stacked
+from dyadica.io.tabular.ids import places
+from dyadica.io.tabular.readings import Objection, Reading
+from dyadica.messages import InputError, counted, say
+
+LEAST_TERMS = 5  # fewer columns of whole numbers may be any figures
+BYTES_FOR_TOKEN = 100  # of memory, until it is counted
+
+
+def _token_lists(
+    rows: np.ndarray, terms: pl.Series, amounts: np.ndarray, documents: int
+) -> pl.Series:
+    """From each entry's row, term and count. Rows must not fall."""
+    wrong = ~np.isfinite(amounts) | (amounts < 0) | (amounts != np.floor(amounts))
+    if wrong.any():
+        at = int(wrong.argmax())
+        raise InputError(
+            f"Document {rows[at] + 1} has {terms[at]!r} {amounts[at]:g} times. Counts are whole "
+            "numbers from 0; give weights such as tf-idf to `dyadica parts`."
+        )
+    check_memory(BYTES_FOR_TOKEN * int(amounts.sum()), f"Counts of {amounts.sum():,.0f} words")
+    entries = np.repeat(np.arange(len(rows)), amounts.astype(np.int64))
+    tokens = pl.DataFrame({"row": rows[entries].astype(np.int64), "text": terms.gather(entries)})
+    lists = tokens.group_by("row").agg("text")
+    every = pl.DataFrame({"row": np.arange(documents)}).join(
+        lists, "row", "left", maintain_order="left"
+    )
+    return every["text"].fill_null([])
+
+
+def _terms(options: DocumentOptions) -> list[str] | None:
+    """From a list, a file with a term a line, or a mapping between terms and their numbers."""
+    terms = options.terms
+    if isinstance(terms, str | os.PathLike):
+        lines = files.read_text(files.expand(terms)[0], options.encoding).splitlines()
+        return [line.strip() for line in lines if line.strip()]
+    if isinstance(terms, Mapping):
+        numbers_first = all(isinstance(key, int | np.integer) for key in terms)
+        by_number = dict(terms.items()) if numbers_first else {n: t for t, n in terms.items()}
+        if by_number.keys() != set(range(len(by_number))):
+            raise InputError("The numbers of the terms must run from 0, without a gap.")
+        return [str(by_number[number]) for number in range(len(by_number))]
+    if terms is not None and not hasattr(terms, "__iter__"):
+        raise InputError(f"terms must be a list, a mapping or a path; got {terms!r}.")
+    return None if terms is None else list(map(str, terms))
+
+
+def from_matrix(matrix: Any, options: DocumentOptions, first_term: int = 0) -> pl.DataFrame:
+    """Documents x terms. The terms may also fit the rows, as gensim and R's tm lay them out."""
+    from scipy.sparse import csr_array
+
+    counts = csr_array(within_memory(matrix), dtype=np.float64)
+    terms = _terms(options)
+    if terms is None:
+        say("terms_are_numbers")
+        terms = [str(first_term + column) for column in range(counts.shape[1])]
+    elif len(terms) == counts.shape[0] != counts.shape[1]:
+        counts = counts.T.tocsr()
+    elif len(terms) != counts.shape[1]:
+        raise InputError(
+            f"A matrix of shape {counts.shape} does not fit {counted(len(terms), 'term')}."
+        )
+    say("read_as_counts", documents=counts.shape[0], terms=len(terms))
+    rows = np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr))
+    named = pl.Series(terms, dtype=pl.String).gather(counts.indices)
+    return _token_lists(rows, named, counts.data, counts.shape[0]).to_frame()
+
+
+def are_bags(documents: Sequence[Sequence[Any]]) -> bool:
+    """Whether each document lists (term, count), as in gensim."""
+    first = next((document[0] for document in documents if len(document)), None)
+    return isinstance(first, tuple | list) and len(first) == 2 and isinstance(first[1], Real)
+
+
+def from_bags(documents: Sequence[Sequence[Any]], options: DocumentOptions) -> pl.DataFrame:
+    try:
+        keys = [key for document in documents for key, _ in document]
+        amounts = np.array([count for document in documents for _, count in document], np.float64)
+    except (TypeError, ValueError):
+        raise InputError("Each document must be a list of (term, count) pairs.") from None
+    if all(isinstance(key, int | np.integer) for key in keys):
+        if (terms := _terms(options)) is None:
+            say("terms_are_numbers")
+        elif not 0 <= min(keys) <= max(keys) < len(terms):
+            raise InputError(f"The terms' numbers run to {max(keys)}, and there are {len(terms)}.")
+        else:
+            keys = [terms[key] for key in keys]
+    say("read_as_counts", documents=len(documents), terms=len(set(keys)))
+    rows = np.repeat(np.arange(len(documents)), list(map(len, documents)))
+    named = pl.Series(list(map(str, keys)), dtype=pl.String)
+    return _token_lists(rows, named, amounts, len(documents)).to_frame()
+
+
+def _id_of_grid(sample: Sample, options: DocumentOptions) -> str | None:
+    """The first column or a frame's index. Further on, "id" or "file" is a term like any other."""
+    if options.id_col is not None:
+        return columns.given_column(sample.names, "id", options.id_col)
+    names = (name for name in (sample.names[0], "index") if name in sample.names)
+    named = (
+        n
+        for n in names
+        if sample.not_numeric([n])
+        or sample[n].numbers_rows
+        or columns.is_named_for("id", n)
+        or columns.ends_with_id(n)
+    )
+    return next((name for name in named if sample[name].is_unique), None)
+
+
+def as_grid(sample: Sample) -> Reading[str]:
+    """A row for each document and a column for each term."""
+    worded = sample.not_numeric(sample.names)
+    numeric = len(sample.names) - len(worded)
+    objection = None
+    if numeric < max(LEAST_TERMS, 3 * len(worded)) or not sample.has_header:
+        objection = Objection("has few named columns of numbers")
+    elif any(
+        sample[name].is_prose
+        for name in worded[:100]
+        if numeric < 100 or not columns.is_named_for("title", name)
+    ):
+        objection = Objection("has a column of text")
+    else:
+        names = [name for name in sample.names[1:200] if name not in worded]
+        values = stacked(sample.head(100)[:, names]).cast(pl.Float64, strict=False).drop_nulls()
+        if (values % 1 != 0).any() or (values < 0).any() or (values == 0).sum() < len(values) / 10:
+            objection = Objection("does not hold counts")
+    return Reading("grid", "the cells count each column's term", "--layout counts", objection)
+
+
+def from_grid(table: pl.DataFrame, options: DocumentOptions) -> tuple[pl.Series, readings.Roles]:
+    """The tokens, and the columns that describe the documents."""
+    sample = Sample.of(table)
+    found = readings.given_roles(sample, options.roles) | {"id": _id_of_grid(sample, options)}
+    worded = [name for name, share in sample.number_shares.items() if share < 0.9]
+    for role in ("title", "date", "label"):
+        named = (name for tier in columns.named_for(role, worded) for name in tier)
+        found.setdefault(role, next((name for name in named if name not in found.values()), None))
+    described = {*worded, *found.values()}
+    terms = [name for name in table.columns if name not in described]
+    if not terms:
+        raise InputError("The table has no column of counts.")
+    columns.say_roles(found, worded)
+    say("read_as_counts", documents=len(table), terms=len(terms))
+    values = np.nan_to_num(grids.as_array(table, terms))
+    rows, at = np.nonzero(values)
+    return _token_lists(rows, pl.Series(terms).gather(at), values[rows, at], len(table)), found
+
+
+def _entry_roles(sample: Sample) -> readings.Roles:
+    found = {
+        role: next(
+            (name for tier in columns.named_for(role, sample.names[:20]) for name in tier), None
+        )
+        for role in ("term", "frequency")
+    }
+    others = (name for name in sample.names if name not in found.values())
+    return {"id": next((n for n in others if not sample[n].numbers_rows), None)} | found
+
+
+def as_entries(sample: Sample) -> Reading[str]:
+    """A row for each document, term and count."""
+    objection: Objection | None = Objection("has no columns of terms and counts")
+    if len(sample.names) <= 4 and all((found := _entry_roles(sample)).values()):
+        document, term, count = (sample[str(name)] for name in found.values())
+        if count.is_whole and term.words < 3 and not document.is_prose and document.variety < 1:
+            objection = None
+    return Reading("entries", "each row counts a term in a document", "--layout counts", objection)
+
+
+def from_entries(table: pl.DataFrame, keep_type: bool) -> pl.DataFrame:
+    found = {role: str(name) for role, name in _entry_roles(Sample.of(table)).items()}
+    columns.say_roles(found, table.columns)
+    entries = pl.DataFrame(
+        {
+            "id": columns.as_ids(table[found["id"]], keep_type),
+            "term": columns.as_ids(table[found["term"]], False),
+            "count": columns.as_numbers(table[found["frequency"]]),
+        }
+    ).drop_nulls()
+    ids = entries["id"].unique(maintain_order=True)
+    entries = entries.with_columns(row=places(ids, entries["id"])).sort("row", maintain_order=True)
+    say("read_as_counts", documents=len(ids), terms=entries["term"].n_unique())
+    rows, amounts = entries["row"].to_numpy(), entries["count"].to_numpy()
+    return pl.DataFrame({"id": ids, "text": _token_lists(rows, entries["term"], amounts, len(ids))})

@@ -1,0 +1,166 @@
+"""JSON and JSON Lines, in the shapes in which programs write a table."""
+
+import io
+import json
+import re
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from dyadica.io import files
+from dyadica.io.tabular.columns import known_names
+from dyadica.io.tabular.delimited import plain_lines
+from dyadica.messages import InputError, LimitError, say
+
+SUFFIXES = {".json", ".jsonl", ".ndjson"}
+NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+
+
+def holds_json(text: str, path: Path) -> bool:
+    opening = r'\s*(\[?\s*\{\s*"|\[\s*"[^\n]*",\s*")'
+    return files.suffix_of(path) in SUFFIXES or bool(re.match(opening, text[:1000]))
+
+
+def _check_nesting(data: bytes, path: Path) -> None:
+    """The parser recurses, and would overflow its stack."""
+    # Without escaped quotes, every second stretch between quotes lies outside the strings.
+    marks = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, NOT_STRUCTURE)
+    codes = np.frombuffer(b"".join(marks.split(b'"')[::2]), np.uint8)
+    if np.cumsum(np.where(np.isin(codes, list(b"[{")), 1, -1)).max(initial=0) > files.MOST_NESTING:
+        raise LimitError(f"{path} has values nested over {files.MOST_NESTING} deep.")
+
+
+def _locate_fault(pieces: list[str], path: Path) -> None:
+    """Polars does not say on which line JSON is broken."""
+    for above, piece in enumerate(pieces):
+        try:
+            json.loads(piece.rstrip() or "0")
+        except json.JSONDecodeError as error:
+            raise InputError(
+                f"{path}: line {above + error.lineno} is not JSON ({error.msg})."
+            ) from None
+
+
+def _from_records(records: list[Any]) -> pl.DataFrame:
+    return pl.read_json(msgspec.json.encode(records), infer_schema_length=None)
+
+
+def _from_values(values: list[Any]) -> pl.DataFrame:
+    """Texts, lists of tokens, or rows without names."""
+    widths = {len(value) if isinstance(value, list) else 0 for value in values}
+    cells = (cell for row in values for cell in row)
+    if len(widths) > 1 or widths == {0} or (min(widths) > 3 and set(map(type, cells)) == {str}):
+        return _from_records([{"text": value} for value in values])
+    return _from_records([{str(at): cell for at, cell in enumerate(row, 1)} for row in values])
+
+
+def _from_array(data: bytes) -> pl.DataFrame:
+    if re.match(rb"\[\s*[{\]]", data):
+        return pl.read_json(data, infer_schema_length=None)
+    return _from_values(msgspec.json.decode(data))
+
+
+def _with_keys(table: pl.DataFrame, keys: Collection[Any]) -> pl.DataFrame:
+    """The keys of rows are their index, unless they only count them."""
+    names = list(map(str, keys))
+    if "index" in table or names == list(map(str, range(len(names)))):
+        return table
+    return table.with_columns(index=pl.Series(names))
+
+
+def _are_names(keys: Collection[str]) -> bool:
+    return len(keys) < 1000 and known_names(keys) > 0
+
+
+def _from_mappings(outer: dict[str, dict[str, Any]]) -> pl.DataFrame:
+    """By column and then by row, as pandas writes a frame, or else by row and then by column."""
+    inner = next(iter(outer.values())).keys()
+    alike = all(values.keys() == inner for values in outer.values())
+    names_outside = (_are_names(outer), not "".join(outer).isdecimal(), len(inner))
+    names_inside = (_are_names(inner), not "".join(inner).isdecimal(), len(outer))
+    if not alike or names_inside > names_outside:
+        return _with_keys(_from_records(list(outer.values())), outer)
+    rows = [{name: column[key] for name, column in outer.items()} for key in inner]
+    return _with_keys(_from_records(rows), inner)
+
+
+def _lists_of_records(fields: dict[str, msgspec.Raw], prefix: str = "") -> dict[str, bytes]:
+    """Those under an object's keys, or further down, as in an API's reply."""
+    found = {}
+    for key, raw in fields.items() if len(fields) < 100 else ():
+        if re.match(rb"\[\s*\{", memoryview(raw)):
+            found[prefix + key] = bytes(raw)
+        elif re.match(rb"\{", memoryview(raw)):
+            found |= _lists_of_records(_fields(raw), f"{prefix}{key}.")
+    return found
+
+
+def _fields(data: bytes | msgspec.Raw) -> dict[str, msgspec.Raw]:
+    return msgspec.json.decode(data, type=dict[str, msgspec.Raw])
+
+
+def _is_record(fields: dict[str, msgspec.Raw]) -> bool:
+    """Whether an object is one row: it has a known name above a single value."""
+    return _are_names([key for key, raw in fields.items() if memoryview(raw)[0] not in b"[{"])
+
+
+def _from_object(data: bytes, path: Path) -> pl.DataFrame:
+    fields = _fields(data)
+    lists = _lists_of_records(fields)
+    if lists:
+        parts = {key: _from_array(records) for key, records in lists.items()}
+        key = max(parts, key=lambda key: (known_names(parts[key].columns) > 1, len(parts[key])))
+        if len(parts) > 1:
+            say("longest_list", path=path, key=key)
+        return parts[key]
+    if not fields or _is_record(fields):
+        return pl.read_json(data)
+    whole = msgspec.json.decode(data)
+    if {"columns", "data"} <= whole.keys() <= {"columns", "data", "index"}:  # pandas's "split"
+        rows = [dict(zip(map(str, whole["columns"]), row, strict=True)) for row in whole["data"]]
+        return _with_keys(_from_records(rows), whole.get("index", ()))
+    values = list(whole.values())
+    if all(isinstance(value, dict) for value in values):
+        return _from_mappings(whole)
+    if all(isinstance(value, list) for value in values) and len(set(map(len, values))) == 1:
+        if len(values) == 1 and not _are_names(whole):
+            return _from_values(values[0])
+        if _are_names(whole) or len(values) <= len(values[0]):
+            rows = [dict(zip(whole, row, strict=True)) for row in zip(*values, strict=True)]
+            return _from_records(rows)
+    if len(set(map(type, values)) - {type(None)}) == 1:  # a text, or a list, under each id
+        return _with_keys(_from_records([{"text": value} for value in values]), whole)
+    return pl.read_json(data)
+
+
+def flattened(table: pl.DataFrame) -> pl.DataFrame:
+    """Fields of objects as columns such as user.id. An object round whole records has no name."""
+    while nested := [name for name, kind in table.schema.items() if isinstance(kind, pl.Struct)]:
+        flat = {column.name: column for column in table.drop(nested)}
+        for name in nested:
+            prefix = "" if table.width == 1 else f"{name}."
+            flat |= {prefix + field.name: field for field in table[name].struct.unnest()}
+        table = pl.DataFrame(flat)
+    return table
+
+
+def read_json(text: str, path: Path) -> pl.DataFrame:
+    text = plain_lines(text)
+    data = text.strip().encode(errors="replace")
+    first_line = data[: data.find(b"\n") % (len(data) + 1)].rstrip()
+    by_line = first_line.startswith(b"{") and first_line.endswith(b"}")
+    by_line &= len(first_line) < len(data) or files.suffix_of(path) in (".jsonl", ".ndjson")
+    for record in io.BytesIO(data) if by_line else [data]:
+        if record.count(b"[") + record.count(b"{") > files.MOST_NESTING:
+            _check_nesting(record, path)
+    try:
+        if by_line:
+            return flattened(pl.read_ndjson(data, infer_schema_length=None))
+        return flattened(_from_object(data, path) if data[:1] == b"{" else _from_array(data))
+    except (pl.exceptions.PolarsError, msgspec.DecodeError):
+        _locate_fault(text.split("\n") if by_line else [text], path)
+        raise

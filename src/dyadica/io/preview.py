@@ -1,0 +1,121 @@
+"""How a source would be read, for a look before any work: its sizes and a few parsed rows."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from dyadica.io.arrays import read_samples
+from dyadica.io.documents.corpus import descriptions, split_options
+from dyadica.io.documents.finding import read_documents
+from dyadica.io.documents.queries import read_labels
+from dyadica.io.graphs import read_edges
+from dyadica.io.interactions.events import read_events, read_pairs
+from dyadica.io.interactions.options import EventOptions
+from dyadica.io.interactions.resent import NUMBERED
+from dyadica.io.tabular.dates import parse_dates
+from dyadica.io.tabular.ids import uncoded
+from dyadica.messages import InputError, Notes, check_choice, recording, say
+
+SHOWN_COLUMNS = 6
+
+
+class Preview(NamedTuple):
+    rows: pl.DataFrame  # the first few, under the names of their roles
+    sizes: dict[str, int]
+    notes: Notes  # what reading chose and left out
+
+
+Described = tuple[pl.DataFrame, dict[str, int]]
+
+
+def _with_moments(rows: pl.DataFrame, whole: pl.DataFrame, form: str | None) -> pl.DataFrame:
+    """Dates as they will be understood. A fit does not need them, so a fault is only noted."""
+    if "date" not in rows:
+        return rows
+    try:
+        return rows.with_columns(date=parse_dates(whole["date"], form).head(len(rows)))
+    except InputError as error:
+        say("dates_unread", cause=error)
+        return rows
+
+
+def _documents(source: Any, n: int, date_format: str | None = None, **options: Any) -> Described:
+    table = read_documents(source, split_options(options)[0])
+    text = table["text"]
+    lengths = text.str.strip_chars().str.len_bytes() if text.dtype == pl.String else text.list.len()
+    sizes = {"documents": len(table), "empty documents": int((lengths.fill_null(0) == 0).sum())}
+    if "label" in table:
+        sizes["labels"] = table["label"].drop_nulls().n_unique()
+    return _with_moments(descriptions(table.head(n)), table, date_format), sizes
+
+
+def _interactions(source: Any, n: int, date_format: str | None = None, **options: Any) -> Described:
+    events = read_events(source, EventOptions(**options)).drop("batch", NUMBERED, strict=False)
+    roles = [role for role in ("user", "item", "order") if role in events]
+    sizes = {"events": len(events)} | {f"{r}s": events[r].drop_nulls().n_unique() for r in roles}
+    rows = uncoded(events.head(n)).select("user", "item", pl.exclude("user", "item"))
+    return _with_moments(rows, events, date_format), sizes
+
+
+def _graph(source: Any, n: int, **options: Any) -> Described:
+    edges = read_edges(source, **options)
+    nodes = pl.concat([edges["source"].cast(pl.String), edges["target"].cast(pl.String)])
+    return edges.head(n), {"edges": int((edges["weight"] > 0).sum()), "nodes": nodes.n_unique()}
+
+
+def _numbers(source: Any, n: int, **options: Any) -> Described:
+    samples = read_samples(source, **options)
+    height, width = samples.matrix.shape
+    matrix = samples.matrix.tocsr() if hasattr(samples.matrix, "tocsr") else samples.matrix
+    corner = matrix[:n, :SHOWN_COLUMNS]
+    corner = corner.toarray() if hasattr(corner, "toarray") else np.asarray(corner)
+    names = (samples.columns or list(map(str, range(corner.shape[1]))))[:SHOWN_COLUMNS]
+    ids = pl.int_range(len(corner), eager=True) if samples.ids is None else samples.ids.head(n)
+    rows = pl.DataFrame(corner, names, orient="row")
+    rows = rows.insert_column(0, ids.alias("row id" if "id" in names else "id"))
+    nouns = {"images": ("pictures", "values in each"), "cube": ("pixels", "bands")}
+    return rows, dict(
+        zip(nouns.get(samples.layout, ("rows", "columns")), (height, width), strict=True)
+    )
+
+
+def _pairs(source: Any, n: int, **options: Any) -> Described:
+    pairs = read_pairs(source, **options)
+    return pairs.head(n), {"pairs": len(pairs)}
+
+
+def _labels(source: Any, n: int, **options: Any) -> Described:
+    examples = read_labels(source, **options)
+    return examples.head(n), {"examples": len(examples), "labels": examples["label"].n_unique()}
+
+
+READERS: dict[str, Any] = {
+    "documents": _documents,
+    "interactions": _interactions,
+    "graph": _graph,
+    "numbers": _numbers,
+    "pairs": _pairs,
+    "labels": _labels,
+}
+
+
+def preview(source: Any, kind: str, n: int = 5, **options: Any) -> Preview:
+    """Show how a source would be read, without counting or fitting anything.
+
+    Parameters
+    ----------
+    source : whatever the task's `fit` takes.
+    kind : "documents", "interactions", "graph" or "numbers"; or "pairs" to predict ratings for, or
+        "labels" of examples.
+    n : how many rows to show.
+    **options : those of the task's `fit` that say how to read.
+
+    Returns
+    -------
+    A named tuple of the first parsed `rows`, the `sizes` of the whole, and the reader's `notes`.
+    """
+    check_choice("kind", kind, READERS)
+    with recording() as notes:
+        rows, sizes = READERS[kind](source, n, **options)
+    return Preview(rows, sizes, Notes(notes))
