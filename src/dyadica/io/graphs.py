@@ -253,7 +253,10 @@ def read_edges(source: Any, **given: Any) -> pl.DataFrame:
     ):
         edges = _from_matrix(source, _numbers(source.shape[0], 0, as_text=False))
     else:
-        edges = _from_table(pairs.from_memory(source, "Edges"), options, keep_type=True)
+        table = pairs.from_memory(source, "Edges")
+        if table.columns == ["1", "2", "3"] and isinstance(table.dtypes[2], pl.Struct):
+            table = frames.renamed(table, ["source", "target", "data"]).unnest("data")
+        edges = _from_table(table, options, keep_type=True)
     if len(wrong := (~edges["weight"].is_between(0, 1e15)).arg_true()):
         raise InputError(
             f"Row {wrong[0] + 1} has a weight of {edges['weight'][wrong[0]]:g}. Weights run from 0 "

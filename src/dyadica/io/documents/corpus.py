@@ -106,7 +106,7 @@ def read_corpus(source: Any, **options: Any) -> Corpus:
     layout : of one text file, "lines" (a document each), "whole" or "table"; of a table, "counts"
         (a column for each term) or "table". By default, judged from the contents.
     terms : the terms of counts that only number them: a list, a file with one a line, gensim's
-        `Dictionary` or scikit-learn's `vocabulary_`. Like tokens, they are taken as they are.
+        `Dictionary` or scikit-learn's `vocabulary_`. They are then treated as tokens are.
     language, stop_words, drop_words, keep_words, min_df, max_df, max_features, stem, phrases,
         codes, clean, keep : as for `Vectorizer`, but here `codes` and `clean` are on by default.
         `notes` says what each rule did. A fit counts copies once and lists filler words last,

@@ -68,7 +68,7 @@ def from_matrix(matrix: Any, options: DocumentOptions, first_term: int = 0) -> p
     terms = _terms(options)
     if terms is None:
         say("terms_are_numbers")
-        terms = [str(first_term + column) for column in range(counts.shape[1])]
+        terms = [f"term_{first_term + column}" for column in range(counts.shape[1])]
     elif len(terms) == counts.shape[0] != counts.shape[1]:
         counts = counts.T.tocsr()
     elif len(terms) != counts.shape[1]:
@@ -96,6 +96,7 @@ def from_bags(documents: Sequence[Sequence[Any]], options: DocumentOptions) -> p
     if all(isinstance(key, int | np.integer) for key in keys):
         if (terms := _terms(options)) is None:
             say("terms_are_numbers")
+            keys = [f"term_{key}" for key in keys]
         elif not 0 <= min(keys) <= max(keys) < len(terms):
             raise InputError(f"The terms' numbers run to {max(keys)}, and there are {len(terms)}.")
         else:

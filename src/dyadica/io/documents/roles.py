@@ -26,7 +26,7 @@ def _wordiest(sample: Sample, free: list[str], named: list[Reading[str]]) -> Ite
     contested = any(letters[name] > most / 2 for name in doubted)
     for name in names:
         if letters[name] > most / 2:
-            meaning = f"{name!r} is the text"
+            meaning = readings.meaning_of(sample, "text", name)
             yield Reading(name, meaning, readings.flag("text", name), None, BY_CONTENT, contested)
     if not most and not doubted:  # codes, such as those of log lines or genes, are better than none
         for name in names:

@@ -103,23 +103,26 @@ def _fields(data: bytes | msgspec.Raw) -> dict[str, msgspec.Raw]:
     return msgspec.json.decode(data, type=dict[str, msgspec.Raw])
 
 
-def _is_record(fields: dict[str, msgspec.Raw]) -> bool:
-    """Whether an object is one row: it has a known name above a single value."""
-    return _are_names([key for key, raw in fields.items() if memoryview(raw)[0] not in b"[{"])
-
-
 def _from_object(data: bytes, path: Path) -> pl.DataFrame:
-    fields = _fields(data)
-    lists = _lists_of_records(fields)
-    if lists:
-        parts = {key: _from_array(records) for key, records in lists.items()}
+    if lists := _lists_of_records(_fields(data)):
+        parts = {key: flattened(_from_array(records)) for key, records in lists.items()}
+        parts.pop("schema.fields" if len(parts) > 1 else "", None)  # pandas describes its columns
         key = max(parts, key=lambda key: (known_names(parts[key].columns) > 1, len(parts[key])))
         if len(parts) > 1:
             say("longest_list", path=path, key=key)
         return parts[key]
-    if not fields or _is_record(fields):
-        return pl.read_json(data)
     whole = msgspec.json.decode(data)
+    nested = [value for value in whole.values() if isinstance(value, list | dict)]
+    if (
+        len(nested) == 1
+        and isinstance(nested[0], list)
+        and any(" " in str(v) for v in nested[0][:9])
+    ):
+        return _from_values(nested[0])  # texts under one key, and no list of tokens
+    if not whole or _are_names(
+        [key for key, value in whole.items() if not isinstance(value, list | dict)]
+    ):
+        return pl.read_json(data)  # one record
     if {"columns", "data"} <= whole.keys() <= {"columns", "data", "index"}:  # pandas's "split"
         rows = [dict(zip(map(str, whole["columns"]), row, strict=True)) for row in whole["data"]]
         return _with_keys(_from_records(rows), whole.get("index", ()))
@@ -127,8 +130,6 @@ def _from_object(data: bytes, path: Path) -> pl.DataFrame:
     if all(isinstance(value, dict) for value in values):
         return _from_mappings(whole)
     if all(isinstance(value, list) for value in values) and len(set(map(len, values))) == 1:
-        if len(values) == 1 and not _are_names(whole):
-            return _from_values(values[0])
         if _are_names(whole) or len(values) <= len(values[0]):
             rows = [dict(zip(whole, row, strict=True)) for row in zip(*values, strict=True)]
             return _from_records(rows)

@@ -144,6 +144,8 @@ def _from_file(path: Path, options: EventOptions, first_basket: int) -> tuple[pl
         text = delimited.prepare(text)
         if separator := layouts.list_separator(text, options):
             rows = [row for _, row in delimited.read_rows(text, separator, path)]
+            if all(len(row) == 1 for row in rows):  # each line is one quoted cell
+                rows = [row[0].split(separator) for row in rows]
             items = reshaping.items_of_rows(rows, keep_type=False)
             return reshaping.from_lists(items, options.layout, first_basket, False), True
     return tables.read_table(path, options.table_options, text), False

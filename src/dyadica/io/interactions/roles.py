@@ -107,6 +107,8 @@ def by_position(sample: Sample, found: Roles, missing: list[str]) -> Roles:
     chosen = readings.settle(proposals, sample.first_rows, lambda _: "")
     if chosen is None:
         raise readings.missing_column(sample, missing, free)
+    if chosen.rank and found["date"] is None and sample[free[0]].is_time:
+        found = found | {"date": free[0]}
     return found | chosen.choice
 
 

@@ -126,6 +126,8 @@ def ends_with_id(name: str) -> bool:
 def say_roles(found: Mapping[str, str | None], names: Sequence[str] = ()) -> None:
     """Note the column for each role, and which of the table's names have none."""
     roles = [f"{role} = {name}" for role, name in found.items() if name is not None]
+    if not roles:
+        return
     if unused := [name for name in names if name not in (*found.values(), "index")]:
         say("columns_with_unused", roles=roles, unused=unused)
     else:

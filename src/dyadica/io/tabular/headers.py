@@ -10,6 +10,7 @@ import polars as pl
 
 from dyadica.io.tabular import frames
 from dyadica.io.tabular.columns import MISSING, known_names, plain
+from dyadica.io.tabular.contents import stacked
 from dyadica.io.tabular.readings import Reading, refusal
 from dyadica.messages import InputError, listing, say
 
@@ -56,6 +57,19 @@ def _is_title(row: Row, below: Sequence[Row]) -> bool:
     return lone <= len(body) / 50 and not any(row[0] in other for other in below)
 
 
+def _groups_the_names(rows: Sequence[Row]) -> bool:
+    """Whether the first of three rows only gathers the names below it under a few headings."""
+    if len(rows) < 3:
+        return False
+    headings, names, data = (row[:JUDGED_COLUMNS] for row in rows)
+    numbers = [
+        sum(bool(re.fullmatch(NUMBER, cell or "")) for cell in row)
+        for row in (headings, names, data)
+    ]
+    has_few = 2 * len(set(filter(None, headings))) <= len(names) == len(set(names))
+    return has_few and numbers[0] == numbers[1] == 0 and 2 * numbers[2] > len(data)
+
+
 def first_table_row(rows: Sequence[Row], given: Sequence[str]) -> tuple[int, bool]:
     """The place of the header or first data row, below any title, and whether it is a header."""
     filled = [len(row) - row.count(None) - row.count("") for row in rows]
@@ -66,6 +80,8 @@ def first_table_row(rows: Sequence[Row], given: Sequence[str]) -> tuple[int, boo
         # One known name could be a word of a title or of the data, unless the row is full.
         if known > 1 and (place == 0 or filled[place] >= usual - 1):
             return place, True
+        if _groups_the_names(rows[place : place + 3]):
+            return place + 1, True
         if filled[place] < usual:
             continue
         if (known and not numbers) or _numbers_the_columns(row, rows[place + 1 :]):
@@ -86,11 +102,15 @@ def _has_header(cells: pl.DataFrame, path: Path) -> bool:
     """Judge a first row without known names by whether it resembles the rows below."""
     votes = 0
     below = 1 + MOST_DESCRIBING_ROWS * (cells.height > 20)  # such rows may repeat the names
-    for column in cells[:5000, :JUDGED_COLUMNS]:
+    judged = cells[:5000, :JUDGED_COLUMNS]
+    pool = stacked(judged.slice(below))
+    for place, column in enumerate(judged):
         first = (column[0] or "").strip()
         rest = column.slice(below).drop_nulls().str.strip_chars()
-        if not first or rest.is_empty():
-            votes += len(rest) > 0 and column.null_count() == 1  # a frame's unnamed index
+        if rest.is_empty():
+            continue
+        if not first:  # only a frame's index goes without a name
+            votes += -1 if place else column.null_count() == 1
         elif (rest == first).any():
             votes -= 2
         elif first.lower() in MISSING:
@@ -99,7 +119,7 @@ def _has_header(cells: pl.DataFrame, path: Path) -> bool:
             return True
         elif not re.fullmatch(NUMBER, first) and rest.str.contains(f"^{NUMBER}$").all():
             votes += 2
-        elif len(first.split()) > 4:
+        elif len(first.split()) > 4 or first in pool:
             votes -= 2
         elif re.search(r"\d", first) and _pattern(first) in set(map(_pattern, rest.head(100))):
             votes -= 1

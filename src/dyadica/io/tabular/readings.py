@@ -115,7 +115,10 @@ DEMANDS: dict[str, list[Demand]] = {
     "date": [
         _EMPTY,
         (lambda column: not column.share(r"\d"), Objection("holds no dates")),
-        (lambda column: not column.is_time and not column.is_numeric, Objection("is odd", False)),
+        (
+            lambda column: not column.is_time and not column.is_numeric,
+            Objection("holds no usual dates", False),
+        ),
     ],
 }
 DESCRIBING = {
@@ -134,12 +137,26 @@ def flag(role: str, name: str) -> str:
     return f"--{role}-col {shlex.quote(name)}"
 
 
+def meaning_of(sample: Sample, role: str, name: str) -> str:
+    example = _shown(sample[name].cells.head(1).to_list())
+    return f"{name!r} is the {role}" + f", such as {example!r}" * bool(example)
+
+
 def column_as(
     sample: Sample, role: str, name: str, rank: int, only_contests: bool = False
 ) -> Reading[str]:
     objection = objection_to(role, sample[name])
-    meaning = f"{name!r} is the {role}"
-    return Reading(name, meaning, flag(role, name), objection, rank, only_contests)
+    return Reading(
+        name, meaning_of(sample, role, name), flag(role, name), objection, rank, only_contests
+    )
+
+
+def _against_doubted(sample: Sample, role: str, name: str, rank: int) -> list[Reading[str]]:
+    """A lesser name can take the place of a doubted user or item only if its values repeat."""
+    if sample[name].variety == 1:
+        return []
+    is_vague = columns.plain(name) in ("title", "description")  # as is a review's headline
+    return [column_as(sample, role, name, rank, only_contests=is_vague)]
 
 
 def choose_column(
@@ -156,9 +173,13 @@ def choose_column(
     free = [name for name in sample.names if name not in excluded]
     readings: list[Reading[str]] = []
     for rank, names in enumerate(columns.named_for(role, free)):
+        doubted = any(reading.objection and not reading.objection.final for reading in readings)
         for place, name in enumerate(names):
             order = rank * 10 + (min(place, 9) if role in DESCRIBING else 0)
-            readings.append(column_as(sample, role, name, order))
+            if doubted and role in ("user", "item"):
+                readings += _against_doubted(sample, role, name, order)
+            else:
+                readings.append(column_as(sample, role, name, order))
         if any(reading.objection is None for reading in readings):
             break
     else:
