@@ -24,6 +24,7 @@ from .io.documents.corpus import Corpus as Corpus
 from .io.documents.corpus import read_corpus as read_corpus
 from .io.interactions.matrix import Interactions as Interactions
 from .io.interactions.matrix import read_interactions as read_interactions
+from .io.preview import preview as preview
 from .messages import DamagedFileError as DamagedFileError
 from .messages import DyadicaError as DyadicaError
 from .messages import InputError as InputError

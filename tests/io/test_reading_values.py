@@ -108,3 +108,44 @@ def test_a_third_column_without_a_name_holds_weights_unless_it_holds_times(saved
     ]:
         assert read_edges(saved(text))["weight"].to_list() == weights
     assert notes().endswith("not used: '3'.")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Sat Mar 02 07:30:00 +0000 2024",
+        "Fri Mar  1 23:30:00 PST 2024",
+        "02/Mar/24 7:30 AM",
+        "01/Mar/2024:23:30:00 -0800",
+        "2024/03/02 8:30:00 AM GMT+1",
+        "Saturday, March 2nd, 2024 at 7:30 a.m.",
+        "Sat, 2 Mar 2024 08:30:00 +0100 (CET)",
+        "Sat Mar 02 2024 13:00:00 GMT+0530 (India Standard Time)",
+        "2024-03-02T07:30:00.000Z",
+        "2024-03-01T23:30-08:00",
+        "2024年3月2日 07:30",
+        "2024 Mar 2 07:30",
+    ],
+)
+def test_dates_in_any_common_spelling(text):
+    assert parse_dates(pl.Series([text, None]))[0] == datetime(2024, 3, 2, 7, 30)
+
+
+@pytest.mark.parametrize("text", ["10:30", "March", "2 March", "Fri 03/04/2024 9:00 pm", "Q3"])
+def test_nothing_is_supplied_that_a_date_lacks(text):
+    with pytest.raises(dy.InputError, match="--date-format"):
+        parse_dates(pl.Series([text]))
+
+
+def test_a_time_with_a_zone_is_utc_in_text_and_in_frames():
+    text = "2024-03-01T23:30:00-08:00"
+    aware = pl.Series([text]).str.to_datetime(time_zone="UTC").dt.convert_time_zone("Asia/Tokyo")
+    for source in (
+        {"text": ["fox"], "date": [text]},
+        {"text": ["fox"], "date": [datetime.fromisoformat(text)]},
+        pl.DataFrame({"text": ["fox"], "date": aware}),
+        pd.DataFrame({"text": ["fox"], "date": pd.to_datetime([text])}),
+    ):
+        assert parse_dates(dy.read_corpus(source).documents["date"])[0] == datetime(
+            2024, 3, 2, 7, 30
+        )

@@ -8,6 +8,7 @@ from typer import Argument, Option
 import dyadica
 from dyadica.cli import options, results
 from dyadica.cli.application import command, shared
+from dyadica.cli.dry_run import DryRun, show_reading
 from dyadica.cli.options import Options, Sources
 from dyadica.cli.results import Output, Results
 from dyadica.cli.searching import By, comparison
@@ -41,6 +42,7 @@ def cluster(
     model: Annotated[str, options.model_of(registry.CLUSTERS)] = "gmm",
     n: Annotated[int, options.how_many("words")] = 10,
     by: Annotated[By | None, Option(help="For spectral: how neighbours are found.")] = None,
+    dry_run: DryRun = False,
     comparing: Options = shared(comparison),
     save: Results = shared(results.saving),
     reading: Options = shared(options.corpus),
@@ -49,7 +51,10 @@ def cluster(
     show: Output = shared(results.printing),
 ) -> None:
     """Group documents. `apply` then lists each one's cluster and confidence."""
-    save.protect(*sources)
+    if dry_run:
+        show_reading(sources, "documents", reading, show)
+        return
+    save.protect(reading.get("terms"), *sources)
     task = dyadica.Clusters(
         options.k_or_auto(k), model=model, **settings | comparing | options.given(by=by)
     )
@@ -59,13 +64,17 @@ def cluster(
 
 @command()
 def communities(
-    edges: Annotated[list[Path], Argument(metavar="EDGES", help="Tables with an edge a row.")],
+    edges: Annotated[
+        list[Path],
+        Argument(metavar="EDGES", help="Edges, a matrix or a graph file."),
+    ],
     k: Annotated[str, options.number_of("communities")] = "auto",
     overlap: Annotated[
         float | None,
         Option(min=0, max=1, help="The part of its top weight at which a node joins more (0.5)."),
     ] = None,
     summary: Annotated[bool, Option("--summary", help="List communities, not nodes.")] = False,
+    dry_run: DryRun = False,
     save: Results = shared(results.saving),
     finding: Options = shared(options.edge_columns),
     settings: Options = shared(options.fitting),
@@ -73,6 +82,9 @@ def communities(
     show: Output = shared(results.printing),
 ) -> None:
     """Find the communities of a network."""
+    if dry_run:
+        show_reading(edges, "graph", finding, show)
+        return
     save.protect(*edges)
     listing = options.given(overlap=overlap)
     if summary:

@@ -8,6 +8,7 @@ from typer import Argument, Option
 import dyadica
 from dyadica.cli import application, options, parts, results
 from dyadica.cli.application import command, shared
+from dyadica.cli.dry_run import DryRun, show_reading, show_reading_for
 from dyadica.cli.options import DateFormat, ModelPath, Options, Sources
 from dyadica.cli.results import Output, Results, SaveTo
 from dyadica.messages import InputError
@@ -35,6 +36,7 @@ def topics(
         ),
     ] = None,
     memory: options.Memory = None,
+    dry_run: DryRun = False,
     save: Results = shared(results.saving),
     reading: Options = shared(options.corpus),
     settings: Options = shared(options.fitting),
@@ -42,7 +44,10 @@ def topics(
     show: Output = shared(results.printing),
 ) -> None:
     """Find the topics in documents."""
-    save.protect(*sources)
+    if dry_run:
+        show_reading(sources, "documents", reading | {"memory": memory}, show)
+        return
+    save.protect(reading.get("terms"), *sources)
     if "n_topics" in settings:
         raise InputError("n_topics has a flag of its own. See --help.")
     task = dyadica.Topics(
@@ -59,14 +64,20 @@ def apply(
         list[Path] | None, Argument(metavar="SOURCE", help="New documents, pictures or rows.")
     ] = None,
     array: parts.Array = None,
+    dry_run: DryRun = False,
     finding: Options = shared(options.document_columns),
+    _layout: None = shared(options.any_layout),
     _: None = shared(options.threading),
     show: Output = shared(results.spreading),
 ) -> None:
     """List the mixtures of new rows, or of the fitted ones."""
     finding |= options.given(array=array)
     if not sources:
-        options.refuse(finding | options.given(scheduler=show.scheduler), "without a SOURCE")
+        given = options.given(scheduler=show.scheduler, dry_run=dry_run or None)
+        options.refuse(finding | given, "without a SOURCE")
+    elif dry_run:
+        show_reading_for(dyadica.load(model), sources, finding, show)
+        return
     if show.scheduler is not None:
         options.refuse(finding.keys() & {"array"}, "with --scheduler")
         assert show.path is not None
@@ -74,7 +85,7 @@ def apply(
             results.opened_documents(model), sources, show.path, client=show.scheduler, **finding
         )
         return
-    show.protect(model, *(sources or ()))
+    show.protect(model, finding.get("terms"), *(sources or ()))
     if not sources:
         show(dyadica.load(model).mixtures())
         return

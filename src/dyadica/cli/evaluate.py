@@ -11,6 +11,7 @@ from typer.models import OptionInfo
 import dyadica
 from dyadica.cli import application, options, results
 from dyadica.cli.application import command, shared
+from dyadica.cli.dry_run import DryRun, show_reading
 from dyadica.cli.options import Options, Seed, Sources
 from dyadica.cli.results import Output
 from dyadica.cli.searching import comparison
@@ -35,6 +36,10 @@ def _models(names: str, default: str) -> OptionInfo:
     return _several("--model", "NAME", f"{names}; by default, {default}.")
 
 
+def _previewed(dry_run: bool, kind: str, reading: Options) -> Options:
+    return {"dry_run": (kind, reading)} if dry_run else {}
+
+
 def splitting(
     test: Annotated[
         Path | None, Option(help="Test on this file, and fit to all of SOURCE.")
@@ -52,20 +57,23 @@ def splitting(
         int | None, Option(help="How many folds; by default, 5. Implies --split folds.")
     ] = None,
     seed: Seed = 0,
+    dry_run: DryRun = False,
     finding: Options = shared(options.event_columns),
     _: None = shared(options.threading),
 ) -> Options:
     chosen = options.given(test=test, split=split, test_share=test_share, folds=folds)
-    return chosen | finding | {"random_state": seed}
+    return chosen | finding | {"random_state": seed} | _previewed(dry_run, "interactions", finding)
 
 
 def repeating(
     seeds: Annotated[int, Option(help="How many fits of each.")] = 3,
     seed: Seed = 0,
+    dry_run: DryRun = False,
     reading: Options = shared(options.corpus),
     _: None = shared(options.threading),
 ) -> Options:
-    return reading | {"seeds": seeds, "random_state": seed}
+    repeats = {"seeds": seeds, "random_state": seed}
+    return reading | repeats | _previewed(dry_run, "documents", reading)
 
 
 def _compare(
@@ -76,6 +84,10 @@ def _compare(
     **chosen: object,
 ) -> None:
     """What is not chosen takes the default of the function in Python."""
+    if "dry_run" in common:
+        kind, reading = common["dry_run"]
+        show_reading(sources, kind, reading, show)
+        return
     show.protect(common.get("test"), *sources)
     show(evaluate(sources, **options.given(**chosen), **common))
 
@@ -136,6 +148,7 @@ def search(
     k: Annotated[str, options.number_of("topics")] = "auto",
     queries: Annotated[int, Option(help="How many documents serve as queries.")] = 2000,
     seed: Seed = 0,
+    dry_run: DryRun = False,
     comparing: Options = shared(comparison),
     reading: Options = shared(options.corpus),
     _: None = shared(options.threading),
@@ -143,6 +156,7 @@ def search(
 ) -> None:
     """Precision and MAP of each way to search, against labels."""
     common = {"model": model, "k": options.k_or_auto(k), "queries": queries, "random_state": seed}
+    common |= _previewed(dry_run, "documents", reading)
     depths = _each(n, lambda text: options.whole_number(text, "-n"))
     _compare(
         dyadica.evaluate.search, sources, show, common | comparing | reading, by=_each(by), n=depths

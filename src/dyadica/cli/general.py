@@ -8,6 +8,7 @@ from typer import Argument, Option
 import dyadica
 from dyadica.cli import application, options, results
 from dyadica.cli.application import command, shared
+from dyadica.cli.dry_run import DryRun, show_reading_for
 from dyadica.cli.options import ModelPath, Options, Sources
 from dyadica.cli.recommending import Titles
 from dyadica.cli.results import Output, SaveTo
@@ -37,9 +38,11 @@ def update(
     sources: Sources,
     output: SaveTo = None,
     titles: Titles = None,
+    dry_run: DryRun = False,
     for_documents: Options = shared(options.document_columns),
     for_events: Options = shared(options.event_columns),
     for_edges: Options = shared(options.edge_columns),
+    _layout: None = shared(options.any_layout),
     _: None = shared(options.threading),
     show: Output = shared(results.printing),
 ) -> None:
@@ -53,6 +56,10 @@ def update(
     options.refuse(
         (for_documents | for_events | for_edges).keys() - reading, f"to a {task.kind} model"
     )
+    if dry_run:
+        reading.pop("titles", None)
+        show_reading_for(task, sources, reading, show)
+        return
     add_to(sources, **reading)
     results.Results(output or model)(task)
     show(task.info() if task.kind == "recommender" else task.overview())

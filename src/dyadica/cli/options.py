@@ -102,6 +102,13 @@ def document_columns(
     title_col: Annotated[str | None, column("titles")] = None,
     date_col: Annotated[str | None, column("dates")] = None,
     label_col: Annotated[str | None, column("labels")] = None,
+    layout: Annotated[
+        Literal["table", "lines", "whole", "counts"] | None,
+        Option(help="A document a row, a line or a file; or a column of counts for each term."),
+    ] = None,
+    terms: Annotated[
+        Path | None, Option(help="For a matrix of counts: a file with a term a line.")
+    ] = None,
     encoding: Encoding = None,
     header: Header = None,
 ) -> Options:
@@ -120,6 +127,9 @@ def event_columns(
         Literal["table", "lists", "baskets", "grid"] | None,
         Option(help="A row an event, a user's items a line, a basket a line, or users x items."),
     ] = None,
+    unrated: Annotated[
+        float | None, Option(help='The rating, such as -1, that stands for "seen, not rated".')
+    ] = None,
     date_format: DateFormat = None,
     encoding: Encoding = None,
     header: Header = None,
@@ -131,10 +141,21 @@ def edge_columns(
     source_col: Annotated[str | None, column("each edge's first node")] = None,
     target_col: Annotated[str | None, column("each edge's second node")] = None,
     weight_col: Annotated[str | None, column("weights")] = None,
+    layout: Annotated[
+        Literal["table", "matrix"] | None, Option(help="An edge a row, or an adjacency matrix.")
+    ] = None,
     encoding: Encoding = None,
     header: Header = None,
 ) -> Options:
     return given(**locals())
+
+
+def any_layout(
+    layout: Annotated[
+        str | None, Option(metavar="NAME", help="As for the command that made the model.")
+    ] = None,
+) -> None:
+    """As the last group of a command for several kinds of model, it widens their --layout."""
 
 
 def vocabulary(

@@ -8,6 +8,7 @@ from typer import Option
 import dyadica
 from dyadica.cli import options, results
 from dyadica.cli.application import command, shared
+from dyadica.cli.dry_run import DryRun, show_reading
 from dyadica.cli.options import Encoding, Header, Options, Sources
 from dyadica.cli.results import Output, Results
 from dyadica.messages import InputError, log
@@ -52,6 +53,7 @@ def parts(
         Path | None, Option(help="Write the parts to this .csv, .parquet or .json file.")
     ] = None,
     weights: Annotated[Path | None, Option(help="Write each row's weights to such a file.")] = None,
+    dry_run: DryRun = False,
     save: Results = shared(results.saving),
     finding: Options = shared(reading),
     settings: Options = shared(options.fitting),
@@ -61,6 +63,9 @@ def parts(
     """Find the parts of pictures, spectra or a table of numbers."""
     from dyadica.tasks.parts import check_picture_name
 
+    if dry_run:
+        show_reading(sources, "numbers", finding, show)
+        return
     targets = [path for path in (picture, factors, weights, save.model) if path]
     if len({path.resolve() for path in targets}) < len(targets):
         raise InputError("Each output needs a file of its own.")

@@ -8,6 +8,7 @@ from typer import Argument, Option
 import dyadica
 from dyadica.cli import options, results
 from dyadica.cli.application import command, shared
+from dyadica.cli.dry_run import DryRun, show_reading
 from dyadica.cli.options import Count, ModelPath, Options, Sources
 from dyadica.cli.results import Output, Results
 from dyadica.messages import InputError
@@ -24,6 +25,7 @@ def train(
     k: Annotated[int | None, Option("-k", help="The number of factors, for a named model.")] = None,
     titles: Titles = None,
     memory: options.Memory = None,
+    dry_run: DryRun = False,
     save: Results = shared(results.saving),
     finding: Options = shared(options.event_columns),
     settings: Options = shared(options.fitting),
@@ -31,6 +33,9 @@ def train(
     show: Output = shared(results.printing),
 ) -> None:
     """Learn a recommender from purchases, ratings or baskets."""
+    if dry_run:
+        show_reading(sources, "interactions", finding | {"memory": memory}, show)
+        return
     save.protect(titles, *sources)
     task = dyadica.Recommender(model, **settings | options.given(n_components=k))
     save(task.fit(sources, titles=titles, memory=memory, **finding))
@@ -127,16 +132,18 @@ def predict(
     item_col: Annotated[str | None, options.column("items")] = None,
     encoding: options.Encoding = None,
     header: options.Header = None,
+    dry_run: DryRun = False,
     _: None = shared(options.threading),
     show: Output = shared(results.exporting),
 ) -> None:
     """Predict the rating of each pair of a user and an item."""
     from dyadica.io.interactions.events import read_pairs
 
+    finding = options.given(user_col=user_col, item_col=item_col, encoding=encoding, header=header)
+    if dry_run:
+        show_reading([pairs], "pairs", finding, show)
+        return
     show.protect(model, pairs)
     task = results.opened(model, dyadica.Recommender)
-    table = read_pairs(
-        pairs,
-        **options.given(user_col=user_col, item_col=item_col, encoding=encoding, header=header),
-    )
+    table = read_pairs(pairs, **finding)
     show(task.predict(table["user"], table["item"]))

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from dyadica.cli import options, results
 from dyadica.cli.application import command, shared
+from dyadica.cli.dry_run import DryRun, show_reading
 from dyadica.cli.options import Count, ModelPath, Options
 from dyadica.cli.results import Output
 from dyadica.messages import InputError
@@ -45,6 +46,7 @@ def search(
     n: Count = 10,
     by: Annotated[By, Option(help="What to compare documents by.")] = "blend",
     explain: Annotated[bool, Option(help="List the words and topics in common.")] = True,
+    dry_run: DryRun = False,
     comparing: Options = shared(comparison),
     finding: Options = shared(options.document_columns),
     _: None = shared(options.threading),
@@ -54,7 +56,10 @@ def search(
     if bool(text) + bool(like) + bool(file) + everything != 1:
         raise InputError("Give one of TEXT, --like, --file and --all.")
     if not file:
-        options.refuse(finding, "without --file")
+        options.refuse(finding | options.given(dry_run=dry_run or None), "without --file")
+    elif dry_run:
+        show_reading(file, "queries", finding, show)
+        return
     show.protect(model, *(file or ()))
     task = results.opened_documents(model)
     ids = task.corpus.ids if everything else like or None
@@ -82,10 +87,14 @@ def label(
     label_col: Annotated[str | None, options.column("labels")] = None,
     encoding: options.Encoding = None,
     header: options.Header = None,
+    dry_run: DryRun = False,
     _: None = shared(options.threading),
     show: Output = shared(results.exporting),
 ) -> None:
     """Label every document from a few labelled ones."""
     show.protect(model, examples)
     finding = options.given(id_col=id_col, label_col=label_col, encoding=encoding, header=header)
+    if dry_run:
+        show_reading([examples], "labels", finding, show)
+        return
     show(results.opened_documents(model).label(examples, **finding))

@@ -14,7 +14,7 @@ from dyadica.io.formats import matrices
 from dyadica.io.options import Options
 from dyadica.io.sources import Skipped
 from dyadica.io.tabular import frames, tables
-from dyadica.messages import InputError, check_choice, check_integer, say
+from dyadica.messages import InputError, check_choice, check_integer, listing, say
 
 LAYOUTS = ("images", "cube", "table")
 TELLING_NAMES = {"images": "images", "pictures": "images", "faces": "images", "cube": "cube"}
@@ -43,7 +43,7 @@ class ArrayOptions(Options):
     id_col: str | None = None
     encoding: str = "utf-8"
     header: bool | None = None
-    columns: Sequence[str] | None = None  # of a table: those that hold its numbers
+    columns: Sequence[str] | None = None  # of a table: measures, even if they look like ids
 
 
 def _size(size: Any) -> pictures.Size | None:
@@ -104,18 +104,28 @@ def _from_table(table: pl.DataFrame, options: ArrayOptions, keep_type: bool) -> 
     return Samples(matrix, "table", (), ids, names)
 
 
+def _holds_numbers(path: Path) -> bool:
+    return tables.is_table(path) or matrices.is_matrix(path)
+
+
 def _from_files(paths: list[Path], options: ArrayOptions) -> Samples:
     skipped = Skipped()
     found = sources.gather(paths, [pictures.is_picture], skipped)
     if not found:
-        raise InputError(f"There are no pictures in {paths[0]}. Name an array or table itself.")
+        skipped = Skipped()
+        found = sources.gather(paths, [_holds_numbers], skipped)
+        skipped.report()
+    if not found:
+        raise InputError(f"There are no pictures, and no array or table, in {paths[0]}.")
     if any(map(pictures.is_picture, found)):
         if options.layout not in (None, "images"):
             raise InputError(f"Picture files cannot be read as a {options.layout}.")
         names, stack = pictures.read_pictures(found, _size(options.size), options.colour, skipped)
         return replace(_from_array(stack, "images"), ids=pl.Series("id", names))
     if len(found) > 1:
-        raise InputError("Name one array or table, or any number of pictures.")
+        raise InputError(
+            f"Name one array or table, or any number of pictures; got {listing(map(str, found), 5)}."
+        )
     (path,) = found
     if matrices.is_matrix(path):
         return _from_matrix_file(path, options)

@@ -105,7 +105,7 @@ def read_measures(
 ) -> tuple[np.ndarray, pl.Series | None, list[str]]:
     """The matrix, its rows' ids if they have any, and its columns' names.
 
-    The `wanted` columns hold numbers whatever they look like, and no others are read.
+    The `wanted` columns hold numbers whatever they look like.
     """
     if table.is_empty():
         raise InputError("The table has no rows.")
@@ -128,8 +128,6 @@ def read_measures(
         say("columns_no_measures", names=left)
     unread = {name, *worded, *coded, *repeats}
     names = [other for other in table.columns if other not in unread]
-    if wanted is not None and measures <= set(map(columns.plain, names)):
-        names = [other for other in names if columns.plain(other) in measures]
     if not names:
         raise InputError(f"The table has no column of numbers among {listing(table.columns, 8)}.")
     matrix = grids.as_array(table, names)

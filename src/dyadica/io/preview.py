@@ -8,13 +8,15 @@ import polars as pl
 from dyadica.io.arrays import read_samples
 from dyadica.io.documents.corpus import descriptions, split_options
 from dyadica.io.documents.finding import read_documents
-from dyadica.io.documents.queries import read_labels
+from dyadica.io.documents.pieces import document_pieces, documents_of, ids_by_piece
+from dyadica.io.documents.queries import read_labels, read_queries
 from dyadica.io.graphs import read_edges
 from dyadica.io.interactions.events import read_events, read_pairs
 from dyadica.io.interactions.options import EventOptions
 from dyadica.io.interactions.resent import NUMBERED
 from dyadica.io.tabular.dates import parse_dates
 from dyadica.io.tabular.ids import uncoded
+from dyadica.io.tabular.pieces import memory_budget
 from dyadica.messages import InputError, Notes, check_choice, recording, say
 
 SHOWN_COLUMNS = 6
@@ -26,6 +28,7 @@ class Preview(NamedTuple):
     notes: Notes  # what reading chose and left out
 
 
+Memory = int | str | None
 Described = tuple[pl.DataFrame, dict[str, int]]
 
 
@@ -40,8 +43,16 @@ def _with_moments(rows: pl.DataFrame, whole: pl.DataFrame, form: str | None) -> 
         return rows
 
 
-def _documents(source: Any, n: int, date_format: str | None = None, **options: Any) -> Described:
-    table = read_documents(source, split_options(options)[0])
+def _documents(
+    source: Any, n: int, date_format: str | None = None, memory: Memory = None, **options: Any
+) -> Described:
+    finding = split_options(options)[0]
+    if memory is not None:
+        parts, finding = document_pieces(source, finding, "cpu", memory_budget(memory))
+        ids = ids_by_piece(parts, finding, "cpu")
+        first = documents_of(parts[0], finding).with_columns(ids[0])
+        return descriptions(first.head(n)), {"documents": sum(map(len, ids))}
+    table = read_documents(source, finding)
     text = table["text"]
     lengths = text.str.strip_chars().str.len_bytes() if text.dtype == pl.String else text.list.len()
     sizes = {"documents": len(table), "empty documents": int((lengths.fill_null(0) == 0).sum())}
@@ -50,11 +61,21 @@ def _documents(source: Any, n: int, date_format: str | None = None, **options: A
     return _with_moments(descriptions(table.head(n)), table, date_format), sizes
 
 
-def _interactions(source: Any, n: int, date_format: str | None = None, **options: Any) -> Described:
-    events = read_events(source, EventOptions(**options)).drop("batch", NUMBERED, strict=False)
-    roles = [role for role in ("user", "item", "order") if role in events]
-    sizes = {"events": len(events)} | {f"{r}s": events[r].drop_nulls().n_unique() for r in roles}
-    rows = uncoded(events.head(n)).select("user", "item", pl.exclude("user", "item"))
+def _interactions(
+    source: Any, n: int, date_format: str | None = None, memory: Memory = None, **options: Any
+) -> Described:
+    if memory is None:
+        events = read_events(source, EventOptions(**options))
+        roles = [role for role in ("user", "item", "order") if role in events]
+        sizes = {"events": len(events)}
+        sizes |= {f"{role}s": events[role].drop_nulls().n_unique() for role in roles}
+    else:
+        from dyadica.io.interactions.streamed import first_events
+
+        events, total, items = first_events(source, EventOptions(**options), memory_budget(memory))
+        sizes = {"events": total, "items": items}
+    rows = uncoded(events.head(n))
+    rows = rows.select("user", "item", pl.exclude("user", "item", "batch", NUMBERED))
     return _with_moments(rows, events, date_format), sizes
 
 
@@ -85,6 +106,11 @@ def _pairs(source: Any, n: int, **options: Any) -> Described:
     return pairs.head(n), {"pairs": len(pairs)}
 
 
+def _queries(source: Any, n: int, **options: Any) -> Described:
+    names, texts = read_queries(None, source, options)
+    return descriptions(pl.DataFrame({"id": names, "text": texts}).head(n)), {"queries": len(names)}
+
+
 def _labels(source: Any, n: int, **options: Any) -> Described:
     examples = read_labels(source, **options)
     return examples.head(n), {"examples": len(examples), "labels": examples["label"].n_unique()}
@@ -96,6 +122,7 @@ READERS: dict[str, Any] = {
     "graph": _graph,
     "numbers": _numbers,
     "pairs": _pairs,
+    "queries": _queries,
     "labels": _labels,
 }
 
@@ -106,10 +133,10 @@ def preview(source: Any, kind: str, n: int = 5, **options: Any) -> Preview:
     Parameters
     ----------
     source : whatever the task's `fit` takes.
-    kind : "documents", "interactions", "graph" or "numbers"; or "pairs" to predict ratings for, or
-        "labels" of examples.
+    kind : "documents", "interactions", "graph" or "numbers"; or "pairs" to predict ratings for,
+        "queries" to search by, or "labels" of examples.
     n : how many rows to show.
-    **options : those of the task's `fit` that say how to read.
+    **options : those of the task's `fit` that say how to read, and `memory`.
 
     Returns
     -------

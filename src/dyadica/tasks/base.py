@@ -26,7 +26,7 @@ from dyadica.models.fitting import MAX_SEED
 from dyadica.schema import Component, Value, public
 from dyadica.store import model_file
 from dyadica.store.components import Flattened
-from dyadica.tasks.origin import Origin, without_device
+from dyadica.tasks.origin import Origin, is_lasting, without_device
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -115,7 +115,7 @@ class Task:
     ) -> Iterator[Origin]:
         """The origin of the fit or update that runs within, whose notes grow as that goes."""
         check_not_forked()
-        columns = {name: value for name, value in options.items() if name.endswith("_col")}
+        columns = {name: value for name, value in options.items() if is_lasting(name)}
         with recording() as notes:
             if earlier is not None:
                 notes += earlier.notes or []

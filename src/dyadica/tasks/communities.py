@@ -91,7 +91,8 @@ class Communities(Task):
     def fit(self, source: Any, **options: Any) -> Self:
         """Fit to an edge list: files, a frame, or a list of pairs or of triples with a weight.
 
-        The options are `source_col`, `target_col`, `weight_col`, `encoding` and `header`.
+        The options are `source_col`, `target_col`, `weight_col`, `layout` ("table" or "matrix"),
+        `encoding` and `header`.
         """
         with self._recording(source, options) as origin:
             graph = graph_of(read_edges(source, **options))

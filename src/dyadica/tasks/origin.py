@@ -18,6 +18,11 @@ def names_a_place(settings: Settings) -> bool:
     return bool(settings.keys() & {"device", "client"})
 
 
+def is_lasting(option: str) -> bool:
+    """Whether an option of reading says what cells mean, and so holds for later files too."""
+    return option.endswith("_col") or option == "unrated"
+
+
 def settings_text(settings: Mapping[str, object]) -> str:
     return ", ".join(f"{name}={value}" for name, value in settings.items() if value is not None)
 
@@ -32,5 +37,5 @@ class Origin(Component):
 
     def is_consistent(self, sizes: Sizes) -> bool:
         worded = all(str(note) is not None for note in self.notes or ())
-        columns = all(name.endswith("_col") for name in self.column_options)
+        columns = all(map(is_lasting, self.column_options))
         return worded and columns and not names_a_place(self.settings)

@@ -324,6 +324,8 @@ class Parts(Task):
         known: dict[str, Any] = {"layout": self.layout}
         if self.layout == "images":
             known |= {"size": state.shape[1::-1], "colour": len(state.shape) == 3}
+        if state.names is not None:
+            known["columns"] = state.column_names.to_list()
         samples = self._aligned(read_samples(source, **known | options))
         fit, solver = state.fit.for_solver(), state.fit.solver(state.k)
         _check_cells(samples, solver)

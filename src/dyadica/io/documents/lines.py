@@ -63,10 +63,12 @@ def layout_of(text: str, path: Path, options: DocumentOptions) -> str:
         return "table"
     opening = delimited.prepare(text[: 2 * delimited.SAMPLE_CHARACTERS])
     shape = delimited.sniff(opening, options.table_options.names, spaces=False)
-    named = shape.named and (shape.width == 1 or shape.agreement > 0.9)
     objection = _objection_to_lines(opening)
-    # A comma after the date does not make a table of a chat log.
-    is_table = named or (_are_cells(opening, shape) and (not objection or shape.separator != ","))
+    if shape.width == 1:
+        is_table = shape.named and not objection
+    else:  # a comma after the date does not make a table of a chat log
+        is_even = _are_cells(opening, shape) and (not objection or shape.separator != ",")
+        is_table = is_even or (shape.named and shape.agreement > 0.9)
     proposals = [
         Reading(
             "table",

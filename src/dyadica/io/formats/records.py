@@ -129,10 +129,10 @@ def _from_object(data: bytes, path: Path) -> pl.DataFrame:
     values = list(whole.values())
     if all(isinstance(value, dict) for value in values):
         return _from_mappings(whole)
-    if all(isinstance(value, list) for value in values) and len(set(map(len, values))) == 1:
-        if _are_names(whole) or len(values) <= len(values[0]):
-            rows = [dict(zip(whole, row, strict=True)) for row in zip(*values, strict=True)]
-            return _from_records(rows)
+    lengths = {len(value) if isinstance(value, list) else 0 for value in values}
+    if len(lengths) == 1 and min(lengths) >= (1 if _are_names(whole) else len(values)):  # columns
+        rows = [dict(zip(whole, row, strict=True)) for row in zip(*values, strict=True)]
+        return _from_records(rows)
     if len(set(map(type, values)) - {type(None)}) == 1:  # a text, or a list, under each id
         return _with_keys(_from_records([{"text": value} for value in values]), whole)
     return pl.read_json(data)

@@ -229,13 +229,17 @@ def read_events(
         events = _from_files(paths, options, first_basket or 1)
     else:
         events = _from_memory(source, options, first_basket or 0)
-    if (events := complete(events, options.unrated))["user"].is_null().all():
+    events = complete(events, options.unrated)
+    if events["user"].is_null().all():
         raise InputError(NO_EVENTS)
     return events
 
 
 def complete(events: pl.DataFrame, unrated: float | None = None) -> pl.DataFrame:
-    """The rows that have an item, a value, and a user or a guest's order."""
+    """The rows that have an item, a value, and a user or a guest's order.
+
+    A rating of `unrated` becomes null.
+    """
     events = _with_defaults(events)
     for role in ("user", "item", "rating", "count"):
         if role not in events or not events[role].has_nulls():
@@ -246,7 +250,13 @@ def complete(events: pl.DataFrame, unrated: float | None = None) -> pl.DataFrame
         if blank.any():
             say("rows_incomplete", rows=blank.sum(), role=role)
             events = events.filter(~blank)
-    return events
+    if unrated is None:
+        return events
+    if "rating" not in events:
+        raise InputError("unrated names a rating, and the source has no ratings.")
+    marked = events["rating"] == unrated
+    say("seen_not_rated", rows=marked.sum(), value=unrated)
+    return events.with_columns(events["rating"].set(marked, None))
 
 
 def read_pairs(source: Any, **options: Any) -> pl.DataFrame:

@@ -9,8 +9,9 @@ import polars as pl
 
 from dyadica.engine.matrix import Sparse, extremes
 from dyadica.io.forks import check_not_forked
-from dyadica.io.interactions.events import NO_EVENTS, EventOptions, read_events
+from dyadica.io.interactions.events import NO_EVENTS, read_events
 from dyadica.io.interactions.log import EventLog
+from dyadica.io.interactions.options import EventOptions
 from dyadica.io.interactions.resent import without_resent
 from dyadica.io.tabular.dates import MOMENT, parse_dates
 from dyadica.messages import (
@@ -40,6 +41,7 @@ class Interactions(Component):
     scale: Scale | None = None  # of all the ratings, if these are only some
     log: EventLog | None = None  # the events that were merged
     buyers: np.ndarray | None = None  # each basket's user, or -1 for a guest
+    unrated: Sparse | None = None  # users x items that were seen, and not rated
 
     @property
     def users(self) -> list[Any]:
@@ -145,6 +147,13 @@ def _baskets(log: EventLog) -> tuple[Sparse, np.ndarray]:
     return _from_cells(np.sort(rows * shape[1] + placed["item"].to_numpy()), 1, shape), buyers
 
 
+def _unrated(log: EventLog) -> Sparse:
+    seen = log.events.filter(pl.col("rating").is_null())
+    shape = len(log.user_ids), len(log.item_ids)
+    cells = seen["user"].to_numpy().astype(np.int64) * shape[1] + seen["item"].to_numpy()
+    return _from_cells(np.unique(cells), 1, shape)
+
+
 def check_some(entries: int) -> None:
     if entries == 0:
         raise InputError("No purchases remain: every count comes to zero or less.")
@@ -164,6 +173,10 @@ def merge(log: EventLog) -> Interactions:
     if guests := log.events["user"].null_count():
         say("guests_orders", rows=guests)
         known = replace(log, events=log.events.drop_nulls("user"))
+    unrated = None
+    if rated and known.events["rating"].has_nulls():
+        unrated = _unrated(known)
+        known = replace(known, events=known.events.drop_nulls("rating"))
     events = known.events
     values = events["rating" if rated else "count"].to_numpy()
     written = np.multiply(events["user"].to_numpy(), width, dtype=np.int64)
@@ -199,6 +212,7 @@ def merge(log: EventLog) -> Interactions:
         log.date_format,
         log=log,
         buyers=buyers,
+        unrated=unrated,
     )
 
 
@@ -229,13 +243,15 @@ def read_interactions(
 
     Parameters
     ----------
-    source : a path, glob or folder (or a list of paths), a frame, a list of (user, item) or
-        (user, item, rating) tuples, or a SciPy matrix of counts.
+    source : a path, glob, folder or .zip file (or a list of paths), a frame, a list of baskets, a
+        list of (user, item) or (user, item, rating) tuples, or a SciPy matrix of counts.
     user_col, item_col, rating_col, count_col, order_col, date_col, title_col : a column's name or
-        its place from 1, or "none". By default they are found by name.
+        its place from 1, or "none". By default they are found by name and by their cells.
     layout : "table" has a row an event; "lists" a user and their items a line; "baskets" a basket
-        a line; "grid" a row a user and a column an item, blank where unknown. By default, judged
-        from the file.
+        a line, side by side or in one cell; "grid" a row a user and a column an item, blank where
+        unknown, or 0 if most cells are. By default, judged from the cells.
+    unrated : the rating, such as -1, that stands for "seen, not rated". Such an item is not
+        recommended to that user again, and has no other effect.
     encoding, header : as for `read_corpus`.
     date_format : a strftime pattern, for dates that do not settle whether day or month is first.
     """

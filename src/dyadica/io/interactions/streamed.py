@@ -220,7 +220,10 @@ def _join(read: _Reader, items: int, date_format: str | None, parts: list[pl.Dat
             log, events=resent.without_repeated_events(log.events, log.moments_if_readable)
         )
     with silenced():
-        return Group(rows["group"][0], replace(merge(log), times=None))
+        data = replace(merge(log), times=None)
+    if read.options.unrated is not None and data.unrated is None:  # as other groups may have some
+        data = replace(data, unrated=data.values.where(np.zeros(len(data), bool)))
+    return Group(rows["group"][0], data)
 
 
 def _sizes(group: Group) -> tuple[int, int, int, int]:
@@ -295,6 +298,13 @@ class StreamedInteractions:
 
     def __len__(self) -> int:
         return self._entries
+
+
+def first_events(source: Any, options: EventOptions, budget: int) -> tuple[pl.DataFrame, int, int]:
+    """The events of the first piece, and how many events and items there are in all."""
+    parts = pieces.pieces_of(source, options.table_options, "cpu", budget)
+    agreed = _agree(_reader(parts, options, "cpu"), parts, "cpu", budget)
+    return agreed.read.events(parts[0]), agreed.events, len(agreed.items)
 
 
 @contextmanager

@@ -82,9 +82,11 @@ def first_table_row(rows: Sequence[Row], given: Sequence[str]) -> tuple[int, boo
             return place, True
         if _groups_the_names(rows[place : place + 3]):
             return place + 1, True
+        if _numbers_the_columns(row, rows[place + 1 :]):
+            return place, True
         if filled[place] < usual:
             continue
-        if (known and not numbers) or _numbers_the_columns(row, rows[place + 1 :]):
+        if known and not numbers:
             return place, True
         if place < len(rows) - 1 and known_names(rows[place + 1][:JUDGED_COLUMNS], given) < 2:
             break

@@ -11,7 +11,9 @@ import polars as pl
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.weighting import column_counts
 from dyadica.io.documents import corpus as reader
-from dyadica.io.documents.corpus import Corpus, DocumentOptions
+from dyadica.io.documents.corpus import Corpus
+from dyadica.io.documents.finding import check_distinct, read_documents
+from dyadica.io.documents.options import DocumentOptions
 from dyadica.messages import InputError, counted, say
 from dyadica.models.topics.topic_quality import filler_words
 from dyadica.text.findings import SHOWN_EXAMPLES
@@ -91,7 +93,7 @@ def read_counted(
     """New documents' ids, and their counts of a model's terms."""
     if isinstance(source, Corpus):
         return source.documents["id"], count_terms(source, vocabulary)
-    table = reader.read_documents(source, DocumentOptions(**options))
+    table = read_documents(source, DocumentOptions(**options))
     return table["id"], count_terms(table["text"], vocabulary)
 
 
@@ -105,7 +107,7 @@ def read_further(
         wider, counts = counting.extend(vocabulary, source.terms, source.matrix)
         corpus = replace(source, vocabulary=wider, matrix=counts)
     else:
-        table = reader.read_documents(source, DocumentOptions(**options), numbered_from)
+        table = read_documents(source, DocumentOptions(**options), numbered_from)
         corpus = reader.counted_corpus(table, vocabulary.settings, vocabulary)
     reader.note_empty(corpus.matrix)
     return corpus
@@ -129,7 +131,7 @@ def _joined_texts(corpora: tuple[Corpus, Corpus]) -> pl.Series | None:
 def joined(earlier: Corpus, later: Corpus) -> Corpus:
     """In the later one's vocabulary, which extends the earlier one's."""
     table = pl.concat([earlier.documents, later.documents], how="diagonal_relaxed")
-    reader.check_distinct(table["id"])
+    check_distinct(table["id"])
     # Where only terms were kept, they are all the words that there are.
     first, second = (each.words or WordCounts(each.terms, each.matrix) for each in (earlier, later))
     counts = Sparse.stacked([earlier.matrix, later.matrix])

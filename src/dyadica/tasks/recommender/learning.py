@@ -74,6 +74,7 @@ class _UserRows:
             "likes": group.likes,
             "baskets": group.baskets,
             "buyers": group.buyers,
+            "unrated": group.unrated,
             "W": self.ranker.embed(strengths(group.taken), self.learned),
             **({} if self.ratings is None else self.ratings.of_users(group)),
         }
@@ -105,7 +106,7 @@ def learn(
         ratings = _Ratings(rater, fit, BiasSolver(device=device).fit(data.values))
 
     rows_of = _UserRows(ranker, learned, ratings)
-    rows: dict[str, Any] = dict.fromkeys(("likes", "baskets", "buyers"))
+    rows: dict[str, Any] = dict.fromkeys(("likes", "baskets", "buyers", "unrated"))
     rows |= (
         rows_of(data)
         if isinstance(data, Interactions)

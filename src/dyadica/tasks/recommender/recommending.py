@@ -71,6 +71,6 @@ class Recommendations:
         step = max(1, BATCH_RECOMMENDATIONS // min(self.lister.n, self.state.n_items))
         for first in range(0, max(len(rows), 1), step):
             batch = rows[first : first + step]
-            seen = None if self.repeat else histories.values[batch]
+            seen = None if self.repeat else histories.seen(batch)
             listed = self.lister.lists(histories.counts[batch], seen, histories.W[batch])
             yield self._frame(ids.slice(first, step), listed)

@@ -104,6 +104,7 @@ class Histories(Component):
     baskets: Sparse | None = private(Matrix("baskets items", least=0))
     buyers: np.ndarray | None = private(Array("baskets", "int32", least=-1, below="users"))
     W: np.ndarray = private(factors("users k"))
+    unrated: Sparse | None = private(Matrix("users items", least=0))  # seen, and not rated
 
     def declared_by_model(self) -> Mapping[str, schema.Declaration]:
         return {} if self.rated else {"values": Matrix("users items entries", least=1e-10)}
@@ -112,6 +113,14 @@ class Histories(Component):
     def counts(self) -> Sparse:
         """What rankers learn from."""
         return as_counts(self.values, self.likes)
+
+    def seen(self, rows: np.ndarray) -> Sparse:
+        """The items that these users have, with or without a rating."""
+        if self.unrated is None:
+            return self.values[rows]
+        rated = self.values[rows]
+        marks = rated.with_values(np.ones(rated.nnz, np.float32)).to_scipy()
+        return Sparse.from_scipy(marks + self.unrated[rows].to_scipy())
 
 
 class RecommenderState(TaskState):
@@ -227,4 +236,5 @@ class RecommenderState(TaskState):
             self.date_format,
             log=deferred(lambda: self.log),
             buyers=histories.buyers,
+            unrated=histories.unrated,
         )

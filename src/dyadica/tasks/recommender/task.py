@@ -10,9 +10,10 @@ import polars as pl
 from dyadica import report as reports
 from dyadica.engine.devices import Device
 from dyadica.engine.operations import best_of
-from dyadica.io.interactions.events import EventOptions, read_events
+from dyadica.io.interactions.events import read_events
 from dyadica.io.interactions.log import titles_for
 from dyadica.io.interactions.matrix import Interactions, extended, read_interactions
+from dyadica.io.interactions.options import EventOptions
 from dyadica.io.interactions.titles import read_titles
 from dyadica.io.tabular.ids import places
 from dyadica.io.tabular.pieces import is_streamed

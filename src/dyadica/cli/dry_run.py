@@ -1,0 +1,32 @@
+"""--dry-run: how a command would read its source."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+import dyadica
+from dyadica.cli.options import Options
+from dyadica.cli.results import Output
+from dyadica.messages import log
+
+if TYPE_CHECKING:
+    from dyadica.tasks.base import Task
+
+DryRun = Annotated[bool, Option("--dry-run", help="Show how the source would be read, and stop.")]
+READS = {"recommender": "interactions", "communities": "graph", "parts": "numbers"}
+
+
+def show_reading(sources: Sequence[Path], kind: str, options: Options, show: Output) -> None:
+    """The rows are printed, whatever file -o names."""
+    found = dyadica.preview(list(sources), kind, **options)
+    sizes = ", ".join(f"{name}: {size:,}" for name, size in found.sizes.items())
+    log.info(f"Dry run. Found {sizes}. The first rows, as they are read:")
+    Output("table" if show.path else show.form)(found.rows)
+
+
+def show_reading_for(task: "Task", sources: Sequence[Path], options: Options, show: Output) -> None:
+    """A fitted model reads the columns that its fit was told to read."""
+    options = task.state.origin.column_options | options
+    show_reading(sources, READS.get(task.kind, "documents"), options, show)
