@@ -39,7 +39,29 @@ TABLES = [
     'id,title,text,label\n1,Fox,"red fox,\nquick",a\n2,Hen,slow hen,b\n',
     '{"id": 1, "text": "red fox", "user": 1, "item": "a", "rating": 2}\n{"id": 2, "text": "hen", "user": 2, "item": "b", "rating": 3}\n',
     "source,target,weight\na,b,1\nb,c,2\nc,a,1\nc,d,1\n",
+    "milk,eggs,tea,\ntea,,,\neggs,tea,,\njam,tea,milk,eggs\n" * 3,
+    "order_id,date,items\n" + "".join(f'{n},2024-03-0{n},"tea, eggs"\n' for n in range(1, 9)),
+    "id,item1,item2,item3\n1,tea,jam,\n2,jam,,\n3,eggs,tea,jam\n",
+    "tea,jam,eggs,milk,ink,oil\n" + "1,0,0,1,0,0\n0,1,0,0,0,1\n0,0,1,1,0,0\n" * 4,
+    ",a,b,c\na,0,1,2\nb,1,0,0\nc,2,0,0\n",
+    "x\ty\ng1\t1\t2\ng2\t3\t4\ng3\t0\t1\n",
+    "site,depth,day\n,m,when\n"
+    + "".join(f"s{n},{n}.5,Fri Mar 0{n} 23:30:00 +0000 2024\n" for n in range(1, 9)),
+    "doc,word,n\n1,fox,2\n1,hen,1\n2,fox,3\n",
+    "".join(f"{20 * n} {n % 4} {n % 3 + 1} {n % 5}\n" for n in range(14)),
+    "".join(f"1/3/24, 9:{n:02} - Ann: red fox\n" for n in range(12)),
+    "a b {'weight': 2}\nb c {}\n",
+    '["red fox", "slow hen"]',
+    '{"id": {"0": 1, "1": 2}, "text": {"0": "red fox", "1": "hen"}}',
+    '{"columns": ["user", "item"], "index": [0, 1], "data": [[1, "a"], [2, "b"]]}',
+    '{"n": 2, "data": [{"post": {"id": 1, "text": "fox", "to": [1]}}, {"post": {"id": 2}}]}',
+    '{"ann": ["tea", "jam"], "bob": ["tea"]}',
 ]
+OTHER_FORMATS = {
+    "a.gml": 'graph [ node [ id 1 label "a" ] node [ id 2 ] edge [ source 1 target 2 value 3 ] ]',
+    "a.net": '*Vertices 3\n1 "a"\n2 "b"\n*Edges\n1 2 1\n2 3\n',
+    "a.mtx": "%%MatrixMarket matrix coordinate integer general\n3 3 2\n1 2 4\n3 1 1\n",
+}
 PIECES = [
     *',;\t|" \n\r{}[]:-.0é\0',
     "::",
@@ -66,9 +88,8 @@ PIECES = [
 VALUES = [None, -1, 0, 1, 0.5, "", "als", "nmf", [], {}, [1], True]
 
 
-def mutated_text(draw):
-    text = draw.choice(TABLES)
-    for _ in range(draw.randint(1, 5)):
+def mutated_text(draw, text):
+    for _ in range(draw.randint(0, 5)):
         at, other = draw.randrange(len(text) + 1), draw.randrange(len(text) + 1)
         piece = draw.choice([draw.choice(PIECES), "", text[other : other + draw.randint(1, 30)]])
         text = text[:at] + piece + text[at + draw.choice([0, 0, 1, 3, 8, 60]) :]
@@ -81,9 +102,19 @@ def _streamed(path):
     assert found.equals(dy.read_interactions(path).events())
 
 
+def _is_csv(path):
+    try:
+        return pl.read_csv(path, ignore_errors=True).width > 0
+    except pl.exceptions.PolarsError:
+        return False
+
+
 def try_table(draw, folder):
-    path = folder / draw.choice(["a.csv", "a.csv", "a.txt"])
-    path.write_text(text := mutated_text(draw))
+    name = draw.choice(["a.csv", "a.csv", "a.txt"] * 3 + [*OTHER_FORMATS])
+    text = mutated_text(draw, OTHER_FORMATS.get(name) or draw.choice(TABLES))
+    (path := folder / name).write_text(text)
+    layout = draw.choice(["table", "lists", "baskets", "grid", "counts", "matrix"])
+    kind = draw.choice(["documents", "interactions", "graph", "numbers"])
     reader = draw.choice(
         [
             lambda p: dy.read_interactions(p).moments,
@@ -95,6 +126,9 @@ def try_table(draw, folder):
             read_pairs,
             read_titles,
             _streamed,
+            lambda p: dy.preview(p, kind),
+            lambda p: dy.preview(p, kind, layout=layout),
+            lambda p: dy.preview(pl.read_csv(p, ignore_errors=True) if _is_csv(p) else p, kind),
         ]
     )
     return repr(text), lambda: reader(path)

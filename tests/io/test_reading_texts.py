@@ -175,7 +175,7 @@ def test_a_list_of_strings_is_text_if_asked_though_such_files_exist(saved, monke
     [dy.read_corpus, dy.read_interactions, read_samples, read_edges, read_labels, read_pairs],
 )
 def test_an_unknown_option_is_named(read):
-    with pytest.raises(dy.InputError, match="option encodign does not apply.*mean encoding"):
+    with pytest.raises(dy.InputError, match=r"option encodign does not apply.*mean encoding"):
         read([("a", "b")], encodign="utf-8")
 
 
@@ -224,7 +224,7 @@ def test_counts_in_files_fit_and_apply_as_their_texts_do(saved, tmp_path, cli):
 
 def test_counts_without_terms_keep_every_column_and_weights_are_refused():
     assert len(dy.read_corpus(BAGS, max_df=1.0).terms) == len(TERMS)
-    with pytest.raises(dy.InputError, match="whole numbers.*dyadica parts"):
+    with pytest.raises(dy.InputError, match=r"whole numbers.*dyadica parts"):
         dy.read_corpus(COUNTS / 7, terms=TERMS)
     with pytest.raises(dy.InputError, match="does not fit 2 terms"):
         dy.read_corpus(COUNTS, terms=["a", "b"])

@@ -123,14 +123,13 @@ def _from_files(paths: list[Path], options: ArrayOptions) -> Samples:
         names, stack = pictures.read_pictures(found, _size(options.size), options.colour, skipped)
         return replace(_from_array(stack, "images"), ids=pl.Series("id", names))
     if len(found) > 1:
-        raise InputError(
-            f"Name one array or table, or any number of pictures; got {listing(map(str, found), 5)}."
-        )
+        named = listing(map(str, found), 5)
+        raise InputError(f"Name one array or table, or any number of pictures; got {named}.")
     (path,) = found
     if matrices.is_matrix(path):
         return _from_matrix_file(path, options)
-    named = [str(options.id_col)] if options.id_col else []
-    table_options = tables.TableOptions(options.encoding, options.header, named, spaces=True)
+    names = [str(options.id_col)] if options.id_col else []
+    table_options = tables.TableOptions(options.encoding, options.header, names, spaces=True)
     return _from_table(tables.read_table(path, table_options), options, keep_type=False)
 
 

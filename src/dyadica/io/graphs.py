@@ -88,7 +88,7 @@ def _from_network(graph: Any, options: EdgeOptions, keep_type: bool) -> pl.DataF
     )
     edges = list(graph.edges(data=True))
     attributes = sorted({str(key) for *_, data in edges for key in data})
-    named = (name for name in attributes if columns.is_named_for("weight", name))
+    named = (name for name in attributes if columns.is_named_for(name, "weight"))
     weight = max(named, key=lambda name: name == "weight", default=None)
     if options.weight_col is not None:
         weight = columns.given_column(attributes, "weight", options.weight_col)
@@ -162,7 +162,7 @@ def _nameless_ends(sample: Sample) -> Roles:
                 Reading(("2", "3"), "column 1 numbers the edges", "--source-col 2 --target-col 3"),
             ]
     problem = "Cannot tell which columns hold the ends of the edges."
-    chosen = readings.settle(proposals, sample.first_rows, lambda _: problem) or first
+    chosen = readings.settle(proposals, sample, lambda _: problem) or first
     return dict(zip(("source", "target"), chosen.choice, strict=True))
 
 

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from math import isnan
 
 import numpy as np
 import polars as pl
 
 from dyadica.io.tabular import columns, grids, readings
-from dyadica.io.tabular.contents import LEAST_EVIDENCE, Sample
+from dyadica.io.tabular.contents import LEAST_EVIDENCE, Sample, stacked
 from dyadica.io.tabular.readings import Objection, Reading
 from dyadica.messages import InputError, listing, say
 
@@ -21,27 +22,37 @@ def _is_named_date(name: str) -> bool:
     return bool(telling) or bare in ("date", "datetime", "timestamp")
 
 
-def _is_no_measure(sample: Sample, name: str) -> bool:
-    """Whether a column of numbers identifies, counts or times the rows."""
-    if columns.ends_with_id(name):
-        return True
+def _opens_the_rows(sample: Sample, name: str) -> bool:
+    """Whether the numbers of a first column identify, count or time the rows."""
     column = sample[name]
-    if name != sample.names[0]:
-        # Further on, only the plainest signs: a measure may well grow from row to row.
-        counts_rows = (
-            column.numbers_rows
-            and column.numbers[-1] - column.numbers[0] == len(column.numbers) - 1
-        )
-        return counts_rows or (
-            column.is_time and column.never_falls and bool(re.search("(?i)time|^ts$", name))
-        )
-    if column.numbers_rows or column.rises_evenly or (column.is_time and column.never_falls):
+    if name == "column 1" or column.numbers_rows or column.rises_evenly:
         return True
-    if columns.is_named_for("date", name) and column.never_falls:
+    if column.never_falls and (column.is_time or columns.is_named_for(name, "date")):
         return True
-    named = any(columns.is_named_for(role, name) for role in ("user", "item", "order"))
-    is_code = column.is_whole and len(column.cells) >= LEAST_EVIDENCE and column.variety == 1
-    return name == "column 1" or (is_code and (named or columns.plain(name) in ID_NAMES))
+    named = columns.is_named_for(name, "user", "item", "order") or columns.plain(name) in ID_NAMES
+    return named and column.is_whole and len(column.cells) >= LEAST_EVIDENCE and column.variety == 1
+
+
+def _counts_or_times(sample: Sample, name: str, opening: np.ndarray) -> bool:
+    """Further on, only the plainest signs will do: a measure may well grow from row to row."""
+    if (np.diff(opening) == 1).all():
+        return sample[name].numbers_rows and sample[name].rises_evenly
+    is_named = re.search("(?i)time|^ts$", name) is not None
+    return is_named and sample[name].is_time and sample[name].never_falls
+
+
+def _no_measures(sample: Sample, names: list[str]) -> list[str]:
+    if not names:
+        return []
+    cells = stacked(sample.head(LEAST_EVIDENCE)[:, names]).cast(pl.Float64, strict=False)
+    openings = cells.to_numpy().reshape(len(names), -1)
+
+    def is_none(name: str, opening: np.ndarray) -> bool:
+        if name == sample.names[0]:
+            return columns.ends_with_id(name) or _opens_the_rows(sample, name)
+        return columns.ends_with_id(name) or _counts_or_times(sample, name, opening)
+
+    return [name for name, opening in zip(names, openings, strict=True) if is_none(name, opening)]
 
 
 def _holds_names(sample: Sample, name: str) -> bool:
@@ -51,13 +62,14 @@ def _holds_names(sample: Sample, name: str) -> bool:
 
 def _id_column(sample: Sample, worded: list[str], coded: list[str], keep_type: bool) -> str | None:
     """One that is named like an id; or else a leading code, distinct text, or a frame's index."""
-    # In a frame, a bare index is the last resort.
-    free = [name for name in sample.names if not keep_type or name != "index" or name in worded]
-    # A word such as "file" above counts is a term of a document.
-    named = [n for tier in columns.named_for("id", free) for n in tier]
-    named = [
-        n for n in named if columns.plain(n).endswith("id") or n in worded or sample[n].variety == 1
-    ]
+
+    def is_id(name: str) -> bool:
+        if name in worded or columns.plain(name).endswith("id"):
+            return True
+        # A frame's bare index is the last resort. Above counts, "file" is a word like any other.
+        return not (keep_type and name == "index") and sample[name].variety == 1
+
+    named = list(filter(is_id, sample.named_for("id")))
     likely = [n for n in worded[:100] if n in sample.names[:2] or _holds_names(sample, n)]
     likely.sort(key=lambda name: _is_named_date(name) or sample[name].is_date)
     candidates = [*named, *(name for name in coded if name == sample.names[0]), *likely]
@@ -67,7 +79,7 @@ def _id_column(sample: Sample, worded: list[str], coded: list[str], keep_type: b
         fits = sample[name].filled > 0 and (name in named or sample[name].is_unique)
         objection = None if fits else Objection("has repeats or blanks")
         proposals.append(Reading(name, "", readings.flag("id", name), objection, rank))
-    chosen = readings.settle(proposals, sample.first_rows, lambda _: "")
+    chosen = readings.settle(proposals, sample)
     return chosen.choice if chosen else "index" if "index" in sample.names else None
 
 
@@ -91,13 +103,14 @@ def _is_total(label: str, matrix: np.ndarray) -> bool:
 def _kinds(table: pl.DataFrame, sample: Sample) -> tuple[list[str], list[str]]:
     """The columns of text or dates, and those of numbers that measure nothing."""
     # A column that is partly numbers stays, so that its first bad cell is named.
-    worded = [name for name, share in sample.number_shares.items() if not share >= 0.5]
-    worded = [n for n in worded if sample.number_shares[n] < 0.5 or not sample[n].is_numeric]
-    dated = {name for name in table.columns if _is_named_date(name)}
-    worded = [name for name in table.columns if name in dated.union(worded)] if dated else worded
+    worded = [
+        name
+        for name, share in sample.number_shares.items()
+        if share < 0.5 or _is_named_date(name) or (isnan(share) and not sample[name].is_numeric)
+    ]
     ends = dict.fromkeys([*table.columns[:JUDGED_COLUMNS], *table.columns[-JUDGED_COLUMNS:]])
     numeric = [name for name in ends if name not in worded and name != "index"]
-    return worded, [name for name in numeric if _is_no_measure(sample, name)]
+    return worded, _no_measures(sample, numeric)
 
 
 def read_measures(

@@ -89,7 +89,9 @@ class Communities(Task):
         return self.state.k
 
     def fit(self, source: Any, **options: Any) -> Self:
-        """Fit to an edge list: files, a frame, or a list of pairs or of triples with a weight.
+        """Fit to a table or list of edges, a square adjacency matrix, or a NetworkX graph.
+
+        Files may also be GML, GraphML, GEXF, Pajek, Matrix Market, or NetworkX's lists.
 
         The options are `source_col`, `target_col`, `weight_col`, `layout` ("table" or "matrix"),
         `encoding` and `header`.

@@ -13,7 +13,7 @@ from dyadica.io import files
 from dyadica.io.documents.options import DocumentOptions
 from dyadica.io.formats.matrices import within_memory
 from dyadica.io.tabular import columns, grids, readings
-from dyadica.io.tabular.contents import Sample, stacked
+from dyadica.io.tabular.contents import Sample, share_of, stacked
 from dyadica.io.tabular.ids import places
 from dyadica.io.tabular.readings import Objection, Reading
 from dyadica.messages import InputError, counted, say
@@ -111,37 +111,43 @@ def _id_of_grid(sample: Sample, options: DocumentOptions) -> str | None:
     """The first column or a frame's index. Further on, "id" or "file" is a term like any other."""
     if options.id_col is not None:
         return columns.given_column(sample.names, "id", options.id_col)
-    names = (name for name in (sample.names[0], "index") if name in sample.names)
-    named = (
-        n
-        for n in names
-        if sample.not_numeric([n])
-        or sample[n].numbers_rows
-        or columns.is_named_for("id", n)
-        or columns.ends_with_id(n)
+
+    def names_rows(name: str) -> bool:
+        is_named = columns.is_named_for(name, "id") or columns.ends_with_id(name)
+        is_code = is_named or not sample[name].is_numeric or sample[name].numbers_rows
+        return is_code and sample[name].is_unique
+
+    return next(
+        (n for n in (sample.names[0], "index") if n in sample.names and names_rows(n)), None
     )
-    return next((name for name in named if sample[name].is_unique), None)
 
 
 def as_grid(sample: Sample) -> Reading[str]:
     """A row for each document and a column for each term."""
-    worded = sample.not_numeric(sample.names)
-    numeric = len(sample.names) - len(worded)
-    objection = None
-    if numeric < max(LEAST_TERMS, 3 * len(worded)) or not sample.has_header:
-        objection = Objection("has few named columns of numbers")
-    elif any(
-        sample[name].is_prose
-        for name in worded[:100]
-        if numeric < 100 or not columns.is_named_for("title", name)
-    ):
-        objection = Objection("has a column of text")
-    else:
-        names = [name for name in sample.names[1:200] if name not in worded]
-        values = stacked(sample.head(100)[:, names]).cast(pl.Float64, strict=False).drop_nulls()
-        if (values % 1 != 0).any() or (values < 0).any() or (values == 0).sum() < len(values) / 10:
-            objection = Objection("does not hold counts")
-    return Reading("grid", "the cells count each column's term", "--layout counts", objection)
+
+    def has_few_terms() -> bool:
+        if not sample.has_header or len(sample.names) < LEAST_TERMS:
+            return True
+        worded = len(sample.not_numeric(sample.names))
+        return len(sample.names) - worded < max(LEAST_TERMS, 3 * worded)
+
+    def has_text() -> bool:
+        titles = sample.named_for("title") if len(sample.names) > 100 else []
+        worded = sample.not_numeric(sample.names)[:100]
+        return any(sample[name].is_prose for name in worded if name not in titles)
+
+    def has_other_numbers() -> bool:
+        names = [name for name in sample.names[1:200] if sample.number_shares[name] >= 0.9]
+        values = stacked(sample.head(100)[:, names]).cast(pl.Float64, strict=False)
+        return ((values % 1 != 0) | (values < 0)).any() or share_of(values == 0) < 0.1
+
+    demands = [
+        ("has few named columns of numbers", has_few_terms),
+        ("has a column of text", has_text),
+        ("does not hold counts", has_other_numbers),
+    ]
+    meaning = "the cells count each column's term"
+    return Reading("grid", meaning, "--layout counts", readings.first_objection(demands))
 
 
 def from_grid(table: pl.DataFrame, options: DocumentOptions) -> tuple[pl.Series, readings.Roles]:
@@ -150,7 +156,7 @@ def from_grid(table: pl.DataFrame, options: DocumentOptions) -> tuple[pl.Series,
     found = readings.given_roles(sample, options.roles) | {"id": _id_of_grid(sample, options)}
     worded = [name for name, share in sample.number_shares.items() if share < 0.9]
     for role in ("title", "date", "label"):
-        named = (name for tier in columns.named_for(role, worded) for name in tier)
+        named = (name for name in sample.named_for(role) if name in worded)
         found.setdefault(role, next((name for name in named if name not in found.values()), None))
     described = {*worded, *found.values()}
     terms = [name for name in table.columns if name not in described]
@@ -164,12 +170,7 @@ def from_grid(table: pl.DataFrame, options: DocumentOptions) -> tuple[pl.Series,
 
 
 def _entry_roles(sample: Sample) -> readings.Roles:
-    found = {
-        role: next(
-            (name for tier in columns.named_for(role, sample.names[:20]) for name in tier), None
-        )
-        for role in ("term", "frequency")
-    }
+    found = {role: next(iter(sample.named_for(role)), None) for role in ("term", "frequency")}
     others = (name for name in sample.names if name not in found.values())
     return {"id": next((n for n in others if not sample[n].numbers_rows), None)} | found
 
@@ -177,7 +178,8 @@ def _entry_roles(sample: Sample) -> readings.Roles:
 def as_entries(sample: Sample) -> Reading[str]:
     """A row for each document, term and count."""
     objection: Objection | None = Objection("has no columns of terms and counts")
-    if len(sample.names) <= 4 and all((found := _entry_roles(sample)).values()):
+    is_named = len(sample.names) <= 4 and sample.named_for("term") and sample.named_for("frequency")
+    if is_named and all((found := _entry_roles(sample)).values()):
         document, term, count = (sample[str(name)] for name in found.values())
         if count.is_whole and term.words < 3 and not document.is_prose and document.variety < 1:
             objection = None

@@ -28,7 +28,7 @@ def layout_of(sample: Sample, options: DocumentOptions) -> str:
         return "table"
     otherwise = Reading("grid" if options.layout == "counts" else "table", "", "", rank=1)
     proposals = [counts.as_grid(sample), counts.as_entries(sample), otherwise]
-    return (readings.settle(proposals, sample.first_rows, lambda _: "") or otherwise).choice
+    return (readings.settle(proposals, sample) or otherwise).choice
 
 
 def text_of(table: pl.DataFrame, texts: list[str]) -> pl.Series:

@@ -78,7 +78,7 @@ def layout_of(text: str, path: Path, options: DocumentOptions) -> str:
         ),
         Reading("lines", "each line is a document, as it stands", "--layout lines", objection, 1),
     ]
-    if chosen := readings.settle(proposals, list, lambda _: ""):
+    if chosen := readings.settle(proposals, None):
         return chosen.choice
     raise readings.refusal(
         f"The lines of {path} are records, not prose: many {objection and objection.cause}. "

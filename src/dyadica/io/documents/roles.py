@@ -8,7 +8,7 @@ import polars as pl
 from dyadica.io.documents.options import DocumentOptions
 from dyadica.io.tabular import columns, readings
 from dyadica.io.tabular.contents import Sample
-from dyadica.io.tabular.readings import BY_CONTENT, Objection, Reading, Roles
+from dyadica.io.tabular.readings import BY_CONTENT, Reading, Roles
 from dyadica.messages import listing, say
 
 MOST_CANDIDATES = 300  # columns that are looked at for a role that no name suggests
@@ -16,25 +16,17 @@ MOST_CANDIDATES = 300  # columns that are looked at for a role that no name sugg
 
 def _wordiest(sample: Sample, free: list[str], named: list[Reading[str]]) -> Iterator[Reading[str]]:
     """The columns with by far the most letters. Only prose can stand against a telling name."""
-    doubted = [r.choice for r in named if r.objection and not r.objection.final]
-    names = [
-        name for name in sample.not_numeric(free)[:MOST_CANDIDATES] if not _is_value(sample, name)
-    ]
-    names = [name for name in names if sample[name].is_prose] or ([] if doubted else names)
+    doubted = [each.choice for each in named if each.objection and not each.objection.final]
+    worded = [n for n in sample.not_numeric(free)[:MOST_CANDIDATES] if not _is_value(sample, n)]
+    names = [name for name in worded if sample[name].is_prose] or ([] if doubted else worded)
     letters = {name: sample[name].letters for name in (*names, *doubted)}
     most = max(letters.values(), default=0)
     contested = any(letters[name] > most / 2 for name in doubted)
     for name in names:
-        if letters[name] > most / 2:
+        # Codes, such as those of parts or genes, are better than no text at all.
+        if letters[name] > most / 2 if most else sample[name].share(r"\p{L}"):
             meaning = readings.meaning_of(sample, "text", name)
             yield Reading(name, meaning, readings.flag("text", name), None, BY_CONTENT, contested)
-    if not most and not doubted:  # codes, such as those of log lines or genes, are better than none
-        for name in names:
-            if sample[name].share(r"\p{L}"):
-                doubt = Objection("holds codes", final=False)
-                yield Reading(
-                    name, f"{name!r} is the text", readings.flag("text", name), doubt, BY_CONTENT
-                )
 
 
 def _is_value(sample: Sample, name: str) -> bool:
@@ -74,7 +66,7 @@ def roles_in(sample: Sample, options: DocumentOptions) -> tuple[list[str], Roles
     found = describing_roles(sample, options, texts)
     if not options.text_columns:
         body = readings.choose_column(sample, "text", found.values(), partial(_wordiest, sample))
-        is_tokens = body is not None and sample.head(1).schema[body].is_nested()
+        is_tokens = body is not None and sample.dtype(body).is_nested()
         texts = [name for name in (None if is_tokens else found["title"], body) if name]
     if not texts:
         raise readings.refusal(
@@ -88,17 +80,13 @@ def roles_in(sample: Sample, options: DocumentOptions) -> tuple[list[str], Roles
         found["id"] = _unnamed_id(sample, free) or found["id"]
     columns.say_roles({"text": " + ".join(texts)} | found)
     if not options.text_columns:
-        _note_unused_text(sample, free, sum(sample[name].letters for name in texts))
+        _note_unused_text(sample, free, texts)
     return texts, found
 
 
-def _note_unused_text(sample: Sample, free: list[str], letters_used: float) -> None:
-    schema = sample.head(1).schema
-    names = [name for name in free if schema[name] == pl.String]
-    unused = [
-        name
-        for name in sample.not_numeric(names)[:MOST_CANDIDATES]
-        if sample[name].letters > letters_used / 5 and sample[name].is_prose
-    ]
+def _note_unused_text(sample: Sample, free: list[str], texts: list[str]) -> None:
+    candidates = sample.not_numeric(free)[:MOST_CANDIDATES] if free else []
+    prose = [n for n in candidates if sample.dtype(n) == pl.String and sample[n].is_prose]
+    unused = [n for n in prose if sample[n].letters > sum(sample[t].letters for t in texts) / 5]
     if unused:
         say("text_unused", names=unused)

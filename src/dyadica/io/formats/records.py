@@ -151,10 +151,11 @@ def flattened(table: pl.DataFrame) -> pl.DataFrame:
 
 def read_json(text: str, path: Path) -> pl.DataFrame:
     text = plain_lines(text)
-    data = text.strip().encode(errors="replace")
+    data = text.lstrip().encode(errors="replace")
     first_line = data[: data.find(b"\n") % (len(data) + 1)].rstrip()
     by_line = first_line.startswith(b"{") and first_line.endswith(b"}")
-    by_line &= len(first_line) < len(data) or files.suffix_of(path) in (".jsonl", ".ndjson")
+    is_alone = len(first_line) + 100 > len(data) and not data[len(first_line) :].strip()
+    by_line &= not is_alone or files.suffix_of(path) in (".jsonl", ".ndjson")
     for record in io.BytesIO(data) if by_line else [data]:
         if record.count(b"[") + record.count(b"{") > files.MOST_NESTING:
             _check_nesting(record, path)

@@ -13,6 +13,7 @@ from dyadica.engine.threads import parallel_map
 from dyadica.io import files
 from dyadica.io.formats import matrices, records
 from dyadica.io.interactions import layouts, reshaping, roles
+from dyadica.io.interactions.layouts import Layout
 from dyadica.io.interactions.options import EventOptions
 from dyadica.io.interactions.resent import NUMBERED
 from dyadica.io.sources import Skipped, gather
@@ -21,7 +22,7 @@ from dyadica.io.tabular.contents import Sample
 from dyadica.io.tabular.ids import coded, uncoded
 from dyadica.io.tabular.readings import Roles
 from dyadica.io.tabular.witnesses import read_with
-from dyadica.messages import InputError, say, silenced
+from dyadica.messages import InputError, listing, say, silenced
 
 NO_EVENTS = "No row has a user, an item and a value."
 OPENING_ROWS = 1000
@@ -37,7 +38,7 @@ def numbers_beside(sample: Sample, found: Roles) -> pl.DataFrame:
     unused = [name for name in sample.names[:100] if name not in found.values()]
     if not unused or not (found["rating"] or found["count"]):
         return pl.DataFrame()
-    numeric = [name for name in unused if name not in sample.not_numeric(unused)]
+    numeric = [name for name in unused if sample.number_shares[name] >= 0.9]
     opening = sample.head(OPENING_ROWS)[:, numeric]
     return pl.DataFrame(opening.to_dict(as_series=False), opening.schema)  # lets go of the rest
 
@@ -69,39 +70,28 @@ def in_roles(
 
 
 def _from_baskets(
-    table: pl.DataFrame, layout: layouts.Layout, options: EventOptions, keep_type: bool, first: int
-) -> tuple[pl.DataFrame, pl.Series | None]:
-    """Events from several items a row, and the row of each if other columns describe them."""
-    items = reshaping.items_of_table(table, layout, keep_type)
+    table: pl.DataFrame, layout: Layout, options: EventOptions, keep_type: bool, first_basket: int
+) -> pl.DataFrame:
+    """From a table with several items a row. The events keep their `source_row`."""
+    items = reshaping.items_of_table(table, layout, keep_type).with_columns(source_row="row")
     others = Sample.of(table.drop(layout.cells))
     if not others.names:
-        kind = (
-            "baskets" if layout.kind == "packed" or table.columns[0] not in "01" else options.layout
-        )
-        return reshaping.from_lists(items, kind, first, keep_type), None
-    given = {
-        role: readings.given_roles(Sample.of(table), options.roles).get(role)
-        for role in ("user", "order", "date")
-    }
-    wanted: Any = {f"{role}_col": name for role, name in given.items() if name in others.names}
-    unused: Any = dict.fromkeys(("item_col", "rating_col", "count_col"), columns.NONE)
-    found = roles.by_name(others, EventOptions(**wanted, **unused))
-    spare = [name for name in others.names if name not in found.values()]
-    if not found["user"] and not found["order"] and spare:
-        # A count of the items, or a shop's name, stands for no one.
-        found["user"] = (
-            spare[0] if others[spare[0]].variety > 0.2 or options.layout == "lists" else None
-        )
-    columns.say_roles(found | {"items": ", ".join(layout.cells[:3])}, others.names)
+        # Only where nothing names the columns may the first of them hold users.
+        is_open = layout.kind == "spread" and table.columns[0] in ("0", "1")
+        kind = options.layout if is_open or options.layout == "lists" else "baskets"
+        return reshaping.from_lists(items, kind, first_basket, keep_type)
+    given = readings.given_roles(Sample.of(table), options.roles)
+    found = roles.of_baskets(others, given, options.layout == "lists")
+    columns.say_roles(found | {"items": listing(layout.cells, 3, quoted=False)}, others.names)
     if not found["user"]:
         found |= {"user": found["order"], "order": None}
     described = in_roles(table, found, keep_type, {}, pl.DataFrame())
     events = items.with_columns(column.gather(items["row"]) for column in described)
-    if "user" not in events:
-        return reshaping.from_lists(events, "baskets", first, keep_type), items["row"]
-    if "order" not in events and not others[str(found["user"])].is_unique:
-        events = events.with_columns(order=pl.col("row"))  # each row is one of the user's baskets
-    return events.drop("row"), items["row"]
+    if not found["user"]:
+        return reshaping.from_lists(events, "baskets", first_basket, keep_type)
+    if not found["order"] and not others[found["user"]].is_unique:
+        return events.rename({"row": "order"})  # each row is one of its user's baskets
+    return events.drop("row")
 
 
 def _from_tables(
@@ -112,21 +102,19 @@ def _from_tables(
         raise InputError("The table has no rows.")
     sample = Sample.of(table)
     layout = layouts.layout_of(sample, options)
-    if layout.kind == "grid":
-        return reshaping.from_grid(table, layout, options, keep_type, first_basket)
     if layout.kind == "table":
         found = roles_in(sample, options)
         tables.check_shared(parts, [found[role] for role in ("user", "item", "rating")])
         events = in_roles(table, found, keep_type, {}, numbers_beside(sample, found))
-        rows = None
+    elif layout.kind == "grid":
+        events = reshaping.from_grid(table, layout, options, keep_type, first_basket)
     else:
-        events, rows = _from_baskets(table, layout, options, keep_type, first_basket)
-    if len(parts) == 1 or (rows is None and layout.kind != "table"):
-        return events
-    batches = pl.Series(
-        np.repeat(np.arange(len(parts), dtype=np.int32), list(map(len, parts.values())))
-    )
-    return events.with_columns(batch=batches if rows is None else batches.gather(rows))
+        events = _from_baskets(table, layout, options, keep_type, first_basket)
+    if len(parts) > 1:
+        batches = np.repeat(np.arange(len(parts), dtype=np.int32), list(map(len, parts.values())))
+        rows = events["source_row"].to_numpy() if "source_row" in events else slice(None)
+        events = events.with_columns(batch=batches[rows])
+    return events.drop("source_row", strict=False)
 
 
 def _from_matrix(matrix: Any, options: EventOptions) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """The layouts that are proposed for interactions, and what cells must hold to fit each."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import polars as pl
 
 from dyadica.io.interactions.options import EventOptions
 from dyadica.io.tabular import columns, delimited, grids, readings
-from dyadica.io.tabular.contents import LEAST_EVIDENCE, Sample, as_text, overlap, stacked
+from dyadica.io.tabular.contents import LEAST_EVIDENCE, Sample, as_text, overlap, share_of, stacked
 from dyadica.io.tabular.dates import looks_like_time
 from dyadica.io.tabular.headers import numbered_run
 from dyadica.io.tabular.readings import Objection, Reading, Roles
@@ -16,6 +17,7 @@ SEPARATORS = ",;|\n "  # of items in one cell
 PRINTED_LIST = r"^[\[{(].*[\]})]$"
 PLURALS = {"items", "products", "goods", "basket", "cart", "itemids", "productids", "skus"}
 JUDGED_ROWS = 2000
+JUDGED_COLUMNS = 30
 
 
 class Layout(NamedTuple):
@@ -38,117 +40,110 @@ def unpacked(column: pl.Series, separator: str) -> pl.Series:
     return text.str.replace(r"^\[(.*)\]$|^\{(.*)\}$", "$1$2").str.split(separator)
 
 
-def _ticks(sample: Sample, names: list[str]) -> bool:
-    return grids.as_ticks(sample.head(100)[:, names[:200]]) is not None
-
-
 def _grid_users(sample: Sample, given: Roles) -> str | None:
-    """The column that names the rows, if one does."""
+    """The column that names the rows, if one does. Beside numbers, a frame's index does."""
     if "user" in given:
         return given["user"]
     first = sample.names[0]
-    named = (
-        n
-        for role in ("user", "order")
-        for tier in columns.named_for(role, sample.names)
-        for n in tier
+    indexed = "index" in sample.names and not sample.not_numeric([first])
+    names = [*sample.named_for("user", "order"), "index" if indexed else first]
+    return next((n for n in names if sample[n].variety == 1 and sample[n].filled > 0.9), None)
+
+
+def _holds_ticks(sample: Sample, cells: list[str]) -> bool:
+    """Whether each cell says only yes or no, below names that are not those of roles."""
+    return (
+        2 * columns.known_names(cells[:JUDGED_COLUMNS]) <= len(cells[:JUDGED_COLUMNS])
+        and grids.as_ticks(sample.head(100)[:, cells[:200]]) is not None
     )
-    for name in [*named, *(["index"] if "index" in sample.names else [])]:
-        if sample[name].variety == 1 and (name != "index" or not sample.not_numeric([first])):
-            return name
-    return first if sample[first].variety == 1 and sample[first].filled > 0.9 else None
+
+
+def _are_alike(sample: Sample, cells: list[str]) -> bool:
+    """Whether rows are too wide, and have too few values, to be events."""
+    values = stacked(sample.head(100)[:, cells[:200]]).cast(pl.Float64, strict=False)
+    return len(cells) >= 8 and (values.n_unique() <= 22 or share_of(values == 0) > 0.5)
 
 
 def _as_grid(sample: Sample, given: Roles) -> Reading[Layout]:
     """A row for each user, and a number, a tick or a blank under each item's name."""
     users = _grid_users(sample, given)
     cells = [name for name in sample.names if name not in (users, "index")]
-    if "index" in sample.names and users not in (None, "index"):
-        cells = [name for name in cells if name != given.get("order")]
-    objection = None
-    if len(cells) < 3 or any(given.get(role) for role in ("item", "rating", "count", "order")):
-        objection = Objection("has too few columns")
-    elif len(sample.not_numeric(cells[:30])) in (0, len(cells[:30])) and _ticks(sample, cells):
-        # A header of user, item, rating would be no list of products.
-        named = columns.known_names(cells[:30]) > len(cells[:30]) / 2
-        objection = Objection("has roles for names") if named else None
-    elif any(sample.number_shares[name] < 0.9 for name in cells):
-        objection = Objection("has columns of text")
-    elif any(columns.ends_with_id(name) or "price" in name.lower() for name in cells):
-        objection = Objection("has columns of ids or prices")
-    elif len(cells) < 30 and any(
-        columns.is_named_for(role, name)
-        for name in cells
-        for role in ("item", "rating", "count", "order")
-    ):
-        objection = Objection("has roles for names")
-    elif not _is_full_of_values(sample, cells, users):
-        objection = Objection("has no column of users")
-    return Reading(Layout("grid", tuple(cells), users), "users x items", "--layout grid", objection)
+    roles = "item", "rating", "count", "order"
+
+    def has_users() -> bool:
+        return users is not None and sample.has_header and sample[users].is_unique
+
+    def has_other_figures() -> bool:
+        named = len(cells) < JUDGED_COLUMNS and not set(sample.named_for(*roles)).isdisjoint(cells)
+        return named or any(columns.ends_with_id(n) or "price" in n.lower() for n in cells)
+
+    demands = [
+        ("has columns with roles", lambda: any(map(given.get, roles))),
+        ("has too few columns", lambda: len(cells) < 3),
+    ]
+    if len(cells) >= 3 and not _holds_ticks(sample, cells):
+        demands += [
+            ("has columns of ids, prices or roles", has_other_figures),
+            ("has columns of text", lambda: any(sample.number_shares[n] < 0.9 for n in cells)),
+            ("has no column of users", lambda: not has_users() and not _are_alike(sample, cells)),
+        ]
+    layout = Layout("grid", tuple(cells), users)
+    return Reading(layout, "users x items", "--layout grid", readings.first_objection(demands))
 
 
-def _is_full_of_values(sample: Sample, cells: list[str], users: str | None) -> bool:
-    """Rows need a header and a name each, unless they are too wide and too alike to be events."""
-    if users is not None and sample.has_header:
-        return sample[users].is_unique
-    values = stacked(sample.head(100)[:, cells[:200]]).drop_nulls()
-    return len(cells) >= 8 and (
-        values.n_unique() <= 22 or overlap(values, pl.Series(["0", "0.0"])) > 0.5
-    )
-
-
-def _as_spread(sample: Sample, options: EventOptions) -> Reading[Layout]:
-    """Items side by side, in columns that are numbered or have no names."""
-    names = sample.names[:1000]
-    cells = numbered_run(names)
+def _side_by_side(names: list[str]) -> list[str]:
+    """Columns that are numbered, or that have one name above them all."""
+    numbered = numbered_run(names)
     unnamed = [name for name in names[1:] if name.startswith(("column ", "Unnamed: "))]
-    if len(unnamed) > len(cells):  # one name above them all
-        cells = names[names.index(unnamed[0]) - 1 :]
-    if len(sample.names) > len(names) and cells[-1:] == names[-1:]:
-        cells += sample.names[len(names) :]
-    layout = Layout("spread", tuple(cells))
-    told = options.item_col is not None or options.rating_col or options.count_col
-    objection: Objection | None = Objection("has no columns of items")
-    if len(cells) > 1 and not told and _share_a_pool(sample, cells[:30]):
-        objection = None
-    return Reading(layout, "a basket a row", "--layout baskets", objection, rank=1)
+    return names[names.index(unnamed[0]) - 1 :] if len(unnamed) > len(numbered) else numbered
 
 
-def _share_a_pool(sample: Sample, names: list[str]) -> bool:
-    """Whether rows fill from the left, never twice with one value, and all from the same values."""
-    table = sample.head(JUDGED_ROWS)[:, names]
-    text = stacked(table).str.strip_chars()
-    text = text.set(columns.is_blank(text), None)
-    filled = text.is_not_null().to_numpy().reshape(len(names), -1)
-    if (filled[1:] & ~filled[:-1]).any(axis=0).mean() > 0.05 or not filled[1].any():
-        return False
-    lengths = set(filled.sum(axis=0).tolist()) - {0}
-    cells = pl.DataFrame(
-        {"row": np.tile(np.arange(len(table)), len(names)), "item": text}
-    ).drop_nulls()
-    if cells.n_unique() < 0.8 * len(cells):
-        return False
+def _are_one_pool(sample: Sample, names: list[str], cells: pl.DataFrame) -> bool:
+    """Whether the columns draw on the same values. `cells` has the filled ones."""
     if sample.has_header and columns.plain(names[0]).rstrip("0123456789") in ("item", "product"):
         return True
-    if len(lengths) > 2 and not any(
-        sample[name].is_time or sample[name].is_fractional for name in names[1:4]
-    ):
-        return True
+    if cells["row"].unique_counts().n_unique() > 2:  # a table's rows have few lengths
+        return not any(sample[name].is_time or sample[name].is_fractional for name in names[1:4])
     # Ids and ratings are numbers that meet by chance, and two columns may be who follows whom.
     if len(names) < 3 or len(sample.not_numeric(names[1:])) < len(names) - 1:
         return False
-    second, third = (text.slice(place * len(table), len(table)) for place in (1, 2))
+    second, third = (cells.filter(place=place)["item"] for place in (1, 2))
     return max(overlap(third, second), overlap(second, third)) > 0.3
+
+
+def _as_spread(sample: Sample, options: EventOptions) -> Reading[Layout]:
+    """Items side by side: rows fill from the left, and no item comes twice in one."""
+    names = _side_by_side(sample.names)
+    reading = Reading(Layout("spread", tuple(names)), "a basket a row", "--layout baskets", rank=1)
+    if len(names) < 2 or options.item_col or options.rating_col or options.count_col:
+        return replace(reading, objection=Objection("has no columns of items"))
+    names = names[:JUDGED_COLUMNS]
+    text = stacked(sample.head(JUDGED_ROWS)[:, names]).str.strip_chars()
+    filled = ~columns.is_blank(text).to_numpy().reshape(len(names), -1)
+    places, rows = np.nonzero(filled)
+    cells = pl.DataFrame({"row": rows, "place": places, "item": text.filter(filled.ravel())})
+    demands = [
+        ("has gaps", lambda: (filled[1:] & ~filled[:-1]).any(axis=0).mean() > 0.05),
+        ("has one item a row", lambda: not filled[1].any()),
+        ("repeats values in a row", lambda: cells.n_unique(["row", "item"]) < 0.8 * len(cells)),
+        ("has columns of several kinds", lambda: not _are_one_pool(sample, names, cells)),
+    ]
+    return replace(reading, objection=readings.first_objection(demands))
 
 
 def _separator(sample: Sample, name: str, is_told: bool) -> str | None:
     """What parts the items in a column's cells. A comma in a title parts nothing."""
     column = sample[name]
+    if isinstance(sample.dtype(name), pl.List | pl.Array):
+        return ","
+    if column.is_date or column.is_fractional:
+        return None
     if column.share(PRINTED_LIST) > 0.9:
         return "'" if column.share(r"""^.\s*['"]""") > 0.5 else ","
     for separator in SEPARATORS:
-        share = column.cells.str.contains(separator, literal=True).sum() / max(len(column.cells), 1)
-        if share < 0.2 or (separator == " " and column.share(r"^(\S*\d\S* *)+$") < 0.9):
+        if share_of(column.cells.str.contains(separator, literal=True)) < 0.2:
+            continue
+        if separator == " " and column.share(r"^(\S*\d\S* *)+$") < 0.9:  # it parts only codes
             continue
         if is_told or columns.plain(name) in PLURALS:
             return separator
@@ -164,19 +159,15 @@ def _separator(sample: Sample, name: str, is_told: bool) -> str | None:
 
 
 def _as_packed(sample: Sample, given: Roles, is_told: bool) -> Reading[Layout]:
-    """Several items in one cell: in the column that is named for them, or else in the last."""
-    named = [name for tier in columns.named_for("item", sample.names) for name in tier]
-    named += [name for name in sample.names[:100] if columns.plain(name) in PLURALS]
-    names = [given["item"]] if given.get("item") else named[:1] or sample.names[:3][::-1]
-    for name in map(str, names):
-        is_list = isinstance(sample.head(1).schema[name], pl.List | pl.Array)
-        separator = (
-            "," if is_list else None if sample[name].is_date else _separator(sample, name, is_told)
-        )
-        if separator and (is_list or named or given.get("item") or not sample[name].is_fractional):
+    """Several items in one cell: in the column that is named for them, or in one of the first."""
+    named = [*sample.named_for("item"), *(n for n in sample.names if columns.plain(n) in PLURALS)]
+    for name in [item] if (item := given.get("item")) else named[:1] or sample.names[:3][::-1]:
+        if separator := _separator(sample, name, is_told):
             layout = Layout("packed", (name,), separator=separator)
             return Reading(layout, f"{name!r} lists items", "--layout baskets", rank=2)
-    return Reading(Layout("packed"), "", "--layout baskets", Objection("has no lists"))
+    return Reading(
+        Layout("packed"), "cells list items", "--layout baskets", Objection("has no lists")
+    )
 
 
 def layout_of(sample: Sample, options: EventOptions) -> Layout:
@@ -195,7 +186,7 @@ def layout_of(sample: Sample, options: EventOptions) -> Layout:
         proposals.append(Reading(Layout("spread", cells), "", "", rank=3))
     else:
         proposals += [_as_grid(sample, given), table]
-    chosen = readings.settle(proposals, sample.first_rows, lambda _: "")
+    chosen = readings.settle(proposals, sample)
     return (chosen or table).choice
 
 
@@ -213,12 +204,12 @@ def list_separator(text: str, options: EventOptions) -> str | None:
         return None
     if shape.agreement <= 0.9:
         return shape.separator
-    rows = [line.split() for line in text[:100_000].strip().split("\n")[:-1] if line.strip()]
-    is_even_list = shape.separator == " " and shape.width > 4
-    distinct = len({row[0] for row in rows}) == len(rows) and all(
-        len(set(row[1:])) > 0.8 * len(row[1:]) for row in rows
-    )
-    return " " if is_even_list and distinct else None
+    if shape.separator != " " or shape.width <= 4:
+        return None
+    # Lists that happen to be of one length: a user of their own, and then distinct items.
+    rows = [line.split() for line in text[:100_000].strip().split("\n") if line.strip()]
+    varied = all(len(set(items)) >= 0.8 * len(items) for _, *items in rows)
+    return " " if varied and len({row[0] for row in rows}) == len(rows) else None
 
 
 def first_cells_are(firsts: pl.Series, later: pl.Series) -> str:

@@ -13,7 +13,7 @@ from dyadica.io.interactions.layouts import Layout
 from dyadica.io.interactions.options import EventOptions
 from dyadica.io.interactions.resent import NUMBERED
 from dyadica.io.tabular import columns, grids
-from dyadica.io.tabular.contents import is_rating_scale
+from dyadica.io.tabular.contents import is_rating_scale, stacked
 from dyadica.messages import InputError, say
 
 
@@ -48,7 +48,7 @@ def _grid_values(
 
 
 def _has_blanks_and_zeros(table: pl.DataFrame, names: Sequence[str]) -> bool:
-    cells = layouts.stacked(table[:, list(names)])
+    cells = stacked(table[:, list(names)])
     zeros = (cells.cast(pl.Float64, strict=False) == 0).sum()
     return cells.has_nulls() and 0 < zeros <= len(cells) / 2
 
@@ -62,6 +62,7 @@ def from_grid(
     rows, places = np.nonzero(~np.isnan(values))
     items = pl.Series(layout.cells).gather(places)
     events = pl.DataFrame({"row": rows, "item": items, kind: values[rows, places]})
+    events = events.with_columns(source_row="row")
     if layout.users is None:
         say("read_as_grid_of_baskets", values=f"{kind}s")
         return _as_baskets(events, first_basket, keep_type)
@@ -119,7 +120,7 @@ def from_lists(
         return _as_baskets(dated, first_basket, keep_type)
     say("read_as_lists")
     users = firsts.str.strip_suffix(":") if firsts.dtype == pl.String else firsts
-    return later.select("item", user=users.gather(later["row"]))
+    return later.with_columns(user=users.gather(later["row"])).drop("row")
 
 
 def from_matrix(matrix: Any, name: str) -> pl.DataFrame:

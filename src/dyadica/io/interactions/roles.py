@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -25,7 +26,7 @@ def _rivals(
     """Columns that could be meant in place of a doubted one."""
     other_roles = [other for other in ROLES[:-1] if other != role]
     for name in free[:MOST_CANDIDATES] if named else ():
-        claimed = any(columns.is_named_for(other, name) for other in other_roles)
+        claimed = columns.is_named_for(name, *other_roles)
         column = sample[name]
         if not claimed and _repeats(column) and column.has_distinct(5):
             yield readings.column_as(sample, role, name, BY_CONTENT, only_contests=True)
@@ -104,7 +105,7 @@ def by_position(sample: Sample, found: Roles, missing: list[str]) -> Roles:
     ]
     if len(proposals) == 2 and proposals[1].objection is None:
         proposals = proposals[1:]
-    chosen = readings.settle(proposals, sample.first_rows, lambda _: "")
+    chosen = readings.settle(proposals, sample)
     if chosen is None:
         raise readings.missing_column(sample, missing, free)
     if chosen.rank and found["date"] is None and sample[free[0]].is_time:
@@ -131,6 +132,19 @@ def _nameless_rating(sample: Sample, found: Roles) -> str | None:
     )
 
 
+def of_baskets(others: Sample, given: Roles, is_listed: bool) -> Roles:
+    """The user, order and date among the columns that stand beside a row's items."""
+    usable = {role: name for role, name in given.items() if name in (None, *others.names)}
+    options: Any = {f"{role}_col": name or columns.NONE for role, name in usable.items()}
+    options |= dict.fromkeys(("item_col", "rating_col", "count_col", "title_col"), columns.NONE)
+    found = by_name(others, EventOptions(**options))
+    free = [name for name in others.names if name not in found.values()]
+    if found["user"] or found["order"] or "user" in given or not free:
+        return found
+    # A count of the items, or a shop's name, stands for no one.
+    return found | {"user": free[0] if is_listed or others[free[0]].variety > 0.2 else None}
+
+
 def _one_value(sample: Sample, found: Roles, options: EventOptions) -> Roles:
     """A rating column or a count column, whichever describes the rows."""
     if options.count_col is None and columns.plain(found["count"]) == "weight":
@@ -144,7 +158,7 @@ def _one_value(sample: Sample, found: Roles, options: EventOptions) -> Roles:
 def _item_title(sample: Sample, found: Roles) -> str | None:
     """A column that names the items. A review's headline or a customer's "Mr" does not."""
     name = readings.choose_column(sample, "item title", found.values())
-    if name is None or sample.head(1).schema[name] != pl.String:
+    if name is None or sample.dtype(name) != pl.String:
         return None
     if columns.plain(name) not in ("title", "description"):
         return name

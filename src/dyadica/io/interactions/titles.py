@@ -13,10 +13,8 @@ from dyadica.messages import InputError, listing
 def _item_and_title(sample: Sample) -> tuple[str, str]:
     title = readings.choose_column(sample, "title")
     # In a catalogue each item has one row, so its ids may well number the rows.
-    free = [name for name in sample.names if name not in (title, "index")]
-    named = (tier for role in ("item", "id") for tier in columns.named_for(role, free))
-    filled = (name for tier in named for name in tier if sample[name].filled)
-    item = next(filled, None)
+    named = (name for name in sample.named_for("item", "id") if name not in (title, "index"))
+    item = next((name for name in named if sample[name].filled), None)
     spare = [name for name in sample.names if name not in (item, title)]
     needed = (item is None) + (title is None)
     if len(spare) > needed and spare[0] == "index":

@@ -67,6 +67,11 @@ _TIERS = {role: [set(tier.split()) for tier in tiers] for role, tiers in NAMES.i
 # The others are too often words of the data to mark a header.
 _MARKING = _TIERS.keys() - {"weight", "term", "frequency"}
 _KNOWN = set().union(*(tier for role in _MARKING for tier in _TIERS[role]))
+# Most names end in none of these, and need no closer look.
+_ENDINGS = {
+    role: tuple({name[-2:] for name in " ".join([*tiers, LAST_WORDS.get(role, "")]).split()})
+    for role, tiers in NAMES.items()
+}
 _EVERYDAY = {*_THINGS.split(), "key", "file", "basket", "cart", "time", "to", "from"}
 _EVERYDAY -= {"item", "product"}
 NONE = "none"
@@ -107,7 +112,7 @@ def given_column(names: Sequence[str], role: str, given: str) -> str | None:
 
 def named_for(role: str, names: Sequence[str]) -> list[list[str]]:
     """The names that suggest a role, in tiers from the most telling down."""
-    known = [(name, plain(name)) for name in names]
+    known = [(name, bare) for name in names if (bare := plain(name)).endswith(_ENDINGS[role])]
     tiers = [[name for name, bare in known if bare in tier] for tier in _TIERS[role]]
     words = tuple(LAST_WORDS.get(role, "").split())
     ending = re.compile(rf"([\W_]|(?<=[a-z])(?=[A-Z]))(?i:{'|'.join(words)})$")
@@ -115,8 +120,8 @@ def named_for(role: str, names: Sequence[str]) -> list[list[str]]:
     return [*tiers, [name for name in longer if not any(name in tier for tier in tiers)]]
 
 
-def is_named_for(role: str, name: str) -> bool:
-    return any(named_for(role, [name]))
+def is_named_for(name: str, *roles: str) -> bool:
+    return any(any(named_for(role, [name])) for role in roles)
 
 
 def ends_with_id(name: str) -> bool:
@@ -230,9 +235,8 @@ def is_blank(column: pl.Series) -> pl.Series:
     """Whether each cell is empty, or says that it is."""
     if column.dtype.is_nested():
         return column.is_null()
-    return (
-        column.cast(pl.String).str.strip_chars().str.to_lowercase().is_in(MISSING).fill_null(True)
-    )
+    opening = column.cast(pl.String).str.strip_chars().str.head(max(map(len, MISSING)) + 1)
+    return opening.str.to_lowercase().is_in(MISSING).fill_null(True)
 
 
 def as_numbers(column: pl.Series, beside: Iterable[pl.Series] = ()) -> pl.Series:

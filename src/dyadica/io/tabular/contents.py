@@ -19,6 +19,7 @@ JUDGED_CHARACTERS = 1000  # of each cell
 OPENING_ROWS = 20_000
 LEAST_EVIDENCE = 10  # in fewer rows, a pattern may well be chance
 UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+WORD = rf"{UNSPACED}{{1,2}}|[\p{{L}}\p{{M}}--{UNSPACED}]+"
 
 
 def as_text(column: pl.Series) -> pl.Series:
@@ -30,9 +31,14 @@ def as_text(column: pl.Series) -> pl.Series:
     return column.cast(pl.String)
 
 
-def stacked(cells: Iterable[pl.Series]) -> pl.Series:
+def stacked(table: pl.DataFrame) -> pl.Series:
     """Columns as text, one below the other, so that one call serves thousands of them."""
-    return pl.concat([c if c.dtype == pl.String else as_text(c) for c in cells], rechunk=True)
+    cells = table.get_columns()
+    return pl.concat(cells if is_all_text(table) else map(as_text, cells), rechunk=True)
+
+
+def is_all_text(table: pl.DataFrame) -> bool:
+    return set(map(type, table.dtypes)) == {pl.String}
 
 
 def share_of(flags: pl.Series) -> float:
@@ -43,6 +49,11 @@ def share_of(flags: pl.Series) -> float:
 def overlap(cells: pl.Series, pool: pl.Series) -> float:
     """The share of filled cells whose value is also in the pool."""
     return share_of(cells.is_in(pool.drop_nulls().implode()))
+
+
+def _words_only(cells: pl.Series) -> pl.Series:
+    """Without codes, links and addresses."""
+    return cells.str.replace_all(r"[!-~]*[0-9/@_][!-~]*", "")
 
 
 class Contents:
@@ -74,9 +85,21 @@ class Contents:
         return len(self.cells) / max(self._first_filled[1], 1)
 
     @cached_property
+    def _may_be_figures(self) -> bool:
+        """A first look, which spares columns of words the work of parsing."""
+        first = self.cells.head(20).to_list()
+        with_digits = sum(len(cell) < 80 and any(map(str.isdigit, cell)) for cell in first)
+        return 2 * with_digits >= len(first)
+
+    @cached_property
     def numbers(self) -> np.ndarray:
         """The cells, if nearly all are numbers, or else none."""
-        numbers = columns.parse_numbers(self.cells).drop_nulls()
+        if not self._may_be_figures:
+            return np.zeros(0)
+        numbers = self.cells.cast(pl.Float64, strict=False)
+        if numbers.has_nulls() and self.share(r"^[-+−(]?[\d.,]+[\d.,\s']*[-)]?$") > 0.5:
+            numbers = columns.parse_numbers(self.cells)
+        numbers = numbers.drop_nulls()
         return numbers.to_numpy() if len(numbers) >= 0.9 * len(self.cells) else np.zeros(0)
 
     @property
@@ -93,7 +116,7 @@ class Contents:
 
     @cached_property
     def is_time(self) -> bool:
-        return len(self.cells) > 0 and looks_like_time(self.cells)
+        return len(self.cells) > 0 and self._may_be_figures and looks_like_time(self.cells)
 
     @property
     def is_date(self) -> bool:
@@ -109,21 +132,16 @@ class Contents:
         return self.cells.n_unique() / max(len(self.cells), 1)
 
     @cached_property
-    def _words_only(self) -> pl.Series:
-        """The distinct cells, without codes, links and addresses."""
-        return self.cells.unique().str.replace_all(r"[!-~]*[0-9/@_][!-~]*", "")
-
-    @cached_property
     def letters(self) -> float:
         """In words, for each row. What a column repeats counts once."""
-        letters = int(self._words_only.str.count_matches(r"\p{L}").sum())
-        return letters / max(self._first_filled[1], 1)
+        letters = _words_only(self.cells.unique()).str.count_matches(r"\p{L}").sum()
+        return int(letters) / max(self._first_filled[1], 1)
 
     @cached_property
     def words(self) -> float:
-        """In the average distinct cell."""
-        word = rf"{UNSPACED}{{1,2}}|[\p{{L}}\p{{M}}--{UNSPACED}]+"
-        return int(self._words_only.str.count_matches(word).sum()) / max(len(self._words_only), 1)
+        """In the opening of the average distinct cell."""
+        cells = _words_only(self.cells.str.head(200).unique(maintain_order=True).head(200))
+        return int(cells.str.count_matches(WORD).sum()) / max(len(cells), 1)
 
     @property
     def is_prose(self) -> bool:
@@ -252,22 +270,27 @@ class Sample:
         if opening.is_empty():
             return dict.fromkeys(self.names, np.nan)
         text = stacked(opening).str.head(40)
-        is_number = text.cast(pl.Float64, strict=False).is_not_nan().fill_null(False).to_numpy()
-        is_number = is_number.copy()
-        is_filled = is_number.copy()
-        others = np.flatnonzero(~is_number)
+        is_plain = text.cast(pl.Float64, strict=False).is_not_nan().fill_null(False)
+        others = (~is_plain).arg_true()
         rest = text.gather(others)
-        is_filled[others] = ~columns.is_blank(rest).to_numpy()
-        is_number[others] = columns.may_be_number(rest).to_numpy()
-        numbers, filled = (
-            flags.reshape(opening.width, -1).sum(axis=1) for flags in (is_number, is_filled)
-        )
+        is_filled = is_plain.clone().scatter(others, ~columns.is_blank(rest))
+        is_number = is_plain.clone().scatter(others, columns.may_be_number(rest))
+        numbers = is_number.to_numpy().reshape(opening.width, -1).sum(axis=1)
+        filled = is_filled.to_numpy().reshape(opening.width, -1).sum(axis=1)
         shares = np.divide(numbers, filled, out=np.full(len(filled), np.nan), where=filled > 0)
         return dict(zip(opening.columns, shares.tolist(), strict=True))
 
     def not_numeric(self, names: Iterable[str]) -> list[str]:
         """Those that may hold words or dates. In a wide table, this spares a look at each."""
         return [name for name in names if not self.number_shares[name] >= 0.9]
+
+    def named_for(self, *roles: str) -> list[str]:
+        """The columns whose names suggest any of these roles, the most telling first."""
+        tiers = (tier for role in roles for tier in columns.named_for(role, self.names))
+        return [name for tier in tiers for name in tier]
+
+    def dtype(self, name: str) -> pl.DataType:
+        return self.head(1)[name].dtype
 
     def first_rows(self) -> list[Sequence[object]]:
         return [*([self.names] if self.has_header else []), *self.head(3).rows()]

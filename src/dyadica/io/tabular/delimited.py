@@ -158,7 +158,10 @@ def read_cells(text: str, shape: Shape, path: Path) -> pl.DataFrame:
             say("lines_above_table", path=path, lines=lines)
     if shape.short_header:
         text = f'""{shape.separator}{text.lstrip()}'
-    if shape.separator != " " and f'{shape.separator} "' not in text[:SAMPLE_CHARACTERS]:
+    # Polars does not take a quote after a space for the start of a cell. One may also end a cell.
+    separator = re.escape(shape.separator)
+    spaced_quote = re.search(rf'{separator} "[^{separator}\n"]', text[:SAMPLE_CHARACTERS])
+    if shape.separator != " " and not spaced_quote:
         try:
             data = text.lstrip("\n").encode(errors="replace")
             read = partial(

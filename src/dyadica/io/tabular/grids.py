@@ -6,14 +6,14 @@ import numpy as np
 import polars as pl
 
 from dyadica.io.tabular import columns
-from dyadica.io.tabular.contents import stacked
+from dyadica.io.tabular.contents import is_all_text, stacked
 
 TICKS = {"true": "1", "t": "1", "yes": "1", "y": "1", "x": "1"}
 TICKS |= {"false": "0", "f": "0", "no": "0", "n": "0"}
 NEIGHBOURS = 30  # columns that may show what another's points and commas mean
 
 
-def _from_text(cells: list[pl.Series]) -> np.ndarray:
+def _from_text(cells: pl.DataFrame) -> np.ndarray:
     """Columns x rows."""
     text = stacked(cells)
     numbers = text.cast(pl.Float64, strict=False)
@@ -27,29 +27,32 @@ def _from_text(cells: list[pl.Series]) -> np.ndarray:
             numbers = columns.parse_numbers(text)
             others = text.filter(unread)
         unread = unread.scatter(unread.arg_true(), ~columns.is_blank(others)) & numbers.is_null()
-    array = numbers.to_numpy(writable=True).reshape(len(cells), -1)
+    array = numbers.to_numpy(writable=True).reshape(cells.width, -1)
     faulty = unread.to_numpy().reshape(array.shape) | np.isinf(array)
     for place in np.flatnonzero(faulty.any(axis=1)):
-        array[place] = _one_column(cells[place], cells)  # which names the cell
+        array[place] = _one_column(cells.to_series(int(place)), cells)  # which names the cell
     return array
 
 
-def _one_column(column: pl.Series, beside: list[pl.Series]) -> np.ndarray:
-    return columns.as_numbers(column, beside[:NEIGHBOURS]).to_numpy()
+def _one_column(column: pl.Series, beside: pl.DataFrame) -> np.ndarray:
+    return columns.as_numbers(column, beside[:, :NEIGHBOURS]).to_numpy()
 
 
 def as_array(table: pl.DataFrame, names: Sequence[str]) -> np.ndarray:
-    """Rows x columns of float64, with NaN for a blank. Anything else is an error."""
-    wanted = set(names)
-    cells = [column for column in table.get_columns() if column.name in wanted]
-    is_text = np.array([column.dtype == pl.String for column in cells])
-    if is_text.all():
+    """Rows x columns of float64, with NaN for a blank. Anything else is an error.
+
+    The columns keep the table's order.
+    """
+    unwanted = set(table.columns).difference(names)
+    cells = table.drop(unwanted) if unwanted else table
+    if is_all_text(cells):
         return np.ascontiguousarray(_from_text(cells).T)
-    array = np.empty((len(table), len(cells)))
+    is_text = np.array([dtype == pl.String for dtype in cells.dtypes])
+    array = np.empty(cells.shape)
     if is_text.any():
-        array[:, is_text] = _from_text([cells[at] for at in np.flatnonzero(is_text)]).T
+        array[:, is_text] = _from_text(cells.select(pl.col(pl.String))).T
     for place in np.flatnonzero(~is_text):
-        column = cells[place]
+        column = cells.to_series(int(place))
         plain = column.dtype.is_integer() or column.dtype.is_float()
         values = column.to_numpy() if plain else _one_column(column, cells)
         array[:, place] = _one_column(column, cells) if np.isinf(values).any() else values

@@ -152,6 +152,8 @@ def _describing_rows(header: Row, rows: Sequence[Row]) -> int:
     def is_words(cell: str | None) -> bool:
         return not is_value(cell) and (cell or "").strip().lower() not in MISSING
 
+    if not rows or any(map(is_value, rows[0][1:])):  # as in nearly every table
+        return 0
     typed = [
         place
         for place in range(len(header))
@@ -208,10 +210,9 @@ def name_columns(
     """Drop blank rows and any title, and take the header. Without one, columns are 1, 2, ..."""
     cells = _without_blank_rows(cells) if cells.width else cells
     if header or not is_piece:  # a piece's numbered columns must keep their places
-        nulls = cells.null_count().row(0) if cells.width else ()
-        empty = [
-            name for name, count in zip(cells.columns, nulls, strict=True) if count == len(cells)
-        ]
+        opening = cells.row(0) if cells.height else ()
+        unnamed = (name for name, cell in zip(cells.columns, opening, strict=False) if cell is None)
+        empty = [name for name in unnamed if cells[name].null_count() == cells.height]
         cells = cells.drop(empty) if empty else cells
     if cells.is_empty():
         raise InputError(f"{path} is empty.")
@@ -225,8 +226,8 @@ def name_columns(
         return frames.renamed(cells, frames.place_names(cells.width))
     names = cells.row(0)
     body = _without_repeats(cells.slice(1), names, path)
-    opening = [] if is_piece else body[:30, :JUDGED_COLUMNS].rows()
-    if describing := _describing_rows(names[:JUDGED_COLUMNS], opening):
+    rows = [] if is_piece else body[:30, :JUDGED_COLUMNS].rows()
+    if describing := _describing_rows(names[:JUDGED_COLUMNS], rows):
         say("rows_describe_columns", path=path, rows=describing)
         body = body.slice(describing)
     return frames.renamed(body, _distinct_names(names))

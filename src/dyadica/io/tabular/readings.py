@@ -57,8 +57,8 @@ def refusal(
 
 def settle(
     readings: Sequence[Reading[Choice]],
-    rows: Callable[[], Iterable[Sequence[object]]],
-    problem: Callable[[list[Reading[Choice]]], str],
+    sample: Sample | None,
+    problem: Callable[[list[Reading[Choice]]], str] = lambda _: "Cannot tell how to read this.",
 ) -> Reading[Choice] | None:
     """The one reading that clearly fits, or None if none could. Several are refused."""
     unopposed = [reading for reading in readings if reading.objection is None]
@@ -74,8 +74,13 @@ def settle(
     best = min(reading.rank for reading in standing)
     left = [reading for reading in standing if reading.rank == best] + rivals
     if len(left) > 1:
-        raise refusal(problem(left), rows(), left)
+        raise refusal(problem(left), sample.first_rows() if sample else [], left)
     return left[0]
+
+
+def first_objection(demands: Iterable[tuple[str, Callable[[], bool]]]) -> Objection | None:
+    """To a layout, from each cause with the test that it holds. Later tests are spared."""
+    return next((Objection(cause) for cause, holds in demands if holds()), None)
 
 
 Demand = tuple[Callable[[Contents], bool], Objection]  # the objection, and when it holds
@@ -193,7 +198,7 @@ def choose_column(
             f"The {role} column could be any of {names}. Choose with {columns.choose_with(role)}."
         )
 
-    chosen = settle(readings, sample.first_rows, problem)
+    chosen = settle(readings, sample, problem)
     for reading in readings:
         if reading.objection and reading is not chosen and reading.rank < BY_CONTENT:
             say("name_overruled", name=reading.choice, role=role, cause=reading.objection.cause)
