@@ -124,6 +124,7 @@ def test_real_short_texts_pass_for_prose(data, saved, name):
     "content",
     [
         json.dumps(TEXTS),
+        "\n".join(map(json.dumps, TEXTS)),
         json.dumps({"documents": TEXTS, "count": 40}),
         json.dumps(dict(FRAME.values)),
         json.dumps(FRAME.to_dict("list")),
@@ -131,7 +132,7 @@ def test_real_short_texts_pass_for_prose(data, saved, name):
         json.dumps({"reply": {"total": 40, "hits": FRAME.to_dict("records")}}, indent=1),
         *(FRAME.to_json(orient=way) for way in ("columns", "index", "split", "table", "values")),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_json_in_the_shapes_that_programs_write(saved, content):
     assert texts_in(saved(content, "a.json")) == TEXTS
@@ -189,6 +190,10 @@ def test_an_unknown_option_is_named(read):
         ([[(TERMS[term], count) for term, count in bag] for bag in BAGS], None),
         (pd.DataFrame(COUNTS, FRAME["id"], TERMS), None),
         (
+            pd.DataFrame(COUNTS.T, columns=FRAME["id"]).assign(word=TERMS)[["word", *FRAME["id"]]],
+            None,
+        ),
+        (
             pl.DataFrame(
                 [(n, TERMS[term], count) for n, bag in enumerate(BAGS) for term, count in bag],
                 ["doc", "word", "n"],
@@ -197,7 +202,7 @@ def test_an_unknown_option_is_named(read):
             None,
         ),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_counts_that_exist_already(source, terms):
     corpus = dy.read_corpus(source, terms=terms, max_df=1.0)
@@ -226,6 +231,8 @@ def test_counts_without_terms_keep_every_column_and_weights_are_refused():
     assert len(dy.read_corpus(BAGS, max_df=1.0).terms) == len(TERMS)
     with pytest.raises(dy.InputError, match=r"whole numbers.*dyadica parts"):
         dy.read_corpus(COUNTS / 7, terms=TERMS)
+    with pytest.raises(dy.InputError, match=r"whole numbers.*dyadica parts"):
+        dy.read_corpus(pd.DataFrame(COUNTS // 2 / 7, FRAME["id"].rename("document"), TERMS))
     with pytest.raises(dy.InputError, match="does not fit 2 terms"):
         dy.read_corpus(COUNTS, terms=["a", "b"])
 

@@ -53,6 +53,10 @@ def test_dates(texts):
     assert parse_dates(pl.Series(texts))[0] == datetime(2024, 3, 1)
 
 
+def test_epoch_seconds_of_nine_digits_in_groups():
+    assert parse_dates(pl.Series(["964.982.703"]))[0] == datetime(2000, 7, 30, 18, 45, 3)
+
+
 def test_day_and_month_are_never_guessed():
     with pytest.raises(dy.DyadicaError, match="day or the month first"):
         parse_dates(pl.Series(["03/04/2024", "05/05/2024"]))

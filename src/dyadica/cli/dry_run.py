@@ -23,7 +23,12 @@ def show_reading(sources: Sequence[Path], kind: str, options: Options, show: Out
     found = dyadica.preview(list(sources), kind, **options)
     sizes = ", ".join(f"{name}: {size:,}" for name, size in found.sizes.items())
     log.info(f"Dry run. Found {sizes}. The first rows, as they are read:")
-    Output("table" if show.path else show.form)(found.rows)
+    if show.path is None and show.form != "table":
+        show(found.rows)
+        return
+    import polars as pl
+
+    Output("table")(found.rows.with_columns(pl.col(pl.Datetime).dt.to_string("%F %T")))
 
 
 def show_reading_for(task: "Task", sources: Sequence[Path], options: Options, show: Output) -> None:

@@ -10,6 +10,7 @@ from dyadica.io.documents.corpus import descriptions, split_options
 from dyadica.io.documents.finding import read_documents
 from dyadica.io.documents.pieces import document_pieces, documents_of, ids_by_piece
 from dyadica.io.documents.queries import read_labels, read_queries
+from dyadica.io.forks import check_not_forked
 from dyadica.io.graphs import read_edges
 from dyadica.io.interactions.events import read_events, read_pairs
 from dyadica.io.interactions.options import EventOptions
@@ -17,7 +18,7 @@ from dyadica.io.interactions.resent import NUMBERED
 from dyadica.io.tabular.dates import parse_dates
 from dyadica.io.tabular.ids import uncoded
 from dyadica.io.tabular.pieces import memory_budget
-from dyadica.messages import InputError, Notes, check_choice, recording, say
+from dyadica.messages import InputError, Notes, check_choice, check_integer, recording, say
 
 SHOWN_COLUMNS = 6
 
@@ -43,6 +44,10 @@ def _with_moments(rows: pl.DataFrame, whole: pl.DataFrame, form: str | None) -> 
         return rows
 
 
+def _excerpts(documents: pl.DataFrame, n: int) -> pl.DataFrame:
+    return descriptions(documents.head(n)).rename({"excerpt": "text"})
+
+
 def _documents(
     source: Any, n: int, date_format: str | None = None, memory: Memory = None, **options: Any
 ) -> Described:
@@ -51,14 +56,14 @@ def _documents(
         parts, finding = document_pieces(source, finding, "cpu", memory_budget(memory))
         ids = ids_by_piece(parts, finding, "cpu")
         first = documents_of(parts[0], finding).with_columns(ids[0])
-        return descriptions(first.head(n)), {"documents": sum(map(len, ids))}
+        return _excerpts(first, n), {"documents": sum(map(len, ids))}
     table = read_documents(source, finding)
     text = table["text"]
     lengths = text.str.strip_chars().str.len_bytes() if text.dtype == pl.String else text.list.len()
     sizes = {"documents": len(table), "empty documents": int((lengths.fill_null(0) == 0).sum())}
     if "label" in table:
         sizes["labels"] = table["label"].drop_nulls().n_unique()
-    return _with_moments(descriptions(table.head(n)), table, date_format), sizes
+    return _with_moments(_excerpts(table, n), table, date_format), sizes
 
 
 def _interactions(
@@ -108,7 +113,7 @@ def _pairs(source: Any, n: int, **options: Any) -> Described:
 
 def _queries(source: Any, n: int, **options: Any) -> Described:
     names, texts = read_queries(None, source, options)
-    return descriptions(pl.DataFrame({"id": names, "text": texts}).head(n)), {"queries": len(names)}
+    return _excerpts(pl.DataFrame({"id": names, "text": texts}), n), {"queries": len(names)}
 
 
 def _labels(source: Any, n: int, **options: Any) -> Described:
@@ -142,6 +147,8 @@ def preview(source: Any, kind: str, n: int = 5, **options: Any) -> Preview:
     -------
     A named tuple of the first parsed `rows`, the `sizes` of the whole, and the reader's `notes`.
     """
+    check_not_forked()
+    check_integer("n", n)
     check_choice("kind", kind, READERS)
     with recording() as notes:
         rows, sizes = READERS[kind](source, n, **options)

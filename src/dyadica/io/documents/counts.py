@@ -139,7 +139,11 @@ def as_grid(sample: Sample) -> Reading[str]:
     def has_other_numbers() -> bool:
         names = [name for name in sample.names[1:200] if sample.number_shares[name] >= 0.9]
         values = stacked(sample.head(100)[:, names]).cast(pl.Float64, strict=False)
-        return ((values % 1 != 0) | (values < 0)).any() or share_of(values == 0) < 0.1
+        zeros = share_of(values == 0)
+        # Weights such as tf-idf are mostly zeros too. They are refused by name further on.
+        if (values < 0).any() or ((values % 1 != 0).any() and zeros < 0.5):
+            return True
+        return zeros < 0.1 and len(names) < 4 * LEAST_TERMS
 
     demands = [
         ("has few named columns of numbers", has_few_terms),
@@ -150,8 +154,19 @@ def as_grid(sample: Sample) -> Reading[str]:
     return Reading("grid", meaning, "--layout counts", readings.first_objection(demands))
 
 
-def from_grid(table: pl.DataFrame, options: DocumentOptions) -> tuple[pl.Series, readings.Roles]:
-    """The tokens, and the columns that describe the documents."""
+def _by_rows(values: np.ndarray, terms: pl.Series) -> pl.Series:
+    say("read_as_counts", documents=len(values), terms=len(terms))
+    rows, at = np.nonzero(np.nan_to_num(values))
+    return _token_lists(rows, terms.gather(at), values[rows, at], len(values))
+
+
+def from_grid(
+    table: pl.DataFrame, options: DocumentOptions
+) -> tuple[pl.Series, pl.DataFrame, readings.Roles]:
+    """The tokens, a table that describes the documents, and the roles of its columns.
+
+    If the rows' names are headed "term" or "word", each column is a document.
+    """
     sample = Sample.of(table)
     found = readings.given_roles(sample, options.roles) | {"id": _id_of_grid(sample, options)}
     worded = [name for name, share in sample.number_shares.items() if share < 0.9]
@@ -159,14 +174,20 @@ def from_grid(table: pl.DataFrame, options: DocumentOptions) -> tuple[pl.Series,
         named = (name for name in sample.named_for(role) if name in worded)
         found.setdefault(role, next((name for name in named if name not in found.values()), None))
     described = {*worded, *found.values()}
-    terms = [name for name in table.columns if name not in described]
-    if not terms:
+    names = [name for name in table.columns if name not in described]
+    if not names:
         raise InputError("The table has no column of counts.")
+    values = grids.as_array(table, names)
+    if (
+        (heading := found["id"])
+        and options.id_col is None
+        and columns.is_named_for(heading, "term")
+    ):
+        columns.say_roles({"term": heading}, worded)
+        tokens = _by_rows(values.T, columns.as_ids(table[heading].cast(pl.String), False))
+        return tokens, pl.DataFrame({"id": names}), {"id": "id"}
     columns.say_roles(found, worded)
-    say("read_as_counts", documents=len(table), terms=len(terms))
-    values = np.nan_to_num(grids.as_array(table, terms))
-    rows, at = np.nonzero(values)
-    return _token_lists(rows, pl.Series(terms).gather(at), values[rows, at], len(table)), found
+    return _by_rows(values, pl.Series(names)), table, found
 
 
 def _entry_roles(sample: Sample) -> readings.Roles:

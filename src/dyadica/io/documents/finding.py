@@ -69,7 +69,7 @@ def _from_tables(
     if layout == "entries":
         return counts.from_entries(table, from_frame)
     if layout == "grid":
-        text, found = counts.from_grid(table, options)
+        text, table, found = counts.from_grid(table, options)
     else:
         texts, found = roles_in(sample, options)
         tables.check_shared(parts, [texts[-1], found["id"]])

@@ -12,7 +12,7 @@ from dyadica.io.documents.finding import read_documents
 from dyadica.io.documents.formats import is_document, read_document
 from dyadica.io.documents.options import DocumentOptions
 from dyadica.io.options import Options
-from dyadica.io.sources import Skipped
+from dyadica.io.sources import Skipped, lone_file
 from dyadica.io.tabular import columns, tables
 from dyadica.io.tabular.contents import Sample
 from dyadica.io.tabular.pairs import read_source, two_columns
@@ -34,19 +34,14 @@ def read_queries(text: Any, file: Any, options: dict[str, Any]) -> tuple[pl.Seri
     if isinstance(file, Corpus):
         return file.documents["id"], file
     finding = DocumentOptions(**options)
-    paths = tables.as_paths(file) or []
-    if (
-        len(paths) == 1
-        and paths[0].is_file()
-        and is_document(paths[0])
-        and not finding.text_columns
-        and finding.layout in ("auto", "whole")
-    ):
+    paths = tables.as_paths(file)
+    path = lone_file(paths) if paths else None
+    if path and is_document(path) and not finding.text_columns and finding.layout == "auto":
         # One query, where a corpus would be read as a document a line.
-        whole = read_document(paths[0], finding.encoding, skipped := Skipped())
+        whole = read_document(path, finding.encoding, skipped := Skipped())
         if whole is None:
-            raise InputError(f"Cannot search by {paths[0]}: it is {', '.join(skipped.by_cause)}.")
-        return _valid([paths[0].as_posix()]), _valid([whole])
+            raise InputError(f"Cannot search by {path}: it is {', '.join(skipped.by_cause)}.")
+        return _valid([path.as_posix()]), _valid([whole])
     table = read_documents(file, finding)
     return table["id"], table["text"]
 

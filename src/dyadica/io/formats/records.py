@@ -149,17 +149,25 @@ def flattened(table: pl.DataFrame) -> pl.DataFrame:
     return table
 
 
+def _is_by_line(data: bytes, path: Path) -> bool:
+    """Whether each line is a value of its own. A lone object is one only by the file's name."""
+    first_line = data[: data.find(b"\n") % (len(data) + 1)].rstrip()
+    if first_line[:1] + first_line[-1:] not in (b"{}", b"[]", b'""'):
+        return False
+    is_alone = re.compile(rb"\s*").fullmatch(data, len(first_line)) is not None
+    return not is_alone or (files.suffix_of(path) in (".jsonl", ".ndjson") and data[:1] != b"[")
+
+
 def read_json(text: str, path: Path) -> pl.DataFrame:
     text = plain_lines(text)
     data = text.lstrip().encode(errors="replace")
-    first_line = data[: data.find(b"\n") % (len(data) + 1)].rstrip()
-    by_line = first_line.startswith(b"{") and first_line.endswith(b"}")
-    is_alone = len(first_line) + 100 > len(data) and not data[len(first_line) :].strip()
-    by_line &= not is_alone or files.suffix_of(path) in (".jsonl", ".ndjson")
+    by_line = _is_by_line(data, path)
     for record in io.BytesIO(data) if by_line else [data]:
         if record.count(b"[") + record.count(b"{") > files.MOST_NESTING:
             _check_nesting(record, path)
     try:
+        if by_line and data[:1] != b"{":
+            return flattened(_from_values(msgspec.json.Decoder().decode_lines(data)))
         if by_line:
             return flattened(pl.read_ndjson(data, infer_schema_length=None))
         return flattened(_from_object(data, path) if data[:1] == b"{" else _from_array(data))

@@ -218,7 +218,7 @@ def read_events(
     else:
         events = _from_memory(source, options, first_basket or 0)
     events = complete(events, options.unrated)
-    if events["user"].is_null().all():
+    if events.is_empty():
         raise InputError(NO_EVENTS)
     return events
 

@@ -53,7 +53,7 @@ NAMES = {
     "source": ["source from src"],
     "target": ["target to dst"],
     "weight": ["weight weights strength count value"],
-    "term": ["term word token lemma feature"],
+    "term": ["term word token lemma feature terms words"],
     "frequency": ["count n freq frequency value"],
 }
 # After those, longer names that end with one of these words, as "Variant SKU" does.

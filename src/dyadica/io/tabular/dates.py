@@ -42,6 +42,7 @@ WEEKDAY = r"(?i:mon|tue|wed|thu|fri|sat|sun)[a-zA-Z]{0,6}\.?,? +"
 IN_FIGURES = r"^\d\d?[-/. ]\d\d?[-/. ]"
 CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: [AP]M)?"
 ZONE = rf" ?(?<zone>{'|'.join(ZONES)})?(?: ?(?<sign>[-+])(?<hours>\d\d?):?(?<minutes>\d\d)?)?"
+GROUPED_EPOCH = r"^(?:(\d{1,3})\D)?(\d{3})\D(\d{3})\D(\d{3})$"  # as a spreadsheet may show it
 SERIAL_OF_1970 = 25_569
 EPOCH_SECONDS = 1e8, 1e10  # 1973 to 2286
 
@@ -170,7 +171,7 @@ def parse_dates(column: pl.Series, form: str | None = None) -> pl.Series:
         return utc.cast(MOMENT)
     text = column.cast(pl.String).str.strip_chars()
     text = text.set(is_blank(text), None)
-    numbers = text.str.replace_all(r"^(\d{1,3})\D(\d{3})\D(\d{3})\D(\d{3})$", "$1$2$3$4")
+    numbers = text.str.replace_all(GROUPED_EPOCH, "$1$2$3$4")
     numbers = numbers.cast(pl.Float64, strict=False)
     if text.is_null().all():
         return text.cast(MOMENT)

@@ -8,7 +8,7 @@ import polars as pl
 
 from dyadica.io import files
 from dyadica.io.sources import Skipped, gather
-from dyadica.io.tabular import frames, readings, tables
+from dyadica.io.tabular import columns, frames, readings, tables
 from dyadica.io.tabular.contents import Sample
 from dyadica.io.tabular.readings import Roles
 from dyadica.messages import InputError
@@ -64,4 +64,6 @@ def two_columns(sample: Sample, given: Roles, taken: str | None = None) -> Roles
 def _only_counts(sample: Sample, name: str) -> bool:
     """A frame's index, or the time of each row."""
     column = sample[name]
-    return name == "index" or column.is_date or (name == "column 1" and column.numbers_rows)
+    if name == "index" or column.is_date or (name == "column 1" and column.numbers_rows):
+        return True
+    return column.never_falls and (column.is_time or columns.is_named_for(name, "date"))
