@@ -97,6 +97,12 @@ def test_a_few_edges_that_make_a_square_stay_edges():
     assert read_edges(np.array([[1, 2, 5], [2, 3, 1], [3, 1, 2]])).rows()[0] == (1, 2, 5)
 
 
+def test_a_small_matrix_of_arcs_and_one_that_is_not_square(saved):
+    assert_is(np.eye(4, k=1, dtype=int), nx.path_graph(4))
+    with pytest.raises(dy.InputError, match="neither a list of edges nor a square"):
+        read_edges(saved(as_text(np.eye(7, 5, dtype=int))))
+
+
 def test_pajek_with_unlisted_vertices_and_several_sections(saved):
     path = saved('% a remark\n*Vertices 4\n1 "Lee, A"\n*Arcs\n1 2 3\n*Edgeslist\n2 3 4\n', "a.net")
     assert read_edges(path).rows() == [("Lee, A", "2", 3), ("2", "3", 1), ("2", "4", 1)]

@@ -124,6 +124,7 @@ def test_real_short_texts_pass_for_prose(data, saved, name):
     "content",
     [
         json.dumps(TEXTS),
+        "\n".join(json.dumps({"text": text, "score": float("nan")}) for text in TEXTS),
         "\n".join(map(json.dumps, TEXTS)),
         json.dumps({"documents": TEXTS, "count": 40}),
         json.dumps(dict(FRAME.values)),
@@ -132,7 +133,7 @@ def test_real_short_texts_pass_for_prose(data, saved, name):
         json.dumps({"reply": {"total": 40, "hits": FRAME.to_dict("records")}}, indent=1),
         *(FRAME.to_json(orient=way) for way in ("columns", "index", "split", "table", "values")),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_json_in_the_shapes_that_programs_write(saved, content):
     assert texts_in(saved(content, "a.json")) == TEXTS

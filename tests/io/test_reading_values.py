@@ -153,3 +153,8 @@ def test_a_time_with_a_zone_is_utc_in_text_and_in_frames():
         assert parse_dates(dy.read_corpus(source).documents["date"])[0] == datetime(
             2024, 3, 2, 7, 30
         )
+
+
+def test_a_column_that_has_only_the_id_na_is_not_empty(saved):
+    assert events(saved("user,item,city\nNA,null,Oslo\n")) == [("NA", "null", 1)]
+    assert dy.read_corpus(saved("id,text\nNA,red fox\n")).ids == ["NA"]

@@ -76,7 +76,7 @@ def _id_column(sample: Sample, worded: list[str], coded: list[str], keep_type: b
     proposals = []
     for rank, name in enumerate(candidates):
         # A repeat in a column that is named for ids is the user's to hear of.
-        fits = sample[name].filled > 0 and (name in named or sample[name].is_unique)
+        fits = not sample[name].is_void and (name in named or sample[name].is_unique)
         objection = None if fits else Objection("has repeats or blanks")
         proposals.append(Reading(name, "", readings.flag("id", name), objection, rank))
     chosen = readings.settle(proposals, sample)

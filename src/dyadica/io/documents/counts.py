@@ -178,11 +178,8 @@ def from_grid(
     if not names:
         raise InputError("The table has no column of counts.")
     values = grids.as_array(table, names)
-    if (
-        (heading := found["id"])
-        and options.id_col is None
-        and columns.is_named_for(heading, "term")
-    ):
+    heading = found["id"] if options.id_col is None else None
+    if heading and columns.is_named_for(heading, "term"):
         columns.say_roles({"term": heading}, worded)
         tokens = _by_rows(values.T, columns.as_ids(table[heading].cast(pl.String), False))
         return tokens, pl.DataFrame({"id": names}), {"id": "id"}

@@ -34,15 +34,17 @@ def _check_nesting(data: bytes, path: Path) -> None:
         raise LimitError(f"{path} has values nested over {files.MOST_NESTING} deep.")
 
 
-def _locate_fault(pieces: list[str], path: Path) -> None:
-    """Polars does not say on which line JSON is broken."""
+def _as_strict_json(pieces: list[str], path: Path) -> str:
+    """With null for the NaN that Python writes. Unlike Polars, this says where JSON is broken."""
+    values = []
     for above, piece in enumerate(pieces):
         try:
-            json.loads(piece.rstrip() or "0")
+            values += [json.loads(piece, parse_constant=lambda _: None)] if piece.strip() else []
         except json.JSONDecodeError as error:
             raise InputError(
                 f"{path}: line {above + error.lineno} is not JSON ({error.msg})."
             ) from None
+    return "\n".join(map(json.dumps, values))
 
 
 def _from_records(records: list[Any]) -> pl.DataFrame:
@@ -158,6 +160,15 @@ def _is_by_line(data: bytes, path: Path) -> bool:
     return not is_alone or (files.suffix_of(path) in (".jsonl", ".ndjson") and data[:1] != b"[")
 
 
+def _parsed(data: bytes, by_line: bool, path: Path) -> pl.DataFrame:
+    is_object = data[:1] == b"{"
+    if not by_line:
+        return _from_object(data, path) if is_object else _from_array(data)
+    if is_object:
+        return pl.read_ndjson(data, infer_schema_length=None)
+    return _from_values(msgspec.json.Decoder().decode_lines(data))
+
+
 def read_json(text: str, path: Path) -> pl.DataFrame:
     text = plain_lines(text)
     data = text.lstrip().encode(errors="replace")
@@ -166,11 +177,7 @@ def read_json(text: str, path: Path) -> pl.DataFrame:
         if record.count(b"[") + record.count(b"{") > files.MOST_NESTING:
             _check_nesting(record, path)
     try:
-        if by_line and data[:1] != b"{":
-            return flattened(_from_values(msgspec.json.Decoder().decode_lines(data)))
-        if by_line:
-            return flattened(pl.read_ndjson(data, infer_schema_length=None))
-        return flattened(_from_object(data, path) if data[:1] == b"{" else _from_array(data))
+        return flattened(_parsed(data, by_line, path))
     except (pl.exceptions.PolarsError, msgspec.DecodeError):
-        _locate_fault(text.split("\n") if by_line else [text], path)
-        raise
+        strict = _as_strict_json(text.split("\n") if by_line else [text.rstrip()], path)
+        return flattened(_parsed(strict.encode(), by_line, path))

@@ -14,7 +14,7 @@ def _item_and_title(sample: Sample) -> tuple[str, str]:
     title = readings.choose_column(sample, "title")
     # In a catalogue each item has one row, so its ids may well number the rows.
     named = (name for name in sample.named_for("item", "id") if name not in (title, "index"))
-    item = next((name for name in named if sample[name].filled), None)
+    item = next((name for name in named if not sample[name].is_void), None)
     spare = [name for name in sample.names if name not in (item, title)]
     needed = (item is None) + (title is None)
     if len(spare) > needed and spare[0] == "index":

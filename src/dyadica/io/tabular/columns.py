@@ -52,7 +52,7 @@ NAMES = {
     "label": ["label", "category class group topic newsgroup", "labels topics categories tags"],
     "source": ["source from src"],
     "target": ["target to dst"],
-    "weight": ["weight weights strength count value"],
+    "weight": ["weight weights", "strength", "count", "value"],
     "term": ["term word token lemma feature terms words"],
     "frequency": ["count n freq frequency value"],
 }

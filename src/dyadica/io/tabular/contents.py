@@ -85,6 +85,13 @@ class Contents:
         return len(self.cells) / max(self._first_filled[1], 1)
 
     @cached_property
+    def is_void(self) -> bool:
+        """Whether there are rows, and nothing is written in any. "NA" may be someone's id."""
+        if self.filled or not self._first_filled[1]:
+            return False
+        return not any(as_text(part).str.contains(r"\S").any() for part in self._stretches())
+
+    @cached_property
     def _may_be_figures(self) -> bool:
         """A first look, which spares columns of words the work of parsing."""
         first = self.cells.head(20).to_list()
@@ -133,8 +140,8 @@ class Contents:
 
     @cached_property
     def letters(self) -> float:
-        """In words, for each row. What a column repeats counts once."""
-        letters = _words_only(self.cells.unique()).str.count_matches(r"\p{L}").sum()
+        """In words, for each row."""
+        letters = _words_only(self.cells).str.count_matches(r"\p{L}").sum()
         return int(letters) / max(self._first_filled[1], 1)
 
     @cached_property

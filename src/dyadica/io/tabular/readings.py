@@ -86,10 +86,14 @@ def first_objection(demands: Iterable[tuple[str, Callable[[], bool]]]) -> Object
 Demand = tuple[Callable[[Contents], bool], Objection]  # the objection, and when it holds
 
 _EMPTY: Demand = (lambda column: column.filled == 0, Objection("is empty"))
-_MOSTLY_BLANK: Demand = (lambda column: column.filled < 0.5, Objection("is mostly blank", False))
+_VOID: Demand = (lambda column: column.is_void, Objection("is empty"))
+_MOSTLY_BLANK: Demand = (
+    lambda column: 0 < column.filled < 0.5,
+    Objection("is mostly blank", False),
+)
 _NO_NUMBERS: Demand = (lambda column: not column.is_numeric, Objection("holds no numbers", False))
 _NAMES_A_THING: list[Demand] = [
-    _EMPTY,
+    _VOID,
     (lambda column: column.is_date, Objection("holds dates", False)),
     (lambda column: column.numbers_rows, Objection("numbers the rows", False)),
     (lambda column: column.is_fractional, Objection("holds fractions", False)),
@@ -135,7 +139,7 @@ DESCRIBING = {
 
 
 def objection_to(role: str, column: Contents) -> Objection | None:
-    return next((why for holds, why in DEMANDS.get(role, [_EMPTY]) if holds(column)), None)
+    return next((why for holds, why in DEMANDS.get(role, [_VOID]) if holds(column)), None)
 
 
 def flag(role: str, name: str) -> str:
