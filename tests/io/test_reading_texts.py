@@ -102,18 +102,16 @@ def test_lines_that_are_records_are_refused(saved, record):
     assert texts_in(path, layout="whole") == [content]
 
 
-@pytest.mark.parametrize("line", ["\t{}", "Well, {}", "RT @someone: {}", "US OIL AND {}"])
+@pytest.mark.parametrize("line", ["\t{}", "Well, {}", "RT @someone: {}", "US OIL AND {}", "Re: {}"])
 def test_lines_of_prose_are_documents(saved, line):
     lines = [line.format(text.upper() if line.isupper() else text) for text in TEXTS]
     assert texts_in(saved("\n".join(lines), "a.txt")) == lines
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "name", ["airline", "banking77", "seven-languages", "stackoverflow", "survey"]
-)
-def test_real_short_texts_pass_for_prose(data, saved, name):
-    texts = found(data / "short-texts" / f"{name}.jsonl.gz")["text"].str.replace_all(r"\s+", " ")
+@pytest.mark.parametrize("name", ["short-texts/*", "newsgroups/test", "reuters/*", "cranfield/d*"])
+def test_real_texts_pass_for_prose(data, saved, name):
+    texts = found(data / f"{name}.jsonl.gz", id_col="none")["text"].str.replace_all(r"\s+", " ")
     lines = texts.filter(texts.str.contains(r"\S")).to_list()
     for start in range(0, len(lines), 1000):
         some = lines[start : start + 1000]

@@ -56,9 +56,7 @@ def _likeness(one: pl.Series, other: pl.Series) -> float:
 def _nameless_ends(sample: Sample) -> Roles:
     """The first two columns, unless the first is the time or the number of each edge."""
     plain = Reading(("1", "2"), "column 1 holds nodes", "--source-col 1 --target-col 2")
-    shifted = Reading(
-        ("2", "3"), "column 1 counts or times the edges", "--source-col 2 --target-col 3"
-    )
+    shifted = Reading(("2", "3"), "it counts or times the edges", "--source-col 2 --target-col 3")
     proposals = [plain]
     if len(sample.names) > 2 and (sample["1"].is_date or sample["1"].never_falls):
         first, second, third = (sample[name] for name in "123")
@@ -163,8 +161,8 @@ def _from_files(paths: list[Path], options: EdgeOptions) -> pl.DataFrame:
 def _from_memory(source: Any, options: EdgeOptions) -> pl.DataFrame:
     if hasattr(source, "nodes") and hasattr(source, "edges"):
         return adjacency.from_network(source, options.weight_col, keep_type=True)
-    shape = source.shape if isinstance(source, np.ndarray) and source.dtype.kind in "biuf" else ()
-    is_square = len(shape) == 2 and shape[0] == shape[1] >= adjacency.LEAST_PLAIN_SQUARE
+    is_array = isinstance(source, np.ndarray) and source.ndim == 2 and source.dtype.kind in "biuf"
+    is_square = is_array and len(source) == source.shape[1] >= adjacency.LEAST_PLAIN_SQUARE
     if hasattr(source, "nnz") or (is_square and options.layout != "table"):
         return adjacency.from_matrix(source, adjacency.numbered_nodes(source.shape[0], 0, False))
     table = pairs.from_memory(source, "Edges")

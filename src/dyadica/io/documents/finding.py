@@ -23,7 +23,7 @@ MOST_DOCUMENT_BYTES = 1 << 28
 
 
 def layout_of(sample: Sample, options: DocumentOptions) -> str:
-    """ "table" if a row has a document's text, or "grid" or "entries" if the table has counts."""
+    """A table has a document's text in a row ("table"), or counts ("grid" or "entries")."""
     if options.text_columns or options.layout not in ("auto", "counts"):
         return "table"
     otherwise = Reading("grid" if options.layout == "counts" else "table", "", "", rank=1)

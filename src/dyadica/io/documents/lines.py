@@ -46,17 +46,17 @@ def _objection_to_lines(text: str) -> Objection | None:
     continued = lines.str.contains(r"^\s") & lines.str.extract(TAG).is_null()
     # In a text that is all capitals, any short word would pass for a tag.
     has_case = lines.str.contains(r"\p{Ll}").any()
-    if (
-        has_case
-        and len(uses) > 1
-        and uses.sum() > max(0.6 * int((~continued).sum()), 3 * len(uses))
-    ):
+    counted = len(lines) - int(continued.sum())
+    tagged = sorted(uses.to_list())
+    # One opening, such as "Re:", may be common in prose. Records have several.
+    are_several = sum(tagged[:-1]) > counted / 4
+    if has_case and are_several and sum(tagged) > max(0.6 * counted, 3 * len(tagged)):
         return Objection("open with a tag or a speaker, as in a tagged export or a transcript")
     return None
 
 
 def layout_of(text: str, path: Path, options: DocumentOptions) -> str:
-    """ "table", "lines" or "whole"."""
+    """One of "table", "lines" and "whole"."""
     if options.layout != "auto":
         return "table" if options.layout == "counts" else options.layout
     if options.text_columns or options.header or records.holds_json(text, path):

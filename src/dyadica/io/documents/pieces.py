@@ -37,7 +37,7 @@ def documents_of(piece: Piece, options: DocumentOptions) -> pl.DataFrame:
     with piece.reading():
         names = pl.DataFrame(schema=dict.fromkeys([*texts, *ids], pl.Null))
         table = piece.table(options.table_options)
-        if piece.shape is not None:  # in JSON Lines, a stretch of records may lack a key
+        if piece.shows_columns:
             tables.check_shared({piece.path: table}, [texts[-1], *ids])
         table = pieces.widened(table, names)
         text = finding.text_of(table, texts)

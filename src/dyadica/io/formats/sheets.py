@@ -1,5 +1,8 @@
 """Workbooks, as cells of text."""
 
+import io
+import re
+import zipfile
 from pathlib import Path
 
 import polars as pl
@@ -17,11 +20,23 @@ def _unrounded(text: pl.Series, numbers: pl.Series) -> pl.Series:
     return numbers.cast(pl.String).zip_with(rounded, text).alias(text.name)
 
 
+def _may_have_long_decimals(data: bytes, path: Path) -> bool:
+    """A look at an xlsx file's XML costs far less than a second reading."""
+    if files.suffix_of(path) not in (".xlsx", ".xlsm") or not data.startswith(b"PK"):
+        return True
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        sheets = (archive.read(name) for name in archive.namelist() if "sheet" in name.lower())
+        return any(
+            re.search(rb"\.\d{10}", xml) or re.search(rb"-(?<=[eE]-)\d", xml) for xml in sheets
+        )
+
+
 def read_cells(path: Path) -> pl.DataFrame:
     """Those of the longest sheet."""
     import fastexcel
 
-    book = fastexcel.read_excel(files.read_bytes(path))
+    data = files.read_bytes(path)
+    book = fastexcel.read_excel(data)
     sheets = {
         name: book.load_sheet(name, header_row=None, dtypes="string").to_polars()
         for name in book.sheet_names
@@ -31,7 +46,7 @@ def read_cells(path: Path) -> pl.DataFrame:
         say("longest_sheet", path=path, sheet=name)
     cells = sheets[name]
     doubtful = [column for column in cells if column.str.contains(PERHAPS_ROUNDED).any()]
-    if not doubtful:
+    if not doubtful or not _may_have_long_decimals(data, path):
         return cells
     numbers = book.load_sheet(name, header_row=None, dtypes="float").to_polars()
     return cells.with_columns(_unrounded(text, numbers[text.name]) for text in doubtful)

@@ -57,7 +57,7 @@ class _Reader:
 
     def table(self, piece: Piece) -> pl.DataFrame:
         table = piece.table(self.options.table_options)
-        if piece.shape is not None:  # in JSON Lines, a stretch of records may lack a key
+        if piece.shows_columns:
             needed = [self.found[role] for role in ("user", "item", "rating")]
             tables.check_shared({piece.path: table}, needed)
         return pieces.widened(table, self.names)

@@ -81,6 +81,11 @@ class Piece:
     header: bytes = b""
     shape: delimited.Shape | None = None
 
+    @property
+    def shows_columns(self) -> bool:
+        """Whether it has its file's columns. Further on in JSON Lines, records may lack a key."""
+        return self.shape is not None or self.start == 0
+
     def text(self, encoding: str) -> str:
         # A compressed file seeks by reading, so it stays open from one piece to the next.
         if getattr(_last, "end", None) != (self.path, self.start):
