@@ -200,3 +200,20 @@ def test_what_was_seen_and_not_rated_is_neither_a_rating_nor_recommended(saved, 
         set(lists.select("user", "item").rows()) == {(u, g) for u, _ in seen for g in GOODS} - seen
     )
     assert task.interactions.events()["rating"].min() == 3
+
+
+def test_an_update_of_a_few_rows_takes_the_columns_that_the_fit_found(saved):
+    header = "Name", "Email", "item_id", "product_id"
+    rows = [(f"#{n}", f"c{n // 3}@shop.example", place + 1, good) for n, place, good in LINES]
+    later = [("#99", "", 1, GOODS[0]), ("#99", "", 2, GOODS[1])]
+    task = dy.Recommender("popular").fit(saved(as_text([header, *rows])))
+    data = task.update(saved(as_text([header, *later]), "b.csv")).interactions
+    assert (data.items, data.baskets.shape[0]) == (sorted(GOODS), len(BASKETS) + 1)
+
+
+@pytest.mark.parametrize("how", [{}, {"memory": "1GB"}])
+def test_orders_stand_for_users_if_no_row_has_one(saved, how):
+    source = saved(as_text([("order", "email", "item"), *((n, "", good) for n, _, good in LINES)]))
+    task = dy.Recommender("als").fit(source, **how)
+    task.update(saved("order,email,item\n99,,red tea\n", "b.csv"))
+    assert len(task.interactions.users) == len(BASKETS) + 1

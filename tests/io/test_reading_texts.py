@@ -275,3 +275,9 @@ def test_an_encrypted_pdf_is_read_if_it_needs_no_password(tmp_path, notes, algor
         writer.write(tmp_path / name)
     assert found(tmp_path).rows() == [("open.pdf", "red hen")]
     assert "encrypted" in notes() and "locked.pdf" in notes()
+
+
+def test_an_update_reads_the_text_where_the_fit_found_it():
+    task = dy.Topics(2).fit({"comment": [None] * 39 + ["fine by me"], "details": TEXTS})
+    task.update({"comment": ["quite fine by me"], "details": ["parcel courier"]})
+    assert task.corpus.documents["excerpt"][-1] == "parcel courier"

@@ -32,6 +32,6 @@ def show_reading(sources: Sequence[Path], kind: str, options: Options, show: Out
 
 
 def show_reading_for(task: "Task", sources: Sequence[Path], options: Options, show: Output) -> None:
-    """A fitted model reads the columns that its fit was told to read."""
-    options = task.state.origin.column_options | options
+    """A fitted model reads the columns that its fit read."""
+    options = task.state.origin.reading_options | options
     show_reading(sources, READS.get(task.kind, "documents"), options, show)

@@ -74,6 +74,7 @@ def _nameless_ends(sample: Sample) -> Roles:
 
 
 def _edge_roles(sample: Sample, options: EdgeOptions) -> Roles:
+    options = options.as_before(sample.names)
     ends: Roles = {"source": options.source_col, "target": options.target_col}
     if not sample.has_header and not any(ends.values()):
         ends = _nameless_ends(sample)

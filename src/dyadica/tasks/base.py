@@ -130,9 +130,9 @@ class Task:
             )
 
     def _update_options(self, source: Any, options: Mapping[str, Any]) -> dict[str, Any]:
-        """An update reads the columns that the fit was told to read, unless told otherwise."""
+        """An update reads the columns that the fit read, unless told otherwise."""
         is_read = isinstance(source, Corpus | Interactions)
-        return {**({} if is_read else self.state.origin.column_options), **options}
+        return {**({} if is_read else self.state.origin.reading_options), **options}
 
     @property
     def holds_data(self) -> bool:

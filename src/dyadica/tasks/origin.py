@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from dyadica.io.tabular.columns import roles_said
 from dyadica.messages import Note
 from dyadica.schema import Component, Sizes, private, public
 
@@ -34,6 +35,11 @@ class Origin(Component):
     version: str = public()  # of dyadica
     column_options: Settings = public()  # which an update reads by too
     notes: list[Note] | None = private()
+
+    @property
+    def reading_options(self) -> Settings:
+        """For further files: the columns that the fit was told to read, and those that it found."""
+        return self.column_options | {"earlier_roles": roles_said(self.notes or ())}
 
     def is_consistent(self, sizes: Sizes) -> bool:
         worded = all(str(note) is not None for note in self.notes or ())

@@ -72,10 +72,11 @@ def note_empty(matrix: Sparse) -> None:
 
 def split_options(options: dict[str, Any]) -> tuple[DocumentOptions, dict[str, Any]]:
     """The options that find documents, and the rest."""
-    finding = option_names(DocumentOptions)
-    check_names(options, [*finding, *signature(TextSettings).parameters], "documents")
-    given = DocumentOptions(**{name: options[name] for name in options if name in finding})
-    return given, {name: options[name] for name in options if name not in finding}
+    counting = signature(TextSettings).parameters
+    known = [*option_names(DocumentOptions), *counting]
+    check_names(options.keys() - {"earlier_roles"}, known, "documents")
+    given = DocumentOptions(**{name: options[name] for name in options if name not in counting})
+    return given, {name: options[name] for name in options if name in counting}
 
 
 def counted_corpus(

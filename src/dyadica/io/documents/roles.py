@@ -61,6 +61,7 @@ def describing_roles(sample: Sample, options: DocumentOptions, texts: list[str])
 
 def roles_in(sample: Sample, options: DocumentOptions) -> tuple[list[str], Roles]:
     """The columns whose words count, and the column for each other role."""
+    options = options.as_before(sample.names)
     given = (columns.given_column(sample.names, "text", name) for name in options.text_columns)
     texts = [name for name in given if name]
     found = describing_roles(sample, options, texts)
@@ -78,7 +79,7 @@ def roles_in(sample: Sample, options: DocumentOptions) -> tuple[list[str], Roles
     free = [name for name in sample.names if name not in (*texts, *found.values())]
     if found["id"] in (None, "index") and options.id_col is None:
         found["id"] = _unnamed_id(sample, free) or found["id"]
-    columns.say_roles({"text": " + ".join(texts)} | found)
+    columns.say_roles({"text": columns.JOINED.join(texts)} | found)
     if not options.text_columns:
         _note_unused_text(sample, free, texts)
     return texts, found

@@ -30,6 +30,7 @@ OPENING_ROWS = 1000
 
 def roles_in(sample: Sample, options: EventOptions) -> Roles:
     """The column for each role, in a table with a row for each event."""
+    options = options.as_before(sample.names)
     return roles.completed(sample, roles.by_name(sample, options), options)
 
 
@@ -210,8 +211,8 @@ def read_events(
 ) -> pl.DataFrame:
     """`user`, `item`, `rating` or `count`, `batch` (the file), and any of `order`, `date`, `title`.
 
-    Text ids are coded. Rows that lack a cell are dropped and counted. Baskets without an id are
-    numbered from `first_basket`: by default from "1" in files, and otherwise from 0.
+    Text ids are coded. Rows that lack a cell are dropped and counted. An update gives the number
+    of its `first_basket` without an id. Otherwise that is "1" in files, and 0 in Python.
     """
     if (paths := tables.as_paths(source)) is not None:
         events = _from_files(paths, options, first_basket or 1)
@@ -220,6 +221,9 @@ def read_events(
     events = complete(events, options.unrated)
     if events.is_empty():
         raise InputError(NO_EVENTS)
+    if first_basket is None and "order" in events and events["user"].is_null().all():
+        say("orders_are_users")  # in an update, they are guests of a shop that has users
+        return events.drop("user").rename({"order": "user"})
     return events
 
 

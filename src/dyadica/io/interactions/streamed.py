@@ -84,6 +84,9 @@ def _reader(parts: list[Piece], options: EventOptions, device: Device) -> _Reade
     if layouts.layout_of(sample, options).kind != "table":
         raise InputError(pieces.NO_TABLE)
     found = events.roles_in(sample, options)
+    if found["order"] and sample[str(found["user"])].is_void:
+        say("orders_are_users")
+        found = found | {"user": found["order"], "order": None}
     batches = {path: batch for batch, path in enumerate(dict.fromkeys(p.path for p in parts))}
     beside = events.numbers_beside(sample, found)
     return _Reader(options, found, sample.head(1).clear(), beside, batches)

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import polars as pl
 
-from dyadica.messages import InputError, listing, say
+from dyadica.messages import InputError, Note, listing, say
 
 _PEOPLE = (
     "user customer cust client member buyer shopper visitor account reader viewer listener person"
@@ -75,6 +75,8 @@ _ENDINGS = {
 _EVERYDAY = {*_THINGS.split(), "key", "file", "basket", "cart", "time", "to", "from"}
 _EVERYDAY -= {"item", "product"}
 NONE = "none"
+ROLE_NOTES = "columns", "columns_with_unused"
+JOINED = " + "  # between the columns of one text, in a note
 WHOLE_FLOAT = r"^\d+\.0$"
 MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?", "\\n"]
 
@@ -137,6 +139,15 @@ def say_roles(found: Mapping[str, str | None], names: Sequence[str] = ()) -> Non
         say("columns_with_unused", roles=roles, unused=unused)
     else:
         say("columns", roles=roles)
+
+
+def roles_said(notes: Sequence[Note]) -> dict[str, str]:
+    """The column for each role, from the first note that `say_roles` made."""
+    listed = (note.figures["roles"] for note in notes if note.kind in ROLE_NOTES)
+    first = next((roles for roles in listed if isinstance(roles, list)), [])
+    found = {role: name for role, _, name in (str(said).partition(" = ") for said in first)}
+    has_no_users = any(note.kind == "orders_are_users" for note in notes)
+    return found | {"user": NONE} if has_no_users else found
 
 
 def as_ids(column: pl.Series, keep_type: bool) -> pl.Series:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
 from dyadica.io.tabular import columns
-from dyadica.io.tabular.contents import Contents, Sample
+from dyadica.io.tabular.contents import LEAST_EVIDENCE, Contents, Sample
 from dyadica.messages import InputError, listing, say
 
 Choice = TypeVar("Choice")
@@ -93,7 +93,6 @@ _MOSTLY_BLANK: Demand = (
 )
 _NO_NUMBERS: Demand = (lambda column: not column.is_numeric, Objection("holds no numbers", False))
 _NAMES_A_THING: list[Demand] = [
-    _VOID,
     (lambda column: column.is_date, Objection("holds dates", False)),
     (lambda column: column.numbers_rows, Objection("numbers the rows", False)),
     (lambda column: column.is_fractional, Objection("holds fractions", False)),
@@ -107,8 +106,10 @@ DEMANDS: dict[str, list[Demand]] = {
         (lambda column: column.words < 2, Objection("holds single words or codes", False)),
         (lambda column: column.variety < 0.02, Objection("repeats a few values", False)),
     ],
-    "user": _NAMES_A_THING,
+    # A few new rows may all be those of guests.
+    "user": [(lambda column: column.is_void, Objection("is empty", False)), *_NAMES_A_THING],
     "item": [
+        _VOID,
         *_NAMES_A_THING,
         _MOSTLY_BLANK,
         (lambda column: column.numbers_lines, Objection("numbers the lines of each order", False)),
@@ -162,7 +163,7 @@ def column_as(
 
 def _against_doubted(sample: Sample, role: str, name: str, rank: int) -> list[Reading[str]]:
     """A lesser name can take the place of a doubted user or item only if its values repeat."""
-    if sample[name].variety == 1:
+    if sample[name].variety == 1 and len(sample[name].cells) >= LEAST_EVIDENCE:
         return []
     is_vague = columns.plain(name) in ("title", "description")  # as is a review's headline
     return [column_as(sample, role, name, rank, only_contests=is_vague)]

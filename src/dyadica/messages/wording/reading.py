@@ -74,6 +74,7 @@ WORDINGS = {
     "events_resent": warning(
         "Passed over {rows:row} that an earlier file had already: the same file, orders or moments."
     ),
+    "orders_are_users": choice("No row has a user, so each order stands for one."),
     "guests_orders": choice("{rows:row} with an order and no user count as baskets only."),
     "ratings_repeated": choice("{rows:row} repeated a user and item: the latest rating counts."),
     "counts_repeated": choice("{rows:row} repeated a user and item: their counts add up."),
