@@ -135,6 +135,8 @@ READERS: dict[str, Any] = {
 def preview(source: Any, kind: str, n: int = 5, **options: Any) -> Preview:
     """Show how a source would be read, without counting or fitting anything.
 
+    The result has the first parsed `rows`, the `sizes` of the whole, and the reader's `notes`.
+
     Parameters
     ----------
     source : whatever the task's `fit` takes.
@@ -142,10 +144,6 @@ def preview(source: Any, kind: str, n: int = 5, **options: Any) -> Preview:
         "queries" to search by, or "labels" of examples.
     n : how many rows to show.
     **options : those of the task's `fit` that say how to read, and `memory`.
-
-    Returns
-    -------
-    A named tuple of the first parsed `rows`, the `sizes` of the whole, and the reader's `notes`.
     """
     check_not_forked()
     check_integer("n", n)

@@ -35,6 +35,8 @@ def _is_value(sample: Sample, name: str) -> bool:
 
 
 def _dates(sample: Sample, free: list[str], _: object) -> Iterator[Reading[str]]:
+    texts = sample.named_for("text")
+    free = [name for name in free if name not in texts]
     for name in sample.not_numeric(free)[:MOST_CANDIDATES]:
         if sample[name].is_date and sample[name].words < 4:
             yield readings.column_as(sample, "date", name, BY_CONTENT)

@@ -169,7 +169,14 @@ def parse_dates(column: pl.Series, form: str | None = None) -> pl.Series:
         aware = getattr(column.dtype, "time_zone", None)
         utc = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None) if aware else column
         return utc.cast(MOMENT)
-    text = column.cast(pl.String).str.strip_chars()
+    text = column.cast(pl.String)
+    if form is None and text.head(100).cast(pl.Float64, strict=False).count():
+        numbers = text.cast(pl.Float64, strict=False)  # bare epoch times need no tidying
+        if numbers.count() == text.count() and numbers.is_finite().all():
+            moments = _from_numbers(numbers)
+            if moments.count() == numbers.count():
+                return moments
+    text = text.str.strip_chars()
     text = text.set(is_blank(text), None)
     numbers = text.str.replace_all(GROUPED_EPOCH, "$1$2$3$4")
     numbers = numbers.cast(pl.Float64, strict=False)
