@@ -174,7 +174,8 @@ def read_json(text: str, path: Path) -> pl.DataFrame:
     data = text.lstrip().encode(errors="replace")
     by_line = _is_by_line(data, path)
     for record in io.BytesIO(data) if by_line else [data]:
-        if record.count(b"[") + record.count(b"{") > files.MOST_NESTING:
+        is_flat = b"[" not in record and record.find(b"{", 1) < 0  # quicker to see than to count
+        if not is_flat and record.count(b"[") + record.count(b"{") > files.MOST_NESTING:
             _check_nesting(record, path)
     try:
         return flattened(_parsed(data, by_line, path))
