@@ -35,10 +35,14 @@ class Estimator(BaseEstimator, Generic[SolverT]):
 
     Attributes
     ----------
-    components_ : (k, columns) array
-    n_components_, n_iter_ : int
-    loss_history_ : the loss at each iteration
-    stop_reason_ : "converged" or "max_iter"
+    components_
+        (k, columns) array
+    n_components_, n_iter_
+        Int
+    loss_history_
+        The loss at each iteration
+    stop_reason_
+        "converged" or "max_iter"
     """
 
     _make_solver: ClassVar[Callable[..., Solver]]

@@ -32,18 +32,26 @@ class KMeans(ClusterMixin, Factorisation[KMeansSolver]):
 
     Parameters
     ----------
-    n_clusters : by default 8, or fewer if X is smaller.
-    init : "k-means++", which for more than 64 columns works along the leading singular vectors;
-        or the starting centres, (k, columns).
-    spherical : compare directions alone: rows and centres are scaled to length 1.
-    feature_weights : (columns,) factors of the columns' squared differences.
-    tol : stop when the inertia falls by less than this share of itself in an iteration.
+    n_clusters
+        By default 8, or fewer if X is smaller.
+    init
+        "k-means++", which for more than 64 columns works along the leading singular vectors; or the
+        starting centres, (k, columns).
+    spherical
+        Compare directions alone: rows and centres are scaled to length 1.
+    feature_weights
+        (columns,) factors of the columns' squared differences.
+    tol
+        Stop when the inertia falls by less than this share of itself in an iteration.
 
     Attributes
     ----------
-    cluster_centers_ : (k, columns) array
-    labels_ : (rows,) array
-    inertia_ : the sum of squared distances from the nearest centres, with their weights.
+    cluster_centers_
+        (k, columns) array
+    labels_
+        (rows,) array
+    inertia_
+        The sum of squared distances from the nearest centres, with their weights.
     """
 
     n_clusters: int | None = None
@@ -110,21 +118,30 @@ class GaussianMixture(DensityMixin, Estimator[MixtureSolver]):
 
     Parameters
     ----------
-    covariance_type : "diag"; "tied_diag", one diagonal for all clusters; "spherical"; or, for dense
-        rows with few columns, "full" and "tied".
-    reg_covar : the floor that is added to every variance. By default it is 2.5 times the columns'
-        mean variance for data like text, and fades to 1e-6 for data without zeros.
-    tol : stop when the mean log likelihood moves by less than this in an iteration.
-    weights_init, means_init, precisions_init : a start, in the shapes of the attributes.
+    covariance_type
+        "diag"; "tied_diag", one diagonal for all clusters; "spherical"; or, for dense rows with few
+        columns, "full" and "tied".
+    reg_covar
+        The floor that is added to every variance. By default it is 2.5 times the columns' mean
+        variance for data like text, and fades to 1e-6 for data without zeros.
+    tol
+        Stop when the mean log likelihood moves by less than this in an iteration.
+    weights_init, means_init, precisions_init
+        A start, in the shapes of the attributes.
 
     Attributes
     ----------
-    weights_ : (k,) array
-    means_ : (k, columns) array
-    covariances_, precisions_ : (k, columns) for "diag", (columns,) for "tied_diag", (k,) for
-        "spherical", (k, columns, columns) for "full" and (columns, columns) for "tied".
-    reg_covar_ : the floor that was used.
-    labels_, converged_, lower_bound_ : the last is the mean log likelihood before the last step.
+    weights_
+        (k,) array
+    means_
+        (k, columns) array
+    covariances_, precisions_
+        (k, columns) for "diag", (columns,) for "tied_diag", (k,) for "spherical", (k, columns,
+        columns) for "full" and (columns, columns) for "tied".
+    reg_covar_
+        The floor that was used.
+    labels_, converged_, lower_bound_
+        The last is the mean log likelihood before the last step.
     """
 
     n_components: int = 2
@@ -245,17 +262,23 @@ class SpectralClustering(ClusterMixin, _OnGraph):
 
     Parameters
     ----------
-    n_clusters : by default 8, or fewer if X is smaller.
-    affinity : "nearest_neighbors" (Euclidean) or "cosine" joins each row to its `n_neighbors`. With
+    n_clusters
+        By default 8, or fewer if X is smaller.
+    affinity
+        "nearest_neighbors" (Euclidean) or "cosine" joins each row to its `n_neighbors`. With
         "precomputed", X is the graph, such as `Topics.graph()`; an absent entry is no edge.
-    regularization : this share of the mean degree is added to every degree, which keeps small,
-        loosely tied groups from taking clusters. About 1 suits social networks.
-    n_init : seedings of the k-means on the eigenvectors.
+    regularization
+        This share of the mean degree is added to every degree, which keeps small, loosely tied
+        groups from taking clusters. About 1 suits social networks.
+    n_init
+        Seedings of the k-means on the eigenvectors.
 
     Attributes
     ----------
-    labels_ : (rows,) array
-    affinity_matrix_ : the graph, made symmetric, as a SciPy CSR array.
+    labels_
+        (rows,) array
+    affinity_matrix_
+        The graph, made symmetric, as a SciPy CSR array.
     """
 
     n_clusters: int | None = None
@@ -288,16 +311,23 @@ class DiffusionMap(_OnGraph):
 
     Parameters
     ----------
-    affinity : as for `SpectralClustering`. Neighbours are weighted by exp(-distance^2 / epsilon).
-    epsilon : by default, the median squared distance of a row from its last neighbour.
-    alpha : from 0 to 1; at 1, the density of the rows has no effect.
-    t : the walk's number of steps.
+    affinity
+        As for `SpectralClustering`. Neighbours are weighted by exp(-distance^2 / epsilon).
+    epsilon
+        By default, the median squared distance of a row from its last neighbour.
+    alpha
+        From 0 to 1; at 1, the density of the rows has no effect.
+    t
+        The walk's number of steps.
 
     Attributes
     ----------
-    embedding_ : (rows, n_components) array
-    eigenvalues_ : (n_components,) array, without the leading 1.
-    affinity_matrix_, epsilon_ : the kernel as a SciPy CSR array, and its width (None if given).
+    embedding_
+        (rows, n_components) array
+    eigenvalues_
+        (n_components,) array, without the leading 1.
+    affinity_matrix_, epsilon_
+        The kernel as a SciPy CSR array, and its width (None if given).
     """
 
     n_components: int = 2

@@ -24,26 +24,36 @@ class NMF(Updatable[NMFSolver]):
 
     Parameters
     ----------
-    n_components : the number of factors; by default 10, or fewer if X is smaller.
-    init : "nndsvd", "nndsvda" (with its zeros raised), "random", or "custom" (pass `H`, and
-        optionally `W`, to `fit`). By default NNDSVD, or random if there are too many factors.
-    solver : "cd" is coordinate descent, "anls" solves each side exactly in turn, "omp" gives each
-        row few factors, and "mu" is Lee and Seung's multiplicative updates. "auto" is "cd". The KL
-        loss takes only "mu", and "auto", which is "mu" accelerated.
-    n_nonzero_coefs : for "omp", the most factors in a row; by default 5.
-    absent : "zero", or "unknown": only a sparse matrix's stored entries, or a dense one's other
-        than NaN, are fitted. `inverse_transform` then fills in the rest. The factors are drawn
-        towards those that predict the mean, the more so the noisier the data.
-    beta_loss : "frobenius" or "kullback-leibler".
-    tol : stop when the loss falls by less than this share of itself an iteration; by default 5e-6
+    n_components
+        The number of factors; by default 10, or fewer if X is smaller.
+    init
+        "nndsvd", "nndsvda" (with its zeros raised), "random", or "custom" (pass `H`, and optionally
+        `W`, to `fit`). By default NNDSVD, or random if there are too many factors.
+    solver
+        "cd" is coordinate descent, "anls" solves each side exactly in turn, "omp" gives each row
+        few factors, and "mu" is Lee and Seung's multiplicative updates. "auto" is "cd". The KL loss
+        takes only "mu", and "auto", which is "mu" accelerated.
+    n_nonzero_coefs
+        For "omp", the most factors in a row; by default 5.
+    absent
+        "zero", or "unknown": only a sparse matrix's stored entries, or a dense one's other than
+        NaN, are fitted. `inverse_transform` then fills in the rest. The factors are drawn towards
+        those that predict the mean, the more so the noisier the data.
+    beta_loss
+        "frobenius" or "kullback-leibler".
+    tol
+        Stop when the loss falls by less than this share of itself an iteration; by default 5e-6
         (1e-6 for "anls"), 2e-4 for the KL loss, or 1e-4 for unknown entries and where over a
         quarter of X is non-zero. With 0, run all `max_iter` iterations.
-    n_init : the number of starts; the one that ends lowest is kept.
-    alpha_W, alpha_H, l1_ratio : L1 and L2 penalties, scaled as in scikit-learn.
+    n_init
+        The number of starts; the one that ends lowest is kept.
+    alpha_W, alpha_H, l1_ratio
+        L1 and L2 penalties, scaled as in scikit-learn.
 
     Attributes
     ----------
-    reconstruction_err_ : the square root of twice the loss, penalties aside.
+    reconstruction_err_
+        The square root of twice the loss, penalties aside.
     """
 
     n_components: int | None = None
@@ -87,12 +97,15 @@ class TruncatedSVD(Updatable[SVDSolver]):
 
     Parameters
     ----------
-    n_iter : passes over the data. More make the last singular values more accurate.
-    n_oversamples : spare vectors that are carried along, to the same end.
+    n_iter
+        Passes over the data. More make the last singular values more accurate.
+    n_oversamples
+        Spare vectors that are carried along, to the same end.
 
     Attributes
     ----------
-    singular_values_, explained_variance_, explained_variance_ratio_ : (k,) arrays
+    singular_values_, explained_variance_, explained_variance_ratio_
+        (k,) arrays
     """
 
     n_components: int | None = None
@@ -123,14 +136,18 @@ class ImplicitALS(Factorisation[ALSSolver]):
 
     Parameters
     ----------
-    n_components : the number of factors; by default 64, or fewer if X is smaller.
-    alpha : a count x has confidence 1 + alpha * x.
-    regularization : the weight of the factors' squared norms in the loss. By default it grows
-        with the square root of a typical row's confidence; the value is `regularization_`.
+    n_components
+        The number of factors; by default 64, or fewer if X is smaller.
+    alpha
+        A count x has confidence 1 + alpha * x.
+    regularization
+        The weight of the factors' squared norms in the loss. By default it grows with the square
+        root of a typical row's confidence; the value is `regularization_`.
 
     Attributes
     ----------
-    row_factors_ : (users, k) array. Scores are `row_factors_ @ components_`.
+    row_factors_
+        (users, k) array. Scores are `row_factors_ @ components_`.
     """
 
     n_components: int | None = None

@@ -91,13 +91,19 @@ class PMF(RatingEstimator[PMFSolver]):
 
     Parameters
     ----------
-    n_components : the number of factors; by default 30, or fewer if X is smaller.
-    regularization : the weight of the factors' squared norms against the sum of squared errors.
-        By default the priors are learned, and factors that are not needed shrink away.
-    biases : whether to fit a mean and biases. Without them, those three attributes are zero.
-    solver : "als" for alternating least squares, or "gd" for gradient descent.
-    learning_rate : the step of "gd"; by default the largest that is safe, row by row.
-    max_iter, tol : by default 100 and 1e-3, or 2,000 and 1e-5 for "gd".
+    n_components
+        The number of factors; by default 30, or fewer if X is smaller.
+    regularization
+        The weight of the factors' squared norms against the sum of squared errors. By default the
+        priors are learned, and factors that are not needed shrink away.
+    biases
+        Whether to fit a mean and biases. Without them, those three attributes are zero.
+    solver
+        "als" for alternating least squares, or "gd" for gradient descent.
+    learning_rate
+        The step of "gd"; by default the largest that is safe, row by row.
+    max_iter, tol
+        By default 100 and 1e-3, or 2,000 and 1e-5 for "gd".
     """
 
     n_components: int | None = None
@@ -133,13 +139,17 @@ class BayesianPMF(RatingEstimator[BayesianPMFSolver]):
 
     Parameters
     ----------
-    n_components : the number of factors; by default 14, or fewer if X is smaller.
-    max_iter : the number of sweeps, of which the first sixth are thrown away.
-    implicit : whether who rated what informs the priors.
+    n_components
+        The number of factors; by default 14, or fewer if X is smaller.
+    max_iter
+        The number of sweeps, of which the first sixth are thrown away.
+    implicit
+        Whether who rated what informs the priors.
 
     Attributes
     ----------
-    noise_ : the standard deviation of a rating about its true value
+    noise_
+        The standard deviation of a rating about its true value
     """
 
     n_components: int | None = None
@@ -174,9 +184,12 @@ class GaussianPLSA(RatingEstimator[GaussianPLSASolver]):
 
     Parameters
     ----------
-    beta : below 1, the E step is tempered.
-    shrinkage : how many ratings' worth of pull there is towards each item's mean.
-    smoothing : a pseudo-count for each of a user's communities.
+    beta
+        Below 1, the E step is tempered.
+    shrinkage
+        How many ratings' worth of pull there is towards each item's mean.
+    smoothing
+        A pseudo-count for each of a user's communities.
     """
 
     n_components: int | None = None
@@ -204,9 +217,12 @@ class RBM(RatingEstimator[RBMSolver]):
 
     Parameters
     ----------
-    n_components : the number of hidden units; by default 47, or fewer if X is smaller.
-    regularization : the precision of a Gaussian prior on the weights.
-    user_biases : whether each user's own use of the scale shifts their predictions.
+    n_components
+        The number of hidden units; by default 47, or fewer if X is smaller.
+    regularization
+        The precision of a Gaussian prior on the weights.
+    user_biases
+        Whether each user's own use of the scale shifts their predictions.
     """
 
     n_components: int | None = None

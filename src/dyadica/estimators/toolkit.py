@@ -37,19 +37,26 @@ class PCA(Factorisation[PCASolver]):
 
     Parameters
     ----------
-    n_components : how many, or a share between 0 and 1 of the variance to explain. By default
-        all, up to 2,048 for dense data and 100 for sparse.
-    whiten : scale the coordinates to variance 1.
-    svd_solver : "full" and "covariance_eigh" are exact, "randomized" and "arpack" iterate, and
-        "auto" takes the cheaper.
-    tol : stop iterating when the explained variance seems within this share of its limit. By
-        default 1e-6, and then dense data gets at most three iterations.
+    n_components
+        How many, or a share between 0 and 1 of the variance to explain. By default all, up to 2,048
+        for dense data and 100 for sparse.
+    whiten
+        Scale the coordinates to variance 1.
+    svd_solver
+        "full" and "covariance_eigh" are exact, "randomized" and "arpack" iterate, and "auto" takes
+        the cheaper.
+    tol
+        Stop iterating when the explained variance seems within this share of its limit. By default
+        1e-6, and then dense data gets at most three iterations.
 
     Attributes
     ----------
-    explained_variance_, explained_variance_ratio_, singular_values_ : (k,) arrays
-    mean_ : (columns,) array
-    noise_variance_ : the mean variance in the remaining directions
+    explained_variance_, explained_variance_ratio_, singular_values_
+        (k,) arrays
+    mean_
+        (columns,) array
+    noise_variance_
+        The mean variance in the remaining directions
     """
 
     n_components: int | float | None = None
@@ -140,17 +147,24 @@ class CUR(_Selecting):
 
     Parameters
     ----------
-    n_components : how many rows and columns; by default 10, or fewer if X is smaller.
-    select : "both" is CUR, X ~ C @ link_ @ R. "rows" and "columns" are CX: X ~ W @ R, and
-        X ~ C @ components_. In each case X ~ transform(X) @ components_.
-    max_iter : the most rounds of trying to replace each choice.
+    n_components
+        How many rows and columns; by default 10, or fewer if X is smaller.
+    select
+        "both" is CUR, X ~ C @ link_ @ R. "rows" and "columns" are CX: X ~ W @ R, and X ~ C @
+        components_. In each case X ~ transform(X) @ components_.
+    max_iter
+        The most rounds of trying to replace each choice.
 
     Attributes
     ----------
-    rows_, columns_ : (k,) arrays of the chosen places, or None for a side that is not selected
-    row_ids_, column_ids_ : the same as lists of ids
-    link_ : the (k, k) array U, for "both"
-    reconstruction_err_ : the norm of the error
+    rows_, columns_
+        (k,) arrays of the chosen places, or None for a side that is not selected
+    row_ids_, column_ids_
+        The same as lists of ids
+    link_
+        The (k, k) array U, for "both"
+    reconstruction_err_
+        The norm of the error
     """
 
     n_components: int | None = None
@@ -174,19 +188,28 @@ class ConvexNMF(_Selecting):
 
     Parameters
     ----------
-    n_components : the number of factors; by default 10, or fewer if X is smaller.
-    refine : how far a factor may turn, in radians, from the centre of its row's cluster in order
-        to fit better. With 0 the factors are the rows themselves.
-    n_candidates : how many clusters the rows are reduced to; at least twice `n_components`.
-    n_clusterings : how many times to cluster and choose. The most typical choice is kept.
-    fidelity : the weight of the fit against the number of choices (the paper's beta).
-    similarity : favours choices with many rows near them over extreme ones (the paper's nu).
+    n_components
+        The number of factors; by default 10, or fewer if X is smaller.
+    refine
+        How far a factor may turn, in radians, from the centre of its row's cluster in order to fit
+        better. With 0 the factors are the rows themselves.
+    n_candidates
+        How many clusters the rows are reduced to; at least twice `n_components`.
+    n_clusterings
+        How many times to cluster and choose. The most typical choice is kept.
+    fidelity
+        The weight of the fit against the number of choices (the paper's beta).
+    similarity
+        Favours choices with many rows near them over extreme ones (the paper's nu).
 
     Attributes
     ----------
-    rows_ : (k,) array of the chosen rows
-    row_ids_ : the same as a list of ids
-    reconstruction_err_ : the norm of the error
+    rows_
+        (k,) array of the chosen rows
+    row_ids_
+        The same as a list of ids
+    reconstruction_err_
+        The norm of the error
     """
 
     n_components: int | None = None
@@ -219,14 +242,19 @@ class JointNMF(Factorisation[Solver]):
 
     Parameters
     ----------
-    n_components : the number of factors; by default 10, or fewer if X is smaller.
-    view_weights : how much each view counts. By default they count alike, whatever their units.
-    view_sizes : each view's number of columns, where X is one matrix; by default it is one view.
+    n_components
+        The number of factors; by default 10, or fewer if X is smaller.
+    view_weights
+        How much each view counts. By default they count alike, whatever their units.
+    view_sizes
+        Each view's number of columns, where X is one matrix; by default it is one view.
 
     Attributes
     ----------
-    view_components_ : a (k, columns) array for each view; `components_` has them side by side
-    reconstruction_err_ : the root of the weighted sum of the views' squared relative errors
+    view_components_
+        A (k, columns) array for each view; `components_` has them side by side
+    reconstruction_err_
+        The root of the weighted sum of the views' squared relative errors
     """
 
     n_components: int | None = None

@@ -52,14 +52,17 @@ class LDA(TopicEstimator):
 
     Parameters
     ----------
-    n_components : the number of topics; by default 10, or fewer if X is smaller.
-    doc_topic_prior, topic_word_prior : the Dirichlet priors. By default they are learned, the
-        first with a value for each topic.
+    n_components
+        The number of topics; by default 10, or fewer if X is smaller.
+    doc_topic_prior, topic_word_prior
+        The Dirichlet priors. By default they are learned, the first with a value for each topic.
 
     Attributes
     ----------
-    doc_topic_prior_ : (k,) array
-    topic_word_prior_ : float
+    doc_topic_prior_
+        (k,) array
+    topic_word_prior_
+        Float
     """
 
     n_components: int | None = None
@@ -89,8 +92,9 @@ class PLSA(DistributionEstimator):
 
     Parameters
     ----------
-    beta : 1 for plain EM, less for tempered EM, or "auto" to lower it for as long as held-out
-        tokens gain. The value used is `beta_`.
+    beta
+        1 for plain EM, less for tempered EM, or "auto" to lower it for as long as held-out tokens
+        gain. The value used is `beta_`.
     """
 
     n_components: int | None = None
@@ -117,13 +121,16 @@ class PoissonFactors(DistributionEstimator):
 
     Parameters
     ----------
-    n_components : the most topics allowed; by default 64, or fewer if X is smaller. The number
-        that was needed is `n_components_`.
-    prune : whether unneeded topics are switched off. If not, all are kept.
+    n_components
+        The most topics allowed; by default 64, or fewer if X is smaller. The number that was needed
+        is `n_components_`.
+    prune
+        Whether unneeded topics are switched off. If not, all are kept.
 
     Attributes
     ----------
-    dispersion_, probability_ : (k,) arrays, each topic's negative-binomial r and p.
+    dispersion_, probability_
+        (k,) arrays, each topic's negative-binomial r and p.
     """
 
     n_components: int | None = None

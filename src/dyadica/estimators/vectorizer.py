@@ -34,37 +34,50 @@ class Vectorizer(TransformerMixin, BaseEstimator):
 
     Parameters
     ----------
-    weighting : "count", "binary" or "tfidf" (scikit-learn's formula, in rows of length 1).
-    sublinear_tf : for tf-idf, replace a count x by 1 + log(x).
-    language : a name or ISO code, several with commas between, or "auto" to tell from the text:
-        each of 58 languages that fills 1% of the documents. Stems are those of the commonest.
-    stop_words : "auto" for the function words of each document's language, a language's name, a
-        list, or None.
-    drop_words, keep_words : words to leave out as well, and words to keep whatever else is said.
-    min_df, max_df : the fewest and most documents that a term may occur in, as a number or a
-        share. "auto" keeps everything below 20 documents. Above that it asks for 2 documents (3
-        from 1,000 and 5 from 5,000) and at most 90%.
-    max_features : keep at most this many terms, the commonest.
-    stem : merge words that share a stem, under their commonest spelling.
-    phrases : count pairs such as "interest rate" as one term, if their NPMI is 0.5 or more.
-    codes : read "log4j", "C#", "C++" and "ORA-12154" as words. Bare numbers, with ordinals such as
+    weighting
+        "count", "binary" or "tfidf" (scikit-learn's formula, in rows of length 1).
+    sublinear_tf
+        For tf-idf, replace a count x by 1 + log(x).
+    language
+        A name or ISO code, several with commas between, or "auto" to tell from the text: each of 58
+        languages that fills 1% of the documents. Stems are those of the commonest.
+    stop_words
+        "auto" for the function words of each document's language, a language's name, a list, or
+        None.
+    drop_words, keep_words
+        Words to leave out as well, and words to keep whatever else is said.
+    min_df, max_df
+        The fewest and most documents that a term may occur in, as a number or a share. "auto" keeps
+        everything below 20 documents. Above that it asks for 2 documents (3 from 1,000 and 5 from
+        5,000) and at most 90%.
+    max_features
+        Keep at most this many terms, the commonest.
+    stem
+        Merge words that share a stem, under their commonest spelling.
+    phrases
+        Count pairs such as "interest rate" as one term, if their NPMI is 0.5 or more.
+    codes
+        Read "log4j", "C#", "C++" and "ORA-12154" as words. Bare numbers, with ordinals such as
         "2nd", are then words too, but no terms unless `keep` has "numbers".
-    clean : apply these rules.
-        "markup" removes HTML and forum tags and terminal colours, and decodes entities.
-        "hyphens" joins a word that is broken at a line's end.
-        "links" leaves out links and e-mail addresses, and "mentions" leaves out @names.
-        "hashtags" lets #tag count only if "tag" is a term anyway, or the document has only tags.
-        "encoded" leaves out words of over 45 letters, and runs that are thick with symbols.
-        "boilerplate" leaves out headers that 2% of the documents share, and footers that 0.5% do:
-        at least eight documents, and 6 to 250 words. Those documents must have a text of their own,
-        so an article that was posted again stays, as does the opening of a short text.
-        "copies" lets documents with the same text count once towards `min_df` and `max_df`.
-    keep : names of those rules to turn off.
+    clean
+        Apply these rules. "markup" removes HTML and forum tags and terminal colours, and decodes
+        entities. "hyphens" joins a word that is broken at a line's end. "links" leaves out links
+        and e-mail addresses, and "mentions" leaves out @names. "hashtags" lets #tag count only if
+        "tag" is a term anyway, or the document has only tags. "encoded" leaves out words of over 45
+        letters, and runs that are thick with symbols. "boilerplate" leaves out headers that 2% of
+        the documents share, and footers that 0.5% do: at least eight documents, and 6 to 250 words.
+        Those documents must have a text of their own, so an article that was posted again stays, as
+        does the opening of a short text. "copies" lets documents with the same text count once
+        towards `min_df` and `max_df`.
+    keep
+        Names of those rules to turn off.
 
     Attributes
     ----------
-    vocabulary_ : dict from term to column
-    idf_ : (terms,) array
+    vocabulary_
+        Dict from term to column
+    idf_
+        (terms,) array
     """
 
     weighting: str = "count"

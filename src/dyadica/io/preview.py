@@ -139,11 +139,15 @@ def preview(source: Any, kind: str, n: int = 5, **options: Any) -> Preview:
 
     Parameters
     ----------
-    source : whatever the task's `fit` takes.
-    kind : "documents", "interactions", "graph" or "numbers"; or "pairs" to predict ratings for,
+    source
+        Whatever the task's `fit` takes.
+    kind
+        "documents", "interactions", "graph" or "numbers"; or "pairs" to predict ratings for,
         "queries" to search by, or "labels" of examples.
-    n : how many rows to show.
-    **options : those of the task's `fit` that say how to read, and `memory`.
+    n
+        How many rows to show.
+    **options
+        Those of the task's `fit` that say how to read, and `memory`.
     """
     check_not_forked()
     check_integer("n", n)

@@ -198,12 +198,18 @@ class Task:
 
         Parameters
         ----------
-        title : the page's heading; by default, what the model holds.
-        data : False leaves out the ids, titles and excerpts of documents, rows and nodes.
-        sources : also name the files and columns that were read.
-        date_format : for topics and clusters whose dates could be read two ways.
-        users : for recommenders; True adds some users' ids, histories and recommendations.
-        refit : for recommenders; False skips the evaluation and tastes that need further fits.
+        title
+            The page's heading; by default, what the model holds.
+        data
+            False leaves out the ids, titles and excerpts of documents, rows and nodes.
+        sources
+            Also name the files and columns that were read.
+        date_format
+            For topics and clusters whose dates could be read two ways.
+        users
+            For recommenders; True adds some users' ids, histories and recommendations.
+        refit
+            For recommenders; False skips the evaluation and tastes that need further fits.
         """
         if foreign := options.keys() - self.report_options:
             raise InputError(f"The report of a {self.kind} model has no option {min(foreign)!r}.")

@@ -54,9 +54,12 @@ class Communities(Task):
 
     Parameters
     ----------
-    n_communities : how many, or "auto" to choose by modularity.
-    random_state : the seed. One seed gives one result.
-    **settings : `regularization` and `n_init`, as for `SpectralClustering`.
+    n_communities
+        How many, or "auto" to choose by modularity.
+    random_state
+        The seed. One seed gives one result.
+    **settings
+        `regularization` and `n_init`, as for `SpectralClustering`.
     """
 
     kind = "communities"

@@ -140,11 +140,16 @@ class Parts(Task):
 
     Parameters
     ----------
-    n_parts : how many; by default 10, or fewer if the data is smaller.
-    model : "nmf", "pca", "convex" or "cur". "auto" is "convex" for a cube, and otherwise "nmf".
-    random_state : the seed. One seed gives one result.
-    verbose : show a progress bar on a terminal.
-    **settings : those of the model's estimator, such as `solver`, `absent` or `whiten`.
+    n_parts
+        How many; by default 10, or fewer if the data is smaller.
+    model
+        "nmf", "pca", "convex" or "cur". "auto" is "convex" for a cube, and otherwise "nmf".
+    random_state
+        The seed. One seed gives one result.
+    verbose
+        Show a progress bar on a terminal.
+    **settings
+        Those of the model's estimator, such as `solver`, `absent` or `whiten`.
     """
 
     kind = "parts"

@@ -98,20 +98,30 @@ def read_corpus(source: Any, **options: Any) -> Corpus:
 
     Parameters
     ----------
-    source : a path, glob, folder or .zip file (or a list of paths); a frame; a list of strings, of
-        dicts or of token lists; or counts, as a matrix or as gensim's lists of (term, count).
-    text_col, id_col, title_col, date_col, label_col : a column's name or its place from 1, or
-        "none". By default they are found by name or content. `text_col` may be a list.
-    encoding : of text files; "utf-8" by default.
-    header : whether a table's first row names its columns; by default, judged from the row.
-    layout : of one text file, "lines" (a document each), "whole" or "table"; of a table, "counts"
-        (a column for each term) or "table". By default, judged from the contents.
-    terms : the terms of counts that only number them: a list, a file with one a line, gensim's
+    source
+        A path, glob, folder or .zip file (or a list of paths); a frame; a list of strings, of dicts
+        or of token lists; or counts, as a matrix or as gensim's lists of (term, count).
+    text_col, id_col, title_col, date_col, label_col
+        A column's name or its place from 1, or "none". By default they are found by name or
+        content. `text_col` may be a list.
+    encoding
+        Of text files; "utf-8" by default.
+    header
+        Whether a table's first row names its columns; by default, judged from the row.
+    layout
+        Of one text file, "lines" (a document each), "whole" or "table"; of a table, "counts" (a
+        column for each term) or "table". By default, judged from the contents.
+    terms
+        The terms of counts that only number them: a list, a file with one a line, gensim's
         `Dictionary` or scikit-learn's `vocabulary_`. They are then treated as tokens are.
-    language, stop_words, drop_words, keep_words, min_df, max_df, max_features, stem, phrases,
-        codes, clean, keep : as for `Vectorizer`, but here `codes` and `clean` are on by default.
-        `notes` says what each rule did. A fit counts copies once and lists filler words last,
-        unless `keep` has "copies" or "filler".
+    language, stop_words, drop_words, keep_words, min_df, max_df, max_features, stem, phrases, codes
+        As for `Vectorizer`, but here `codes` and `clean` are on by default. `notes` says what each
+        rule did. A fit counts copies once and lists filler words last, unless `keep` has "copies"
+        or "filler".
+    clean, keep
+        As for `Vectorizer`, but here `codes` and `clean` are on by default. `notes` says what each
+        rule did. A fit counts copies once and lists filler words last, unless `keep` has "copies"
+        or "filler".
     """
     from dyadica.text.languages import names_of
 

@@ -243,17 +243,23 @@ def read_interactions(
 
     Parameters
     ----------
-    source : a path, glob, folder or .zip file (or a list of paths), a frame, a list of baskets, a
-        list of (user, item) or (user, item, rating) tuples, or a SciPy matrix of counts.
-    user_col, item_col, rating_col, count_col, order_col, date_col, title_col : a column's name or
-        its place from 1, or "none". By default they are found by name and by their cells.
-    layout : "table" has a row an event; "lists" a user and their items a line; "baskets" a basket
-        a line, side by side or in one cell; "grid" a row a user and a column an item, blank where
+    source
+        A path, glob, folder or .zip file (or a list of paths), a frame, a list of baskets, a list
+        of (user, item) or (user, item, rating) tuples, or a SciPy matrix of counts.
+    user_col, item_col, rating_col, count_col, order_col, date_col, title_col
+        A column's name or its place from 1, or "none". By default they are found by name and by
+        their cells.
+    layout
+        "table" has a row an event; "lists" a user and their items a line; "baskets" a basket a
+        line, side by side or in one cell; "grid" a row a user and a column an item, blank where
         unknown, or 0 if most cells are. By default, judged from the cells.
-    unrated : the rating, such as -1, that stands for "seen, not rated". Such an item is not
-        recommended to that user again, and has no other effect.
-    encoding, header : as for `read_corpus`.
-    date_format : a strftime pattern, for dates that do not settle whether day or month is first.
+    unrated
+        The rating, such as -1, that stands for "seen, not rated". Such an item is not recommended
+        to that user again, and has no other effect.
+    encoding, header
+        As for `read_corpus`.
+    date_format
+        A strftime pattern, for dates that do not settle whether day or month is first.
     """
     if isinstance(source, Interactions):
         return source

@@ -71,13 +71,18 @@ class Clusters(DocumentTask):
 
     Parameters
     ----------
-    n_clusters : how many, or "auto" to choose by silhouette.
-    model : "gmm", a Gaussian mixture; "kmeans", which is spherical; or "spectral".
-    random_state : the seed. One seed gives one result.
-    verbose : show a progress bar on a terminal.
-    **settings : those of the model's estimator, such as `covariance_type` or `device`. "gmm"
-        stops at `tol=0.03`, and also takes `shrinkage`: how far, from 0 to 1, the variances that
-        score a document are drawn towards the mean of them all. "auto" is 1 - (distinct words in a
+    n_clusters
+        How many, or "auto" to choose by silhouette.
+    model
+        "gmm", a Gaussian mixture; "kmeans", which is spherical; or "spectral".
+    random_state
+        The seed. One seed gives one result.
+    verbose
+        Show a progress bar on a terminal.
+    **settings
+        Those of the model's estimator, such as `covariance_type` or `device`. "gmm" stops at
+        `tol=0.03`, and also takes `shrinkage`: how far, from 0 to 1, the variances that score a
+        document are drawn towards the mean of them all. "auto" is 1 - (distinct words in a
         document) / 300. "spectral" also takes `by`, `similarity`, `weighting` and `sigma` as
         `search` does, and `n_topics` for the methods that need topics.
     """

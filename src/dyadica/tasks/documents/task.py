@@ -192,15 +192,22 @@ class DocumentTask(Task):
 
         Parameters
         ----------
-        text : a text or a few keywords, or a list of such queries.
-        like : an id, or a list of them. A document is left out of its own results.
-        file : a document's path; or a table, folder, frame or list of paths, with one query for
-            each document. The options are those of `read_corpus` that find the documents.
-        by : "blend" of words and themes; "words"; "topics", the mixtures; or those reweighted by
-            how alike the topics are, "affinity" and "gram".
-        similarity : "cosine", or "euclidean": 1 - distance / the query's greatest distance.
-        weighting : for "words": "tfidf" or "counts".
-        sigma : for "affinity": the greater, the more that different topics count as one.
+        text
+            A text or a few keywords, or a list of such queries.
+        like
+            An id, or a list of them. A document is left out of its own results.
+        file
+            A document's path; or a table, folder, frame or list of paths, with one query for each
+            document. The options are those of `read_corpus` that find the documents.
+        by
+            "blend" of words and themes; "words"; "topics", the mixtures; or those reweighted by how
+            alike the topics are, "affinity" and "gram".
+        similarity
+            "cosine", or "euclidean": 1 - distance / the query's greatest distance.
+        weighting
+            For "words": "tfidf" or "counts".
+        sigma
+            For "affinity": the greater, the more that different topics count as one.
         """
         check_integer("n", n)
         comparison, searcher = Comparison(by, similarity, weighting, sigma), self._searcher

@@ -35,12 +35,18 @@ class Topics(DocumentTask):
 
     Parameters
     ----------
-    n_topics : how many, or "auto" to choose by held-out perplexity. For "poisson" it is a limit.
-    model : "lda", "nmf", "plsa", "poisson" or "lsa".
-    seed_words : lists of words, each steering one topic; or a dict of them, by the topic's name.
-    random_state : the seed. One seed gives one result.
-    verbose : show a progress bar on a terminal.
-    **settings : those of the model's estimator, such as `max_iter`, `device` or `client`.
+    n_topics
+        How many, or "auto" to choose by held-out perplexity. For "poisson" it is a limit.
+    model
+        "lda", "nmf", "plsa", "poisson" or "lsa".
+    seed_words
+        Lists of words, each steering one topic; or a dict of them, by the topic's name.
+    random_state
+        The seed. One seed gives one result.
+    verbose
+        Show a progress bar on a terminal.
+    **settings
+        Those of the model's estimator, such as `max_iter`, `device` or `client`.
     """
 
     kind = "topics"

@@ -62,11 +62,16 @@ def topics(
 
     Returns
     -------
-    perplexity : of half of each held-out document's tokens, given the other half. Not for LSA.
-    npmi, topic_npmi : the coherence of the top ten words: the mean, and the first seed's by topic.
-    diversity : the share of those words that are distinct.
-    stability : the mean cosine between matched topics of different seeds.
-    nmi : of each document's main topic against the label column, if there is one.
+    perplexity
+        Of half of each held-out document's tokens, given the other half. Not for LSA.
+    npmi, topic_npmi
+        The coherence of the top ten words: the mean, and the first seed's by topic.
+    diversity
+        The share of those words that are distinct.
+    stability
+        The mean cosine between matched topics of different seeds.
+    nmi
+        Of each document's main topic against the label column, if there is one.
     """
     check_integer("seeds", seeds)
     for model in as_list(models):
@@ -113,8 +118,10 @@ def search(
 
     Returns
     -------
-    precision : the share of hits among the first n, or among all others if they are fewer.
-    map : the mean average precision at n, out of the hits that n places could hold.
+    precision
+        The share of hits among the first n, or among all others if they are fewer.
+    map
+        The mean average precision at n, out of the hits that n places could hold.
     """
     check_integer("queries", queries)
     for depth in (depths := as_list(n)):
@@ -171,8 +178,10 @@ def cluster(
 
     Returns
     -------
-    nmi, ari : normalised mutual information and the adjusted Rand index. Chance gives about 0.
-    auc : how well confidence tells documents with their cluster's commonest label from the rest.
+    nmi, ari
+        Normalised mutual information and the adjusted Rand index. Chance gives about 0.
+    auc
+        How well confidence tells documents with their cluster's commonest label from the rest.
     """
     check_integer("seeds", seeds)
     for model in as_list(models):

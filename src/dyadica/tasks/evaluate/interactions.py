@@ -66,11 +66,15 @@ def recommend(
 
     Returns
     -------
-    recall, precision, ndcg, map : means over the test users.
-    coverage : the share of items that is recommended to anyone.
-    tail_recall : recall of the test items that are among the 80% least popular.
-    unknown_users, unknown_pairs : test users, and test pairs' items, that the fit never saw.
-        Those users get the popular items, and those pairs count as misses.
+    recall, precision, ndcg, map
+        Means over the test users.
+    coverage
+        The share of items that is recommended to anyone.
+    tail_recall
+        Recall of the test items that are among the 80% least popular.
+    unknown_users, unknown_pairs
+        Test users, and test pairs' items, that the fit never saw. Those users get the popular
+        items, and those pairs count as misses.
     """
     check_integer("n", n)
     names = _with_baseline("popular", models, RANKERS.models)

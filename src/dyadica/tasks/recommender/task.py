@@ -79,12 +79,16 @@ class Recommender(Task):
 
     Parameters
     ----------
-    model : "auto" chooses on a validation split. Otherwise a ranking model ("popular",
-        "neighbours", "als", "svd", "plsa", "nmf") or a rating model ("bias", "pmf", "bpmf",
-        "gplsa", "rbm"). Given ratings, the other job falls to "pmf" or "neighbours".
-    random_state : the seed. One seed gives one result.
-    verbose : show a progress bar on a terminal.
-    **settings : those of the named model, such as `n_components`.
+    model
+        "auto" chooses on a validation split. Otherwise a ranking model ("popular", "neighbours",
+        "als", "svd", "plsa", "nmf") or a rating model ("bias", "pmf", "bpmf", "gplsa", "rbm").
+        Given ratings, the other job falls to "pmf" or "neighbours".
+    random_state
+        The seed. One seed gives one result.
+    verbose
+        Show a progress bar on a terminal.
+    **settings
+        Those of the named model, such as `n_components`.
     """
 
     kind = "recommender"
@@ -203,10 +207,14 @@ class Recommender(Task):
 
         Other Parameters
         ----------------
-        allow, deny : only these items, and never these, by their ids or whole titles.
-        repeat : also recommend what the user already has.
-        damp : from 0; at 1, scores are divided by popularity, which favours the long tail.
-        because : False skips working out the reasons.
+        allow, deny
+            Only these items, and never these, by their ids or whole titles.
+        repeat
+            Also recommend what the user already has.
+        damp
+            From 0; at 1, scores are divided by popularity, which favours the long tail.
+        because
+            False skips working out the reasons.
         """
         return pl.concat(self.recommend_batches(users, n, items=items, **options), rechunk=False)
 
