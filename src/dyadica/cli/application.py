@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from functools import wraps
+from pathlib import Path
 from typing import Any
 
 import typer
@@ -25,6 +26,20 @@ class Group:
     gather: Callable[..., Any]
 
 
+class _Inputs:
+    """As a parameter's default: pass every path that the command was given to read."""
+
+
+INPUTS: Any = _Inputs()
+OUTPUTS = "output", "report", "picture", "factors", "weights"  # the options that name one
+
+
+def _inputs(values: dict[str, object]) -> list[Path]:
+    read = [value for name, value in values.items() if name not in OUTPUTS]
+    each = [part for value in read for part in (value if isinstance(value, list) else [value])]
+    return [value for value in each if isinstance(value, Path)]
+
+
 def shared(gather: Callable[..., Any]) -> Any:
     return Group(gather)
 
@@ -32,19 +47,19 @@ def shared(gather: Callable[..., Any]) -> Any:
 def parameters_of(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     """A function's own parameters, and then those of its groups."""
     declared = inspect.signature(function).parameters
-    found = {name: p for name, p in declared.items() if not isinstance(p.default, Group)}
+    found = {name: p for name, p in declared.items() if not isinstance(p.default, Group | _Inputs)}
     for group in (p.default for p in declared.values() if isinstance(p.default, Group)):
         found |= parameters_of(group.gather)
     return found
 
 
 def _call(function: Callable[..., Any], values: dict[str, Any], stack: ExitStack) -> Any:
-    arguments = {
-        name: _call(p.default.gather, values, stack)
-        if isinstance(p.default, Group)
-        else values[name]
-        for name, p in inspect.signature(function).parameters.items()
-    }
+    arguments = {}
+    for name, parameter in inspect.signature(function).parameters.items():
+        if isinstance(parameter.default, Group):
+            arguments[name] = _call(parameter.default.gather, values, stack)
+        else:
+            arguments[name] = _inputs(values) if parameter.default is INPUTS else values[name]
     result = function(**arguments)
     return stack.enter_context(result) if isinstance(result, AbstractContextManager) else result
 

@@ -54,7 +54,6 @@ def cluster(
     if dry_run:
         show_reading(sources, "documents", reading, show)
         return
-    save.protect(reading.get("terms"), *sources)
     task = dyadica.Clusters(
         options.k_or_auto(k), model=model, **settings | comparing | options.given(by=by)
     )
@@ -85,7 +84,6 @@ def communities(
     if dry_run:
         show_reading(edges, "graph", finding, show)
         return
-    save.protect(*edges)
     listing = options.given(overlap=overlap)
     if summary:
         options.refuse(listing, "with --summary")

@@ -10,7 +10,7 @@ from dyadica.cli import application, options, parts, results
 from dyadica.cli.application import command, shared
 from dyadica.cli.dry_run import DryRun, show_reading, show_reading_for
 from dyadica.cli.options import DateFormat, ModelPath, Options, Sources
-from dyadica.cli.results import Output, Results, SaveTo
+from dyadica.cli.results import Output, Results
 from dyadica.messages import InputError
 from dyadica.models import registry
 
@@ -47,7 +47,6 @@ def topics(
     if dry_run:
         show_reading(sources, "documents", reading | {"memory": memory}, show)
         return
-    save.protect(reading.get("terms"), *sources)
     if "n_topics" in settings:
         raise InputError("n_topics has a flag of its own. See --help.")
     task = dyadica.Topics(
@@ -76,7 +75,8 @@ def apply(
         given = options.given(scheduler=show.scheduler, dry_run=dry_run or None)
         options.refuse(finding | given, "without a SOURCE")
     elif dry_run:
-        show_reading_for(dyadica.load(model), sources, finding, show)
+        task = dyadica.load(model)
+        show_reading_for(task, sources, task.state.origin.preferred_columns | finding, show)
         return
     if show.scheduler is not None:
         options.refuse(finding.keys() & {"array"}, "with --scheduler")
@@ -85,7 +85,6 @@ def apply(
             results.opened_documents(model), sources, show.path, client=show.scheduler, **finding
         )
         return
-    show.protect(model, finding.get("terms"), *(sources or ()))
     if not sources:
         show(dyadica.load(model).mixtures())
         return
@@ -114,7 +113,6 @@ def trends(
     show: Output = shared(results.exporting),
 ) -> None:
     """Follow topics or clusters over time, or find emerging topics."""
-    show.protect(model)
     if emerging or since:
         options.refuse(["period"] * (period != "auto"), "with --emerging")
         show(
@@ -134,15 +132,14 @@ def trends(
 def rename(
     model: ModelPath,
     names: Annotated[list[str], Argument(metavar="NUMBER=NAME", help="An empty name removes one.")],
-    output: SaveTo = None,
+    save: Results = shared(results.rewriting),
     show: Output = shared(results.printing),
 ) -> None:
     """Name topics or clusters. This rewrites MODEL, unless -o names another file."""
-    Results(output).protect()
     task = results.opened_documents(model)
     pairs = [options.pair(name, "A name", "3=Space") for name in names]
     task.rename(
         {options.whole_number(number, f"A {task.group}'s number"): name for number, name in pairs}
     )
-    Results(output or model)(task)
+    save(task)
     show(task.words())

@@ -32,6 +32,5 @@ def show_reading(sources: Sequence[Path], kind: str, options: Options, show: Out
 
 
 def show_reading_for(task: "Task", sources: Sequence[Path], options: Options, show: Output) -> None:
-    """A fitted model reads the columns that its fit read."""
-    options = task.state.origin.reading_options | options
+    """As the kind of data that a fitted model takes."""
     show_reading(sources, READS.get(task.kind, "documents"), options, show)

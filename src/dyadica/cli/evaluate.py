@@ -88,7 +88,6 @@ def _compare(
         kind, reading = common["dry_run"]
         show_reading(sources, kind, reading, show)
         return
-    show.protect(common.get("test"), *sources)
     show(evaluate(sources, **options.given(**chosen), **common))
 
 

@@ -11,7 +11,7 @@ from dyadica.cli.application import command, shared
 from dyadica.cli.dry_run import DryRun, show_reading_for
 from dyadica.cli.options import ModelPath, Options, Sources
 from dyadica.cli.recommending import Titles
-from dyadica.cli.results import Output, SaveTo
+from dyadica.cli.results import Output, Results
 
 # The method that `show` calls by default when it is given options, which `overview` takes none of.
 LISTINGS = {"recommender": "tastes", "parts": "parts", "communities": "describe"}
@@ -36,9 +36,9 @@ def _about(
 def update(
     model: ModelPath,
     sources: Sources,
-    output: SaveTo = None,
     titles: Titles = None,
     dry_run: DryRun = False,
+    save: Results = shared(results.rewriting),
     for_documents: Options = shared(options.document_columns),
     for_events: Options = shared(options.event_columns),
     for_edges: Options = shared(options.edge_columns),
@@ -47,8 +47,6 @@ def update(
     show: Output = shared(results.printing),
 ) -> None:
     """Add documents, events or edges. This rewrites MODEL, unless -o names another file."""
-    results.check_target(output or model, titles, *sources)
-    results.Results(output).protect()
     task = dyadica.load(model)
     add_to = results.method_of(task, "update", model)
     for_events |= options.given(titles=titles)
@@ -58,17 +56,18 @@ def update(
     )
     if dry_run:
         reading.pop("titles", None)
-        show_reading_for(task, sources, reading, show)
+        show_reading_for(task, sources, task.state.origin.reading_options | reading, show)
         return
+    before = task.state
     add_to(sources, **reading)
-    results.Results(output or model)(task)
+    if task.state is not before or save.model != model:
+        save(task)
     show(task.info() if task.kind == "recommender" else task.overview())
 
 
 @command()
 def info(model: ModelPath, show: Output = shared(results.exporting)) -> None:
     """Say what a model file holds, and how it was made."""
-    show.protect(model)
     show(dyadica.load(model).info())
 
 
@@ -86,7 +85,6 @@ def show(
     export: Output = shared(results.exporting),
 ) -> None:
     """List what a model found, or what "auto" tried."""
-    export.protect(model)
     task, asked = dyadica.load(model), options.given(n=n, relevance=relevance)
     default = LISTINGS.get(task.kind, "words") if asked else "overview"
     listing = results.method_of(task, what or default, model)

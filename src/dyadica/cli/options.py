@@ -163,7 +163,7 @@ def vocabulary(
         str | None, Option(help="For stop words and stems; by default, told from the text.")
     ] = None,
     stop_words: Annotated[
-        str | None, Option(help='A file of further words to leave out, or "none" to keep all.')
+        Path | None, Option(help='A file of further words to leave out, or "none" to keep all.')
     ] = None,
     keep_words: Annotated[
         list[str] | None,
@@ -211,10 +211,10 @@ def vocabulary(
         options["min_df"] = int(min_df) if min_df >= 1 and min_df.is_integer() else min_df
     if max_df is not None:
         options["max_df"] = int(max_df) if max_df > 1 and max_df.is_integer() else max_df
-    if stop_words == "none":
+    if str(stop_words) == "none":
         options["stop_words"] = None
     elif stop_words is not None:
-        lines = lines_of(Path(stop_words), encoding)
+        lines = lines_of(stop_words, encoding)
         options["drop_words"] = [word for line in lines for word in line.replace(",", " ").split()]
     return options
 

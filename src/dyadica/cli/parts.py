@@ -69,12 +69,12 @@ def parts(
     targets = [path for path in (picture, factors, weights, save.model) if path]
     if len({path.resolve() for path in targets}) < len(targets):
         raise InputError("Each output needs a file of its own.")
-    for path in targets:
-        results.check_target(path, *sources)
-    save.protect(*sources)
+    results.check_target(picture, sources)
     if picture:
         check_picture_name(picture)
-    write_factors, write_weights = (results.exporting(None, path) for path in (factors, weights))
+    write_factors, write_weights = (
+        results.exporting(None, path, sources) for path in (factors, weights)
+    )
     count = None if k is None else options.whole_number(k, "-k")
     task = dyadica.Parts(count, model=model, **settings).fit(sources, **finding)
     save(task)

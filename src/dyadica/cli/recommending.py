@@ -36,7 +36,6 @@ def train(
     if dry_run:
         show_reading(sources, "interactions", finding | {"memory": memory}, show)
         return
-    save.protect(titles, *sources)
     task = dyadica.Recommender(model, **settings | options.given(n_components=k))
     save(task.fit(sources, titles=titles, memory=memory, **finding))
     show(task.tastes(5) if task.state.ranker.model.has_tastes else task.info())
@@ -91,7 +90,6 @@ def recommend(
         assert show.path is not None
         dyadica.write_recommendations(task, show.path, client=show.scheduler, **limits)
         return
-    show.protect(model, allow_file, deny_file)
     show(
         task.recommend_batches(
             user or None, n, items=item or None, damp=damp, because=because, **limits
@@ -112,7 +110,6 @@ def related(
     show: Output = shared(results.exporting),
 ) -> None:
     """List what goes with an item, or similar users or words."""
-    show.protect(model)
     if together:
         task = results.opened(model, dyadica.Recommender)
         show(task.related(name, n, together=True, **options.given(of=of)))
@@ -143,7 +140,6 @@ def predict(
     if dry_run:
         show_reading([pairs], "pairs", finding, show)
         return
-    show.protect(model, pairs)
     task = results.opened(model, dyadica.Recommender)
     table = read_pairs(pairs, **finding)
     show(task.predict(table["user"], table["item"]))

@@ -39,7 +39,7 @@ def report(
 ) -> None:
     """Write one HTML page to explore a model. It opens offline."""
     task, output = dyadica.load(model), output or model.with_suffix(".html")
-    Results(None, report=output).protect(model)
+    Results(None, report=output).checked([model])
     asked = options.given(users=users or None, refit=refit, date_format=date_format)
     options.refuse(asked.keys() - task.report_options, f"to a {task.kind} model")
     task.report(output, title=title, data=data, sources=sources, **asked)

@@ -1,13 +1,15 @@
 """Where a command's results go, and the model files that it writes or opens."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Annotated, Literal, NoReturn, Self, TypeVar
 
 from typer import Option
 
 import dyadica
+from dyadica.cli.application import INPUTS
+from dyadica.cli.options import ModelPath
 from dyadica.messages import InputError, log
 
 if TYPE_CHECKING:
@@ -42,9 +44,6 @@ class Output:
     path: Path | None = None
     scheduler: str | None = None
 
-    def protect(self, *inputs: Path | None) -> None:
-        check_target(self.path, *inputs)
-
     def __call__(self, result: "pl.DataFrame | Iterable[pl.DataFrame]") -> None:
         from dyadica.cli.output import write
 
@@ -59,7 +58,9 @@ def _ending(path: Path) -> str:
     return path.suffix.lower()[1:]
 
 
-def exporting(form: Form = None, output: ExportTo = None) -> Output:
+def exporting(
+    form: Form = None, output: ExportTo = None, inputs: Sequence[Path] = INPUTS
+) -> Output:
     if output is None:
         return printing(form)
     if _ending(output) not in FILE_FORMS and form is None:
@@ -69,6 +70,7 @@ def exporting(form: Form = None, output: ExportTo = None) -> Output:
         )
     if _ending(output) in FILE_FORMS and form not in (None, _ending(output)):
         raise InputError(f"--format {form} does not match the name {output}.")
+    check_target(output, inputs)
     return Output(form or _ending(output), output)
 
 
@@ -82,9 +84,10 @@ def spreading(
             help="Have Dask's workers write Parquet files into the folder -o.",
         ),
     ] = None,
+    inputs: Sequence[Path] = INPUTS,
 ) -> Output:
     if scheduler is None:
-        return exporting(form, output)
+        return exporting(form, output, inputs)
     if output is None or form is not None:
         raise InputError(
             "With --scheduler, the workers write Parquet files. Name a folder with -o."
@@ -92,11 +95,11 @@ def spreading(
     return Output("parquet", output, scheduler)
 
 
-def check_target(path: Path | None, *inputs: Path | None) -> None:
+def check_target(path: Path | None, inputs: Sequence[Path]) -> None:
     from dyadica.io.files import check_output
 
     if path is not None:
-        check_output(path, [source for source in inputs if source is not None])
+        check_output(path, inputs)
 
 
 @dataclass(frozen=True)
@@ -107,9 +110,10 @@ class Results:
     data: bool = True
     report: Path | None = None
 
-    def protect(self, *inputs: Path | None) -> None:
-        check_target(self.model, *inputs)
-        check_target(self.report, *inputs)
+    def checked(self, inputs: Sequence[Path]) -> Self:
+        """Refuse, before any work is done, what cannot or should not be written."""
+        check_target(self.model, inputs)
+        check_target(self.report, inputs)
         if self.model and _ending(self.model) in (*FILE_FORMS, *PAGE_ENDINGS):
             raise InputError(
                 f"Here -o names the model file, such as {self.model.with_suffix('.dy')}. "
@@ -121,6 +125,7 @@ class Results:
             check_replaceable(self.model)
         if self.report and _ending(self.report) not in PAGE_ENDINGS:
             raise InputError(f"A report is a web page. End its name in .html; got {self.report}.")
+        return self
 
     def __call__(self, task: "Task") -> None:
         if self.model is not None:
@@ -135,8 +140,18 @@ def saving(
     output: SaveTo = None,
     data: Keep = True,
     report: Annotated[Path | None, Option(help="Also write a report to this .html file.")] = None,
+    inputs: Sequence[Path] = INPUTS,
 ) -> Results:
-    return Results(output, data, report)
+    return Results(output, data, report).checked(inputs)
+
+
+def rewriting(model: ModelPath, output: SaveTo = None, inputs: Sequence[Path] = INPUTS) -> Results:
+    """For a command that changes MODEL."""
+    others = list(inputs)
+    others.remove(model)
+    check_target(output or model, others)
+    Results(output).checked(others)
+    return Results(output or model)
 
 
 def _refuse(path: Path, task: "Task", kinds: Iterable[str]) -> NoReturn:

@@ -60,7 +60,6 @@ def search(
     elif dry_run:
         show_reading(file, "queries", finding, show)
         return
-    show.protect(model, *(file or ()))
     task = results.opened_documents(model)
     ids = task.corpus.ids if everything else like or None
     found = task.search(
@@ -92,7 +91,6 @@ def label(
     show: Output = shared(results.exporting),
 ) -> None:
     """Label every document from a few labelled ones."""
-    show.protect(model, examples)
     finding = options.given(id_col=id_col, label_col=label_col, encoding=encoding, header=header)
     if dry_run:
         show_reading([examples], "labels", finding, show)

@@ -149,6 +149,7 @@ def migrated(kind: str, old: Contents) -> Contents:
         values["vocabulary.settings"] = text | {"codes": False, "keep": [], "edition": 1}
     if kind == "clusters" and old.values["model"] != "gmm":
         parts["member_variances"] = parts.pop("fit.learned.variances")
+    values["origin.batches"] = {}
     if kind == "communities":
         values["origin.model"] = "spectral"
     if kind == "recommender":

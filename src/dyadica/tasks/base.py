@@ -125,8 +125,9 @@ class Task:
             # A model that was saved without its data gets none back.
             kept = notes if earlier is None or earlier.notes is not None else None
             settings = without_device(self.settings)
+            batches = {} if earlier is None else earlier.batches
             yield Origin(
-                self.model, settings, self.random_state, dyadica.__version__, columns, kept
+                self.model, settings, self.random_state, dyadica.__version__, columns, kept, batches
             )
 
     def _update_options(self, source: Any, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -154,7 +155,10 @@ class Task:
         If the model was loaded from this file and another writer has saved there since, that is an
         error, and their change stays.
         """
-        flat = Flattened(data).add(self._state_to_save(data))
+        state = self._state_to_save(data)
+        if not (data and state.holds_data):
+            state = state.replaced(origin=state.origin.for_others())
+        flat = Flattened(data).add(state)
         saved = model_file.write(path, self.kind, flat.values, flat.tensors, self._opened)
         if self._opened is not None and self._opened.path == saved.path:
             self._opened = saved

@@ -1,5 +1,6 @@
 """Communities in a network."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -10,14 +11,15 @@ from dyadica.engine.devices import check_memory
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import TINY, best_of
 from dyadica.io.graphs import Graph, graph_of, read_edges
-from dyadica.messages import InputError, check_integer, check_number, counted, say
+from dyadica.messages import InputError, check_integer, check_number, counted, say, silenced
 from dyadica.models.clustering import count, spectral
 from dyadica.models.registry import check_settings
 from dyadica.schema import Column, Matrix, Size, Table, factors, private, public
 from dyadica.tasks.base import Task, TaskState, needed
 from dyadica.tasks.frames import ragged
 from dyadica.tasks.numbering import CANDIDATES, asked_count, best_count, group_order, tried_counts
-from dyadica.tasks.origin import Origin, settings_text
+from dyadica.tasks.origin import Batch, Origin, settings_text
+from dyadica.text import hashing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -45,6 +47,11 @@ class CommunitiesState(TaskState):
     @property
     def holds_data(self) -> bool:
         return self.has("edges")
+
+
+def _batch(graph: Graph) -> Batch:
+    nodes, edges = hashing.of_strings(graph.nodes.cast(pl.String).to_list()), graph.edges
+    return Batch.of(edges.by_entry(nodes) * nodes[edges.indices] * edges.data.view(np.uint32))
 
 
 class Communities(Task):
@@ -101,15 +108,29 @@ class Communities(Task):
         """
         with self._recording(source, options) as origin:
             graph = graph_of(read_edges(source, **options))
-            self.state = self._fitted(origin, graph, self.n_communities, None)
+            self.state = self._fitted(
+                origin.with_batch(_batch(graph)), graph, self.n_communities, None
+            )
         return self
 
     def update(self, source: Any, **options: Any) -> Self:
-        """Add edges and fit again. Each community takes the number of the one it resembles."""
+        """Add edges and fit again. Each community takes the number of the one it resembles.
+
+        The very edges of the fit or of an earlier update are passed over, with a note.
+        """
         old = self.state
         known = Graph(old.nodes["node"], needed(old.edges))
+        is_resent = False
         with self._recording(source, options, old.origin) as origin:
-            graph = graph_of(read_edges(source, **self._update_options(source, options)), known)
+            edges = read_edges(source, **self._update_options(source, options))
+            with silenced(), suppress(InputError):  # loops alone are no graph
+                batch = _batch(graph_of(edges))
+                origin = origin.with_batch(batch)
+                is_resent = old.origin.has_taken(batch)
+            if is_resent:
+                say("edges_resent")
+                return self
+            graph = graph_of(edges, known)
             earlier = graph.nodes.replace_strict(
                 known.nodes.cast(graph.nodes.dtype),
                 old.nodes["community"].fill_null(-1),

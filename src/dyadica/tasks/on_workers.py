@@ -52,6 +52,7 @@ def write_mixtures(
 ) -> None:
     """`task.apply(source)`, from CSV, JSON Lines or Parquet files."""
     device = "cpu" if client is None else cluster_of(client)
+    options = task.state.origin.preferred_columns | options
     parts, finding = document_pieces(source, DocumentOptions(**options), device, WORKER_BUDGET)
     items = list(zip(count(), parts, ids_by_piece(parts, finding, device)))
     rows = map_on(device, partial(_apply, task, finding, _empty_folder(folder)), items)

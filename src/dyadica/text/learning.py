@@ -112,17 +112,18 @@ def _survey(batch: Batch) -> tuple[np.ndarray, _Sample]:
     return batch.digests, _sample_of(batch.digests, batch.documents)
 
 
-def _surveyed(pieces: Pieces) -> tuple[np.ndarray, Documents]:
-    """Mark the copies. Returns that mask over all the documents, and the sample."""
+def _surveyed(pieces: Pieces) -> tuple[np.ndarray, np.ndarray, Documents]:
+    """Mark the copies. Returns the digests and that mask of all the documents, and the sample."""
     digests = []
     sample = _Sample(np.zeros(0, np.uint64), [])
     for of_batch, part in pieces.map(_survey):
         digests.append(of_batch)
         both = np.concatenate([sample.digests, part.digests])
         sample = _sample_of(both, [*sample.documents, *part.documents])
-    distinct = repeats.first_copies(np.concatenate(digests))
+    every = np.concatenate(digests)
+    distinct = repeats.first_copies(every)
     pieces.mark_distinct(np.split(distinct, np.cumsum([len(part) for part in digests])[:-1]))
-    return distinct, sample.documents
+    return every, distinct, sample.documents
 
 
 def _named_languages(settings: TextSettings) -> list[str] | None:
@@ -201,6 +202,7 @@ class Settled(NamedTuple):
     vocabulary: Vocabulary
     frequency: np.ndarray  # how many of the documents to fit have each new term
     witnesses: dict[int, np.ndarray]  # for each numbered batch; see `witnesses_of`
+    digests: np.ndarray  # of all the documents, if they were surveyed
 
 
 def settle(pieces: Pieces, settings: TextSettings, earlier: Vocabulary | None = None) -> Settled:
@@ -209,9 +211,9 @@ def settle(pieces: Pieces, settings: TextSettings, earlier: Vocabulary | None = 
     sample: Documents
     if isinstance(pieces, OnePiece) and codes is not None and not settings.clean:
         distinct = pieces.batch.marked(copies=True)
-        sample = []  # nothing depends on them
+        digests, sample = np.zeros(0, np.uint64), []  # nothing depends on them
     else:
-        distinct, sample = _surveyed(pieces)
+        digests, distinct, sample = _surveyed(pieces)
     vocabulary = _from_sample(sample, codes, settings, earlier)
     documents = int(distinct.sum()) if "copies" in settings.rules else len(distinct)
     least, most = _document_limits(settings, documents)
@@ -241,7 +243,7 @@ def settle(pieces: Pieces, settings: TextSettings, earlier: Vocabulary | None = 
         is_pair = np.array([" " in key for key in new.keys], np.bool_)
         chosen.findings.add_words("phrases", new.words, new.sums[:, USES] * is_pair)
     chosen.findings.report()
-    return Settled(_with_terms(vocabulary, new), new.sums[:, FITTED], chosen.witnesses)
+    return Settled(_with_terms(vocabulary, new), new.sums[:, FITTED], chosen.witnesses, digests)
 
 
 def _with_terms(vocabulary: Vocabulary, new: WordTally) -> Vocabulary:

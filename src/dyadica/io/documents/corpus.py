@@ -1,6 +1,6 @@
 """A collection of documents as counts, with their ids."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from inspect import signature
 from typing import Any
 
@@ -13,20 +13,20 @@ from dyadica.io.documents.options import DocumentOptions
 from dyadica.io.forks import check_not_forked
 from dyadica.io.options import check_names, option_names
 from dyadica.messages import Notes, counted, recording, say
+from dyadica.schema import Component, private
 from dyadica.text.vocabulary import TextSettings, Vocabulary
 from dyadica.text.words import WordCounts
 
 EXCERPT_CHARACTERS = 300
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Corpus:
+class Corpus(Component):
     """Documents x terms. `documents` has `id`, `excerpt`, and any of `title`, `date`, `label`."""
 
     documents: pl.DataFrame
     vocabulary: Vocabulary
     matrix: Sparse
-    notes: Notes = field(default_factory=Notes)  # what reading chose and left out
+    notes: Notes = private(default_factory=Notes)  # what reading chose and left out
     texts: pl.Series | None = None  # whole, or as the lists of tokens that were given
     words: WordCounts | None = None
     digests: np.ndarray | None = None  # of the texts, which tell copies
@@ -114,14 +114,12 @@ def read_corpus(source: Any, **options: Any) -> Corpus:
     terms
         The terms of counts that only number them: a list, a file with one a line, gensim's
         `Dictionary` or scikit-learn's `vocabulary_`. They are then treated as tokens are.
-    language, stop_words, drop_words, keep_words, min_df, max_df, max_features, stem, phrases, codes
-        As for `Vectorizer`, but here `codes` and `clean` are on by default. `notes` says what each
-        rule did. A fit counts copies once and lists filler words last, unless `keep` has "copies"
-        or "filler".
-    clean, keep
-        As for `Vectorizer`, but here `codes` and `clean` are on by default. `notes` says what each
-        rule did. A fit counts copies once and lists filler words last, unless `keep` has "copies"
-        or "filler".
+    language, stop_words, drop_words, keep_words, min_df, max_df, max_features, stem, phrases
+        As for `Vectorizer`.
+    codes, clean, keep
+        The same, but here `codes` and `clean` are on by default. `notes` says what each rule did.
+        A fit counts copies once and lists filler words last, unless `keep` has "copies" or
+        "filler".
     """
     from dyadica.text.languages import names_of
 

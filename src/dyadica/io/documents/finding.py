@@ -20,6 +20,7 @@ from dyadica.io.tabular.readings import Reading, Roles
 from dyadica.messages import InputError, LimitError, listing, say
 
 MOST_DOCUMENT_BYTES = 1 << 28
+NUMBERED = "numbered"
 
 
 def layout_of(sample: Sample, options: DocumentOptions) -> str:
@@ -186,7 +187,8 @@ def read_documents(
 ) -> pl.DataFrame:
     """A frame of `id`, `text`, and any of `title`, `date` and `label`.
 
-    Without ids, a file's rows are numbered from "1", and a list's or frame's from 0. With
+    Without ids, a file's rows are numbered from "1", and a list's or frame's from 0. Those that
+    are `numbered_from` further on get the column `NUMBERED` too. With
     `strings_are_text`, a list of strings is documents even if files have those names.
     """
     paths = tables.as_paths(source, strings_are_text)
@@ -199,5 +201,7 @@ def read_documents(
         numbers = places + numbered_from
         table = table.with_columns(id=(numbers + 1).cast(pl.String) if paths else numbers)
         table = table.drop("line", strict=False)
+        if numbered_from:
+            table = table.with_columns(pl.lit(True).alias(NUMBERED))
     check_distinct(table["id"])
     return table

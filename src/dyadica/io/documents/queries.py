@@ -28,7 +28,7 @@ def read_queries(text: Any, file: Any, options: dict[str, Any]) -> tuple[pl.Seri
     file = text if isinstance(text, os.PathLike) else file
     if file is None:
         texts = list(text) if hasattr(text, "__iter__") and not isinstance(text, str) else [text]
-        if hasattr(text, "columns") or not all(isinstance(own, str) for own in texts):
+        if hasattr(text, "columns") or not all(isinstance(each, str) for each in texts):
             raise InputError("A query is a text, or a list of texts. For a table, use file=.")
         return (names := _valid(texts)), names
     if isinstance(file, Corpus):

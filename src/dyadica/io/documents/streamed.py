@@ -109,7 +109,7 @@ class _Loader:
 class Streamed:
     sample: Corpus  # documents from all through the files
     frequency: np.ndarray
-    documents: int
+    digests: np.ndarray  # of every document
     distinct: int  # the rows of the fit
     _parts: list[Part]
     _options: DocumentOptions
@@ -196,4 +196,4 @@ def stream_corpus(
     )
     sample = Corpus(pl.DataFrame({"id": range(counts.shape[0])}), settled.vocabulary, counts)
     filled = [(piece, mask) for piece, mask in zip(parts, masks, strict=True) if mask.any()]
-    return Streamed(sample, frequency, documents, distinct, filled, finding, budget)
+    return Streamed(sample, frequency, settled.digests, distinct, filled, finding, budget)

@@ -261,10 +261,11 @@ def read_interactions(
     date_format
         A strftime pattern, for dates that do not settle whether day or month is first.
     """
+    reading = EventOptions(**options)
     if isinstance(source, Interactions):
         return source
     check_not_forked()
     with recording() as notes:
-        interactions = _from_events(read_events(source, EventOptions(**options)), date_format)
+        interactions = _from_events(read_events(source, reading), date_format)
         say_size(interactions.rated, len(interactions), *interactions.values.shape)
     return replace(interactions, notes=Notes(notes))

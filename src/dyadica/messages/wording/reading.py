@@ -74,6 +74,8 @@ WORDINGS = {
     "events_resent": warning(
         "Passed over {rows:row} that an earlier file had already: the same file, orders or moments."
     ),
+    "documents_resent": warning("Passed over {documents:document} that the model has already."),
+    "edges_resent": warning("Passed over these edges, which the model has been given already."),
     "orders_are_users": choice("No row has a user, so each order stands for one."),
     "guests_orders": choice("{rows:row} with an order and no user count as baskets only."),
     "ratings_repeated": choice("{rows:row} repeated a user and item: the latest rating counts."),

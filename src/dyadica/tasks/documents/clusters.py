@@ -33,6 +33,7 @@ from dyadica.tasks.documents.cluster_models import (
 from dyadica.tasks.documents.state import DocumentStore, TermStatistics
 from dyadica.tasks.documents.task import DocumentTask
 from dyadica.tasks.documents.topics import Topics
+from dyadica.tasks.documents.updating import joined, read_further, with_corpus
 from dyadica.tasks.fits import reordered
 from dyadica.tasks.frames import ragged
 from dyadica.tasks.origin import Origin
@@ -113,9 +114,8 @@ class Clusters(DocumentTask):
     def fit(self, source: Any, **options: Any) -> Self:
         """Fit to a corpus, or to what `read_corpus(source, **options)` reads."""
         with self._recording(source, options) as origin:
-            self.state = self._fitted(
-                origin, reading.as_corpus(source, options), self.n_clusters, None
-            )
+            corpus = reading.as_corpus(source, options)
+            self.state = self._fitted(with_corpus(origin, corpus), corpus, self.n_clusters, None)
         return self
 
     def update(self, source: Any, **options: Any) -> Self:
@@ -123,8 +123,11 @@ class Clusters(DocumentTask):
         old = self.state
         earlier = numbering.main_groups(needed(old.weights))
         with self._recording(source, options, old.origin) as origin:
-            further = self._read_further(source, options)
-            corpus = reading.joined(old.corpus, further)
+            further = read_further(source, self._update_options(source, options), old)
+            if further is None:
+                return self
+            origin = with_corpus(origin, further)
+            corpus = joined(old.corpus, further)
             say(
                 "added_documents", documents=len(further), terms=len(corpus.terms) - old.terms.count
             )

@@ -1,7 +1,6 @@
 """Documents for a fit, and further ones in the vocabulary of a fitted model."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from itertools import compress
 from typing import Any
 
@@ -12,13 +11,12 @@ from dyadica.engine.matrix import Sparse
 from dyadica.engine.weighting import column_counts
 from dyadica.io.documents import corpus as reader
 from dyadica.io.documents.corpus import Corpus
-from dyadica.io.documents.finding import check_distinct, read_documents
+from dyadica.io.documents.finding import read_documents
 from dyadica.io.documents.options import DocumentOptions
 from dyadica.messages import InputError, counted, say
 from dyadica.models.topics.topic_quality import filler_words
 from dyadica.text.findings import SHOWN_EXAMPLES
 from dyadica.text.vocabulary import Vocabulary
-from dyadica.text.words import WordCounts
 
 # Counting loads Numba, so it is imported where it is used: a listing of words does without it.
 
@@ -93,51 +91,5 @@ def read_counted(
     """New documents' ids, and their counts of a model's terms."""
     if isinstance(source, Corpus):
         return source.documents["id"], count_terms(source, vocabulary)
-    table = read_documents(source, DocumentOptions(**options))
+    table = read_documents(source, DocumentOptions(**options), strings_are_text=True)
     return table["id"], count_terms(table["text"], vocabulary)
-
-
-def read_further(
-    source: Any, options: Mapping[str, Any], vocabulary: Vocabulary, numbered_from: int
-) -> Corpus:
-    """Documents for an update, in a vocabulary that has their new terms at its end."""
-    from dyadica.text import counting
-
-    if isinstance(source, Corpus):
-        wider, counts = counting.extend(vocabulary, source.terms, source.matrix)
-        corpus = replace(source, vocabulary=wider, matrix=counts)
-    else:
-        table = read_documents(source, DocumentOptions(**options), numbered_from)
-        corpus = reader.counted_corpus(table, vocabulary.settings, vocabulary)
-    reader.note_empty(corpus.matrix)
-    return corpus
-
-
-def _joined_texts(corpora: tuple[Corpus, Corpus]) -> pl.Series | None:
-    """Null for a document whose text was not kept. Beside text, lists of tokens become text."""
-    kinds = {corpus.texts.dtype for corpus in corpora if corpus.texts is not None}
-    if not kinds:
-        return None
-    kind = kinds.pop() if len(kinds) == 1 else pl.String
-
-    def texts_of(corpus: Corpus) -> pl.Series:
-        if corpus.texts is None:
-            return pl.Series([None] * len(corpus), dtype=kind)
-        return corpus.texts if corpus.texts.dtype == kind else corpus.texts.list.join(" ")
-
-    return pl.concat(map(texts_of, corpora))
-
-
-def joined(earlier: Corpus, later: Corpus) -> Corpus:
-    """In the later one's vocabulary, which extends the earlier one's."""
-    table = pl.concat([earlier.documents, later.documents], how="diagonal_relaxed")
-    check_distinct(table["id"])
-    # Where only terms were kept, they are all the words that there are.
-    first, second = (each.words or WordCounts(each.terms, each.matrix) for each in (earlier, later))
-    counts = Sparse.stacked([earlier.matrix, later.matrix])
-    texts = _joined_texts((earlier, later))
-    words = first.followed_by(second)
-    digests = None
-    if earlier.digests is not None and later.digests is not None:
-        digests = np.concatenate([earlier.digests, later.digests])
-    return Corpus(table, later.vocabulary, counts, texts=texts, words=words, digests=digests)

@@ -152,8 +152,8 @@ class DocumentState(TaskState):
     @property
     def corpus(self) -> Corpus:
         store = needed(self.store)
-        texts = None if store.texts is None else store.texts["text"]
-        words = None if store.postings is None else store.postings.by_document()
+        texts = deferred(lambda: None if store.texts is None else store.texts["text"])
+        words = deferred(lambda: None if store.postings is None else store.postings.by_document())
         return Corpus(
             store.table,
             self.vocabulary,

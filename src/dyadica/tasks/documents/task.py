@@ -7,9 +7,11 @@ import numpy as np
 import polars as pl
 
 from dyadica import report as reports
+from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import best_of
 from dyadica.io.documents.corpus import Corpus, note_empty
 from dyadica.io.documents.queries import read_labels, read_queries
+from dyadica.io.options import check_names, option_names
 from dyadica.messages import InputError, check_integer
 from dyadica.models.topics import topic_quality
 from dyadica.retrieval.comparison import Comparison
@@ -128,12 +130,13 @@ class DocumentTask(Task):
         """`id`, `topic` or `cluster`, and `weights` for new documents, or for the fitted ones.
 
         A document with no usable word has a null topic and equal weights. The options are those of
-        `read_corpus` that find the documents.
+        `read_corpus` that find the documents; by default, the fit's columns where there are such.
+        A list of strings is texts: give files as one string, or as `Path`s.
         """
         state = self.state
         if source is None:
             return self._weights_frame(needed(state.store).table["id"], needed(state.weights))
-        ids, counts = reading.read_counted(source, options, state.vocabulary)
+        ids, counts = self._read_counted(source, options)
         note_empty(counts)
         return self._weights_frame(ids, state.mixtures(counts, self._device))
 
@@ -141,14 +144,10 @@ class DocumentTask(Task):
         """`id`, main `topic` or `cluster`, and `weights` for the fitted documents."""
         return self.apply()
 
-    def _read_further(self, source: Any, options: Mapping[str, Any]) -> Corpus:
-        """Documents without ids are numbered on from the last."""
+    def _read_counted(self, source: Any, options: Mapping[str, Any]) -> tuple[pl.Series, Sparse]:
         state = self.state
-        ids = pl.Series([0]) if state.store is None else state.store.table["id"]
-        numbers = ids.cast(pl.Int64, strict=False).drop_nulls().to_numpy()
-        last = max(state.n_documents, int(numbers.max(initial=0)) + ids.dtype.is_numeric())
-        return reading.read_further(
-            source, self._update_options(source, options), state.vocabulary, last
+        return reading.read_counted(
+            source, state.origin.preferred_columns | dict(options), state.vocabulary
         )
 
     def coherence(self, reference: Any = None, n: int = 10, **options: Any) -> pl.DataFrame:
@@ -157,7 +156,7 @@ class DocumentTask(Task):
         if reference is None:
             counts = needed(state.store).counts
         else:
-            counts = reading.read_counted(reference, options, state.vocabulary)[1]
+            counts = self._read_counted(reference, options)[1]
         return self.words(n).with_columns(npmi=topic_quality.coherence(counts, state.top_words(n)))
 
     def trends(self, period: str = "auto", *, date_format: str | None = None) -> pl.DataFrame:
@@ -220,6 +219,7 @@ class DocumentTask(Task):
         if like is not None:
             hits = searcher.like(as_list(like), n, comparison)
         else:
+            options = self.state.origin.preferred_columns | options
             hits = searcher.by_texts(*read_queries(text, file, options), n, comparison)
         return searcher.table(hits, explain)
 
@@ -230,6 +230,7 @@ class DocumentTask(Task):
         `SpectralClustering` and `DiffusionMap` take the result with affinity="precomputed".
         """
         check_integer("n", n)
+        check_names(method, option_names(Comparison), "a graph")
         return self.state.collection.graph(n, Comparison(**method)).to_scipy().sorted_indices()
 
     def related(self, name: str, n: int = 10, *, of: str = "word") -> pl.DataFrame:

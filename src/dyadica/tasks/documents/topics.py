@@ -22,8 +22,9 @@ from dyadica.tasks.documents.state import DocumentStore, TermStatistics
 from dyadica.tasks.documents.steering import SeedWords, fit_steered, named_seeds, seed_columns
 from dyadica.tasks.documents.task import DocumentTask
 from dyadica.tasks.documents.topic_models import TopicFit, TopicModel, TopicsState, aligned
+from dyadica.tasks.documents.updating import joined, read_further, with_corpus
 from dyadica.tasks.numbering import asked_count, tried_counts
-from dyadica.tasks.origin import Origin
+from dyadica.tasks.origin import Batch, Origin
 
 
 def _groups(shares: np.ndarray, names: Sequence[str | None]) -> pl.DataFrame:
@@ -113,7 +114,8 @@ class Topics(DocumentTask):
             if self.seed_words and not isinstance(source, Corpus):
                 kept = [word for words in self.seed_words.values() for word in words]
                 options["keep_words"] = [*options.get("keep_words", ()), *kept]
-            self.state = self._fit_corpus(origin, reading.as_corpus(source, options))
+            corpus = reading.as_corpus(source, options)
+            self.state = self._fit_corpus(with_corpus(origin, corpus), corpus)
         return self
 
     def _fit_corpus(self, origin: Origin, corpus: Corpus) -> TopicsState:
@@ -165,8 +167,9 @@ class Topics(DocumentTask):
         )
         terms = terms.replaced(filler=filler)
         groups = _groups(model.shares(weights), [None] * model.solver.k)
+        origin = origin.with_batch(Batch.of(streamed.digests))
         state = self._without_documents(origin, fit, streamed.sample, terms, groups)
-        return state.replaced(candidates=candidates, n_documents=streamed.documents)
+        return state.replaced(candidates=candidates, n_documents=len(streamed.digests))
 
     def _without_documents(
         self, origin: Origin, fit: Fit, corpus: Corpus, terms: TermStatistics, groups: pl.DataFrame
@@ -191,14 +194,18 @@ class Topics(DocumentTask):
         """Learn from further documents and their new words. Topics keep their numbers and names.
 
         The earlier documents are not fitted again, so this works on a model saved without them.
+        Documents that the model has already are passed over, with a note: those with a known id
+        and text, or all the texts of the fit or of an earlier update.
         """
         with self._recording(source, options, self.state.origin) as origin:
-            self.state = self._updated(origin, self._read_further(source, options))
+            further = read_further(source, self._update_options(source, options), self.state)
+            if further is not None:
+                self.state = self._updated(with_corpus(origin, further), further)
         return self
 
     def _updated(self, origin: Origin, further: Corpus) -> TopicsState:
         old, model = self.state, self._topic_model(self.k)
-        corpus = reading.joined(old.corpus, further) if old.holds_data else further
+        corpus = joined(old.corpus, further) if old.holds_data else further
         rows = reading.distinct_documents(corpus)
         new = corpus.matrix[rows[rows >= len(corpus) - len(further)]]
         added = len(corpus.terms) - old.terms.count

@@ -1,0 +1,116 @@
+"""Further documents for a fitted model, and the two sets as one."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from dyadica.engine.matrix import Sparse
+from dyadica.engine.weighting import column_counts
+from dyadica.io.documents import corpus as reader
+from dyadica.io.documents.corpus import Corpus
+from dyadica.io.documents.finding import NUMBERED, check_distinct, read_documents
+from dyadica.io.documents.options import DocumentOptions
+from dyadica.messages import say
+from dyadica.tasks.base import needed
+from dyadica.tasks.documents.state import DocumentState
+from dyadica.tasks.origin import LEAST_SHARING, Batch, Origin
+from dyadica.text.words import WordCounts, in_columns
+
+
+def with_corpus(origin: Origin, corpus: Corpus) -> Origin:
+    return origin if corpus.digests is None else origin.with_batch(Batch.of(corpus.digests))
+
+
+def _next_number(state: DocumentState) -> int:
+    ids = pl.Series([0]) if state.store is None else state.store.table["id"]
+    numbers = ids.cast(pl.Int64, strict=False).drop_nulls().to_numpy()
+    return max(state.n_documents, int(numbers.max(initial=0)) + ids.dtype.is_numeric())
+
+
+def _are_new(state: DocumentState, table: pl.DataFrame, digests: np.ndarray) -> np.ndarray:
+    """A document is known by its id and text. Where ids cannot tell, only a whole batch is."""
+    store = state.store
+    if store is None or store.digests is None or NUMBERED in table:
+        is_new = np.full(len(table), not state.origin.has_taken(Batch.of(digests)))
+    else:
+        held = set(zip(store.table["id"].cast(pl.String), store.digests.tolist(), strict=True))
+        given = zip(table["id"].cast(pl.String), digests.tolist(), strict=True)
+        is_new = np.array([pair not in held for pair in given])
+    if not is_new.all():
+        say("documents_resent", documents=(~is_new).sum())
+    return is_new
+
+
+def _without_rare_terms(corpus: Corpus, earlier_terms: int) -> Corpus:
+    """A new term that one or two documents have would show what those say."""
+    from dyadica.text.repeats import distinct_rows
+
+    rows = distinct_rows(corpus.matrix, corpus.digests)
+    kept = column_counts(corpus.matrix[rows]) >= LEAST_SHARING
+    kept[:earlier_terms] = True
+    vocabulary = corpus.vocabulary.replaced(
+        terms=list(compress(corpus.terms, kept)), keys=list(compress(corpus.vocabulary.keys, kept))
+    )
+    columns = np.where(kept, np.cumsum(kept) - 1, -1)
+    matrix = in_columns(corpus.matrix, columns, len(vocabulary.terms))
+    return replace(corpus, vocabulary=vocabulary, matrix=matrix)
+
+
+def read_further(source: Any, options: Mapping[str, Any], state: DocumentState) -> Corpus | None:
+    """In a vocabulary that has their new terms at its end. None if the model has them all."""
+    from dyadica.text import counting
+    from dyadica.text.repeats import digests_of
+
+    vocabulary = state.vocabulary
+    if isinstance(source, Corpus):
+        digests = source.digests
+        is_known = digests is not None and state.origin.has_taken(Batch.of(digests))
+        if is_known and not _are_new(state, source.documents, needed(digests)).any():
+            return None
+        wider, counts = counting.extend(vocabulary, source.terms, source.matrix)
+        corpus = replace(source, vocabulary=wider, matrix=counts)
+    else:
+        table = read_documents(source, DocumentOptions(**options), _next_number(state))
+        table = table.filter(_are_new(state, table, digests_of(table["text"].to_list())))
+        if table.is_empty():
+            return None
+        table = table.drop(NUMBERED, strict=False)
+        corpus = reader.counted_corpus(table, vocabulary.settings, vocabulary)
+    if state.origin.notes is None:  # it was saved without its data, to be handed on
+        corpus = _without_rare_terms(corpus, len(vocabulary.terms))
+    reader.note_empty(corpus.matrix)
+    return corpus
+
+
+def _joined_texts(corpora: tuple[Corpus, Corpus]) -> pl.Series | None:
+    """Null for a document whose text was not kept. Beside text, lists of tokens become text."""
+    kinds = {corpus.texts.dtype for corpus in corpora if corpus.texts is not None}
+    if not kinds:
+        return None
+    kind = kinds.pop() if len(kinds) == 1 else pl.String
+
+    def texts_of(corpus: Corpus) -> pl.Series:
+        if corpus.texts is None:
+            return pl.Series([None] * len(corpus), dtype=kind)
+        return corpus.texts if corpus.texts.dtype == kind else corpus.texts.list.join(" ")
+
+    return pl.concat(map(texts_of, corpora))
+
+
+def joined(earlier: Corpus, later: Corpus) -> Corpus:
+    """In the later one's vocabulary, which extends the earlier one's."""
+    table = pl.concat([earlier.documents, later.documents], how="diagonal_relaxed")
+    check_distinct(table["id"])
+    # Where only terms were kept, they are all the words that there are.
+    first, second = (each.words or WordCounts(each.terms, each.matrix) for each in (earlier, later))
+    counts = Sparse.stacked([earlier.matrix, later.matrix])
+    texts = _joined_texts((earlier, later))
+    words = first.followed_by(second)
+    digests = None
+    if earlier.digests is not None and later.digests is not None:
+        digests = np.concatenate([earlier.digests, later.digests])
+    return Corpus(table, later.vocabulary, counts, texts=texts, words=words, digests=digests)
