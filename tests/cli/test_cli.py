@@ -224,7 +224,7 @@ def test_users_text_stays_text(cli):
         ("recommend t.dy --all", "holds a topics model"),
         ("recommend a.csv --all", "not a dyadica model"),
         ("recommend s.dy --all -o s.dy --format csv", "one of the inputs"),
-        ("update t.dy a.csv", "the id 'a01'"),
+        ("update t.dy a.csv --text-col title", "the id 'a01'"),
         ("update t.dy a.csv --user-col id", "does not apply"),
         ("predict s.dy a.csv --user-col id --item-col label", "without ratings"),
         ("rename t.dy 9=Nine", "from 0 to 5"),

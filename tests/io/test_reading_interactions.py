@@ -49,11 +49,11 @@ def test_what_the_numbers_of_a_shop_mean(saved):
 def test_an_update_reads_as_the_fit_did_and_numbers_on(saved):
     shop = dy.Recommender().fit({"a": ["x"], "b": ["u"]}, user_col="b", item_col="a")
     assert shop.update({"a": ["y"], "b": ["v"]}).interactions.users == ["u", "v"]
-    for source, ids in (
-        (saved("red fox\n\nhen\n", "a.txt"), ["1", "3", "4", "6"]),
-        (pd.DataFrame({"text": ["fox", "hen"]}), [0, 1, 2, 3]),
+    for source, further, ids in (
+        (saved("red fox\n\nhen\n", "a.txt"), saved("owl\n\nbat\n", "b.txt"), ["1", "3", "4", "6"]),
+        (pd.DataFrame({"text": ["fox", "hen"]}), ["owl", "bat"], [0, 1, 2, 3]),
     ):
-        assert dy.Topics(1).fit(source).update(source).mixtures()["id"].to_list() == ids
+        assert dy.Topics(1).fit(source).update(further).mixtures()["id"].to_list() == ids
 
 
 def test_the_latest_rating_counts_and_purchases_add_up(saved, notes):

@@ -180,4 +180,4 @@ def test_a_missing_source_and_a_repeated_id(model, awkward):
     with pytest.raises(dy.DyadicaError, match="no file or folder"):
         fitted(model, "some words that name no file")
     with pytest.raises(dy.DyadicaError, match="the id '0042'"):
-        fitted(model, awkward).update(awkward)
+        fitted(model, awkward).update({"id": ["0042"], "text": ["Another text"]})

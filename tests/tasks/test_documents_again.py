@@ -104,6 +104,8 @@ def test_an_unknown_option_is_an_error(articles, sample):
     ],
 )
 def test_no_output_replaces_any_input(command, cli, tmp_path):
+    for name in "a.csv", "m.dy", "counts.mtx":
+        (tmp_path / name).touch()
     (kept := tmp_path / "kept.csv").write_text("comet\n")
     assert "one of the inputs" in cli(*command.split(), fails=True).err
     assert kept.read_text() == "comet\n"

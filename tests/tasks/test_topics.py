@@ -86,10 +86,11 @@ def test_update_adds_documents_and_words_and_keeps_numbers(topics, articles, tmp
         model.update(
             pl.DataFrame(
                 {
-                    "id": ["n1", "n2"],
+                    "id": ["n1", "n2", "n3"],
                     "text": [
                         "A nebula and a comet in the telescope",
                         "Astronomers see a nebula near Jupiter",
+                        "The comet passes a nebula",
                     ],
                 }
             )
@@ -104,7 +105,7 @@ def test_update_adds_documents_and_words_and_keeps_numbers(topics, articles, tmp
         assert model.names[1] == "kept"
     model = dy.load(tmp_path / "whole.dy")
     with pytest.raises(dy.DyadicaError, match="the id 'a01'"):
-        model.update(articles[0])
+        model.update(articles[0].with_columns(text=pl.lit("Another text")))
     assert len(model.mixtures()) == 40
 
 

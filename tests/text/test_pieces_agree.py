@@ -48,7 +48,7 @@ def check_agreement(path, options, device, memory):
     assert shards.lengths == [block.shape[0] for block in blocks]
     assert_array_equal(Sparse.stacked(blocks).to_scipy().toarray(), expected)
     assert_array_equal(streamed.frequency, (expected > 0).sum(axis=0))
-    assert (streamed.documents, streamed.distinct) == (len(corpus), len(expected))
+    assert (len(streamed.digests), streamed.distinct) == (len(corpus), len(expected))
     return corpus
 
 
