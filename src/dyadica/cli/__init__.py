@@ -4,7 +4,8 @@ import logging
 import os
 import sys
 
-from dyadica.cli import (
+from dyadica.cli.application import app
+from dyadica.cli.commands import (
     clustering,
     demo,
     documents,
@@ -15,7 +16,6 @@ from dyadica.cli import (
     report,
     searching,
 )
-from dyadica.cli.application import app
 from dyadica.cli.signals import unwinding_on_signals
 from dyadica.cli.terminal import harmless
 from dyadica.messages import DyadicaError, log

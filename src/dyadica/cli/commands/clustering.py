@@ -8,10 +8,10 @@ from typer import Argument, Option
 import dyadica
 from dyadica.cli import options, results
 from dyadica.cli.application import command, shared
+from dyadica.cli.commands.searching import By, comparison
 from dyadica.cli.dry_run import DryRun, show_reading
 from dyadica.cli.options import Options, Sources
 from dyadica.cli.results import Output, Results
-from dyadica.cli.searching import By, comparison
 from dyadica.models import registry
 
 if TYPE_CHECKING:

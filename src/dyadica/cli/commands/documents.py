@@ -6,8 +6,9 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 import dyadica
-from dyadica.cli import application, options, parts, results
+from dyadica.cli import application, options, results
 from dyadica.cli.application import command, shared
+from dyadica.cli.commands import parts
 from dyadica.cli.dry_run import DryRun, show_reading, show_reading_for
 from dyadica.cli.options import DateFormat, ModelPath, Options, Sources
 from dyadica.cli.results import Output, Results

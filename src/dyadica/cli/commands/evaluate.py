@@ -11,10 +11,10 @@ from typer.models import OptionInfo
 import dyadica
 from dyadica.cli import application, options, results
 from dyadica.cli.application import command, shared
+from dyadica.cli.commands.searching import comparison
 from dyadica.cli.dry_run import DryRun, show_reading
 from dyadica.cli.options import Options, Seed, Sources
 from dyadica.cli.results import Output
-from dyadica.cli.searching import comparison
 from dyadica.models import registry
 
 if TYPE_CHECKING:

@@ -8,9 +8,9 @@ from typer import Argument, Option
 import dyadica
 from dyadica.cli import application, options, results
 from dyadica.cli.application import command, shared
+from dyadica.cli.commands.recommending import Titles
 from dyadica.cli.dry_run import DryRun, show_reading_for
 from dyadica.cli.options import ModelPath, Options, Sources
-from dyadica.cli.recommending import Titles
 from dyadica.cli.results import Output, Results
 
 # The method that `show` calls by default when it is given options, which `overview` takes none of.
