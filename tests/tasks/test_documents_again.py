@@ -109,3 +109,12 @@ def test_no_output_replaces_any_input(command, cli, tmp_path):
     (kept := tmp_path / "kept.csv").write_text("comet\n")
     assert "one of the inputs" in cli(*command.split(), fails=True).err
     assert kept.read_text() == "comet\n"
+
+
+@pytest.mark.parametrize("kind", [dy.Topics, dy.Clusters])
+def test_copies_under_new_ids_bring_no_terms(articles, kind):
+    task = kind(3).fit(articles)
+    terms = task.terms
+    mixtures = task.update(articles[:2].with_columns(id=pl.Series(["x", "y"]))).mixtures()
+    assert task.terms == terms
+    assert mixtures[task.group][-2:].equals(mixtures[task.group][:2])

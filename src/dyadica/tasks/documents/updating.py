@@ -45,13 +45,23 @@ def _are_new(state: DocumentState, table: pl.DataFrame, digests: np.ndarray) -> 
     return is_new
 
 
-def _without_rare_terms(corpus: Corpus, earlier_terms: int) -> Corpus:
-    """A new term that one or two documents have would show what those say."""
+def _with_supported_terms(corpus: Corpus, state: DocumentState) -> Corpus:
+    """A new term needs a document that is fitted, and so is no copy of an earlier one.
+
+    In a model that was saved without its data it needs three, or it would show what they say.
+    """
     from dyadica.text.repeats import distinct_rows
 
+    is_handed_on = state.origin.notes is None
     rows = distinct_rows(corpus.matrix, corpus.digests)
-    kept = column_counts(corpus.matrix[rows]) >= LEAST_SHARING
-    kept[:earlier_terms] = True
+    held = None if state.store is None else state.store.digests
+    counts_copies = "copies" in state.vocabulary.settings.keep
+    if held is not None and corpus.digests is not None and not counts_copies:
+        rows = rows[~np.isin(corpus.digests[rows], held)]
+    kept = column_counts(corpus.matrix[rows]) >= (LEAST_SHARING if is_handed_on else 1)
+    kept[: state.terms.count] = True
+    if kept.all():
+        return corpus
     vocabulary = corpus.vocabulary.replaced(
         terms=list(compress(corpus.terms, kept)), keys=list(compress(corpus.vocabulary.keys, kept))
     )
@@ -80,8 +90,7 @@ def read_further(source: Any, options: Mapping[str, Any], state: DocumentState) 
             return None
         table = table.drop(NUMBERED, strict=False)
         corpus = reader.counted_corpus(table, vocabulary.settings, vocabulary)
-    if state.origin.notes is None:  # it was saved without its data, to be handed on
-        corpus = _without_rare_terms(corpus, len(vocabulary.terms))
+    corpus = _with_supported_terms(corpus, state)
     reader.note_empty(corpus.matrix)
     return corpus
 
