@@ -151,7 +151,7 @@ class VerbatimIndex:
     def _best_tiers(self, query: np.ndarray, documents: np.ndarray, n: int) -> np.ndarray:
         """Best first. Once n are in order, the rest cannot be listed, and are not read."""
         tiers = np.full(len(documents), ANYWHERE)
-        first, step = 0, 2 * n
+        first, step = 0, n + 2
         while first < len(documents) and (tiers == IN_ORDER).sum() < n:
             tiers[first : first + step] = self._tiers(query, documents[first : first + step])
             first += step

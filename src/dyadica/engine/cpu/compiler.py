@@ -13,6 +13,7 @@ from numba.core.codegen import Codegen
 from numba.core.compiler import CompileResult
 from numba.core.dispatcher import Dispatcher
 from numba.core.registry import cpu_target
+from numba.core.types import unliteral
 from numba.core.typing import Signature
 
 from dyadica.messages import log
@@ -70,4 +71,8 @@ def kernel(function: Callable[..., object]) -> Dispatcher:
 def helper(function: Callable[..., object]) -> Dispatcher:
     """Compile a function that only kernels call."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    return njit(**OPTIONS, **options)(function)
+    compiled = njit(**OPTIONS, **options)(function)
+    typed = compiled.get_call_template
+    # Numba would compile it again for each constant argument. Inlining folds those anyway.
+    compiled.get_call_template = lambda given, named: typed(tuple(map(unliteral, given)), named)
+    return compiled

@@ -44,9 +44,9 @@ def _shortened(names: Sequence[object]) -> list[object]:
     return [name[:LONGEST_NAME] if isinstance(name, str) else name for name in names[:MOST_NAMED]]
 
 
-def _lists(ended: pl.Series, places: np.ndarray) -> pl.Series:
-    """As `ragged`, at a third of its cost for one query: place -1 finds a null at the end."""
-    return ended.gather(places.reshape(-1)).reshape(places.shape).arr.to_list().list.drop_nulls()
+def _rows_of(ended: pl.Series, places: np.ndarray) -> pl.Series:
+    """A column of arrays, in which place -1 finds the null at the end."""
+    return ended.gather(places.reshape(-1)).reshape(places.shape)
 
 
 def _ended(values: pl.Series, name: str) -> pl.Series:
@@ -146,13 +146,13 @@ class Searcher:
         documents = self.state.collection.terms.weights
         terms = similarity.shared_words(hits.words, documents, hits.found, SHARED_WORDS)[kept]
         if hits.further is None:
-            return _lists(self._terms, terms)
+            return _rows_of(self._terms, terms)
         words, asked, held = hits.further
         further = similarity.shared_words(asked, held.T, hits.found, SHARED_WORDS)[kept]
         places = np.hstack([further, np.where(terms < 0, -1, terms + len(words))])
         firsts = np.argsort(places < 0, axis=1, kind="stable")[:, :SHARED_WORDS]
         names = pl.Series("words", words).append(self._terms)
-        return _lists(names, np.take_along_axis(places, firsts, axis=1))
+        return _rows_of(names, np.take_along_axis(places, firsts, axis=1))
 
     def table(self, hits: Hits, explain: bool) -> pl.DataFrame:
         state = self.state
@@ -170,7 +170,10 @@ class Searcher:
             groups = similarity.shared_factors(
                 hits.weights, needed(state.weights), hits.found, SHARED_GROUPS, least
             )
-            columns += [self._shared_words(hits, kept), _lists(self._groups, groups[kept])]
+            columns += [self._shared_words(hits, kept), _rows_of(self._groups, groups[kept])]
+            # In one query, as Polars takes longer to start one than to run it.
+            lists = pl.col("words", self._groups.name).arr.to_list().list.drop_nulls()
+            return pl.DataFrame(columns).with_columns(lists)
         return pl.DataFrame(columns)
 
     @cached_property

@@ -9,6 +9,7 @@ import polars as pl
 from dyadica import report as reports
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import best_of
+from dyadica.engine.threads import serial_blas
 from dyadica.io.documents.corpus import Corpus, note_empty
 from dyadica.io.documents.queries import read_labels, read_queries
 from dyadica.io.options import check_names, option_names
@@ -216,12 +217,13 @@ class DocumentTask(Task):
             raise InputError(f"{next(iter(options))} is no option of a search by text or id.")
         if any(isinstance(query, list | tuple) and not query for query in (text, like, file)):
             raise InputError("The list of queries is empty.")
-        if like is not None:
-            hits = searcher.like(as_list(like), n, comparison)
-        else:
-            options = self.state.origin.preferred_columns | options
-            hits = searcher.by_texts(*read_queries(text, file, options), n, comparison)
-        return searcher.table(hits, explain)
+        with serial_blas():  # once, rather than at each small step
+            if like is not None:
+                hits = searcher.like(as_list(like), n, comparison)
+            else:
+                options = self.state.origin.preferred_columns | options
+                hits = searcher.by_texts(*read_queries(text, file, options), n, comparison)
+            return searcher.table(hits, explain)
 
     def graph(self, n: int = 10, **method: Any) -> "csr_array":
         """Each document's similarity to the n most like it, as a SciPy CSR array in their order.
