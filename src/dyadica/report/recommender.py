@@ -66,9 +66,11 @@ def _companions(
         # A model of format 1 cannot tell who shared a pair, so it shows none.
         also = _best(alike, np.full(len(alike), state.has("related")))
         return {"also": also, "scores": alike[also].astype(float).round(3)}
-    sharing = association.rules_from(ones, item).baskets
+    rules = association.rules_from(ones, item)
+    sharing = rules.baskets
     also = _best(alike, (sharing >= least) | (least == 1))
-    rules = association.rules_from(histories.baskets or histories.counts, item)
+    if histories.baskets is not None or ones.nnz < histories.counts.nnz:  # orders, or a bot
+        rules = association.rules_from(histories.baskets or histories.counts, item)
     if histories.baskets is not None and histories.buyers is not None:
         sharing = buyers_with(histories.baskets, histories.buyers, item)
     together = _best(association.strength(rules, item), (sharing >= least) | (least == 1))
