@@ -44,6 +44,13 @@ def posts(corpus="news"):
     return [r["text"] for r in records], np.array([(r["topics"] or [""])[0] for r in records])
 
 
+@cache
+def short_texts(name):
+    """The texts and labels of "stackoverflow", "banking77" or "airline"."""
+    records = _records(f"short-texts/{name}.jsonl.gz")
+    return [r["text"] for r in records], np.array([r["label"] for r in records])
+
+
 def reference_vectorizer():
     from sklearn.feature_extraction.text import CountVectorizer
 

@@ -99,6 +99,21 @@ def clusters(model):
     compare(lambda seed: dy.Clusters(20, model=model, random_state=seed).fit(corpus), None, quality)
 
 
+@workload("short-texts", "stackoverflow", "banking77", "airline")
+def short_texts(name):
+    """The default `Clusters`, with a cluster for each label. Target on stackoverflow: NMI 0.70."""
+    from sklearn.metrics import normalized_mutual_info_score
+
+    texts, labels = data.short_texts(name)
+    corpus, k = dy.read_corpus(texts), len(set(labels))
+
+    def quality(task):
+        found = task.assignments()["cluster"].fill_null(-1)
+        return {"NMI": normalized_mutual_info_score(labels, found)}
+
+    compare(lambda seed: dy.Clusters(k, random_state=seed).fit(corpus), None, quality)
+
+
 @workload("kmeans", "news", "dense")
 def kmeans(case):
     """k-means, k=20, defaults with defaults. Target on News: 3x scikit-learn, no higher inertia."""

@@ -64,6 +64,7 @@ def query():
     texts = data.posts()[0][:300]
     with tempfile.TemporaryDirectory() as folder:
         _topics(20).save(path := Path(folder, "news.dy"))
+        report("the file", f"{path.stat().st_size / 1e6:9.1f} MB")
         topics = dy.load(path)
         report("the first query", f"{measure(lambda: topics.search(like=0))[1]:9.3f} s")
         for by in METHODS:

@@ -247,6 +247,6 @@ def pieces_of(source: Any, options: TableOptions, device: Device, budget: int) -
         raise InputError("Only CSV, TSV, JSON Lines and Parquet files can be read in pieces.")
     skipped.report()
     cut = partial(_cut, min(budget // BYTES_FOR_TEXT, MOST_BYTES), options)
-    if found := [piece for own in map_on(device, cut, paths) for piece in own]:
+    if found := [piece for of_file in map_on(device, cut, paths) for piece in of_file]:
         return found
     raise InputError(f"{paths[0]} has no rows.")
