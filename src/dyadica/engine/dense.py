@@ -151,10 +151,12 @@ def multiply(A: Array, B: Array, out: Array | None = None) -> Array:
     out = empty((len(A), B.shape[1]), A) if out is None else out
 
     def chunk(a: Array, result: Array) -> None:
-        if isinstance(a, np.ndarray):
-            np.matmul(a, B, out=result)
-        else:
+        if not isinstance(a, np.ndarray):
             result[...] = a @ B
+        elif B.shape[1] == 1:  # BLAS rounds a row times a vector by that row's place
+            result[...] = (a @ B.repeat(2, axis=1))[:, :1]
+        else:
+            np.matmul(a, B, out=result)
 
     by_rows(chunk, A, out, least_rows=256)
     return out
