@@ -55,10 +55,11 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
-    """A Polars frame with these columns and no others."""
+    """A Polars frame with these columns. It may have `others`, under the user's own names."""
 
     rows: str
     columns: Mapping[str, Column]
+    others: Column | None = None
 
 
 @dataclass(frozen=True)

@@ -74,8 +74,11 @@ def _holds(column: pl.Series, declared: schema.Column, sizes: Sizes) -> bool | N
 
 def _check_table(name: str, table: pl.DataFrame, declared: schema.Table, sizes: Sizes) -> None:
     check_shape(name, (table.height,), declared.rows, sizes)
-    require(set(table.columns) <= set(declared.columns), name, "has an undeclared column")
-    for column, rule in declared.columns.items():
+    rules = dict(declared.columns)
+    if declared.others is not None:
+        rules = dict.fromkeys(table.columns, declared.others) | rules
+    require(set(table.columns) <= set(rules), name, "has an undeclared column")
+    for column, rule in rules.items():
         sound = _holds(table[column], rule, sizes) if column in table else rule.optional
         require(sound, name, f"has no sound column {column!r}")
 

@@ -10,11 +10,20 @@ from dyadica.io.tabular.pairs import read_source
 from dyadica.messages import InputError, listing
 
 
+def named_for_items(sample: Sample, title: str | None) -> list[str]:
+    """In a catalogue each item has one row, so its ids may well number the rows."""
+    named = (name for name in sample.named_for("item", "id") if name not in (title, "index"))
+    return [name for name in named if not sample[name].is_void]
+
+
+def worded(sample: Sample, names: list[str]) -> list[str]:
+    """The columns that hold neither numbers nor dates."""
+    return [name for name in sample.not_numeric(names) if not sample[name].is_date]
+
+
 def _item_and_title(sample: Sample) -> tuple[str, str]:
     title = readings.choose_column(sample, "title")
-    # In a catalogue each item has one row, so its ids may well number the rows.
-    named = (name for name in sample.named_for("item", "id") if name not in (title, "index"))
-    item = next((name for name in named if not sample[name].is_void), None)
+    item = next(iter(named_for_items(sample, title)), None)
     spare = [name for name in sample.names if name not in (item, title)]
     needed = (item is None) + (title is None)
     if len(spare) > needed and spare[0] == "index":
@@ -24,8 +33,7 @@ def _item_and_title(sample: Sample) -> tuple[str, str]:
             f"Titles need a column of items and one of titles; got {listing(sample.names)}."
         )
     item = item or spare.pop(0)
-    worded = (name for name in sample.not_numeric(spare) if not sample[name].is_date)
-    title = title or next(worded, None)
+    title = title or next(iter(worded(sample, spare)), None)
     if title is None:
         raise InputError(f"Found no titles among the columns {listing(sample.names)}.")
     return item, title

@@ -19,7 +19,8 @@ def _text(one: Any) -> str:
     return str(int(one) if isinstance(one, float) and one.is_integer() else one)
 
 
-def _fold(names: pl.Series) -> pl.Series:
+def fold(names: pl.Series) -> pl.Series:
+    """As names are compared: without case, or space around them."""
     text = names.cast(pl.String).fill_null("")
     return text.str.normalize("NFKC").str.to_lowercase().str.strip_chars()
 
@@ -54,7 +55,7 @@ class Directory:
 
     @cached_property
     def _folded(self) -> pl.Series:
-        return _fold(self.ids if self.titles is None else self.titles)
+        return fold(self.ids if self.titles is None else self.titles)
 
     @cached_property
     def _bare(self) -> pl.Series:
@@ -63,7 +64,7 @@ class Directory:
 
     def _by_title(self, name: str) -> list[int]:
         """The closest kind of match there is: whole, whole but for a year, or every word."""
-        text = _fold(pl.Series([name]))[0]
+        text = fold(pl.Series([name]))[0]
         words = pl.Series([text]).str.extract_all(r"\w+")[0]
         bare = self._bare.str.replace(r"^(.*), (the|a|an)$", "$2 $1")
         tests = [self._folded == text, (self._bare == text) | (bare == text)]
@@ -118,7 +119,7 @@ class Directory:
         marked[found[found >= 0]] = True
         others = [names[at] for at in np.flatnonzero(found < 0)]
         if others:
-            titles = _fold(pl.Series(list(map(str, others)))).replace("", None)
+            titles = fold(pl.Series(list(map(str, others)))).replace("", None)
             marked |= self._folded.is_in(titles.drop_nulls().implode()).to_numpy()
             known = titles.is_in(self._folded.implode())
             self._say_unknown([name for name, has in zip(others, known, strict=True) if not has])

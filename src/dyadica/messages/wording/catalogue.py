@@ -1,0 +1,30 @@
+"""Notes on a catalogue of items, and on filters by its columns."""
+
+from dyadica.messages.wording.templates import choice, warning
+
+WORDINGS = {
+    "read_catalogue": choice(
+        "Read a catalogue of {items:item}: {roles:list}.",
+        public="Read a catalogue of {items:item}.",
+    ),
+    "catalogue_lists": choice(
+        "A cell of the catalogue may hold several values in {columns:quoted}."
+    ),
+    "catalogue_variants": choice(
+        "Filled in {rows:variant} from the first row of the same product."
+    ),
+    "catalogue_rows_without_item": warning("Left out {rows:row} of the catalogue with no item."),
+    "catalogue_repeats": warning(
+        "The catalogue has several rows for {count:item}, such as {example!r}. Kept the last "
+        "filled cell of each column.",
+        public="The catalogue has several rows for {count:item}.",
+    ),
+    "catalogue_columns_unread": warning(
+        "Left out {columns:quoted} of the catalogue: a cell may hold a value, or a list of them."
+    ),
+    "catalogue_columns_gone": warning(
+        "The new catalogue lacks {columns:quoted}, which its items no longer have."
+    ),
+    "unknown_value": warning("No item has {value!r} as its {column!r}.{suggestion}"),
+    "nothing_matches": warning("No item meets all the conditions on {columns:quoted}."),
+}
