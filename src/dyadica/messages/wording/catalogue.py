@@ -26,5 +26,8 @@ WORDINGS = {
         "The new catalogue lacks {columns:quoted}, which its items no longer have."
     ),
     "unknown_value": warning("No item has {value!r} as its {column!r}.{suggestion}"),
-    "nothing_matches": warning("No item meets all the conditions on {columns:quoted}."),
+    "no_number_to_compare": warning(
+        "Left out {items:item} whose {column!r} is no clear number, such as {example!r}."
+    ),
+    "nothing_matches": warning("No item meets what was asked of {columns:quoted}."),
 }

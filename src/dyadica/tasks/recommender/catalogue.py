@@ -17,7 +17,8 @@ from dyadica.tasks.recommender.directory import fold
 CATALOGUE = Table(
     "items", {"item": Column("text", blanks=True)}, others=Column("documents", blanks=True)
 )
-_CURRENCY = r"^(?:[A-Z]{0,2}\p{Sc}|[A-Z]{3}\s)\s*|\s*\p{Sc}$|\s+[A-Z]{3}$"
+_SIGN = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|JPY|CNY|INR|BRL|kr|zł"
+_CURRENCY = rf"^(?:{_SIGN})\s*|\s*(?:{_SIGN})$"
 
 
 def marks_of(lists: pl.Series) -> tuple[pl.Series, Sparse]:
@@ -66,8 +67,43 @@ class Attribute:
         if self.cells.dtype == TEXTS:
             return None
         numbers = amounts(self.cells)
-        filled = (~columns.is_blank(self.cells)).sum()
-        return numbers.to_numpy() if numbers.count() > filled / 2 else None
+        return numbers.to_numpy() if numbers.count() > self.is_filled.sum() / 2 else None
+
+    @cached_property
+    def is_filled(self) -> np.ndarray:
+        return ~columns.is_blank(self.cells).to_numpy()
+
+    @cached_property
+    def column_of(self) -> dict[str, int]:
+        """Each value's place among them."""
+        return {value: column for column, value in enumerate(self.values.to_list())}
+
+    @cached_property
+    def _item_of_label(self) -> np.ndarray:
+        return self.labels.by_entry(np.arange(len(self.cells)))
+
+    @cached_property
+    def _whole_cells(self) -> pl.Series:
+        return fold(self.cells)
+
+    def having(self, value: str) -> np.ndarray:
+        """Marks the items that have this folded value, or a list that is written just so."""
+        marked = np.zeros(len(self.cells), bool)
+        if value in self.column_of:
+            marked[self._item_of_label[self.labels.indices == self.column_of[value]]] = True
+        elif value and self.cells.dtype != TEXTS:
+            marked |= (self._whole_cells == value).to_numpy()
+        return marked
+
+    @cached_property
+    def _label_numbers(self) -> np.ndarray:
+        return self.values.cast(pl.Float64, strict=False).to_numpy()[self.labels.indices]
+
+    def with_number(self, number: float) -> np.ndarray:
+        """Marks the items that have this number, however it is written."""
+        marked = np.zeros(len(self.cells), bool) if self.numbers is None else self.numbers == number
+        marked[self._item_of_label[self._label_numbers == number]] = True
+        return marked
 
 
 class Catalogue(Component):
