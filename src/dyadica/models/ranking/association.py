@@ -1,6 +1,6 @@
 """Items that go together, whichever model recommends: "also bought" and "bought together"."""
 
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,14 +8,27 @@ import numpy as np
 from dyadica.engine.devices import Device
 from dyadica.engine.distributed.shards import blockwise
 from dyadica.engine.matrix import Sparse
-from dyadica.engine.operations import TINY, all_scores
+from dyadica.engine.operations import TINY, sampled, top_n
+from dyadica.engine.threads import serial_blas
 from dyadica.engine.weighting import row_sums
 from dyadica.models.ranking.base import strengths
 from dyadica.models.ranking.graph import inverse_power, item_spectrum, normalised
+from dyadica.models.ranking.shortlists import (
+    SPARE,
+    Entries,
+    Gram,
+    best_among,
+    contenders,
+    entries_of,
+    row_times,
+)
+from dyadica.models.similarity import one_per_row
 
 RANK, SUBJECT_WEIGHT, ROW_EXPONENT = 32, 0.02, 0.25
 AT_CHANCE = 0.01  # what is left of a cosine that chance explains: enough to list it last
 LEAST_BASKETS = 2  # one is no evidence, whatever its lift
+LEAST_SCORE = 1e-6
+PRIOR_BASKETS = 10  # keeps a member of a cart that has hardly sold from speaking for all of it
 
 
 def unit_rows(A: np.ndarray) -> np.ndarray:
@@ -67,36 +80,132 @@ class Likeness:
             excess * (1 - SUBJECT_WEIGHT) * (1 + 2 * agreement) / 3 + SUBJECT_WEIGHT * agreement**2
         )
 
+    @cached_property
+    def _wide_vectors(self) -> np.ndarray:
+        """Sums of these round to the same float32 in any order."""
+        return self.vectors.astype(np.float64)
+
+    @cached_property
+    def _gram(self) -> Gram:
+        return Gram(self.X)
+
     def to(self, column: int) -> np.ndarray:
-        cosines = all_scores(None, None, (self.X.T[column : column + 1], self.X))[0]
+        with serial_blas():  # its threads take longer to wake than this does
+            agreement = (self._wide_vectors @ self._wide_vectors[column]).astype(np.float32)
         chance = self.commonness * self.commonness[column]
-        scores = self.scores(cosines, self.vectors @ self.vectors[column], chance)
-        scores[(scores <= 1e-6) | (np.arange(len(scores)) == column)] = -np.inf
+        scores = self.scores(row_times(self.X.T[column : column + 1], self.X), agreement, chance)
+        scores[(scores <= LEAST_SCORE) | (np.arange(len(scores)) == column)] = -np.inf
         return scores
+
+    def of_pairs(self, own: np.ndarray, cosines: Sparse) -> Sparse:
+        """Scores in place of cosines, whose rows stand for these columns."""
+        vectors = np.ascontiguousarray(self.vectors)
+        agreement = sampled(cosines, vectors[own], vectors)
+        chance = cosines.by_entry(self.commonness[own]) * self.commonness[cosines.indices]
+        return cosines.with_values(self.scores(cosines.data, agreement, chance))
+
+    def _exactly(self, own: np.ndarray, cosines: Entries) -> Entries:
+        one, other = own[cosines.rows], cosines.columns
+        agreement = np.einsum("ij,ij->i", self._wide_vectors[one], self._wide_vectors[other])
+        chance = self.commonness[one] * self.commonness[other]
+        scores = self.scores(cosines.scores, agreement.astype(np.float32), chance)
+        return cosines._replace(scores=scores).at(scores > LEAST_SCORE)
+
+    def nearest(self, own: np.ndarray, n: int, allowed: np.ndarray) -> Entries:
+        """The n best of `to` for each of these columns."""
+        cosines = self._gram.rows(own)
+        places, rows, bars = contenders(self.of_pairs(own, cosines), own, n, allowed)
+        found = [Entries(rows, cosines.indices[places], cosines.data[places])]
+        # Subject alone earns little, and so counts only where little else does.
+        weak = np.flatnonzero((bars <= 1.01 * SUBJECT_WEIGHT) & self.vectors[own].any(axis=1))
+        if len(weak):
+            selves = one_per_row(own[weak], len(allowed))
+            closest = top_n(
+                self.vectors[own[weak]], self.vectors, n + SPARE, selves, allowed=allowed
+            )
+            rows, columns, _ = entries_of(Sparse.from_ranked(*closest, len(allowed)))
+            found.append(Entries(weak[rows], columns, np.zeros(len(rows), np.float32)))
+        return best_among([self._exactly(own, part) for part in found], n)
 
 
 class Rules(NamedTuple):
-    """For each item b, the rule "a basket with item a also holds b"."""
+    """For pairs of items, the rule "a basket with item a also holds b"."""
 
     baskets: np.ndarray  # that hold both
     support: np.ndarray
     confidence: np.ndarray
     lift: np.ndarray
 
+    @classmethod
+    def of(cls, both: np.ndarray, with_a: np.ndarray, with_b: np.ndarray, total: int) -> "Rules":
+        # One division of whole numbers, so that a lift of exactly 1 is not rounded up.
+        lift = both * total / np.maximum(with_a * with_b, 1)
+        return cls(both, both / total, both / np.maximum(with_a, 1), lift)
+
+    def at(self, places: np.ndarray) -> "Rules":
+        return Rules(*(figure[places] for figure in self))
+
+    def surprise(self) -> np.ndarray:
+        """Evidence that a pair is no coincidence: confidence alone would favour bestsellers, and
+        lift alone flukes. Pairs that are no commoner than chance, or were seen once, get -inf."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            surprise = self.baskets * (np.log(self.lift) - 1 + 1 / self.lift)
+        surprise[(self.lift <= 1) | (self.baskets < LEAST_BASKETS)] = -np.inf
+        return surprise
+
 
 def rules_from(baskets: Sparse, item: int) -> Rules:
-    holding, total = baskets.T.row_lengths, baskets.shape[0]
+    """From this item to each item."""
+    holding = baskets.T.row_lengths
     both = np.bincount(baskets[baskets.T[item : item + 1].indices].indices, minlength=len(holding))
-    confidence = both / max(holding[item], 1)
-    # One division of whole numbers, so that a lift of exactly 1 is not rounded up.
-    lift = both * total / np.maximum(holding * holding[item], 1)
-    return Rules(both, both / total, confidence, lift)
+    return Rules.of(both, holding[item], holding, baskets.shape[0])
 
 
 def strength(rules: Rules, item: int) -> np.ndarray:
-    """Evidence that a pair is no coincidence: confidence alone would favour bestsellers, and lift
-    alone flukes. Pairs that are no commoner than chance, or were seen once, get -inf."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        surprise = rules.baskets * (np.log(rules.lift) - 1 + 1 / rules.lift)
-    surprise[(rules.lift <= 1) | (rules.baskets < LEAST_BASKETS)] = surprise[item] = -np.inf
+    """The surprise of each rule from this item to another."""
+    surprise = rules.surprise()
+    surprise[item] = -np.inf
     return surprise
+
+
+def rules_from_cart(baskets: Sparse, cart: np.ndarray) -> tuple[np.ndarray, np.ndarray, Rules]:
+    """Each item's mean surprise over a cart, the member that adds most to it, and their rule.
+
+    Few baskets hold a whole cart, and rules from those predict the rest of an order far worse. A
+    bestseller's rules are surprising by their numbers alone, so it weighs less.
+    """
+    holding = baskets.T.row_lengths
+    weights = 1 / (holding[cart] + PRIOR_BASKETS)
+    totals, greatest = np.zeros((2, len(holding)))
+    members, both = np.zeros((2, len(holding)), np.int64)
+    for member, weight in zip(cart, weights / weights.sum(), strict=True):
+        rules = rules_from(baskets, member)
+        part = weight * rules.surprise().clip(0)
+        leads = np.flatnonzero(part > greatest)
+        greatest[leads] = part[leads]
+        members[leads] = member
+        both[leads] = rules.baskets[leads]
+        totals += part
+    totals[totals == 0] = totals[cart] = -np.inf
+    return totals, members, Rules.of(both, holding[members], holding, baskets.shape[0])
+
+
+class Companions:
+    """The strongest rules from many items at once."""
+
+    def __init__(self, baskets: Sparse) -> None:
+        self.total = baskets.shape[0]
+        self.holding = baskets.T.row_lengths
+        self.gram = Gram(baskets.with_values(np.ones(baskets.nnz, np.float32)))
+
+    def strongest(self, own: np.ndarray, n: int, allowed: np.ndarray) -> tuple[Entries, Rules]:
+        shared = self.gram.rows(own)
+        shared = shared.where(shared.data >= LEAST_BASKETS)
+        with_a = shared.by_entry(self.holding[own])
+        both = shared.data.astype(np.int64)
+        rules = Rules.of(both, with_a, self.holding[shared.indices], self.total)
+        surprise = rules.surprise()
+        places, rows, _ = contenders(shared.with_values(surprise.clip(0)), own, n, allowed)
+        found = Entries(rows, shared.indices[places], surprise[places])
+        best = found.best(n)
+        return found.at(best), rules.at(places[best])

@@ -1,36 +1,195 @@
 """Related items and similar users."""
 
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from typing import Any
+
 import numpy as np
 import polars as pl
 
+from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import best_of
-from dyadica.models.ranking import association
+from dyadica.engine.threads import parallel_map, spans_by_size
+from dyadica.messages import InputError
+from dyadica.models.ranking import association, shortlists
+from dyadica.models.ranking.association import LEAST_SCORE
+from dyadica.models.ranking.shortlists import Entries, best_among
 from dyadica.tasks.base import needed
 from dyadica.tasks.recommender.directory import Directory
 from dyadica.tasks.recommender.state import RecommenderState
 
+# `item_features`, or a function that gives them if a query turns out to need them.
+Features = Sparse | Callable[[], Sparse | None] | None
+FEW_USERS = (
+    5  # with fewer, what is written of an item foretells its later customers' choices better
+)
+SPAN_PAIRS = 1 << 21  # of items, that one thread scores at a time
+SPAN_LISTED = 1 << 14
+SPANS_IN_BATCH = 32
 
-def _best(directory: Directory, scores: np.ndarray, n: int, **more: np.ndarray) -> pl.DataFrame:
-    best = best_of(scores[None], n)[0][0]
-    best = best[best >= 0]
-    figures = {"score": scores.astype(np.float64), **more}
-    return pl.DataFrame(
-        {**directory.columns(best), **{name: values[best] for name, values in figures.items()}}
-    )
+
+def _frame(directory: Directory, at: np.ndarray, scores: np.ndarray, **more: Any) -> pl.DataFrame:
+    return pl.DataFrame({**directory.columns(at), "score": scores.astype(np.float64), **more})
 
 
-def also_taken(state: RecommenderState, item: object, n: int) -> pl.DataFrame:
-    place = state.find_item(item)
-    scores = np.full(state.n_items, -np.inf) if place is None else state.alike(place)
-    return _best(state.item_directory, scores, n)
+def _named(items: Directory, at: np.ndarray, role: str) -> dict[str, pl.Series]:
+    names = {"item": role, "title": f"{role}_title"}
+    return {names[name]: column for name, column in items.columns(at).items()}
+
+
+def _best(scores: np.ndarray, n: int, allowed: np.ndarray | None = None) -> np.ndarray:
+    candidates = np.flatnonzero((scores > -np.inf) & (True if allowed is None else allowed))
+    return candidates[best_of(scores[None, candidates], n)[0][0] if len(candidates) else []]
+
+
+def _cart(state: RecommenderState, names: list[Any]) -> np.ndarray:
+    """Unknown items are passed over, unless all are."""
+    if not names:
+        raise InputError("The list of items is empty.")
+    found = state.item_directory.find_each(names) if len(names) > 1 else np.zeros(0, np.int64)
+    if len(found) == 0 and (first := state.find_item(names[0])) is not None:
+        return np.array([first])
+    return np.unique(found)
+
+
+def _baskets(state: RecommenderState) -> Sparse:
+    histories = needed(state.histories)
+    return histories.baskets or histories.counts
+
+
+def _alike(features: Sparse, item: int) -> np.ndarray:
+    return shortlists.row_times(features[item : item + 1], features.T)
+
+
+class _Neighbours:
+    """A pair scores by its customers or by its features, whichever gives more.
+
+    An item with few users leans on features. For any other, they only put the unsold at the end.
+    """
+
+    def __init__(
+        self, state: RecommenderState, n: int, allowed: np.ndarray | None, features: Features
+    ) -> None:
+        self.state = state
+        self.n = min(n, state.n_items)
+        self.allowed = np.ones(state.n_items, bool) if allowed is None else allowed
+        self._features = features
+
+    @cached_property
+    def features(self) -> Sparse | None:
+        return self._features() if callable(self._features) else self._features
+
+    @cached_property
+    def unsold(self) -> np.ndarray:
+        return self.allowed & (self._users(np.arange(self.state.n_items)) == 0)
+
+    def _users(self, items: np.ndarray) -> np.ndarray:
+        """Without the histories, it is known only whether an item has any."""
+        if self.state.histories is None:
+            return FEW_USERS * self.state.subjects[items].any(axis=1)
+        starts = self.state.item_likeness.X.T.indptr
+        return starts[items + 1] - starts[items]
+
+    def _leaning(self, items: np.ndarray) -> np.ndarray:
+        users = self._users(items)
+        return np.where(users < FEW_USERS, 2 / (1 + users.clip(1)), 0).astype(np.float32)
+
+    def of_cart(self, cart: np.ndarray) -> np.ndarray:
+        """Each item's mean score over the cart, or -inf."""
+        totals = np.zeros(self.state.n_items)
+        for member, weight in zip(cart, self._leaning(cart), strict=True):
+            scores = self.state.alike(member).clip(0)
+            if weight and self.features is not None:
+                scores = np.maximum(scores, weight * _alike(self.features, member))
+            totals += scores
+        totals[cart] = 0
+        is_short = np.count_nonzero((totals > 0) & self.allowed) < self.n
+        if is_short and self.unsold.any() and self.features is not None:
+            unreached = self.unsold & (totals == 0)
+            for member in cart:
+                alike = _alike(self.features, member)
+                totals += unreached * (LEAST_SCORE * alike)
+            totals[cart] = 0
+        return np.where(totals > 0, totals / max(len(cart), 1), -np.inf)
+
+    def _by_customers(self, own: np.ndarray) -> Entries:
+        if self.state.related is None:
+            return self.state.item_likeness.nearest(own, self.n, self.allowed)
+        kept = shortlists.entries_of(self.state.related[own])
+        return kept.at(self.allowed[kept.columns])
+
+    def _by_features(
+        self, own: np.ndarray, weights: np.ndarray, allowed: np.ndarray
+    ) -> list[Entries]:
+        rows = np.flatnonzero(weights)
+        if len(rows) == 0 or not allowed.any() or self.features is None:
+            return []
+        found = shortlists.alike_rows(self.features, own[rows], self.n, allowed)
+        return [Entries(rows[found.rows], found.columns, weights[rows[found.rows]] * found.scores)]
+
+    def of_each(self, own: np.ndarray) -> tuple[Entries, None]:
+        """The best of `of_cart` for each of these items alone."""
+        parts = [self._by_customers(own)]
+        is_short = np.bincount(parts[0].rows, minlength=len(own)) < self.n
+        parts += self._by_features(own, self._leaning(own), self.allowed)
+        parts += self._by_features(own, is_short * np.float32(LEAST_SCORE), self.unsold)
+        return best_among(parts, self.n), None
+
+
+def also_taken(
+    state: RecommenderState,
+    names: list[Any],
+    n: int,
+    allowed: np.ndarray | None = None,
+    features: Features = None,
+) -> pl.DataFrame:
+    """What goes with one item, or with a cart."""
+    scores = _Neighbours(state, n, allowed, features).of_cart(_cart(state, names))
+    best = _best(scores, n, allowed)
+    return _frame(state.item_directory, best, scores[best])
+
+
+def taken_together(
+    state: RecommenderState, names: list[Any], n: int, allowed: np.ndarray | None = None
+) -> pl.DataFrame:
+    """For a cart, a row's figures are those of its item and the member that `with` names."""
+    items = state.item_directory
+    scores, members, rules = association.rules_from_cart(_baskets(state), _cart(state, names))
+    best = _best(scores, n, allowed)
+    partners = _named(items, members[best], "with") if len(names) > 1 else {}
+    return _frame(items, best, scores[best], **rules.at(best)._asdict(), **partners)
+
+
+def for_all_items(
+    state: RecommenderState,
+    n: int,
+    together: bool = False,
+    allowed: np.ndarray | None = None,
+    features: Features = None,
+) -> Iterator[pl.DataFrame]:
+    """Every item's list, after a column `of`. Only what is listed has to be `allowed`."""
+    items = state.item_directory
+    neighbours = _Neighbours(state, n, allowed, features)
+    lists: Callable[[np.ndarray], tuple[Entries, association.Rules | None]] = neighbours.of_each
+    if together:
+        companions = association.Companions(_baskets(state))
+        lists = partial(companions.strongest, n=neighbours.n, allowed=neighbours.allowed)
+
+    def of_span(span: tuple[int, int]) -> pl.DataFrame:
+        found, rules = lists(np.arange(*span))
+        figures = {} if rules is None else rules._asdict()
+        listed = _frame(items, found.columns, found.scores, **figures)
+        return pl.DataFrame(_named(items, span[0] + found.rows, "of")).hstack(listed)
+
+    step = max(1, min(max(SPAN_PAIRS // state.n_items, 128), SPAN_LISTED // neighbours.n))
+    first, *spans = spans_by_size(state.n_items, step)
+    yield of_span(first)  # alone, so that threads find the indexes ready
+    for start in range(0, len(spans), SPANS_IN_BATCH):
+        yield pl.concat(parallel_map(of_span, spans[start : start + SPANS_IN_BATCH]))
 
 
 def similar_users(state: RecommenderState, user: object, n: int) -> pl.DataFrame:
     users = state.user_directory
-    return _best(users, state.user_likeness.to(users.find(user)), n)
-
-
-def taken_together(state: RecommenderState, item: object, n: int) -> pl.DataFrame:
-    histories, place = needed(state.histories), state.item_directory.find(item)
-    rules = association.rules_from(histories.baskets or histories.counts, place)
-    return _best(state.item_directory, association.strength(rules, place), n, **rules._asdict())
+    scores = state.user_likeness.to(users.find(user))
+    best = _best(scores, n)
+    return _frame(users, best, scores[best])
