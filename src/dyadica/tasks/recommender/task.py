@@ -259,8 +259,10 @@ class Recommender(Task):
         check_integer("n", n)
         check_choice("of", of, ("item",) if together else ("item", "user"))
         if together:
-            return related.taken_together(self.state, name, n)
-        return (related.also_taken if of == "item" else related.similar_users)(self.state, name, n)
+            return related.taken_together(self.state, [name], n)
+        if of == "user":
+            return related.similar_users(self.state, name, n)
+        return related.also_taken(self.state, [name], n)
 
     def predict(self, users: Any, items: Any) -> pl.DataFrame:
         """`user`, `item`, `rating` and `fallback` for each pair. One user or item goes with all.
