@@ -103,6 +103,11 @@ def test_a_cell_is_parted_only_where_it_is_a_list(name, cells, lengths):
     assert as_lists(pl.Series(name, cells)).list.len().to_list() == lengths
 
 
+def test_a_mark_for_no_item_is_none_unless_the_data_has_it(saved):
+    path = saved("item,price\n-,$\na,1\nNA,2\n")
+    assert read_catalogue(path, item_ids=pl.Series(["NA"]))["item"].to_list() == ["a", "NA"]
+
+
 @pytest.mark.parametrize("text", ["item,title\n", "item,title\n,Tea\n"])
 def test_a_catalogue_without_items_is_refused(saved, text):
     with pytest.raises(dy.InputError, match=r"(?i)no row"):

@@ -101,6 +101,11 @@ def test_a_long_description_does_not_drown_the_title():
     assert found[0, 1] > found[0, 2] > found[0, 3] == 0
 
 
+def test_a_description_may_come_as_a_list():
+    catalogue = catalogue_of(description=[["red mug"], ["blue mug"], ["scarf"]])
+    assert cosines(item_features(None, catalogue))[0].tolist() == pytest.approx([1, 1, 0])
+
+
 def test_a_close_price_and_a_shared_branch_count():
     paths = ["Home > Mugs", "Home > Pans", "Home > Rugs", "Toys > Kites"]
     found = cosines(

@@ -153,13 +153,27 @@ def _one_row_each(table: pl.DataFrame) -> pl.DataFrame:
     return table.group_by("item", maintain_order=True).agg(pl.all().drop_nulls().last())
 
 
+def _free_name(name: str, taken: list[str]) -> str:
+    return _free_name(f"{name} (other)", taken) if name in taken else name
+
+
+def _without_dashes(items: pl.Series, item_ids: pl.Series | None) -> pl.Series:
+    """A "-" or an "n/a" would become an item that has not sold. The data may know better."""
+    is_blank = columns.is_blank(items)
+    if item_ids is not None:
+        is_blank &= ~items.cast(pl.String).is_in(item_ids.cast(pl.String).implode()).fill_null(
+            False
+        )
+    return items.set(is_blank, None)
+
+
 def _attributes(table: pl.DataFrame) -> list[pl.Series]:
     """As text. A column that is neither the item nor the title gives way to them."""
     read = {column.name: _as_text(column) for column in table}
     if unread := [name for name, column in read.items() if column is None]:
         say("catalogue_columns_unread", columns=unread)
     return [
-        column.alias(f"{name} (other)" if name in ("item", "title") else name)
+        column.alias(_free_name(name, table.columns) if name in ("item", "title") else name)
         for name, column in read.items()
         if column is not None
     ]
@@ -187,7 +201,7 @@ def read_catalogue(
     item = _item_column(table, title, item_ids, must_match)
     title = title or _unnamed_title(sample, item)
 
-    found = [columns.as_ids(table[item], from_frame).alias("item")]
+    found = [_without_dashes(columns.as_ids(table[item], from_frame), item_ids).alias("item")]
     if title is not None:
         found.append(columns.as_ids(table[title], False).alias("title"))
     others = _attributes(table.drop({item, title or item}))

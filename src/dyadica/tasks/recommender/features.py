@@ -18,7 +18,7 @@ from dyadica.text.words import in_columns
 WEIGHTS = {"title": 1.0, "labels": 0.8, "text": 0.6, "price": 0.3}
 LONGEST_TEXT = 2000  # characters; a description says first what the thing is
 _PRICE = re.compile(r"pri[cz]e|preis|prix|precio|prezzo|preço|prijs|msrp")
-_GROUP = re.compile(r"categor|group|class|type|brand|department|aisle|genre|family|vendor|tag")
+_GROUP = re.compile(r"categor|group|class|type|brand|department|aisle|genre|family|vendor")
 _LINK = r"(?i)^(https?:|www\.|//)\S*$|^\S+\.(jpe?g|png|gif|webp|html?)$"
 
 
@@ -74,7 +74,7 @@ def _counts(attribute: Attribute) -> tuple[str, Sparse] | None:
     is_named = columns.is_named_for(attribute.name, "text", "title")
     is_varied = contents.variety > 0.5 and contents.words >= 2 and contents.share(r"\s") > 0.5
     if not is_list and (is_named or is_varied or contents.words >= 8):
-        return "text", _word_counts(attribute.cells.str.head(LONGEST_TEXT))
+        return "text", _word_counts(as_text(attribute.cells).str.head(LONGEST_TEXT))
     return "labels", attribute.labels
 
 
