@@ -15,6 +15,7 @@ from dyadica.cli.commands.searching import comparison
 from dyadica.cli.dry_run import DryRun, show_reading
 from dyadica.cli.options import Options, Seed, Sources
 from dyadica.cli.results import Output
+from dyadica.messages import InputError
 from dyadica.models import registry
 
 if TYPE_CHECKING:
@@ -45,13 +46,17 @@ def splitting(
         Path | None, Option(help="Test on this file, and fit to all of SOURCE.")
     ] = None,
     split: Annotated[
-        Literal["user", "time", "folds"] | None,
+        Literal["user", "time", "last", "folds"] | None,
         Option(
-            help="Hold out part of each user's items (the default), the latest pairs, or folds."
+            help="Hold out a random part of each user's items, the latest events, each user's last "
+            "event, or folds. By default, user; but time for `recommend` on data with dates."
         ),
     ] = None,
     test_share: Annotated[
         float | None, Option(help="The share that is held out; by default, 0.2.")
+    ] = None,
+    test_days: Annotated[
+        float | None, Option(metavar="N", help="Hold out the last N days. Implies --split time.")
     ] = None,
     folds: Annotated[
         int | None, Option(help="How many folds; by default, 5. Implies --split folds.")
@@ -61,7 +66,9 @@ def splitting(
     finding: Options = shared(options.event_columns),
     _: None = shared(options.threading),
 ) -> Options:
-    chosen = options.given(test=test, split=split, test_share=test_share, folds=folds)
+    chosen = options.given(
+        test=test, split=split, test_share=test_share, test_days=test_days, folds=folds
+    )
     return chosen | finding | {"random_state": seed} | _previewed(dry_run, "interactions", finding)
 
 
@@ -81,6 +88,7 @@ def _compare(
     sources: list[Path],
     show: Output,
     common: Options,
+    for_reading: Callable[["pl.DataFrame"], "pl.DataFrame"] | None = None,
     **chosen: object,
 ) -> None:
     """What is not chosen takes the default of the function in Python."""
@@ -88,7 +96,8 @@ def _compare(
         kind, reading = common["dry_run"]
         show_reading(sources, kind, reading, show)
         return
-    show(evaluate(sources, **options.given(**chosen), **common))
+    table = evaluate(sources, **options.given(**chosen), **common)
+    show(for_reading(table) if for_reading and show.form == "table" else table)
 
 
 @command(group)
@@ -162,16 +171,74 @@ def search(
     )
 
 
+def _with_margins(table: "pl.DataFrame") -> "pl.DataFrame":
+    """Narrow enough for a terminal. The counts, which all rows share, are in the notes."""
+    import polars as pl
+
+    for metric in "recall", "ndcg":
+        cells = [
+            f"{mean:.3f}" if error is None else f"{mean:.3f} ±{error:.3f}"
+            for mean, error in table.select(metric, f"{metric}_se").rows()
+        ]
+        table = table.with_columns(pl.Series(metric, cells)).drop(f"{metric}_se")
+    table = table.with_columns(fitted=pl.when(pl.col("fitted") != pl.col("model")).then("fitted"))
+    return table.drop("users", "unknown_users", "unknown_pairs")
+
+
+def _configured(
+    models: list[object], seed: int, k: int | None, settings: list[str]
+) -> list[object]:
+    """The settings are for the models that are named, and not for the baseline or a file."""
+    named = [name for name in ("auto", *registry.RANKERS.models) if name != "popular"]
+    if not any(model in named for model in models):
+        raise InputError("-k and --set need a model's name in --model, such as als.")
+    with options.fitting(seed, settings) as chosen:
+        chosen |= options.given(n_components=k)
+        return [dyadica.Recommender(str(m), **chosen) if m in named else m for m in models]
+
+
 @command(group)
 def recommend(
     sources: Sources,
-    models: Annotated[list[str] | None, _models("Ranking models, as for `train`", "auto")] = None,
+    models: Annotated[
+        list[str] | None, _models("Ranking models, as for `train`, or model files", "auto")
+    ] = None,
+    k: Annotated[int | None, Option("-k", help="The number of factors, for named models.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option(
+            "--set", metavar="NAME=VALUE", help="A setting of the named models; may be repeated."
+        ),
+    ] = None,
+    lists: Annotated[
+        list[Path] | None,
+        Option(help="Also score the lists in this table of users and items; may be repeated."),
+    ] = None,
     n: Annotated[int, Option("-n", metavar="N", min=1, help="The length of each list.")] = 20,
+    repeat: Annotated[
+        bool, Option("--repeat", help="List and count what the user already had, too.")
+    ] = False,
+    items: Annotated[Path | None, Option(help="A catalogue, as for `train`.")] = None,
+    titles: Annotated[Path | None, Option(help="A table of items and their titles.")] = None,
     common: Options = shared(splitting),
     show: Output = shared(results.exporting),
 ) -> None:
-    """Recall, precision, NDCG, MAP and coverage, beside popularity."""
-    _compare(dyadica.evaluate.recommend, sources, show, common, models=_each(models), n=n)
+    """Recall, NDCG and more of lists, beside bestsellers and "buy it again"."""
+    chosen = _each(models) or ["auto"]
+    results.check_target(show.path, [Path(str(model)) for model in chosen])
+    if k is not None or settings:
+        chosen = _configured(chosen, common["random_state"], k, settings or [])
+    common |= options.given(lists=lists or None, items=items, titles=titles)
+    _compare(
+        dyadica.evaluate.recommend,
+        sources,
+        show,
+        common,
+        _with_margins,
+        models=chosen,
+        n=n,
+        repeat=repeat,
+    )
 
 
 @command(group)

@@ -29,4 +29,35 @@ WORDINGS = {
     "test_pairs_in_training": warning(
         "Left out {pairs:test pair} that the training data holds too."
     ),
+    "split_by_time": choice(
+        "Split by time: fitting to {earlier:event} up to and including {cut}, and testing on the "
+        "{later:,} after that, up to {end}."
+    ),
+    "split_by_last_event": choice(
+        "Split by each user's last event, going by {basis}: {later:event} held out."
+    ),
+    "split_in_folds": choice("Averaging over {folds:random fold}. Notes are on the first."),
+    "split_at_random": warning(
+        "Holding out a random share of each user's items, and not the latest events. {reason}"
+    ),
+    "undated_events": warning("Left out {rows:row} with no date."),
+    "test_users": choice(
+        "Scoring lists of {n:,} for {users:user}, on {pairs:test pair}, {new_pairs:,} of them with "
+        "an item that the training data lacks."
+    ),
+    "new_users_left_out": choice("Left out {users:test user} with no earlier event."),
+    "new_users_scored": choice(
+        "The training data lacks {users:test user}, to whom models give the most popular items."
+    ),
+    "lists_read": choice("Read {rows:row} of lists from {name}, ranked by {basis}."),
+    "lists_and_split": warning(
+        "Lists are comparable only if they were made from the training part alone. To be sure of "
+        "that, divide the data yourself and name the later part with --test."
+    ),
+    "users_without_lists": warning(
+        "{name} has no list for {users:,} of {tested:test user}, who score 0."
+    ),
+    "listed_repeats": warning(
+        "Passed over {pairs:listed item} in {name} that the user already had. --repeat keeps them."
+    ),
 }

@@ -1,23 +1,18 @@
 """Evaluating recommendations and predicted ratings, always beside the baseline."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections import defaultdict
+from contextlib import nullcontext
 from typing import Any
 
 import polars as pl
 
 from dyadica.evaluation import selection
-from dyadica.evaluation.splits import Split, Splitter, by_test_data
-from dyadica.io.interactions.matrix import read_interactions
-from dyadica.messages import InputError, check_choice, check_integer
-from dyadica.models.ranking.base import FitContext
-from dyadica.models.registry import RANKERS, RATERS
+from dyadica.evaluation.lists import ListTest, Scored, standard_errors
+from dyadica.messages import check_choice, check_integer, say, silenced
+from dyadica.models.registry import RATERS
+from dyadica.tasks.evaluate import contenders
+from dyadica.tasks.evaluate.splitting import SplitPlan
 from dyadica.tasks.frames import as_list
-
-
-def _with_baseline(baseline: str, models: Any, offered: Collection[str]) -> list[str]:
-    for model in as_list(models):
-        check_choice("model", model, ["auto", *offered])
-    return list(dict.fromkeys([baseline, *as_list(models)]))
 
 
 def _averaged(results: list[dict[str, object]]) -> pl.DataFrame:
@@ -32,20 +27,6 @@ def _averaged(results: list[dict[str, object]]) -> pl.DataFrame:
     )
 
 
-def _splits(
-    source: Any,
-    test: Any,
-    settings: tuple[str | None, float | None, int | None],
-    seed: int,
-    options: Mapping[str, Any],
-) -> Iterable[Split]:
-    if test is None:
-        return Splitter.checked(*settings).splits(read_interactions(source, **options), seed)
-    if settings != (None, None, None):
-        raise InputError("With test data nothing is split, so give no split, share or folds.")
-    return [by_test_data(read_interactions(source, **options), read_interactions(test, **options))]
-
-
 def recommend(
     source: Any,
     models: Any = "auto",
@@ -54,46 +35,80 @@ def recommend(
     test: Any = None,
     split: str | None = None,
     test_share: float | None = None,
+    test_days: float | None = None,
     folds: int | None = None,
+    repeat: bool = False,
+    lists: Any = None,
+    items: Any = None,
+    titles: Any = None,
     random_state: int = 0,
     **options: Any,
 ) -> pl.DataFrame:
-    """Compare ranking models with popularity, on lists of n items that the user did not yet have.
+    """Score lists of n items against what users went on to take, beside simple baselines.
 
-    `split` is "user" (a share of each user's items; the default), "time" (the last share of all
-    events) or "folds", unless `test` gives the test data. `test_share` is 0.2 by default. `folds`
-    is 5 by default, and implies that split. Of ratings, only liked ones count as relevant.
+    The baselines are "popular"; "recent" bestsellers, where the test follows the training data in
+    time; and with `repeat`, "again": the user's own purchases. Of ratings, only liked ones count.
+
+    Parameters
+    ----------
+    models
+        Names of ranking models, `Recommender` objects, or paths of model files. Each is fitted
+        afresh to the training part, with its own settings.
+    test
+        The test data, in place of a split.
+    split
+        "time" (the latest events; the default if there are dates), "last" (each user's last event),
+        "user" (a random share of each user's items; the default otherwise) or "folds".
+    test_share, test_days, folds
+        The share that is held out, by default 0.2; or the last days, which implies "time"; or the
+        number of folds, by default 5, which implies "folds".
+    repeat
+        What a user already had may be listed, and counts as a hit.
+    lists
+        Lists made elsewhere: a path or frame with a user, an item and perhaps a rank or a score.
+        Or several of those, in a list or in a dict by name.
+    items, titles
+        As for `Recommender.fit`.
 
     Returns
     -------
     recall, precision, ndcg, map
-        Means over the test users.
+        Means over the `users` who were scored.
+    recall_se, ndcg_se
+        Their standard errors over users.
     coverage
-        The share of items that is recommended to anyone.
+        The share of the training items that is recommended to anyone.
     tail_recall
         Recall of the test items that are among the 80% least popular.
     unknown_users, unknown_pairs
-        Test users, and test pairs' items, that the fit never saw. Those users get the popular
-        items, and those pairs count as misses.
+        Test users, and test pairs' items, that the training part lacks. A split by time leaves
+        those users out; otherwise they get the most popular items. Those pairs are misses, unless
+        `items` or `lists` brings the item into a list.
     """
     check_integer("n", n)
-    names = _with_baseline("popular", models, RANKERS.models)
+    plan = SplitPlan(test, split, test_share, test_days, folds, repeat, prefers_time=True)
+    fitting = {"items": items, "titles": titles, "encoding": options.get("encoding")}
+    fitting = {name: value for name, value in fitting.items() if value is not None}
+    popular, *others = contenders.models(models, random_state, fitting)
+    given = contenders.given_lists(lists, options)
     results: list[dict[str, object]] = []
-    for part in _splits(source, test, (split, test_share, folds), random_state, options):
-        trial = part.ranking_test(n)
-        sizes = {
-            "users": len(trial.users),
-            "unknown_users": int((trial.users < 0).sum()),
-            "unknown_pairs": int((trial.relevant.indices >= trial.train.shape[1]).sum()),
-        }
-        for name in names:
-            if name == "auto":
-                ranker = selection.choose_ranker(trial.train, random_state)[0]
-            else:
-                ranker = RANKERS.build(name, {})
-            scores = trial.scores(ranker, FitContext(random_state))
-            results.append({"model": name, **scores, **sizes, "fitted": RANKERS.describe(ranker)})
-    return _averaged(results)
+    scored: dict[str, list[Scored]] = defaultdict(list)
+    for fold, part in enumerate(plan.splits(source, random_state, options)):
+        with silenced() if fold else nullcontext():
+            trial = ListTest(part, n)
+            trial.say_size()
+            if given and test is None:
+                say("lists_and_split")
+            for each in given:
+                each.check(trial)
+            entered = [popular, *contenders.baselines(part), *others, *given]
+            for name, contender in contenders.by_distinct_names(entered).items():
+                listed, fitted = contender.lists(trial)
+                scored[name].append(trial.score(listed))
+                means = scored[name][-1].means
+                results.append({"model": name, **means, **trial.sizes, "fitted": fitted})
+    errors = pl.DataFrame(list(map(standard_errors, scored.values()))).cast(pl.Float64)
+    return _averaged(results).hstack(errors)
 
 
 def predict(
@@ -103,19 +118,23 @@ def predict(
     test: Any = None,
     split: str | None = None,
     test_share: float | None = None,
+    test_days: float | None = None,
     folds: int | None = None,
     random_state: int = 0,
     **options: Any,
 ) -> pl.DataFrame:
     """Compare rating models with the bias baseline, by `rmse` and `mae`.
 
-    It splits as `recommend` does.
+    It splits as `recommend` does, but by default by "user", with or without dates.
     `unknown_pairs` counts test ratings whose user or item the fit never saw. They get the baseline,
     and count towards the errors.
     """
-    names = _with_baseline("bias", models, RATERS.models)
+    names = list(dict.fromkeys(["bias", *as_list(models)]))
+    for name in names:
+        check_choice("model", name, ["auto", *RATERS.models])
+    plan = SplitPlan(test, split, test_share, test_days, folds)
     results: list[dict[str, object]] = []
-    for part in _splits(source, test, (split, test_share, folds), random_state, options):
+    for part in plan.splits(source, random_state, options):
         trial = part.rating_test()
         sizes = {"ratings": len(trial.ratings), "unknown_pairs": int((~trial.known).sum())}
         for name in names:
