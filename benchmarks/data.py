@@ -202,9 +202,44 @@ def ratings_matrix(rows, shape=None):
     return sparse.coo_array((rows[:, 2].astype(np.float32), tuple(cells)), shape)
 
 
+def grocery_baskets():
+    return [line.split(",") for line in path("groceries/baskets.txt").read_text().splitlines()]
+
+
 @cache
 def groceries():
     from sklearn.preprocessing import MultiLabelBinarizer
 
-    baskets = [line.split(",") for line in path("groceries/baskets.txt").read_text().splitlines()]
-    return MultiLabelBinarizer(sparse_output=True).fit_transform(baskets)
+    return MultiLabelBinarizer(sparse_output=True).fit_transform(grocery_baskets())
+
+
+@cache
+def shop_events(name):
+    """The events of "retail" or "beauty" in order of time, with ids as text."""
+    import polars as pl
+
+    events = pl.read_csv(path(f"{name}/events.csv.gz"), infer_schema=False)
+    counts = pl.selectors.by_name("count", require_all=False).cast(pl.Int64)
+    return events.with_columns(pl.col("date").str.to_datetime(), counts).sort(
+        "date", maintain_order=True
+    )
+
+
+def with_more_customers(events, times, id_columns):
+    """That many copies of the events, each with customers and orders of its own."""
+    import polars as pl
+
+    copies = (events.with_columns(pl.col(id_columns) + f"-{copy}") for copy in range(1, times))
+    return pl.concat([events, *copies])
+
+
+def synthetic_shop(items, seed=0):
+    """A year of about 1M events with planted tastes, in which every item sells at least once."""
+    import polars as pl
+
+    random = np.random.default_rng(seed)
+    X = large_counts(1_000_000, items, seed=seed).tocoo()
+    users = np.concatenate([X.row, random.integers(X.shape[0], size=items)])
+    days = np.datetime64("2024-01-01") + random.integers(365, size=len(users))
+    columns = {"user": users, "item": np.concatenate([X.col, np.arange(items)]), "date": days}
+    return pl.DataFrame(columns).sort("date", maintain_order=True)

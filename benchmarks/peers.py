@@ -6,6 +6,7 @@ A constructor imports the peer and puts the data in the peer's own form, which i
 
 import contextlib
 import io
+from pkgutil import resolve_name
 
 import numpy as np
 from scipy import sparse
@@ -64,6 +65,10 @@ class ALS:
     def transform(self, X):
         with threadpool_limits(1, "blas"):
             return self.model.recalculate_user(np.arange(X.shape[0]), X)
+
+    def recommend_to_all(self, n):
+        with threadpool_limits(1, "blas"):
+            return self.model.recommend(np.arange(self.X.shape[0]), self.X, n)
 
 
 class LIBMF:
@@ -137,3 +142,26 @@ class Surprise:
     def predict_pairs(self, rows, columns):
         pairs = zip(rows.tolist(), columns.tolist(), strict=True)
         return [self.model.predict(*pair).est for pair in pairs]
+
+
+def lenskit_lists(scorer, trial, **config):
+    """From one of LensKit's scorers in its standard pipeline, for a `next_purchases.Trial`."""
+    import pandas as pd
+    from lenskit import recommend, topn_pipeline
+    from lenskit.data import ItemList, RecQuery, from_interactions_df
+    from lenskit.training import TrainingOptions
+
+    pairs = trial.train.select(user_id="user", item_id="item").unique(maintain_order=True)
+    dataset = from_interactions_df(pd.DataFrame(pairs.to_dict(as_series=False)))
+    pipeline = topn_pipeline(resolve_name(f"lenskit.{scorer}")(**config))
+    pipeline.train(dataset, TrainingOptions(rng=0))
+    items = dataset.items
+    candidates = ItemList.from_vocabulary(items) if trial.repeat else None
+    histories = trial.history.filter(trial.history["item"].is_in(trial.known_items))
+    histories = dict(histories.select("user", "item").unique().group_by("user").all().rows())
+    lists = {}
+    for user in trial.wanted:
+        history = ItemList(item_ids=histories[user], vocabulary=items)
+        query = RecQuery(user_id=user, history_items=history)
+        lists[user] = recommend(pipeline, query, trial.n, candidates).ids().tolist()
+    return lists

@@ -86,3 +86,17 @@ def inertia(X, centres):
     centres = np.ascontiguousarray(centres.T, float)
     energy = np.square(X.data if sparse.issparse(X) else X, dtype=float).sum()
     return energy + ((centres**2).sum(axis=0) - 2 * (X @ centres)).min(axis=1).sum()
+
+
+def list_quality(lists, wanted, n, findable=None):
+    """Mean NDCG and recall. `lists` and `wanted` give each user's items.
+
+    With `findable`, any other item is a miss, even if it is listed.
+    """
+    gains, ndcgs, recalls = 1 / np.log2(np.arange(n) + 2), [], []
+    for user, items in wanted.items():
+        hits = items if findable is None else items & findable
+        places = [place for place, item in enumerate(lists.get(user, [])[:n]) if item in hits]
+        ndcgs.append(gains[places].sum() / gains[: len(items)].sum())
+        recalls.append(len(places) / len(items))
+    return {"ndcg": np.mean(ndcgs), "recall": np.mean(recalls)}

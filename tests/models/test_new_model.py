@@ -54,7 +54,7 @@ def test_a_ranker_has_commands_reasons_a_model_file_and_a_page(added, cli, sampl
     assert all(dy.load("m.dy").recommend("c07", 3)["because"].list.len() > 0)
     cli(*train, "-o", "bare.dy", "--no-data")
     assert dy.load("bare.dy").recommend(items=["b01"], n=1)["item"][0] <= "b06"
-    popular, overlap = dy.evaluate.recommend(sample / "purchases.csv", "overlap", n=5)["recall"]
+    popular, _, overlap = dy.evaluate.recommend(sample / "purchases.csv", "overlap", n=5)["recall"]
     assert overlap > 1.5 * popular
 
 

@@ -321,7 +321,7 @@ def test_splits_share_nothing(split):
 
 
 def test_evaluation_sets_models_beside_the_baseline_and_counts_strangers(notes):
-    table = dy.evaluate.recommend(shop(), ["neighbours"], n=5)
+    table = dy.evaluate.recommend(shop(), ["neighbours"], n=5, split="user")
     assert table["model"].to_list() == ["popular", "neighbours"]
     assert table["recall"][1] > 2 * table["recall"][0]
     assert table["tail_recall"][0] == 0

@@ -187,7 +187,7 @@ def by_last_event(data: Interactions, repeat: bool = False) -> Split:
     step, counts = pl.col("step"), pl.col("counts")
     events = events.with_columns(last=counts & (step == step.filter(counts).max().over("user")))
     if "order" in events:  # the rows of an order may be dated a minute apart
-        in_last_order = pl.col("order").is_not_null() & pl.any("last").over("user", "order")
+        in_last_order = pl.col("order").is_not_null() & pl.col("last").any().over("user", "order")
         events = events.with_columns(last=pl.col("last") | (counts & in_last_order))
     events = events.with_columns(start=step.filter("last").min().over("user"))
     is_later = (step >= pl.col("start")) & (step.min().over("user") < pl.col("start"))

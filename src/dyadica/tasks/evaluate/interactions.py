@@ -101,7 +101,12 @@ def recommend(
                 say("lists_and_split")
             for each in given:
                 each.check(trial)
-            entered = [popular, *contenders.baselines(part), *others, *given]
+            entered: list[contenders.Contender] = [
+                popular,
+                *contenders.baselines(part),
+                *others,
+                *given,
+            ]
             for name, contender in contenders.by_distinct_names(entered).items():
                 listed, fitted = contender.lists(trial)
                 scored[name].append(trial.score(listed))

@@ -43,7 +43,7 @@ def read_lists(source: Any, name: str, options: Mapping[str, Any]) -> pl.DataFra
     roles = {
         role: options[role]
         for role in ("user_col", "item_col")
-        if options.get(role) in table and not options[role].isdecimal()
+        if str(options.get(role)) in table and not str(options[role]).isdecimal()
     }
     ordering = [found for names in (RANKS, SCORES) if (found := _named(table, names))]
     pairs = read_pairs(table.drop(ordering), **roles)
