@@ -284,3 +284,9 @@ def test_later_test_data_has_the_baselines_and_may_have_repeats():
     assert table["ndcg"][0] == whole["ndcg"][0]
     stranger = dy.evaluate.recommend(frame(train), [], n=99, test=[("who", "i00")])
     assert stranger.select("model", "recall", "unknown_users").rows() == [("popular", 1, 1)]
+
+
+def test_titles_reach_the_fit(cli, sample, saved):
+    job = "evaluate", "recommend", sample / "purchases.csv", "--model", "neighbours", "--titles"
+    assert "neighbours" in cli(*job, sample / "books.csv").out
+    assert "None of the titles" in cli(*job, saved("item,title\nx,Tea\n"), fails=True).err

@@ -176,8 +176,9 @@ def _with_margins(table: "pl.DataFrame") -> "pl.DataFrame":
     import polars as pl
 
     for metric in "recall", "ndcg":
+        digits = 4 if (table[f"{metric}_se"] < 0.003).any() else 3
         cells = [
-            f"{mean:.3f}" if error is None else f"{mean:.3f} ±{error:.3f}"
+            f"{mean:.{digits}f}" + ("" if error is None else f" ±{error:.{digits}f}")
             for mean, error in table.select(metric, f"{metric}_se").rows()
         ]
         table = table.with_columns(pl.Series(metric, cells)).drop(f"{metric}_se")
