@@ -120,6 +120,7 @@ def event_columns(
     item_col: Annotated[str | None, column("items")] = None,
     rating_col: Annotated[str | None, column("ratings")] = None,
     count_col: Annotated[str | None, column("quantities")] = None,
+    event_col: Annotated[str | None, column("kinds of event")] = None,
     order_col: Annotated[str | None, column("orders")] = None,
     date_col: Annotated[str | None, column("dates")] = None,
     title_col: Annotated[str | None, column("titles")] = None,
@@ -129,6 +130,10 @@ def event_columns(
     ] = None,
     unrated: Annotated[
         float | None, Option(help='The rating, such as -1, that stands for "seen, not rated".')
+    ] = None,
+    event_weights: Annotated[
+        str | None,
+        Option(metavar="KIND=WEIGHT,...", help="Such as view=0.1,cart=0.5, or 4=purchase."),
     ] = None,
     date_format: DateFormat = None,
     encoding: Encoding = None,

@@ -80,7 +80,7 @@ def _interactions(
         events, total, items = first_events(source, EventOptions(**options), memory_budget(memory))
         sizes = {"events": total, "items": items}
     rows = uncoded(events.head(n))
-    rows = rows.select("user", "item", pl.exclude("user", "item", "batch", NUMBERED))
+    rows = rows.select("user", "item", pl.exclude("user", "item", "batch", "cart", NUMBERED))
     return _with_moments(rows, events, date_format), sizes
 
 

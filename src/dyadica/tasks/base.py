@@ -26,7 +26,7 @@ from dyadica.models.fitting import MAX_SEED
 from dyadica.schema import Component, Value, public
 from dyadica.store import model_file
 from dyadica.store.components import Flattened
-from dyadica.tasks.origin import Origin, is_lasting, without_device
+from dyadica.tasks.origin import Origin, is_lasting, overruled, without_device
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -115,11 +115,11 @@ class Task:
     ) -> Iterator[Origin]:
         """The origin of the fit or update that runs within, whose notes grow as that goes."""
         check_not_forked()
-        columns = {name: value for name, value in options.items() if is_lasting(name)}
+        lasting = {name: value for name, value in options.items() if is_lasting(name)}
+        columns = overruled({} if earlier is None else earlier.column_options, lasting)
         with recording() as notes:
             if earlier is not None:
                 notes += earlier.notes or []
-                columns = earlier.column_options | columns
             if isinstance(source, Corpus | Interactions):
                 notes += source.notes.records
             # A model that was saved without its data gets none back.
@@ -133,7 +133,7 @@ class Task:
     def _update_options(self, source: Any, options: Mapping[str, Any]) -> dict[str, Any]:
         """An update reads the columns that the fit read, unless told otherwise."""
         is_read = isinstance(source, Corpus | Interactions)
-        return {**({} if is_read else self.state.origin.reading_options), **options}
+        return overruled({} if is_read else self.state.origin.reading_options, options)
 
     @property
     def holds_data(self) -> bool:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from dyadica.io.interactions.kinds import parse_weights
 from dyadica.io.tabular.columns import JOINED, roles_said
 from dyadica.messages import Note
 from dyadica.schema import Component, Sizes, private, public
@@ -25,7 +26,16 @@ def names_a_place(settings: Settings) -> bool:
 
 def is_lasting(option: str) -> bool:
     """Whether an option of reading says what cells mean, and so holds for later files too."""
-    return option.endswith("_col") or option == "unrated"
+    return option.endswith("_col") or option in ("unrated", "event_weights")
+
+
+def overruled(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> Settings:
+    """Options of reading. Weights for some kinds of event leave those of the others in place."""
+    options = {**earlier, **later}
+    if "event_weights" in options:
+        first, second = (parse_weights(each.get("event_weights")) for each in (earlier, later))
+        options["event_weights"] = {**first, **second}
+    return options
 
 
 def settings_text(settings: Mapping[str, object]) -> str:
@@ -69,7 +79,12 @@ class Origin(Component):
     @property
     def reading_options(self) -> Settings:
         """For further files: the columns that the fit was told to read, and those that it found."""
-        return self.column_options | {"earlier_roles": roles_said(self.notes or ())}
+        options = dict(self.column_options)
+        roles = roles_said(self.notes or ())
+        # A file of purchases alone may lack the column of kinds.
+        if not str(options.get("event_col") or 0).isdecimal():
+            roles["event"] = options.pop("event_col")
+        return options | {"earlier_roles": roles}
 
     @property
     def preferred_columns(self) -> Settings:

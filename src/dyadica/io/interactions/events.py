@@ -12,7 +12,7 @@ import polars as pl
 from dyadica.engine.threads import parallel_map
 from dyadica.io import files
 from dyadica.io.formats import matrices, records
-from dyadica.io.interactions import layouts, reshaping, roles
+from dyadica.io.interactions import kinds, layouts, reshaping, roles
 from dyadica.io.interactions.layouts import Layout
 from dyadica.io.interactions.options import EventOptions
 from dyadica.io.interactions.resent import NUMBERED
@@ -61,7 +61,7 @@ def in_roles(
             return columns.as_numbers(column, beside)
         if role == "date":
             return column if column.dtype.is_temporal() else columns.as_ids(column, False)
-        return coded(column, keep_type)
+        return coded(column, keep_type and role != "event")
 
     def read(role: str) -> pl.Series:
         return read_with(partial(read_as, role), table[str(found[role])], witnesses.get(role))
@@ -82,7 +82,7 @@ def _from_baskets(
         kind = options.layout if is_open or options.layout == "lists" else "baskets"
         return reshaping.from_lists(items, kind, first_basket, keep_type)
     given = readings.given_roles(Sample.of(table), options.roles)
-    found = roles.of_baskets(others, given, options.layout == "lists")
+    found = roles.of_baskets(others, given, options)
     columns.say_roles(found | {"items": listing(layout.cells, 3, quoted=False)}, others.names)
     if not found["user"]:
         found |= {"user": found["order"], "order": None}
@@ -211,6 +211,7 @@ def read_events(
 ) -> pl.DataFrame:
     """`user`, `item`, `rating` or `count`, `batch` (the file), and any of `order`, `date`, `title`.
 
+    With kinds of event there are also `event` and the columns that `kinds.weighed` adds.
     Text ids are coded. Rows that lack a cell are dropped and counted. An update gives the number
     of its `first_basket` without an id. Otherwise that is "1" in files, and 0 in Python.
     """
@@ -219,6 +220,13 @@ def read_events(
     else:
         events = _from_memory(source, options, first_basket or 0)
     events = complete(events, options.unrated)
+    if "event" in events:
+        kinds.say_kinds(kinds.tally(events), options.weights)
+    elif first_basket is None and not options.earlier_roles:
+        check_no_weights(options)
+    elif options.weights and "count" in events:  # an update of purchases alone
+        events = events.with_columns(event=pl.lit("purchase"))
+    events = kinds.weighed(events, options.weights) if "event" in events else events
     if events.is_empty():
         raise InputError(NO_EVENTS)
     if first_basket is None and "order" in events and events["user"].is_null().all():
@@ -227,13 +235,22 @@ def read_events(
     return events
 
 
+def check_no_weights(options: EventOptions) -> None:
+    if options.weights:
+        raise InputError(
+            "event_weights weighs kinds of event, and no column holds any. Name one with "
+            f"{columns.choose_with('event')}."
+        )
+
+
 def complete(events: pl.DataFrame, unrated: float | None = None) -> pl.DataFrame:
     """The rows that have an item, a value, and a user or a guest's order.
 
     A rating of `unrated` becomes null.
     """
     events = _with_defaults(events)
-    for role in ("user", "item", "rating", "count"):
+    events = kinds.with_defaults(events) if "event" in events else events
+    for role in ("user", "item", "rating", "count", "event"):
         if role not in events or not events[role].has_nulls():
             continue
         blank = events[role].is_null()
@@ -253,7 +270,7 @@ def complete(events: pl.DataFrame, unrated: float | None = None) -> pl.DataFrame
 
 def read_pairs(source: Any, **options: Any) -> pl.DataFrame:
     """A table's `user` and `item`, row for row. Blanks stay, so that results line up with it."""
-    unused: Any = dict.fromkeys(("rating_col", "count_col", "order_col"), columns.NONE)
+    unused: Any = dict.fromkeys(("rating_col", "count_col", "event_col", "order_col"), columns.NONE)
     chosen = replace(EventOptions(**options), **unused)
     table, from_frame = pairs.read_source(source, chosen.table_options, "Pairs")
     sample = Sample.of(table)

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from dyadica.engine.threads import parallel_map
+from dyadica.io.interactions.kinds import MARKS
 from dyadica.io.tabular.dates import parse_dates
 from dyadica.io.tabular.ids import numbered, places, uncoded
 from dyadica.io.tabular.witnesses import read_with
@@ -21,6 +22,9 @@ EVENTS = Table(
         "item": Column("places", below="items"),
         "rating": Column("numbers", blanks=True, optional=True),
         "count": Column("numbers", optional=True),
+        # With kinds of event, `count` is weighted, and negative for a refund or a removal.
+        "purchase": Column("flags", optional=True),  # or its refund; if absent, all are purchases
+        "cart": Column("flags", optional=True),  # an add to the cart, or its removal
         "order": Column("cells", blanks=True, optional=True),
         "date": Column("cells", blanks=True, optional=True),  # as written, until it is needed
         "batch": Column("amounts"),  # which file or update it came in
@@ -41,6 +45,14 @@ def _coded(column: pl.Series, known: pl.Series | None) -> tuple[pl.Series, pl.Se
 
 def titles_for(items: pl.Series, ids: pl.Series, titles: pl.Series) -> pl.Series:
     return titles.cast(pl.String).gather(places(ids, items).replace(-1, None)).alias("title")
+
+
+def concatenated(*parts: pl.DataFrame) -> pl.DataFrame:
+    """Events below events. Those without kinds are purchases."""
+    events = pl.concat(parts, how="diagonal_relaxed", rechunk=False)
+    return events.with_columns(
+        pl.col(mark).fill_null(default) for mark, default in MARKS.items() if mark in events
+    )
 
 
 def readable(dates: pl.Series, date_format: str | None) -> pl.Series | None:
@@ -77,7 +89,7 @@ class EventLog:
         if known is not None and known.titles is not None:
             kept = titles_for(item_ids, known.item_ids, known.titles)
             titles = kept if titles is None else titles.fill_null(kept)
-        table = uncoded(events.drop("title", strict=False).with_columns(users, items))
+        table = uncoded(events.drop("title", "event", strict=False).with_columns(users, items))
         return cls(user_ids, item_ids, table, titles, date_format)
 
     @property
@@ -129,7 +141,7 @@ class EventLog:
             if typed.cast(pl.String).equals(later[role].cast(pl.String)):  # "42" is the frame's 42
                 later = later.with_columns(typed)
         later = later.with_columns(pl.col("batch") + earlier["batch"].max() + 1)
-        events = pl.concat([earlier, later], how="diagonal_relaxed")
+        events = concatenated(earlier, later)
         if "date" not in earlier or "date" not in later:
             return events
         # One file may settle whether another's day or month comes first, or have a form of its own.

@@ -10,6 +10,7 @@ import polars as pl
 from dyadica.engine.matrix import Sparse, extremes
 from dyadica.io.forks import check_not_forked
 from dyadica.io.interactions.events import NO_EVENTS, read_events
+from dyadica.io.interactions.kinds import MARKS
 from dyadica.io.interactions.log import EventLog
 from dyadica.io.interactions.options import EventOptions
 from dyadica.io.interactions.resent import without_resent
@@ -42,6 +43,7 @@ class Interactions(Component):
     log: EventLog | None = None  # the events that were merged
     buyers: np.ndarray | None = None  # each basket's user, or -1 for a guest
     unrated: Sparse | None = None  # users x items that were seen, and not rated
+    bought: Sparse | None = None  # with kinds of event, users x items: purchases less refunds
 
     @property
     def users(self) -> list[Any]:
@@ -137,7 +139,8 @@ def _baskets(log: EventLog) -> tuple[Sparse, np.ndarray]:
     """Orders x items, and each order's user, or -1 for a guest."""
     order = "user", "order"  # an order's number may be its customer's own count of orders
     amount = pl.col("count") if "count" in log.events else 1
-    placed = log.events.select(pl.col("user").fill_null(-1), "order", "item", amount=amount)
+    placed = log.events.filter("purchase") if "purchase" in log.events else log.events
+    placed = placed.select(pl.col("user").fill_null(-1), "order", "item", amount=amount)
     placed = placed.drop_nulls().group_by(*order, "item").agg(pl.sum("amount"))
     placed = placed.filter(pl.col("amount") > 0)
     rows = placed.select(pl.struct(order).rank("dense").cast(pl.Int64) - 1).to_series().to_numpy()
@@ -167,6 +170,13 @@ def _in_time(moments: pl.Series, batches: pl.Series) -> np.ndarray:
     return events.select(pl.arg_sort_by(keys, maintain_order=True)).to_series().to_numpy()
 
 
+def _by_kind(events: pl.DataFrame, order: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Each pair's purchases, adds to the cart and the rest. Each can cancel only its own sort."""
+    amounts, bought, carted = (events[name].to_numpy()[order] for name in ("count", *MARKS))
+    sorts = bought, carted, ~(bought | carted)
+    return np.stack([np.add.reduceat(amounts * sort, starts) for sort in sorts]).clip(0)
+
+
 def merge(log: EventLog) -> Interactions:
     """One entry for each pair, and perhaps none: the latest rating, or the sum of the counts."""
     rated, known, width = log.rated, log, len(log.item_ids)
@@ -183,6 +193,7 @@ def merge(log: EventLog) -> Interactions:
     written += events["item"].to_numpy()
     (cells, kept), times = _sorted(written), events.get_column("date", default=None)
     if (differs := cells[1:] != cells[:-1]).all():
+        starts, order = None, kept
         totals = values[kept]
     else:
         starts, order = np.flatnonzero(np.append(True, differs)), kept
@@ -195,6 +206,13 @@ def merge(log: EventLog) -> Interactions:
         kept = order[np.append(starts[1:], len(cells)) - 1] if rated else order[starts]
         totals = values[kept] if rated else np.add.reduceat(values[order], starts)
         cells = cells[starts]
+    shape = len(log.user_ids), width
+    bought = None
+    if "purchase" in events:
+        sums = _by_kind(events, order, np.arange(len(cells)) if starts is None else starts)
+        totals = sums.sum(axis=0)
+        is_bought = sums[0] > 1e-9
+        bought = _from_cells(cells[is_bought], sums[0, is_bought], shape)
     if not rated and (cancelled := int((totals <= 1e-9).sum())):
         say("pairs_cancelled", pairs=cancelled)
         cells, kept, totals = (part[totals > 1e-9] for part in (cells, kept, totals))
@@ -204,7 +222,7 @@ def merge(log: EventLog) -> Interactions:
     return Interactions(
         log.user_ids,
         log.item_ids,
-        _from_cells(cells, totals, (len(log.user_ids), width)),
+        _from_cells(cells, totals, shape),
         rated,
         None if times is None else times.gather(kept),
         baskets,
@@ -213,6 +231,7 @@ def merge(log: EventLog) -> Interactions:
         log=log,
         buyers=buyers,
         unrated=unrated,
+        bought=bought,
     )
 
 
@@ -246,7 +265,7 @@ def read_interactions(
     source
         A path, glob, folder or .zip file (or a list of paths), a frame, a list of baskets, a list
         of (user, item) or (user, item, rating) tuples, or a SciPy matrix of counts.
-    user_col, item_col, rating_col, count_col, order_col, date_col, title_col
+    user_col, item_col, rating_col, count_col, event_col, order_col, date_col, title_col
         A column's name or its place from 1, or "none". By default they are found by name and by
         their cells.
     layout
@@ -256,6 +275,9 @@ def read_interactions(
     unrated
         The rating, such as -1, that stands for "seen, not rated". Such an item is not recommended
         to that user again, and has no other effect.
+    event_weights
+        What each kind of event weighs, such as {"view": 0.1, "cart": 0.5}. A purchase weighs 1.
+        A name may also be given the kind that it stands for: {"4": "purchase"}.
     encoding, header
         As for `read_corpus`.
     date_format

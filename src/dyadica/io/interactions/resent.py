@@ -12,14 +12,15 @@ from dyadica.io.interactions.log import readable
 from dyadica.messages import say
 
 Fingerprint = tuple[int, int]  # a batch's rows, and the sum of their hashes
-IDENTITY = "user", "item", "rating", "count", "order", "date"
+IDENTITY = "user", "item", "rating", "count", "purchase", "cart", "order", "date"
 # Marks the users who are only the numbers of a file's lines. Sent again, they get other numbers.
 NUMBERED = "numbered"
 
 
 def fingerprint(rows: pl.DataFrame) -> Fingerprint:
     """Those of a batch's pieces add up to its own."""
-    hashes = rows.select(name for name in IDENTITY if name in rows).hash_rows()
+    kind = () if "purchase" in rows else ("event",)  # of rows that are not weighed yet
+    hashes = rows.select(name for name in (*IDENTITY, *kind) if name in rows).hash_rows()
     return len(rows), int((hashes // 2**32).sum()) + (int((hashes % 2**32).sum()) << 32)
 
 

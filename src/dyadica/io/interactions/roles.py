@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from dyadica.io.interactions import kinds
 from dyadica.io.interactions.options import ROLES, EventOptions
 from dyadica.io.tabular import columns, readings
 from dyadica.io.tabular.contents import LEAST_EVIDENCE, Contents, Sample
 from dyadica.io.tabular.readings import BY_CONTENT, Objection, Reading, Roles
-from dyadica.messages import say
+from dyadica.messages import InputError, say
 
 MOST_CANDIDATES = 60  # columns that are looked at for a role that no name suggests
+MOST_KINDS = 20
+FLAGS = {"0", "1", "true", "false"}
 
 
 def _repeats(column: Contents) -> bool:
@@ -57,11 +60,54 @@ def _dates(sample: Sample, free: list[str], _: object) -> Iterator[Reading[str]]
             return
 
 
+def _may_be_unknown_kinds(sample: Sample, name: str) -> bool:
+    """Whether only the name speaks for it. A film's `Action` is a flag, and `event` a concert."""
+    column = sample[name]
+    if not columns.named_for("event", [name])[0] or column.has_distinct(MOST_KINDS + 1):
+        return False
+    if column.is_numeric or set(map(kinds.spelling, column.cells.unique())) <= FLAGS:
+        return columns.plain(name).endswith("type") and column.has_distinct(2)
+    return column.has_distinct(2)
+
+
+def _as_event(sample: Sample, name: str, rank: int, weights: kinds.Weights) -> Reading[str]:
+    cells = sample[name].cells
+    kind_of = {cell: kinds.kind_of(cell, weights) for cell in cells.unique()}
+    found = set(kind_of.values()) - {None}
+    known = sum(kind_of[cell] is not None for cell in cells) / max(len(cells), 1)
+    if rank == BY_CONTENT:  # a `status` of "ordered" and "returned" has one row for each sale
+        fits = known > 0.9 and bool(found & {"view", "cart"})
+    else:
+        is_mixed = len(found - {"other"}) > 1 and len(kind_of) <= MOST_KINDS
+        is_known = known > 0.5 and (found != {"other"} or "other" not in map(kinds.spelling, cells))
+        fits = is_known or is_mixed or _may_be_unknown_kinds(sample, name)
+    objection = None if fits else Objection("holds no kinds of event")
+    meaning = readings.meaning_of(sample, "event", name)
+    return Reading(name, meaning, readings.flag("event", name), objection, rank)
+
+
+def _event_column(sample: Sample, found: Roles, options: EventOptions) -> str | None:
+    """The column that tells views from purchases. Rows that are mostly rated are ratings."""
+    rating = found["rating"]
+    if rating and (options.rating_col or sample[rating].filled >= 0.5):
+        return None
+    free = [name for name in sample.names if name not in found.values()]
+    tiers = columns.named_for("event", free)
+    ranks = {name: rank for rank, names in enumerate(tiers) for name in names}
+    nameless = sample.not_numeric(free if sample.has_header else free[2:])[:MOST_CANDIDATES]
+    ranks = dict.fromkeys(nameless, BY_CONTENT) | ranks
+    proposals = [_as_event(sample, name, rank, options.weights) for name, rank in ranks.items()]
+    return readings.settle_column(sample, "event", proposals)
+
+
 def by_name(sample: Sample, options: EventOptions) -> Roles:
     """The roles that the user gave, or that a name suggests and the cells bear out."""
     found = readings.given_roles(sample, options.roles)
     for role in ROLES[:-1]:
         if role in found:
+            continue
+        if role == "event":
+            found[role] = _event_column(sample, found, options)
             continue
         proposals = None
         if role == "item":
@@ -132,21 +178,26 @@ def _nameless_rating(sample: Sample, found: Roles) -> str | None:
     )
 
 
-def of_baskets(others: Sample, given: Roles, is_listed: bool) -> Roles:
-    """The user, order and date among the columns that stand beside a row's items."""
+def of_baskets(others: Sample, given: Roles, reading: EventOptions) -> Roles:
+    """The user, kind, order and date among the columns that stand beside a row's items."""
     usable = {role: name for role, name in given.items() if name in (None, *others.names)}
     options: Any = {f"{role}_col": name or columns.NONE for role, name in usable.items()}
     options |= dict.fromkeys(("item_col", "rating_col", "count_col", "title_col"), columns.NONE)
-    found = by_name(others, EventOptions(**options))
+    found = by_name(others, EventOptions(event_weights=reading.event_weights, **options))
     free = [name for name in others.names if name not in found.values()]
     if found["user"] or found["order"] or "user" in given or not free:
         return found
+    is_listed = reading.layout == "lists"
     # A count of the items, or a shop's name, stands for no one.
     return found | {"user": free[0] if is_listed or others[free[0]].variety > 0.2 else None}
 
 
 def _one_value(sample: Sample, found: Roles, options: EventOptions) -> Roles:
     """A rating column or a count column, whichever describes the rows."""
+    if found["event"] and found["rating"]:
+        if options.rating_col:
+            raise InputError("Rows are ratings or kinds of event. Say none for one of the two.")
+        found = found | {"rating": None}
     if options.count_col is None and columns.plain(found["count"]) == "weight":
         return found | {"count": None}  # it may as well be kilograms
     if not (found["rating"] and found["count"]):
@@ -175,7 +226,7 @@ def completed(sample: Sample, found: Roles, options: EventOptions) -> Roles:
         missing.remove("user")
     if missing:
         found = by_position(sample, found, missing)
-    told = options.rating_col is not None or options.count_col is not None
+    told = options.rating_col is not None or options.count_col is not None or found["event"]
     if not sample.has_header and not told and found["user"]:
         found = found | {"rating": _nameless_rating(sample, found)}
     found = _one_value(sample, found, options)

@@ -5,7 +5,7 @@ and on where the ranges part. The second deals each piece's rows out to the grou
 keep the order that they have in memory, and need no table of their own.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -22,7 +22,7 @@ from dyadica.engine.devices import Device
 from dyadica.engine.distributed.placement import Groups, map_on, regrouped, workers_for
 from dyadica.engine.distributed.shards import Shards, split_evenly
 from dyadica.engine.matrix import Sparse
-from dyadica.io.interactions import events, layouts, resent
+from dyadica.io.interactions import events, kinds, layouts, resent
 from dyadica.io.interactions.log import EventLog, titles_for
 from dyadica.io.interactions.matrix import Interactions, check_some, merge, say_size
 from dyadica.io.interactions.options import EventOptions
@@ -38,7 +38,7 @@ SAMPLES_A_GROUP, ITEM_ARRAYS = 50, 5  # the latter are items x k, in ALS's step 
 
 
 WITNESSES_OF = {
-    **dict.fromkeys(("user", "item", "order", "title"), witnesses.of_ids),
+    **dict.fromkeys(("user", "item", "event", "order", "title"), witnesses.of_ids),
     **dict.fromkeys(("rating", "count"), witnesses.of_numbers),
     "date": witnesses.of_dates,
 }
@@ -66,9 +66,9 @@ class _Reader:
         with piece.reading():
             table = self.table(piece)
             rows = events.in_roles(table, self.found, False, self.witnesses, self.beside)
-            return events.complete(
-                rows.with_columns(batch=self.batches[piece.path]), self.options.unrated
-            )
+            rows = rows.with_columns(batch=self.batches[piece.path])
+            rows = events.complete(rows, self.options.unrated)
+            return kinds.weighed(rows, self.options.weights) if "event" in rows else rows
 
     def ids(self, role: str, written: pl.Series) -> pl.Series:
         read = partial(columns.as_ids, keep_type=False)
@@ -84,6 +84,8 @@ def _reader(parts: list[Piece], options: EventOptions, device: Device) -> _Reade
     if layouts.layout_of(sample, options).kind != "table":
         raise InputError(pieces.NO_TABLE)
     found = events.roles_in(sample, options)
+    if not found["event"]:
+        events.check_no_weights(options)
     if found["order"] and sample[str(found["user"])].is_void:
         say("orders_are_users")
         found = found | {"user": found["order"], "order": None}
@@ -100,6 +102,7 @@ class _Survey(NamedTuple):
     witnesses: dict[str, pl.Series]
     events: int
     blanks: int
+    kinds: Counter[str]
     fingerprint: resent.Fingerprint
 
 
@@ -127,13 +130,19 @@ def _survey(read: _Reader, spacing: int, piece: Piece) -> _Survey:
         named = {role: table[name] for role, name in read.found.items() if name is not None}
         cells = pl.DataFrame({role: _written(column, role) for role, column in named.items()})
         filled = events.complete(cells)
+        blanks = len(cells) - len(filled)
+        tally: Counter[str] = Counter()
+        if "event" in filled:
+            tally = kinds.tally(filled)
+            filled = kinds.without_weightless(filled, read.options.weights)
     users = filled["user"].drop_nulls().gather_every(spacing)
     return _Survey(
         _latest_titles(filled),
         pl.Series(users.to_list(), dtype=pl.String),  # a copy, which lets go of the piece
         {role: WITNESSES_OF[role](cells[role]) for role in named},
         len(filled),
-        len(cells) - len(filled),
+        blanks,
+        tally,
         resent.fingerprint(filled) if len(read.batches) > 1 else (0, 0),
     )
 
@@ -151,6 +160,7 @@ def _agree(read: _Reader, parts: list[Piece], device: Device, budget: int) -> _A
     spacing = max(1, budget // BYTES_FOR_EVENT // SAMPLES_A_GROUP)
     items, users, total, blanks = [], [], 0, 0
     seen: dict[str, list[pl.Series]] = defaultdict(list)
+    tally: Counter[str] = Counter()
     fingerprints = dict.fromkeys(read.batches.values(), (0, 0))
     surveys = map_on(device, partial(_survey, read, spacing), parts)
     for piece, survey in zip(parts, surveys, strict=True):
@@ -161,9 +171,11 @@ def _agree(read: _Reader, parts: list[Piece], device: Device, budget: int) -> _A
             items = [_latest_titles(pl.concat(items))]
             seen |= {role: [WITNESSES_OF[role](pl.concat(seen[role]))] for role in seen}
         users.append(survey.users)
+        tally += survey.kinds
         total, blanks = total + survey.events, blanks + survey.blanks
         rows, hashes = fingerprints[batch := read.batches[piece.path]]
         fingerprints[batch] = rows + survey.fingerprint[0], hashes + survey.fingerprint[1]
+    kinds.say_kinds(tally, read.options.weights)
     if not any(map(len, users)):
         raise InputError(events.NO_EVENTS)
     if blanks:
@@ -189,7 +201,7 @@ def _agree(read: _Reader, parts: list[Piece], device: Device, budget: int) -> _A
 def _deal(
     read: _Reader, items: pl.Series, bounds: pl.Series, piece: Piece
 ) -> dict[int, pl.DataFrame]:
-    rows = read.events(piece).drop("title", strict=False)
+    rows = read.events(piece).drop("title", "event", strict=False)
     item_ids, item_places = numbered(rows["item"])
     known = rows["user"].is_not_null().to_numpy()
     user_ids, user_places = numbered(rows["user"].drop_nulls())

@@ -26,7 +26,7 @@ def _identifiers(nouns: str) -> list[str]:
 
 # For each role, tiers of names without case or punctuation. An earlier tier wins.
 NAMES = {
-    "user": [*_identifiers(_PEOPLE), "uid cid email"],
+    "user": [*_identifiers(_PEOPLE), "uid cid email userpseudoid"],
     "item": [
         _identifiers(_THINGS)[0] + " sku isbn asin stockcode",
         *_identifiers(_THINGS)[1:],
@@ -34,11 +34,17 @@ NAMES = {
     ],
     "rating": ["rating ratings stars starrating bookrating userrating", "score grade overall vote"],
     "count": ["quantity qty units count plays playcount purchases clicks views", "weight times"],
+    "event": [
+        "eventtype eventaction behavior behaviour behaviortype behaviourtype action actiontype "
+        "interaction interactiontype activitytype",
+        "event eventname activity",
+        "type kind transactiontype",
+    ],
     "order": _identifiers("order basket invoice transaction receipt cart session")[:2],
     "date": [
         "date datetime timestamp",
         "time created createdat published publishedat publishdate orderdate invoicedate "
-        "purchasedate reviewdate eventtime unixreviewtime",
+        "purchasedate reviewdate eventtime eventtimestamp unixreviewtime",
         "year",
     ],
     "id": ["id docid documentid", "uuid key filename file path", "index"],
@@ -65,7 +71,7 @@ LAST_WORDS = {
 }
 _TIERS = {role: [set(tier.split()) for tier in tiers] for role, tiers in NAMES.items()}
 # The others are too often words of the data to mark a header.
-_MARKING = _TIERS.keys() - {"weight", "term", "frequency"}
+_MARKING = _TIERS.keys() - {"weight", "term", "frequency", "event"}
 _KNOWN = set().union(*(tier for role in _MARKING for tier in _TIERS[role]))
 # Most names end in none of these, and need no closer look.
 _ENDINGS = {

@@ -196,6 +196,11 @@ def choose_column(
         named = {reading.choice for reading in readings}
         if by_content is not None:
             readings += by_content([name for name in free if name not in named], readings[:])
+    return settle_column(sample, role, readings)
+
+
+def settle_column(sample: Sample, role: str, readings: Sequence[Reading[str]]) -> str | None:
+    """The column that clearly fits a role, with a note on each name that its cells overruled."""
 
     def problem(left: list[Reading[str]]) -> str:
         names = listing((reading.choice for reading in left), MOST_SHOWN)

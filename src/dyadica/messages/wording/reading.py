@@ -70,6 +70,15 @@ WORDINGS = {
         'If it means "seen, not rated", say --unrated {value:g} (unrated= in Python).'
     ),
     "seen_not_rated": choice('Took {rows:rating} of {value:g} as "seen, not rated".'),
+    "event_kinds": choice(
+        "Kinds of event, as rows x weight: {kinds:list}. Choose with --event-weights "
+        "(event_weights= in Python).",
+        "Weighed the events by their kinds.",
+    ),
+    "events_weightless": warning(
+        "Left out {rows:row} of a kind that weighs nothing: {kinds:quoted}.",
+        "Left out {rows:row} of a kind that weighs nothing.",
+    ),
     "rows_incomplete": warning("Left out {rows:row} with no {role}.", public=True),
     "events_resent": warning(
         "Passed over {rows:row} that an earlier file had already: the same file, orders or moments."
