@@ -4,6 +4,8 @@ import gzip
 import os
 import re
 import signal
+import tracemalloc
+from tempfile import TemporaryFile
 
 import numpy as np
 import polars as pl
@@ -12,6 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from polars.testing import assert_frame_equal
 
 import dyadica as dy
+from dyadica.engine.distributed.disk import write_groups
 
 pytestmark = pytest.mark.xdist_group("cluster")
 
@@ -205,3 +208,19 @@ def test_every_piece_has_the_shape_of_the_whole(tmp_path, text):
     (path := tmp_path / "t.csv").write_text(text)
     found = dy.Recommender("als").fit(path, memory="1GB").interactions.events()
     assert found.equals(dy.read_interactions(path).events())
+
+
+def test_dealing_keeps_nothing_in_memory_for_each_part():
+    """There is a part for each piece and group, so their number grows as the square of the data."""
+
+    def peak(count):
+        dealt = (dict.fromkeys(range(50), piece) for piece in range(count))
+        with TemporaryFile() as file:
+            tracemalloc.start()
+            groups = write_groups(file, dealt, lambda parts: parts == list(range(count)))
+            size = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+            assert list(groups.map(bool)) == [True] * 50
+        return size
+
+    assert peak(500) - peak(100) < 400 * 50 * 8

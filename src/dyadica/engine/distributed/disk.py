@@ -139,14 +139,42 @@ class FiledGroups(Generic[Group]):
         return (function(load()) for load in self.loaders)
 
 
+class _Chains(Generic[Part]):
+    """Numbered parts in one file. Each is written with the place of the one before it.
+
+    There is a part for each piece and group, which is too many for an index in memory.
+    """
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._last: dict[int, int] = {}
+
+    def extend(self, parts: Mapping[int, Part]) -> None:
+        for number, part in parts.items():
+            offset = self._file.tell()
+            pickle.dump((self._last.get(number), part), self._file, 5)
+            self._last[number] = offset
+
+    def __iter__(self) -> Iterator[list[Part]]:
+        """The parts of each number in turn, once all are written."""
+        return map(self._parts, sorted(self._last))
+
+    def _parts(self, number: int) -> list[Part]:
+        parts = []
+        offset: int | None = self._last[number]
+        while offset is not None:
+            self._file.seek(offset)
+            offset, part = pickle.load(self._file)  # as in `_append`, this process's own
+            parts.append(part)
+        return parts[::-1]
+
+
 def write_groups(
     file: IO[bytes], dealt: Iterable[Mapping[int, Part]], join: Callable[[list[Part]], Group]
 ) -> FiledGroups[Group]:
     """Join the parts of each number into a group, which lasts while the file is open."""
-    readers: dict[int, list[Callable[[], Part]]] = defaultdict(list)
     with TemporaryFile() as parts_file:
+        chains: _Chains[Part] = _Chains(parts_file)
         for parts in dealt:
-            for number, part in parts.items():
-                readers[number].append(_append(parts_file, part))
-        groups = (join([read() for read in readers[number]]) for number in sorted(readers))
-        return FiledGroups(list(map(partial(_append, file), groups)))
+            chains.extend(parts)
+        return FiledGroups(list(map(partial(_append, file), map(join, chains))))

@@ -211,8 +211,9 @@ def _deal(
     if not known.all():  # a guest's order may join any group, so long as it stays whole
         group[~known] = rows["order"].filter(~known).cast(pl.String).hash() % (len(bounds) + 1)
     item = places(items, item_ids).to_numpy().astype(np.int32)[item_places]
-    parts = uncoded(rows.with_columns(item=item, group=group)).partition_by("group", as_dict=True)
-    return {number: part for (number,), part in parts.items()}
+    rows = uncoded(rows.with_columns(item=item, group=group))
+    numbers = rows["group"].unique(maintain_order=True)  # `as_dict` would run a query for each
+    return dict(zip(numbers, rows.partition_by("group", maintain_order=True), strict=True))
 
 
 class Group(NamedTuple):
