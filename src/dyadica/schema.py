@@ -47,7 +47,9 @@ class Matrix:
 class Column:
     """Cells are anything flat; ids are distinct; amounts are not negative; places lie `below`."""
 
-    holds: Literal["cells", "ids", "text", "flags", "numbers", "amounts", "places", "documents"]
+    holds: Literal[
+        "cells", "ids", "text", "flags", "moments", "numbers", "amounts", "places", "documents"
+    ]
     below: str | None = None
     blanks: bool = False
     optional: bool = False

@@ -9,6 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dyadica as dy
+from dyadica.io.interactions import log as logs
+from dyadica.io.interactions import updating
+from dyadica.io.interactions.events import read_events
+from dyadica.io.interactions.options import EventOptions
+
+KINDS = ["view", "purchase", "cart", "view", "purchase", "removal", "refund"]
 
 
 def held(task):
@@ -36,17 +42,24 @@ def shop_log(seed, rated):
 @given(
     st.integers(0, 1000),
     st.sets(st.integers(20, 59), min_size=1, max_size=3),
-    st.booleans(),
+    st.sampled_from(["ratings", "counts", "kinds"]),
     st.booleans(),
 )
 def test_any_way_of_cutting_a_log_gives_the_same_data(
-    tmp_path_factory, seed, cuts, rated, streamed
+    tmp_path_factory, seed, cuts, values, streamed
 ):
-    log, folder = shop_log(seed, rated), tmp_path_factory.mktemp("log")
-    paths = []
+    log, folder = shop_log(seed, values == "ratings"), tmp_path_factory.mktemp("log")
+    paths, parts = [], []
     for number, (first, last) in enumerate(pairwise([0, *sorted(cuts), len(log)])):
-        log[first:last].write_csv(path := folder / f"{number}.csv")
+        part = log[first:last]
+        if values == "kinds" and (seed >> number) % 2:  # some files have kinds, and some do not
+            part = part.with_columns(event_type=np.resize(KINDS, len(part)))
+        part.write_csv(path := folder / f"{number}.csv")
         paths.append(path)
+        parts.append(part)
+    log = pl.concat(parts, how="diagonal")
+    if "event_type" in log:
+        log = log.with_columns(pl.col("event_type").fill_null("purchase"))
     settings = {"model": "als", "n_components": 2, "max_iter": 1}
     task = dy.Recommender(**settings).fit(paths[0], memory="1GB" if streamed else None)
     for path in paths[1:]:
@@ -55,6 +68,87 @@ def test_any_way_of_cutting_a_log_gives_the_same_data(
     assert held(task) == held(dy.Recommender(**settings).fit(log))
     assert held(task) == held(dy.Recommender(**settings).fit(paths))
     assert held(task) == held(task.update(paths[seed % len(paths)]))
+
+
+def everything(data):
+    def dense(matrix):
+        return None if matrix is None else matrix.to_scipy().toarray().tolist()
+
+    baskets = None
+    if data.baskets is not None:
+        baskets = sorted(zip(data.buyers.tolist(), dense(data.baskets), strict=True))
+    log = data.as_log()
+    moments = [None if each is None else each.to_list() for each in (log.moments, data.moments)]
+    events = log.with_ids().select("user", "item", "rating" if data.rated else "count").rows()
+    matrices = [dense(matrix) for matrix in (data.values, data.bought, data.unrated)]
+    assert data.values.to_scipy().has_canonical_format
+    return data.users, data.items, matrices, baskets, moments, events
+
+
+def nightly_file(random, night, rated):
+    """Few of many users, so that most are left alone. Any optional column may be missing."""
+    size = random.integers(3, 9)
+    users = random.integers(4 + 5 * night, size=size)
+    table = {
+        "user": [f"u{n}" for n in users],
+        "item": [str(n) for n in random.integers(6 + 3 * night, size=size)],
+        "rating" if rated else "quantity": [2, *random.choice([1, 2, 3, -1], size - 1)],
+    }
+    if random.random() < 0.8:
+        days = random.integers(1 if night else 13, 29, size)
+        table["date"] = [f"{day}/0{night + 1}/2024 1{day % 2}:00" for day in days]
+    if not rated and random.random() < 0.7:
+        table["order"] = [f"o{n}" for n in random.integers(3 + 4 * night, size=size)]
+        table["user"][-1] = None
+    if not rated and random.random() < 0.4:
+        table["event_type"] = ["view", *random.choice(KINDS, size - 1)]
+    return pl.DataFrame(table, strict=False)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_extending_gives_every_part_of_one_reading(saved, seed):
+    random, rated = np.random.default_rng(seed), seed % 3 == 0
+    tables = [nightly_file(random, night, rated) for night in range(5)]
+    tables += [tables[1], pl.concat([tables[2].head(2), tables[3]], how="diagonal")[:, :3]]
+    tables += [tables[2].head(2)]
+    paths = [saved(table.write_csv(), f"{at}.csv") for at, table in enumerate(tables)]
+    options = {"unrated": -1} if rated else {}
+    data = dy.read_interactions(paths[0], **options)
+    for path in paths[1:]:
+        data = updating.extended(data, read_events(path, EventOptions(**options), 1), None)
+    assert everything(data) == everything(dy.read_interactions(paths, **options))
+
+
+def test_an_update_parses_and_merges_only_what_it_touches(monkeypatch, tmp_path):
+    days = np.datetime64("2020-01-01") + np.arange(3000)
+    rows = {"user": np.arange(3000) // 3, "item": np.arange(3000) % 7, "date": days.astype(str)}
+    dy.Recommender("popular").fit(rows).save(tmp_path / "m.dy")
+    parsed, merged, parse, merge = [], [], logs.parse_dates, updating.merge
+    monkeypatch.setattr(logs, "parse_dates", lambda d, f: parsed.append(len(d)) or parse(d, f))
+    monkeypatch.setattr(updating, "merge", lambda log: merged.append(len(log.events)) or merge(log))
+    task = dy.load(tmp_path / "m.dy").update({"user": [5], "item": [9], "date": ["2030-01-01"]})
+    assert task.state.log.moments.dt.year()[-1] == 2030
+    assert merged == [4]
+    assert sum(parsed) < 200
+
+
+def test_one_file_settles_the_days_of_those_before_and_after_it(saved):
+    days = "01/03/2024", "25/03/2024", "02/04/2024", "03/04/2024"
+    paths = [saved(f"user,item,date\na,x,{day}\n", f"{at}.csv") for at, day in enumerate(days)]
+    task = dy.Recommender("popular").fit(paths[0])
+    for path in paths[1:]:
+        task.update(path)
+    assert task.state.log.moments.dt.strftime("%d/%m/%Y").to_list() == list(days)
+
+
+def test_ids_and_dates_may_change_their_type():
+    day = np.array(["2024-05-01"] * 2, "datetime64[D]")
+    task = dy.Recommender("popular").fit({"user": [9, 10], "item": [1, 2], "date": day})
+    task.update({"user": ["9"], "item": ["3"], "date": ["2 May 2024"]})
+    assert task.interactions.users == [9, 10]
+    task.update({"user": ["ann"], "item": [1], "date": day[:1]})
+    assert task.interactions.users == ["9", "10", "ann"]
+    assert task.state.log.moments.dt.day().to_list() == [1, 1, 2, 1]
 
 
 def test_a_user_with_nothing_left_stays(saved):

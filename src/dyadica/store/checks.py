@@ -65,6 +65,8 @@ def _holds(column: pl.Series, declared: schema.Column, sizes: Sizes) -> bool | N
             return dtype in (pl.String, pl.List(pl.String))
         case "flags":
             return dtype == pl.Boolean
+        case "moments":
+            return dtype == pl.Datetime("us", None)
         case "places":
             last = sizes[str(declared.below)] - 1
             return dtype.is_integer() and filled.is_between(0, last).all()

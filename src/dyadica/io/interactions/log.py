@@ -1,7 +1,7 @@
 """Events as they were read: each with its own user, item, amount, date and order."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +12,7 @@ from dyadica.io.interactions.kinds import MARKS
 from dyadica.io.tabular.dates import parse_dates
 from dyadica.io.tabular.ids import numbered, places, uncoded
 from dyadica.io.tabular.witnesses import read_with
-from dyadica.messages import DyadicaError, InputError
+from dyadica.messages import DyadicaError
 from dyadica.schema import Column, Table
 
 EVENTS = Table(
@@ -26,7 +26,8 @@ EVENTS = Table(
         "purchase": Column("flags", optional=True),  # or its refund; if absent, all are purchases
         "cart": Column("flags", optional=True),  # an add to the cart, or its removal
         "order": Column("cells", blanks=True, optional=True),
-        "date": Column("cells", blanks=True, optional=True),  # as written, until it is needed
+        "date": Column("cells", blanks=True, optional=True),  # as written
+        "moment": Column("moments", blanks=True, optional=True),  # the date, once it has been read
         "batch": Column("amounts"),  # which file or update it came in
     },
 )
@@ -55,10 +56,19 @@ def concatenated(*parts: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def _parsed(dates: pl.Series, date_format: str | None) -> pl.Series:
+    """Where dates repeat, as those of an order's lines do, each is parsed once."""
+    opening = dates.head(2000)
+    if dates.dtype != pl.String or 2 * opening.n_unique() > len(opening):
+        return parse_dates(dates, date_format)
+    written = dates.drop_nulls().unique(maintain_order=True)
+    return parse_dates(written, date_format).gather(dates.cast(pl.Enum(written)).to_physical())
+
+
 def readable(dates: pl.Series, date_format: str | None) -> pl.Series | None:
     """The moments, or None. A split by time, which needs them, names the fault."""
     try:
-        return parse_dates(dates, date_format)
+        return _parsed(dates, date_format)
     except DyadicaError:
         return None
 
@@ -100,8 +110,10 @@ class EventLog:
     def moments(self) -> pl.Series | None:
         if "date" not in self.events:
             return None
+        if "moment" in self.events:
+            return self.events["moment"].alias("date")
         dates, witnesses = self.events["date"], self.date_witnesses
-        return read_with(lambda cells: parse_dates(cells, self.date_format), dates, witnesses)
+        return read_with(lambda cells: _parsed(cells, self.date_format), dates, witnesses)
 
     @property
     def moments_if_readable(self) -> pl.Series | None:
@@ -109,10 +121,20 @@ class EventLog:
             return self.moments
         return None
 
-    def with_ids(self) -> pl.DataFrame:
-        return self.events.with_columns(
-            user=self.user_ids.gather(self.events["user"]),
-            item=self.item_ids.gather(self.events["item"]),
+    def with_moments(self) -> "EventLog":
+        """Keeping readable dates as `moment`, so that none is parsed twice.
+
+        A part of a longer log does not, since another part's may be unreadable.
+        """
+        if self.date_witnesses is not None or (moments := self.moments_if_readable) is None:
+            return self
+        return replace(self, events=self.events.with_columns(moment=moments))
+
+    def with_ids(self, rows: slice | np.ndarray = slice(None)) -> pl.DataFrame:
+        """The events, or a range or the marked ones of them."""
+        events = self.events[rows] if isinstance(rows, slice) else self.events.filter(rows)
+        return events.with_columns(
+            user=self.user_ids.gather(events["user"]), item=self.item_ids.gather(events["item"])
         )
 
     def with_ids_and_titles(self) -> pl.DataFrame:
@@ -127,32 +149,3 @@ class EventLog:
         if "date" in events:
             events = events.with_columns(date=self.moments)
         return EventLog.of(events.filter(kept), self.date_format)
-
-    def joined_with(self, later: pl.DataFrame, date_format: str | None) -> pl.DataFrame:
-        """These events with their ids, and then later ones as further batches."""
-        if self.rated != ("rating" in later):
-            raise InputError(
-                f"The model was fitted {'to' if self.rated else 'without'} ratings, and the new "
-                "data must be of the same kind."
-            )
-        earlier, later = self.with_ids(), uncoded(later)
-        for role in {"user", "item", "order"} & {*earlier.columns} & {*later.columns}:
-            typed = later[role].cast(earlier[role].dtype, strict=False)
-            if typed.cast(pl.String).equals(later[role].cast(pl.String)):  # "42" is the frame's 42
-                later = later.with_columns(typed)
-        later = later.with_columns(pl.col("batch") + earlier["batch"].max() + 1)
-        events = concatenated(earlier, later)
-        if "date" not in earlier or "date" not in later:
-            return events
-        # One file may settle whether another's day or month comes first, or have a form of its own.
-        moments = None
-        if earlier["date"].dtype == later["date"].dtype and date_format == self.date_format:
-            moments = readable(events["date"], date_format)
-        if moments is None:
-            apart = (
-                readable(earlier["date"], self.date_format),
-                readable(later["date"], date_format),
-            )
-            if apart[0] is not None and apart[1] is not None:
-                moments = pl.concat([apart[0], apart[1]])
-        return events if moments is None else events.with_columns(date=moments)

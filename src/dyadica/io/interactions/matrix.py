@@ -22,6 +22,7 @@ from dyadica.messages import (
     counted,
     recording,
     say,
+    silenced,
 )
 from dyadica.models.ranking.preferences import Scale, as_counts, liked
 from dyadica.schema import Component
@@ -89,7 +90,7 @@ class Interactions(Component):
     def as_log(self) -> EventLog:
         """Where no log was kept, each pair is one event, and each basket is a guest's order."""
         if self.log is not None:
-            return replace(self.log, titles=self.titles)
+            return replace(self.log.with_moments(), titles=self.titles)
         events = self.events()
         if (baskets := self.baskets) is not None:
             orders = pl.Series(baskets.by_entry(np.arange(baskets.shape[0]))).cast(pl.String)
@@ -99,7 +100,7 @@ class Interactions(Component):
             guests = guests if self.rated else guests.with_columns(count=1.0)
             events = pl.concat([events, guests], how="diagonal")
         known = EventLog(self.user_ids, self.item_ids, pl.DataFrame(), self.titles)
-        return EventLog.of(events.with_columns(batch=0), self.date_format, known)
+        return EventLog.of(events.with_columns(batch=0), self.date_format, known).with_moments()
 
     def __len__(self) -> int:
         return self.values.nnz
@@ -235,7 +236,13 @@ def merge(log: EventLog) -> Interactions:
     )
 
 
-def _from_events(
+def times_of(log: EventLog) -> pl.Series | None:
+    """The `times` of the merged log."""
+    with silenced():
+        return merge(log).times if "date" in log.events else None
+
+
+def from_events(
     events: pl.DataFrame, date_format: str | None, known: EventLog | None = None
 ) -> Interactions:
     if events["user"].is_null().all():
@@ -243,12 +250,6 @@ def _from_events(
     data = merge(EventLog.of(without_resent(events, date_format), date_format, known))
     check_some(len(data))
     return data
-
-
-def extended(log: EventLog, events: pl.DataFrame, date_format: str | None) -> Interactions:
-    """What one reading of the log's events and these would give."""
-    date_format = date_format or log.date_format
-    return _from_events(log.joined_with(events, date_format), date_format, log)
 
 
 def say_size(rated: bool, entries: int, users: int, items: int) -> None:
@@ -288,6 +289,6 @@ def read_interactions(
         return source
     check_not_forked()
     with recording() as notes:
-        interactions = _from_events(read_events(source, reading), date_format)
+        interactions = from_events(read_events(source, reading), date_format)
         say_size(interactions.rated, len(interactions), *interactions.values.shape)
     return replace(interactions, notes=Notes(notes))

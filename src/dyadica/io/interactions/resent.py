@@ -29,14 +29,17 @@ def repeated_batches(fingerprints: Mapping[int, Fingerprint]) -> list[int]:
     return [batch for batch, mark in fingerprints.items() if first.setdefault(mark, batch) != batch]
 
 
-def _without_repeated_batches(events: pl.DataFrame) -> pl.DataFrame:
+def distinct_batches(events: pl.DataFrame) -> pl.Series:
+    """The batches that are no copy of an earlier one."""
     sizes = events.group_by("batch").len()
     suspects = events.join(sizes.filter(pl.col("len").is_duplicated()), on="batch", how="semi")
+    if "moment" in events:
+        suspects = suspects.with_columns(date="moment")
     if NUMBERED in events:
         suspects = suspects.with_columns(user=pl.col("user").rle_id().over("batch"))
     batches = sorted(suspects.partition_by("batch", as_dict=True).items())
     repeats = repeated_batches({batch: fingerprint(rows) for (batch,), rows in batches})
-    return events.filter(~pl.col("batch").is_in(repeats)) if repeats else events
+    return sizes["batch"].filter(~sizes["batch"].is_in(repeats))
 
 
 def without_repeated_events(events: pl.DataFrame, moments: pl.Series | None) -> pl.DataFrame:
@@ -59,8 +62,10 @@ def without_repeated_events(events: pl.DataFrame, moments: pl.Series | None) -> 
 def without_resent(events: pl.DataFrame, date_format: str | None) -> pl.DataFrame:
     kept = events
     if events["batch"].min() != events["batch"].max():
-        kept = _without_repeated_batches(events)
-        moments = readable(kept["date"], date_format) if "date" in kept else None
+        kept = events.filter(pl.col("batch").is_in(distinct_batches(events).implode()))
+        moments = kept.get_column("moment", default=None)
+        if moments is None and "date" in kept:
+            moments = readable(kept["date"], date_format)
         kept = without_repeated_events(kept, moments)
     if len(kept) < len(events):
         say("events_resent", rows=len(events) - len(kept))
