@@ -12,9 +12,10 @@ from dyadica.engine.devices import Device
 from dyadica.engine.operations import best_of
 from dyadica.io.interactions.events import read_events
 from dyadica.io.interactions.log import titles_for
-from dyadica.io.interactions.matrix import Interactions, extended, read_interactions
+from dyadica.io.interactions.matrix import Interactions, read_interactions
 from dyadica.io.interactions.options import EventOptions
 from dyadica.io.interactions.titles import read_titles
+from dyadica.io.interactions.updating import extended
 from dyadica.io.tabular.ids import places
 from dyadica.io.tabular.pieces import is_streamed
 from dyadica.messages import (
@@ -177,7 +178,7 @@ class Recommender(Task):
                 numbers = log.user_ids.cast(pl.Int64, strict=False).drop_nulls().to_numpy()
                 reading = EventOptions(**self._update_options(source, options))
                 events = read_events(source, reading, int(numbers.max(initial=0)) + 1)
-            data = _with_titles(extended(log, events, date_format), titles, options)
+            data = _with_titles(extended(old.interactions, events, date_format), titles, options)
             if titles is None and len(data.as_log().events) == len(log.events):
                 return self
             rater = None if old.rater is None else old.rater.on(self._device_of(old.rater.name))
