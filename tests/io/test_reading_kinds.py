@@ -116,6 +116,19 @@ def test_columns_that_hold_no_kinds(name, values):
     assert (data.bought, data.values.data.tolist()) == (None, [4])
 
 
+def test_an_export_in_which_most_events_have_no_item_and_no_login():
+    kinds = ["page_view", "scroll", "my_popup", "session_start", "view_item", "purchase"] * 50
+    rows = {
+        "event_name": kinds,
+        "user_id": ["ann" if n == 5 else None for n in range(300)],
+        "user_pseudo_id": [f"{n // 12}.123456" for n in range(300)],
+        "country": [f"land {n % 7}" for n in range(300)],
+        "item_id": [f"i{n % 11}" if n % 6 > 3 else None for n in range(300)],
+    }
+    data = dy.read_interactions(rows)
+    assert (data.values.shape, data.bought.nnz) == ((25, 11), 50)
+
+
 def test_ratings_stay_ratings_unless_they_are_rare():
     assert dy.read_interactions(log("view", "buy", "rate", rating=[3, 4, 5])).rated
     assert not dy.read_interactions(log("view", "view", "buy", rating=[None, None, 5])).rated

@@ -100,9 +100,29 @@ def _event_column(sample: Sample, found: Roles, options: EventOptions) -> str | 
     return readings.settle_column(sample, "event", proposals)
 
 
+def _visitor_column(sample: Sample) -> str | None:
+    """Google Analytics names users only after a login. Its visitors' ids look like fractions."""
+    visitors = [name for name in sample.names if columns.plain(name) == "userpseudoid"]
+    if not visitors:
+        return None
+    users = (name for name in sample.named_for("user") if name not in visitors)
+    return None if any(sample[name].filled > 0.9 for name in users) else visitors[0]
+
+
+def _explains_blank_items(sample: Sample, options: EventOptions) -> bool:
+    """Whether the table has kinds of event, of which many have no item."""
+    items = sample.named_for("item")
+    if not items or not 0 < sample[items[0]].filled < 0.5:
+        return False
+    named = (_as_event(sample, name, 0, options.weights) for name in sample.named_for("event"))
+    return any(reading.objection is None for reading in named)
+
+
 def by_name(sample: Sample, options: EventOptions) -> Roles:
     """The roles that the user gave, or that a name suggests and the cells bear out."""
     found = readings.given_roles(sample, options.roles)
+    if "user" not in found and (visitors := _visitor_column(sample)):
+        found["user"] = visitors
     for role in ROLES[:-1]:
         if role in found:
             continue
@@ -110,7 +130,7 @@ def by_name(sample: Sample, options: EventOptions) -> Roles:
             found[role] = _event_column(sample, found, options)
             continue
         proposals = None
-        if role == "item":
+        if role == "item" and not _explains_blank_items(sample, options):
             proposals = partial(_rivals, sample, role)
         elif role == "order" and found["user"] and sample.has_header:
             proposals = partial(_orders, sample, found["user"])
