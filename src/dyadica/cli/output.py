@@ -81,10 +81,22 @@ def _cells(column: pl.Series) -> pl.Series:
     return pl.select(_safe(text)).to_series().alias(column.name)
 
 
+def _with_reason_first(frame: pl.DataFrame, because: str) -> pl.DataFrame:
+    """An item that is its own reason need not be named again."""
+    past = pl.col(because).cast(pl.List(pl.String))
+    is_own = pl.col("reason").is_in(["bought before", "rated before", "looked at"])
+    name = pl.coalesce(pl.col("^title$"), pl.col("item").cast(pl.String))
+    past = pl.when(is_own & (past.list.first() == name)).then(past.list.slice(1)).otherwise(past)
+    reasons = pl.concat_list("reason", past).list.drop_nulls()
+    return frame.with_columns(reasons.alias(because)).drop("reason")
+
+
 def _readable(frame: pl.DataFrame, whole: bool) -> pl.DataFrame:
     """What a person needs to see: titles in place of ids, and no column that says nothing."""
     for ids, titles in ("because", "because_titles"), ("items", "titles"):
         frame = frame.drop(ids) if titles in frame else frame
+    if "reason" in frame:
+        frame = _with_reason_first(frame, "because" if "because" in frame else "because_titles")
     if "excerpt" in frame:
         frame = (
             frame.drop("excerpt")

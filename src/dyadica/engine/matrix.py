@@ -32,6 +32,13 @@ def device_of(array: Array) -> ModuleType:
     return import_module(f"dyadica.engine.{'cpu' if isinstance(array, np.ndarray) else 'cuda'}")
 
 
+def gathered(offsets: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For some rows of a ragged array: their own offsets, and their entries' places. -1 is empty."""
+    lengths = (offsets[rows + 1] - offsets[rows]).clip(0)
+    own = np.concatenate([[0], np.cumsum(lengths)])
+    return own, np.arange(own[-1]) + np.repeat(offsets[rows] - own[:-1], lengths)
+
+
 @dataclass(frozen=True, eq=False)
 class Sparse:
     """A CSR matrix that kernels may trust: int64 offsets, int32 columns in range, float32 values.
@@ -54,6 +61,10 @@ class Sparse:
 
     def __reduce__(self) -> tuple[type["Sparse"], tuple[Array, Array, Array, tuple[int, int]]]:
         return Sparse, (self.indptr, self.indices, self.data, self.shape)  # without the transpose
+
+    @classmethod
+    def blank(cls, shape: tuple[int, int]) -> "Sparse":
+        return cls(np.zeros(shape[0] + 1), np.zeros(0), np.zeros(0), shape)
 
     @classmethod
     def from_scipy(cls, matrix: "csr_array") -> "Sparse":
@@ -97,6 +108,14 @@ class Sparse:
         at = np.flatnonzero(kept)
         return Sparse(np.searchsorted(at, self.indptr), self.indices[at], self.data[at], self.shape)
 
+    def holds(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Mark the cells that are entries, even of 0, in sorted rows. A cell outside is none."""
+        height, width = self.shape
+        entries = np.append(self.by_entry(np.arange(height) * width) + self.indices, height * width)
+        inside = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
+        cells = np.where(inside, rows.astype(np.int64) * width + columns, 0)
+        return inside & (entries[np.searchsorted(entries, cells)] == cells)
+
     def to_scipy(self) -> "csr_array":
         """The same values as a read-only `csr_array`."""
         from scipy.sparse import csr_array
@@ -133,9 +152,7 @@ class Sparse:
             entries: slice | np.ndarray = slice(int(indptr[0]), int(indptr[-1]))
             indptr = indptr - indptr[0]
         else:
-            lengths = (self.indptr[rows + 1] - self.indptr[rows]).clip(0)
-            indptr = np.concatenate([[0], np.cumsum(lengths)])
-            entries = np.arange(indptr[-1]) + np.repeat(self.indptr[rows] - indptr[:-1], lengths)
+            indptr, entries = gathered(self.indptr, rows)
         shape = len(indptr) - 1, self.shape[1]
         return Sparse(indptr, self.indices[entries], self.data[entries], shape)
 
@@ -190,6 +207,21 @@ def extremes(values: np.ndarray) -> tuple[float, float]:
     parts = [values[first:last] for first, last in spans_by_size(len(values), 1 << 20)]
     found = np.array(parallel_map(lambda part: (part.min(), part.max()), parts), np.float64)
     return float(found.min()), float(found.max())
+
+
+def sorted_with_order(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The cells in order, and the stable order that gives them."""
+    bits = np.uint64(len(cells).bit_length())
+    if int(cells.max(initial=0)) >> (64 - int(bits)):
+        order = np.argsort(cells, kind="stable")
+        return cells[order], order
+    # Sorting values is many times quicker than sorting places, so each carries its place along.
+    keys = cells.view(np.uint64) << bits
+    keys |= np.arange(len(cells), dtype=np.min_scalar_type(len(cells)))
+    keys.sort()
+    cells = (keys >> bits).view(np.int64)
+    keys &= (1 << bits) - 1
+    return cells, keys.view(np.int64)
 
 
 def check_structure(

@@ -262,7 +262,7 @@ def top_n(
     than n to offer, its columns end in -1.
     """
     shape = _shape_of_scores(W, H, plus)
-    exclude = exclude or Sparse(np.zeros(shape[0] + 1), np.zeros(0), np.zeros(0), shape)
+    exclude = exclude or Sparse.blank(shape)
     allowed = np.ones(shape[1], np.bool_) if allowed is None else allowed
     if W is not None:
         _conform(exclude, W, H)

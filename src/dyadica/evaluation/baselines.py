@@ -5,7 +5,7 @@ import polars as pl
 
 from dyadica.engine.operations import top_n
 from dyadica.evaluation.lists import ListTest
-from dyadica.evaluation.purchases import holds, is_purchase
+from dyadica.evaluation.purchases import is_purchase
 from dyadica.evaluation.splits import Split
 from dyadica.io.interactions.matrix import Interactions
 
@@ -17,7 +17,7 @@ def _purchases(train: Interactions) -> pl.DataFrame:
     when = pl.int_range(pl.len()) if moments is None else moments
     events = log.events.select(pl.col("user").fill_null(-1), "item", when=when)
     users, items = events["user"].to_numpy(), events["item"].to_numpy()
-    return events.filter(is_purchase(log) & ((users < 0) | holds(train.taken, users, items)))
+    return events.filter(is_purchase(log) & ((users < 0) | train.taken.holds(users, items)))
 
 
 def _sales_ranks(split: Split, purchases: pl.DataFrame) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from dyadica.engine.matrix import Sparse
-from dyadica.evaluation.purchases import already_had, cells_of, holds
+from dyadica.evaluation.purchases import already_had, cells_of
 from dyadica.evaluation.ranking import list_scores, standard_error, user_scores
 from dyadica.evaluation.splits import Split
 from dyadica.io.tabular.ids import numbered, places
@@ -77,7 +77,7 @@ class ListTest:
     def is_excluded(self, pairs: pl.DataFrame) -> np.ndarray:
         if self.excluded is None:
             return np.zeros(len(pairs), bool)
-        return holds(self.excluded, *cells_of(self.split.train, pairs))
+        return self.excluded.holds(*cells_of(self.split.train, pairs))
 
     def _ranked(self, lists: pl.DataFrame) -> np.ndarray:
         """A row of columns for each user. An item that the split lacks keeps its place, as -1."""

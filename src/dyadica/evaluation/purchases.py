@@ -10,15 +10,15 @@ from dyadica.io.tabular.ids import places
 
 
 def bought(data: Interactions) -> Sparse:
-    """Users x items that were bought and not refunded, or were rated."""
-    return data.values
+    """Users x items that were bought and not refunded, or were rated. Without any, views count."""
+    return data.values if data.bought is None or not data.bought.nnz else data.bought
 
 
 def is_purchase(log: EventLog) -> np.ndarray:
     """Mark the purchases or ratings among the events."""
     events = log.events
     marks = events["rating"].is_not_null() if log.rated else events["count"] > 0
-    if "purchase" in events:
+    if "purchase" in events and events["purchase"].any():
         marks &= events["purchase"].fill_null(True)
     return marks.to_numpy()
 
@@ -27,14 +27,6 @@ def cells_of(data: Interactions, pairs: pl.DataFrame) -> tuple[np.ndarray, np.nd
     """The row of each `user` and the column of each `item`, or -1."""
     rows = places(data.user_ids, pairs["user"]).to_numpy()
     return rows, places(data.item_ids, pairs["item"]).to_numpy()
-
-
-def holds(X: Sparse, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Mark the cells that are entries, even of 0. A cell outside the matrix is none."""
-    width = X.shape[1]
-    entries = X.by_entry(np.arange(X.shape[0])) * width + X.indices
-    inside = (rows >= 0) & (columns >= 0) & (columns < width)
-    return inside & np.isin(rows.astype(np.int64) * width + columns, entries)
 
 
 def already_had(data: Interactions) -> Sparse:

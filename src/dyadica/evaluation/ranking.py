@@ -8,8 +8,9 @@ import numpy as np
 
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import lookup
-from dyadica.models.ranking.base import FitContext, Ranker, popularity, strengths
+from dyadica.models.ranking.base import FitContext, Ranker, popularity
 from dyadica.models.ranking.lists import Lister
+from dyadica.models.ranking.scorers import NeighbourScorer
 
 TAIL_SHARE = 0.8
 
@@ -80,14 +81,11 @@ class RankingTest:
     def _popularity(self) -> np.ndarray:
         return popularity(self.train)
 
-    @cached_property
-    def _histories(self) -> Sparse:
-        return strengths(self.train[self.users])
-
     def scores(self, ranker: Ranker, context: FitContext) -> dict[str, float]:
         """Fit it, and measure the lists that `recommend` would give."""
         learned = ranker.fit(self.train, context)
-        lister = Lister(ranker, learned, self._popularity, self.n)
-        W = ranker.embed(self._histories, learned)
-        ranked = lister.ranked(self._histories, self.seen, W)[0]
+        lister = Lister(
+            ranker.scorer(learned), NeighbourScorer.of_offsets(self._popularity), self.n
+        )
+        ranked = lister.ranked(ranker.profiles(self.train[self.users], learned, None), self.seen)[0]
         return list_scores(ranked, self.relevant, self.n, self._popularity)

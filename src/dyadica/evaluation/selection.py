@@ -4,61 +4,72 @@ The budget is a number of fits rather than of seconds, so that one seed gives on
 """
 
 from collections.abc import Callable
-from dataclasses import replace
-from typing import TypeVar
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from dyadica.engine.matrix import Sparse
-from dyadica.evaluation.validation import ranking_test, rating_test
-from dyadica.messages import silenced
-from dyadica.models.ranking.base import FitContext, Popular, Ranker
-from dyadica.models.ranking.graph import SVD, Neighbours, highest_rank
-from dyadica.models.ranking.latent import ALS
+from dyadica.evaluation.ranking import user_scores
+from dyadica.evaluation.validation import list_length, rating_test
+from dyadica.models.ranking.base import FitContext, popularity
+from dyadica.models.ranking.blend.ranker import Blend
+from dyadica.models.ranking.blend.weighing import Fold
+from dyadica.models.ranking.scorers import NeighbourScorer, Profiles
+from dyadica.models.ranking.trends import BESTSELLER_HALF_LIFE, faded_sales, purchases
 from dyadica.models.ratings.base import RatingSolver
 from dyadica.models.ratings.bayesian_pmf import BayesianPMFSolver
 from dyadica.models.ratings.pmf import BiasSolver, PMFSolver
 
-LEAST_USERS, LEAST_RATINGS = 100, 1000  # with fewer, models cannot be told apart
+LEAST_RATINGS = 1000  # with fewer, models cannot be told apart
 MOST_SAMPLED_RATINGS = 5_000_000  # beyond this, Gibbs sampling is not tried
-EXPONENTS = [(0.6, 0.35, 0.7), (0.7, 0.15, 0.7), (0.5, 0.5, 0.7)]
-BLENDS = [0.35, 0.7]
-CONFIDENCES = [3.0, 10.0, 30.0]
-MOST_FITS = 2 + len(EXPONENTS) + 3 * len(BLENDS) + len(CONFIDENCES)
-Tried = TypeVar("Tried", bound=Ranker)
 
 
-def choose_ranker(
-    counts: Sparse, seed: int, advance: Callable[[str], None] = lambda _: None
-) -> tuple[Ranker, dict[Ranker, dict[str, float]]]:
-    """The ranker with the best sum of recall and NDCG, and the scores of all, popularity first."""
-    test = ranking_test(counts, np.random.default_rng(seed), LEAST_USERS)
-    if test is None:
-        return Neighbours(), {}
-    context = FitContext(seed)
-    trials: dict[Ranker, dict[str, float]] = {}
+class Validation(NamedTuple):
+    """Recall on the folds, which is of items that are new to each user."""
 
-    def best_of(*rankers: Tried) -> Tried:
-        for ranker in rankers:
-            if ranker not in trials:
-                with silenced():
-                    trials[ranker] = test.scores(ranker, context)
-                advance(type(ranker).__name__)
-        return max(rankers, key=lambda ranker: trials[ranker]["recall"] + trials[ranker]["ndcg"])
+    best: Blend
+    baselines: dict[str, float]
+    blends: dict[Blend, float]
 
-    best_of(Popular())
-    plain = best_of(
-        *(
-            Neighbours(history_exponent=a, item_exponent=b, user_exponent=u, blend=0)
-            for a, b, u in EXPONENTS
+
+def _bestsellers(fold: Fold, n: int, period: float | None) -> np.ndarray:
+    sales = purchases(fold.earlier)
+    totals = popularity(sales.pairs.amounts)
+    if period is not None:
+        totals = faded_sales(sales, period, BESTSELLER_HALF_LIFE).astype(np.float32)
+    everyone = Profiles(fold.owned, np.ones((fold.owned.shape[0], 1), np.float32))
+    return NeighbourScorer.of_offsets(totals).best(everyone, n, fold.owned, None)[0]
+
+
+def choose_ranker(counts: Sparse, context: FitContext) -> Validation:
+    """The blend of all signals, unless one alone has a better sum of recall and NDCG."""
+    whole, n = Blend(), list_length(counts.shape[1])
+    study = whole.study(counts, context)
+    if not any(fold.new.nnz for fold in study.folds):
+        return Validation(whole, {}, {})
+
+    def scores(lists: Callable[[Fold], np.ndarray]) -> tuple[float, float]:
+        found = [user_scores(lists(fold), fold.new, n) for fold in study.folds]
+        recall, ndcg = (
+            np.concatenate([of[key] for of in found]).mean() for key in ("recall", "ndcg")
         )
-    )
-    ranks = {max(2, highest_rank(test.train) // part) for part in (1, 3, 10)}
-    for rank in sorted(ranks, reverse=True):
-        best_of(*(replace(plain, blend=blend, n_components=rank) for blend in BLENDS))
-    best_of(SVD())
-    best_of(*(ALS(alpha=alpha) for alpha in CONFIDENCES))
-    return best_of(*trials), trials
+        return float(recall), float(ndcg)
+
+    periods: dict[str, float | None] = {"popular": None}
+    if study.evidence.timeline.has_calendar:
+        periods["recent"] = study.evidence.period
+    baselines = {
+        name: scores(partial(_bestsellers, n=n, period=period))[0]
+        for name, period in periods.items()
+    }
+    weights = {whole: study.weights}
+    weights |= {whole.alone(signal): study.weights.alone(signal) for signal in study.signals}
+    tried = {
+        blend: scores(partial(Fold.lists, weights=each, n=n)) for blend, each in weights.items()
+    }
+    best = max(tried, key=lambda blend: sum(tried[blend]))
+    return Validation(best, baselines, {blend: recall for blend, (recall, _) in tried.items()})
 
 
 def choose_rater(ratings: Sparse, seed: int) -> tuple[RatingSolver, dict[RatingSolver, float]]:

@@ -9,13 +9,13 @@ import numpy as np
 import polars as pl
 
 from dyadica.engine.matrix import Sparse
-from dyadica.evaluation.purchases import bought, cells_of, holds, is_purchase
+from dyadica.evaluation.purchases import bought, cells_of, is_purchase
 from dyadica.evaluation.ratings import RatingTest
-from dyadica.evaluation.validation import held_out_by_row
 from dyadica.io.interactions.log import EventLog, titles_for
 from dyadica.io.interactions.matrix import Interactions, merge
 from dyadica.io.tabular.ids import numbered
 from dyadica.messages import InputError, check_choice, check_integer, check_number, say, silenced
+from dyadica.models.ranking.blend.folds import held_out_by_row
 from dyadica.models.ranking.preferences import liked
 
 NOTHING_LEFT = "This split leaves nothing to fit, or nothing to test. Try another."
@@ -55,7 +55,11 @@ class Split:
 def _targets(data: Interactions, among: np.ndarray | bool = True) -> pl.DataFrame:
     X = data.values
     rows = X.by_entry(np.arange(X.shape[0]))
-    return data.events().filter(among & holds(bought(data), rows, X.indices))
+    return data.events().filter(among & bought(data).holds(rows, X.indices))
+
+
+def _among(X: Sparse, cells: Sparse) -> Sparse:
+    return X.where(cells.holds(X.by_entry(np.arange(X.shape[0])), X.indices))
 
 
 def _by_pairs(data: Interactions, hidden: np.ndarray) -> Split:
@@ -76,6 +80,7 @@ def _by_pairs(data: Interactions, hidden: np.ndarray) -> Split:
         data.rated,
         titles=None if data.titles is None else data.titles.gather(items),
         unrated=None if data.unrated is None else narrowed(data.unrated),
+        bought=data.bought and narrowed(_among(data.bought, values)),
     )
     return Split(train, _targets(data, hidden), "chance")
 
@@ -86,7 +91,7 @@ def _test_pairs(train: Interactions, test: Interactions, repeat: bool) -> pl.Dat
         raise InputError(NOTHING_LEFT)
     if repeat:
         return pairs
-    repeated = holds(bought(train), *cells_of(train, pairs))
+    repeated = bought(train).holds(*cells_of(train, pairs))
     if repeated.all():
         raise InputError("Every test pair is in the training data too.")
     if repeated.any():

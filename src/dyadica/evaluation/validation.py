@@ -5,23 +5,16 @@ import numpy as np
 from dyadica.engine.matrix import Sparse
 from dyadica.evaluation.ranking import RankingTest
 from dyadica.evaluation.ratings import RatingTest
+from dyadica.models.ranking.blend.folds import ITEMS_HELD_OUT, MOST_ENTRIES, held_out_by_row
 
-MOST_ENTRIES, MOST_TESTED_USERS = 2_000_000, 8000
-ITEMS_HELD_OUT, RATINGS_HELD_OUT = 0.2, 0.1
+MOST_TESTED_USERS = 8000
+RATINGS_HELD_OUT = 0.1
 
 
 def sample_users(X: Sparse, random: np.random.Generator) -> Sparse:
     if X.nnz <= MOST_ENTRIES:
         return X
     return X[np.flatnonzero(random.random(X.shape[0]) < MOST_ENTRIES / X.nnz)]
-
-
-def held_out_by_row(X: Sparse, share: float, random: np.random.Generator) -> np.ndarray:
-    """Mark about this share of each row's entries: at least one, and never all."""
-    rows, lengths = X.by_entry(np.arange(X.shape[0])), X.row_lengths
-    places = np.empty(X.nnz, np.int64)
-    places[np.argsort(rows + random.random(X.nnz))] = np.arange(X.nnz) - X.indptr[rows]
-    return places < X.by_entry(np.minimum(np.maximum(np.round(share * lengths), 1), lengths - 1))
 
 
 def list_length(items: int) -> int:

@@ -121,6 +121,7 @@ PARTS: Job["Solver"] = Job(
 RANKERS: Job["Ranker"] = Job(
     {
         "popular": "ranking.base:Popular",
+        "blend": "ranking.blend.ranker:Blend",
         "neighbours": "ranking.graph:Neighbours",
         "als": "ranking.latent:ALS",
         "svd": "ranking.graph:SVD",

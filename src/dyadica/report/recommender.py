@@ -69,8 +69,8 @@ def _companions(
     rules = association.rules_from(ones, item)
     sharing = rules.baskets
     also = _best(alike, (sharing >= least) | (least == 1))
-    if histories.baskets is not None or ones.nnz < histories.counts.nnz:  # orders, or a bot
-        rules = association.rules_from(histories.baskets or histories.counts, item)
+    if histories.shopping_baskets is not histories.counts or ones.nnz < histories.counts.nnz:
+        rules = association.rules_from(histories.shopping_baskets, item)
     if histories.baskets is not None and histories.buyers is not None:
         sharing = buyers_with(histories.baskets, histories.buyers, item)
     together = _best(association.strength(rules, item), (sharing >= least) | (least == 1))

@@ -1,5 +1,6 @@
 """Commands for any kind of model."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -8,10 +9,11 @@ from typer import Argument, Option
 import dyadica
 from dyadica.cli import application, options, results
 from dyadica.cli.application import command, shared
-from dyadica.cli.commands.recommending import Titles
+from dyadica.cli.commands.recommending import Items, Titles
 from dyadica.cli.dry_run import DryRun, show_reading_for
-from dyadica.cli.options import ModelPath, Options, Sources
+from dyadica.cli.options import ModelPath, Options
 from dyadica.cli.results import Output, Results
+from dyadica.messages import InputError
 
 # The method that `show` calls by default when it is given options, which `overview` takes none of.
 LISTINGS = {"recommender": "tastes", "parts": "parts", "communities": "describe"}
@@ -35,8 +37,15 @@ def _about(
 @command()
 def update(
     model: ModelPath,
-    sources: Sources,
+    sources: Annotated[
+        list[Path] | None,
+        Argument(metavar="SOURCE", help="Files, folders or globs; - for standard input."),
+    ] = None,
+    items: Items = None,
     titles: Titles = None,
+    refit: Annotated[
+        bool, Option("--refit", help="For a recommender: learn everything afresh.")
+    ] = False,
     dry_run: DryRun = False,
     save: Results = shared(results.rewriting),
     for_documents: Options = shared(options.document_columns),
@@ -49,17 +58,20 @@ def update(
     """Add documents, events or edges. This rewrites MODEL, unless -o names another file."""
     task = dyadica.load(model)
     add_to = results.method_of(task, "update", model)
-    for_events |= options.given(titles=titles)
+    for_shop = options.given(items=items, titles=titles, refit=refit or None)
+    for_events |= for_shop
     reading = {"recommender": for_events, "communities": for_edges}.get(task.kind, for_documents)
     options.refuse(
         (for_documents | for_events | for_edges).keys() - reading, f"to a {task.kind} model"
     )
-    if dry_run:
-        reading.pop("titles", None)
+    if not sources and (dry_run or not for_shop):
+        raise InputError("Name the SOURCE to add.")
+    if sources and dry_run:
+        reading = {name: value for name, value in reading.items() if name not in for_shop}
         show_reading_for(task, sources, task.state.origin.reading_options | reading, show)
         return
     before = task.state
-    add_to(sources, **reading)
+    add_to(sources or None, **reading)
     if task.state is not before or save.model != model:
         save(task)
     show(task.info() if task.kind == "recommender" else task.overview())

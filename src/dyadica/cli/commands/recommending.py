@@ -8,6 +8,7 @@ from typer import Argument, Option
 import dyadica
 from dyadica.cli import options, results
 from dyadica.cli.application import command, shared
+from dyadica.cli.conditions import parse_where
 from dyadica.cli.dry_run import DryRun, show_reading
 from dyadica.cli.options import Count, ModelPath, Options, Sources
 from dyadica.cli.results import Output, Results
@@ -16,6 +17,11 @@ from dyadica.models.registry import RANKERS, RATERS
 
 MODEL_HELP = f"auto; to rank: {', '.join(RANKERS.models)}; to rate: {', '.join(RATERS.models)}."
 Titles = Annotated[Path | None, Option(help="A table of items and their titles.")]
+Items = Annotated[
+    Path | None,
+    Option(metavar="CATALOGUE", help="A table of items: titles, categories, descriptions, prices."),
+]
+Repeat = Annotated[bool, Option("--repeat", help="Also recommend what the user already has.")]
 
 
 @command()
@@ -23,6 +29,7 @@ def train(
     sources: Sources,
     model: Annotated[str, Option(help=MODEL_HELP)] = "auto",
     k: Annotated[int | None, Option("-k", help="The number of factors, for a named model.")] = None,
+    items: Items = None,
     titles: Titles = None,
     memory: options.Memory = None,
     dry_run: DryRun = False,
@@ -37,7 +44,7 @@ def train(
         show_reading(sources, "interactions", finding | {"memory": memory}, show)
         return
     task = dyadica.Recommender(model, **settings | options.given(n_components=k))
-    save(task.fit(sources, titles=titles, memory=memory, **finding))
+    save(task.fit(sources, items=items, titles=titles, memory=memory, **finding))
     show(task.tastes(5) if task.state.ranker.model.has_tastes else task.info())
 
 
@@ -49,76 +56,111 @@ def _items(names: list[str] | None, file: Path | None) -> list[str] | None:
     )
 
 
+def filters(
+    allow: Annotated[
+        list[str] | None, Option(help="List only such items; may be repeated.")
+    ] = None,
+    allow_file: Annotated[Path | None, Option(help="The same, an item a line.")] = None,
+    deny: Annotated[list[str] | None, Option(help="Never list this item; may be repeated.")] = None,
+    deny_file: Annotated[Path | None, Option(help="The same, an item a line.")] = None,
+    where: Annotated[
+        list[str] | None,
+        Option(
+            metavar="COLUMN=VALUE",
+            help='Only items with this in the catalogue, or such as "price<=5"; may be repeated.',
+        ),
+    ] = None,
+) -> Options:
+    return options.given(
+        allow=_items(allow, allow_file),
+        deny=_items(deny, deny_file),
+        where=parse_where(where) or None,
+    )
+
+
 @command()
 def recommend(
     model: ModelPath,
     user: Annotated[list[str] | None, Option(help="A user's id; may be repeated.")] = None,
     item: Annotated[
-        list[str] | None, Option(help="An id or title that someone new has; may be repeated.")
+        list[str] | None, Option(help="An id or title that is in the cart; may be repeated.")
     ] = None,
     everyone: Annotated[bool, Option("--all", help="For every user.")] = False,
     n: Count = 10,
-    allow: Annotated[
-        list[str] | None, Option(help="Recommend only such items; may be repeated.")
+    limits: Options = shared(filters),
+    at_most: Annotated[
+        int | None, Option(metavar="N", min=1, help="So many items for each value of --per.")
     ] = None,
-    allow_file: Annotated[Path | None, Option(help="The same, an item a line.")] = None,
-    deny: Annotated[
-        list[str] | None, Option(help="Never recommend this item; may be repeated.")
-    ] = None,
-    deny_file: Annotated[Path | None, Option(help="The same, an item a line.")] = None,
-    repeat: Annotated[
-        bool, Option("--repeat", help="Also recommend what the user already has.")
-    ] = False,
+    per: Annotated[str | None, Option(metavar="COLUMN", help="A column of the catalogue.")] = None,
+    vary: Annotated[bool, Option(help="Keep near-identical titles to half of a list.")] = True,
+    repeat: Repeat = False,
     damp: Annotated[float, Option(help="From 0 to 2: how far to hold bestsellers back.")] = 0.0,
     because: Annotated[bool, Option(help="Name the past items behind each score.")] = True,
     _: None = shared(options.threading),
     show: Output = shared(results.spreading),
 ) -> None:
-    """Recommend items to a user, to someone new, or to everyone."""
-    if bool(user) + bool(item) + everyone != 1:
-        raise InputError("Give one of --user, --item and --all.")
-    limits: Options = {
-        "allow": _items(allow, allow_file),
-        "deny": _items(deny, deny_file),
-        "repeat": repeat,
-    }
+    """Recommend items to a user, for a cart, for both, or to everyone."""
+    if bool(user or item) == everyone:
+        raise InputError("Give --user, --item or both; or else --all.")
+    limits |= options.given(
+        n=n, at_most=at_most, per=per, vary=vary, repeat=repeat, damp=damp, because=because
+    )
     task = results.opened(model, dyadica.Recommender)
     if show.scheduler is not None:
         if not everyone:
             raise InputError("--scheduler goes with --all.")
-        limits |= {"n": n, "damp": damp, "because": because}
         assert show.path is not None
         dyadica.write_recommendations(task, show.path, client=show.scheduler, **limits)
         return
-    show(
-        task.recommend_batches(
-            user or None, n, items=item or None, damp=damp, because=because, **limits
-        )
-    )
+    show(task.recommend_batches(user or None, items=item or None, **limits))
 
 
 @command()
 def related(
     model: ModelPath,
-    name: Annotated[str, Argument(help="An item's id or title, a user's id, or a word.")],
+    names: Annotated[
+        list[str] | None,
+        Argument(metavar="NAME", help="The ids or titles of some items, a user's id, or a word."),
+    ] = None,
+    every: Annotated[bool, Option("--all", help="For every item.")] = False,
     together: Annotated[
         bool, Option("--together", help='"Frequently bought together", from baskets.')
     ] = False,
     of: Annotated[Literal["item", "user", "word"] | None, Option(help="What the name is.")] = None,
     n: Count = 10,
+    limits: Options = shared(filters),
+    retired: Annotated[
+        bool, Option("--retired", help="Also list items that have stopped selling.")
+    ] = False,
     _: None = shared(options.threading),
     show: Output = shared(results.exporting),
 ) -> None:
-    """List what goes with an item, or similar users or words."""
-    if together:
-        task = results.opened(model, dyadica.Recommender)
-        show(task.related(name, n, together=True, **options.given(of=of)))
-    else:
-        show(
-            results.method_of(dyadica.load(model), "related", model)(
-                name, n, **options.given(of=of)
-            )
-        )
+    """List what goes with an item or a cart, or similar users or words."""
+    if bool(names) == every:
+        raise InputError("Give some names, or else --all.")
+    task = dyadica.load(model)
+    if (
+        names
+        and len(names) == 1
+        and not (task.kind == "recommender" or together or limits or retired)
+    ):
+        show(results.method_of(task, "related", model)(names[0], n, **options.given(of=of)))
+        return
+    limits |= options.given(together=together, of=of, retired=retired)
+    show(results.method_of(task, "related_batches", model)(names or None, n, **limits))
+
+
+@command()
+def export(
+    model: ModelPath,
+    repeat: Annotated[bool, Option("--repeat", help="Scores as under recommend --repeat.")] = False,
+    users: Annotated[bool, Option(help="Include the users' vectors or histories.")] = True,
+    show: Output = shared(results.exporting),
+) -> None:
+    """Write a recommender's vectors or neighbours, for another system to rank by."""
+    if show.path is None and show.form == "table":
+        raise InputError("Name the file to write, such as -o vectors.parquet.")
+    show(results.opened(model, dyadica.Recommender).export(repeat=repeat, users=users))
 
 
 @command()

@@ -1,16 +1,13 @@
-"""The best columns for each row of W H'. Scores are sifted as they leave the registers.
-
-Each row keeps a heap of keys, with its worst at the root. A key packs a score above its column, so
-that one comparison orders the scores and gives ties to the lower column.
-"""
+"""The best columns for each row of W H'. Scores are sifted as they leave the registers."""
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy import ndarray, uint32, uint64
 
 from dyadica.engine.cpu.compiler import WIDE_VECTORS, helper, kernel
+from dyadica.engine.cpu.heaps import Excluded, Heaps, blank_lists, new_heaps, offer, write_lists
 from dyadica.engine.cpu.lanes import LANES, at_least, filled, load, store, width_of
-from dyadica.engine.cpu.sweeps import Csr, find
+from dyadica.engine.cpu.sweeps import Csr
 from dyadica.engine.matrix import Sparse, aligned
 from dyadica.engine.threads import parallel_map, spans_by_size
 
@@ -22,47 +19,6 @@ SPAN_ROWS = 384
 FULL_ROWS = 96
 CALL_VALUES = 1 << 22
 LEAST_POSITIVE = np.finfo(np.float32).tiny
-LAST = 2**31 - 2
-MAGNITUDE = 2**31 - 1
-NOTHING = (int(np.float32(-np.inf).view(np.int32)) ^ MAGNITUDE) << 32 | (LAST + 1)
-Excluded = tuple[ndarray, ndarray]
-Heaps = tuple[ndarray, ndarray]  # the keys, and the score at each root
-
-
-def _heaps(rows: int, n: int) -> Heaps:
-    """One more key, above all others, spares a test for a missing child."""
-    keys = np.full((rows, n + 1), NOTHING)
-    keys[:, n] = np.iinfo(np.int64).max
-    return keys, np.full(rows, -np.inf, np.float32)
-
-
-def _listed(heaps: Heaps, span: tuple[int, int], columns: ndarray, scores: ndarray) -> None:
-    keys = np.sort(heaps[0][:, :-1])[:, ::-1]
-    bits = (keys >> 32).astype(np.int32)
-    columns[slice(*span)] = LAST - (keys & MAGNITUDE)
-    scores[slice(*span)] = (bits ^ (bits >> 31 & MAGNITUDE)).view(np.float32)
-
-
-@helper
-def _offer(heaps: Heaps, i: int, score: float, column: int, exclude: Excluded) -> None:
-    keys, bars = heaps
-    bits = np.int64(np.float32(score).view(np.int32))
-    key = (bits ^ (bits >> 31 & MAGNITUDE)) << 32 | (LAST - column)  # negative floats count down
-    if key < keys[i, 0] or find(exclude[0], exclude[1], i, column) >= 0:
-        return
-    at = uint64(0)
-    child = uint64(1)
-    n = uint64(keys.shape[1] - 1)
-    while child < n:
-        child += uint64(keys[i, child + uint64(1)] < keys[i, child])
-        if key < keys[i, child]:
-            break
-        keys[i, at] = keys[i, child]
-        at = child
-        child = child + child + uint64(1)
-    keys[i, at] = key
-    bits = keys[i, 0] >> 32
-    bars[i] = np.int32(bits ^ (bits >> 31 & MAGNITUDE)).view(np.float32)
 
 
 @helper
@@ -125,15 +81,11 @@ def _keep_best(
                     lane = np.int64(trailing_zeros(found))
                     found = found & (found - uint64(1))
                     if columns[p, lane] >= 0:
-                        _offer(heaps, i, scores[r, lane], columns[p, lane], exclude)
+                        offer(heaps, i, scores[r, lane], columns[p, lane], exclude)
 
 
 def _norms(A: ndarray) -> ndarray:
     return np.sqrt(np.einsum("ij,ij->i", A, A))
-
-
-def _results(rows: int, n: int) -> tuple[ndarray, ndarray]:
-    return np.empty((rows, n), np.int32), np.empty((rows, n), np.float32)
 
 
 def top_n(
@@ -147,21 +99,21 @@ def top_n(
     columns = np.pad(order, (0, -len(order) % PANEL), constant_values=-1).reshape(-1, PANEL)
     panels = aligned((len(columns) * k, PANEL)).reshape(len(columns), k, PANEL)
     longest = lengths[columns[:, 0]]
-    results = _results(len(W), n)
+    results = blank_lists(len(W), n)
 
     def pack(limits: tuple[int, int]) -> None:
         panels[slice(*limits)] = H[columns[slice(*limits)]].transpose(0, 2, 1)
 
     def span(limits: tuple[int, int]) -> None:
         queries = W[slice(*limits)]
-        heaps = _heaps(limits[1] - limits[0], n)
+        heaps = new_heaps(limits[1] - limits[0], n)
         reach = _norms(queries) * np.float32(1.001)
         seen = (exclude.indptr[limits[0] :], exclude.indices)
         scratch = np.empty(len(queries) + GROUP, np.int64), aligned((GROUP, PANEL))
         for first, last in spans_by_size(len(panels), CALL_VALUES // (k * PANEL)):
             part = (array[first:last] for array in (panels, longest, columns))
             _keep_best(queries, reach, *part, seen, heaps, *scratch)
-        _listed(heaps, limits, *results)
+        write_lists(heaps, limits, *results)
 
     parallel_map(pack, spans_by_size(len(panels), (1 << 17) // (k * PANEL)))
     parallel_map(span, spans_by_size(len(W), min(SPAN_ROWS, max(48, len(W) // 16))))
@@ -198,7 +150,7 @@ def _add_and_keep_best(
                 for q in range(B[0][A[1][p]], B[0][A[1][p] + 1]):
                     c = B[1][q]
                     if scores[r, c] >= max(heaps[1][i], least) and allowed[c]:
-                        _offer(heaps, i, scores[r, c], c, exclude)
+                        offer(heaps, i, scores[r, c], c, exclude)
                     scores[r, c] = 0
             continue
         for start in range(0, width, PANEL):
@@ -207,7 +159,7 @@ def _add_and_keep_best(
                 c = start + np.int64(trailing_zeros(found))
                 found = found & (found - uint64(1))
                 if c < width and allowed[c]:
-                    _offer(heaps, i, scores[r, c], c, exclude)
+                    offer(heaps, i, scores[r, c], c, exclude)
         if alone:
             scores[r] = 0
 
@@ -221,7 +173,7 @@ def top_n_sparse(
     exclude: Sparse,
     allowed: ndarray,
 ) -> tuple[ndarray, ndarray]:
-    results = _results(A.shape[0], n)
+    results = blank_lists(A.shape[0], n)
     width = B.shape[1]
     together = max(1, min(FULL_ROWS, (1 << 23) // width))
 
@@ -229,14 +181,14 @@ def top_n_sparse(
         start = limits[0]
         rows = limits[1] - limits[0]
         terms = (A.indptr[start:], A.indices, A.data), (B.indptr, B.indices, B.data)
-        rest = allowed, (exclude.indptr[start:], exclude.indices), (heaps := _heaps(rows, n))
+        rest = allowed, (exclude.indptr[start:], exclude.indices), (heaps := new_heaps(rows, n))
         scores = np.zeros((1 if W is None else together, width + -width % PANEL), np.float32)
         for first in range(0, rows, together):
             last = min(first + together, rows)
             if W is not None and H is not None:
                 np.matmul(W[start + first : start + last], H.T, out=scores[: last - first, :width])
             _add_and_keep_best(first, last, *terms, scores, W is None, *rest)
-        _listed(heaps, limits, *results)
+        write_lists(heaps, limits, *results)
 
     parallel_map(span, spans_by_size(A.shape[0], min(SPAN_ROWS, max(FULL_ROWS, A.shape[0] // 32))))
     return results

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from dyadica.engine.matrix import Sparse, extremes
+from dyadica.engine.matrix import Sparse, extremes, sorted_with_order
 from dyadica.io.forks import check_not_forked
 from dyadica.io.interactions.events import NO_EVENTS, read_events
 from dyadica.io.interactions.kinds import MARKS
@@ -121,21 +121,6 @@ def _from_cells(cells: np.ndarray, values: np.ndarray | float, shape: tuple[int,
     return Sparse(indptr, columns, np.broadcast_to(values, cells.shape), shape)
 
 
-def _sorted(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The cells in order, and the stable order that gives them."""
-    bits = np.uint64(len(cells).bit_length())
-    if int(cells.max(initial=0)) >> (64 - int(bits)):
-        order = np.argsort(cells, kind="stable")
-        return cells[order], order
-    # Sorting values is many times quicker than sorting places, so each carries its place along.
-    keys = cells.view(np.uint64) << bits
-    keys |= np.arange(len(cells), dtype=np.min_scalar_type(len(cells)))
-    keys.sort()
-    cells = (keys >> bits).view(np.int64)
-    keys &= (1 << bits) - 1
-    return cells, keys.view(np.int64)
-
-
 def _baskets(log: EventLog) -> tuple[Sparse, np.ndarray]:
     """Orders x items, and each order's user, or -1 for a guest."""
     order = "user", "order"  # an order's number may be its customer's own count of orders
@@ -192,7 +177,7 @@ def merge(log: EventLog) -> Interactions:
     values = events["rating" if rated else "count"].to_numpy()
     written = np.multiply(events["user"].to_numpy(), width, dtype=np.int64)
     written += events["item"].to_numpy()
-    (cells, kept), times = _sorted(written), events.get_column("date", default=None)
+    (cells, kept), times = sorted_with_order(written), events.get_column("date", default=None)
     if (differs := cells[1:] != cells[:-1]).all():
         starts, order = None, kept
         totals = values[kept]
@@ -202,7 +187,7 @@ def merge(log: EventLog) -> Interactions:
         # Ratings need their dates, to tell which is the latest.
         if (moments := known.moments if rated else known.moments_if_readable) is not None:
             times, order = moments.cast(MOMENT), _in_time(moments, events["batch"])
-            order = order[_sorted(written[order])[1]]
+            order = order[sorted_with_order(written[order])[1]]
         # A rating dates from its last entry, a purchase from its first.
         kept = order[np.append(starts[1:], len(cells)) - 1] if rated else order[starts]
         totals = values[kept] if rated else np.add.reduceat(values[order], starts)

@@ -11,7 +11,7 @@ import polars as pl
 
 from dyadica.engine.matrix import Sparse
 from dyadica.io.interactions import resent
-from dyadica.io.interactions.log import EventLog, concatenated, readable
+from dyadica.io.interactions.log import EventLog, concatenated, readable, titles_for
 from dyadica.io.interactions.matrix import (
     Interactions,
     check_some,
@@ -19,7 +19,7 @@ from dyadica.io.interactions.matrix import (
     merge,
     times_of,
 )
-from dyadica.io.tabular.ids import places, uncoded
+from dyadica.io.tabular.ids import numbered, places, uncoded
 from dyadica.messages import InputError, say
 from dyadica.schema import deferred
 
@@ -177,7 +177,12 @@ def _merged_in(earlier: Interactions, log: EventLog, later: pl.DataFrame) -> Int
     def by_user(before: Sparse | None, after: Sparse | None) -> Sparse | None:
         if before is None and after is None:
             return None
-        return _spliced(before or _blank(earlier), after or _blank(again), rows, items)
+        return _spliced(
+            before or Sparse.blank(earlier.values.shape),
+            after or Sparse.blank(again.values.shape),
+            rows,
+            items,
+        )
 
     bought = None if again.bought is None else earlier.bought or earlier.values
     return again.replaced(
@@ -191,9 +196,39 @@ def _merged_in(earlier: Interactions, log: EventLog, later: pl.DataFrame) -> Int
     )
 
 
-def _blank(data: Interactions) -> Sparse:
-    shape = data.values.shape
-    return Sparse(np.zeros(shape[0] + 1), np.zeros(0), np.zeros(0), shape)
+def with_items(data: Interactions, ids: pl.Series) -> Interactions:
+    """With these items too, which no one has taken. Numbers become text if an id is no number."""
+    known, ids = data.item_ids, ids.filter(places(data.item_ids, ids) < 0)
+    if ids.is_empty():
+        return data
+    typed = ids.cast(known.dtype, strict=False)
+    if typed.cast(pl.String).equals(ids.cast(pl.String)):
+        ids = typed
+    else:
+        known, ids = known.cast(pl.String), ids.cast(pl.String)
+    item_ids = numbered(pl.concat([known, ids]))[0].alias("item")
+    moves = _new_places(item_ids, known)
+    titles = None if data.titles is None else titles_for(item_ids, known, data.titles)
+    log = data.as_log() if data.has("log") or data.has("times") or data.has("baskets") else None
+    if log is not None:
+        events = log.events.with_columns(item=pl.Series(moves).gather(log.events["item"]))
+        log = replace(log, item_ids=item_ids, events=events, titles=titles)
+
+    def moved(X: Sparse | None) -> Sparse | None:
+        if X is None:
+            return None
+        wide = Sparse(X.indptr, moves[X.indices], X.data, (X.shape[0], len(item_ids)))
+        return (
+            wide
+            if known.dtype == data.item_ids.dtype
+            else Sparse.from_scipy(wide.to_scipy().sorted_indices())
+        )
+
+    matrices = {
+        name: moved(getattr(data, name)) for name in ("values", "baskets", "unrated", "bought")
+    }
+    times = deferred(lambda: times_of(log)) if log is not None and data.has("times") else None
+    return data.replaced(item_ids=item_ids, titles=titles, log=log, times=times, **matrices)
 
 
 def _has_all_parts(data: Interactions, log: EventLog) -> bool:

@@ -22,9 +22,6 @@ WORDINGS = {
     "catalogue_columns_unread": warning(
         "Left out {columns:quoted} of the catalogue: a cell may hold a value, or a list of them."
     ),
-    "catalogue_columns_gone": warning(
-        "The new catalogue lacks {columns:quoted}, which its items no longer have."
-    ),
     "unknown_value": warning("No item has {value!r} as its {column!r}.{suggestion}"),
     "no_number_to_compare": warning(
         "Left out {items:item} whose {column!r} is no clear number, such as {example!r}."

@@ -44,15 +44,38 @@ WORDINGS = {
     "read_samples": choice("Read {samples}. The model is {model}.", public=True),
     # Recommenders
     "items_without_titles": warning("No title for {items:item}."),
-    "chose_ranker": choice(
-        "Recommending by {model}, the best of {fits} fits on a validation split: {metric} "
-        "{score:.3f}, against {baseline:.3f} for popularity.",
+    "chose_blend": choice(
+        "Recommending by {model}: validation {metric} {score:.3f}, against {popular:.3f} for "
+        "popularity.",
         public=True,
     ),
-    "too_few_users": choice(
-        "Recommending by {model}: it takes {users} users with two items each to compare models.",
+    "chose_blend_in_time": choice(
+        "Recommending by {model}: validation {metric} {score:.3f}, against {recent:.3f} for recent "
+        "bestsellers and {popular:.3f} for popularity.",
         public=True,
     ),
+    "too_few_to_learn": choice(
+        "Recommending by blend, with its usual weights: learning them takes {users} users with two "
+        "items each, some of whom go on to take a new one."
+    ),
+    "learning_in_time": choice("Learning from the latest {folds:period} of {length}.", public=True),
+    "learning_by_position": choice(
+        "Learning from each user's latest visits, {visits:visit} at a time, without the calendar."
+    ),
+    "learning_by_chance": choice("Learning from a random fifth of some users' items."),
+    "repeat_shop": choice(
+        "Customers buy the same things again: {share:.0%} of what returning customers took lately "
+        'was a repeat. Lists leave repeats out; for "buy it again", add --repeat (repeat=True in '
+        "Python)."
+    ),
+    "retired_items": choice("Stopped selling: {items:item}, which `related` leaves out."),
+    "time_ignored": warning("The dates play no part in the recommendations. {cause}"),
+    "stray_dates": warning("Took {rows:row} dated far beyond all the others for the latest."),
+    "unsold_items": choice("With no sales yet, and known by the catalogue alone: {items:item}."),
+    "unsold_items_left_out": warning(
+        "Left out {items:item} of the catalogue with no sales: a fit in pieces cannot rank them."
+    ),
+    "items_not_in_catalogue": warning("The catalogue lacks {items:item} of the data."),
     "chose_rater": choice(
         "Predicting ratings by {model}: validation RMSE {error:.3f}, against {baseline:.3f} for "
         "biases alone.",

@@ -7,6 +7,15 @@ WORDINGS = {
     "unknown_examples": warning("Passed over {count:example} that the model lacks: {ids:quoted}."),
     "unknown_items": warning("Passed over {count:unknown item}: {items:quoted}.{suggestion}"),
     "unknown_users": warning("{users:unknown user} got the most popular items."),
+    "unknown_users_with_cart": warning("{users:unknown user} got what goes with the cart alone."),
+    "varied": choice(
+        "Varied {lists:list}, so that at most {most} titles share a word. To rank by score alone: "
+        "--no-vary (vary=False in Python)."
+    ),
+    "retired_left_out": choice(
+        "Leaving out {items:item} that stopped selling. To list them too: --retired (retired=True "
+        "in Python)."
+    ),
     "unknown_pairs": warning("{pairs:pair} with an unknown user or item got the baseline."),
     "unknown_columns": warning("Passed over {columns:column} that the model does not know."),
     "empty_queries": warning(

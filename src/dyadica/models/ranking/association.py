@@ -8,7 +8,7 @@ import numpy as np
 from dyadica.engine.devices import Device
 from dyadica.engine.distributed.shards import blockwise
 from dyadica.engine.matrix import Sparse
-from dyadica.engine.operations import TINY, sampled, top_n
+from dyadica.engine.operations import TINY, product, sampled, top_n
 from dyadica.engine.threads import serial_blas
 from dyadica.engine.weighting import row_sums
 from dyadica.models.ranking.base import strengths
@@ -50,6 +50,19 @@ def subjects(counts: Sparse, totals: np.ndarray, seed: int, device: Device) -> n
     squares = fit.learned["singular_values"] ** 2
     weights = np.minimum(squares, squares[:2].min()) - 0.99 * squares[-1]
     return unit_rows(fit.H * weights * (totals > 0)[:, None])
+
+
+def extended_subjects(earlier: np.ndarray, places: np.ndarray, counts: Sparse) -> np.ndarray:
+    """The earlier ones at their new places. An item that has none takes its customers' own."""
+    vectors = np.zeros((counts.shape[1], earlier.shape[1]), np.float32)
+    vectors[places] = earlier
+    is_new = ~vectors.any(axis=1)
+    taken = counts.where(is_new[counts.indices])
+    customers = np.flatnonzero(taken.row_lengths)
+    if len(customers):
+        tastes = unit_rows(product(strengths(counts[customers]), vectors))
+        vectors[is_new] = unit_rows(product(strengths(taken[customers]).T, tastes)[is_new])
+    return vectors
 
 
 class Likeness:

@@ -1,12 +1,13 @@
 """The interface of a ranking model, and the popularity baseline.
 
-Every model scores items for a history x as w H' + x S, where w is worked out from x, H holds item
-factors, and S is an optional sparse matrix of neighbours. A score is thus a sum over the history.
+A model scores items for a history x either as w H', where w is worked out from x and H holds item
+factors, or as h + x S, where S is a sparse matrix of neighbours and h is H's one column.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -14,9 +15,10 @@ import numpy as np
 from dyadica.engine import dense
 from dyadica.engine.devices import Device
 from dyadica.engine.matrix import Array, Sparse
-from dyadica.engine.operations import Ranked, lookup, top_n
 from dyadica.engine.weighting import weighted
-from dyadica.schema import Layout, factors
+from dyadica.models.ranking.scorers import FactorScorer, NeighbourScorer, Profiles, Scorer
+from dyadica.models.ranking.timeline import Timeline
+from dyadica.schema import Layout, Sizes, factors
 
 Learned = Mapping[str, Array]  # arrays and sparse matrices by name: "H", perhaps "S", and others
 
@@ -46,6 +48,8 @@ class FitContext:
     seed: int = 0
     verbose: bool = False
     start: np.ndarray | None = None  # item factors to start from, for a model with tastes
+    timeline: Timeline | None = None  # the events behind the counts
+    features: Sparse | None = None  # items x what is written of them, in rows of length 1
     cache: dict[object, Array] = field(default_factory=dict)  # work shared by fits to one matrix
 
 
@@ -57,6 +61,7 @@ class Ranker(ABC):
     learns: ClassVar[Layout] = {"H": factors("items k")}
     portable: ClassVar[bool] = False  # whether it can be fitted from disk or on a cluster
     has_tastes: ClassVar[bool] = False  # whether the columns of H can be read
+    reads_events: ClassVar[bool] = False  # whether it needs the context's timeline and features
 
     @abstractmethod
     def fit(self, counts: Sparse, context: FitContext) -> Learned:
@@ -76,31 +81,28 @@ class Ranker(ABC):
     def runs_on(self) -> Device:
         return "cpu"
 
-    def rank(
-        self,
-        histories: Sparse,
-        W: np.ndarray,
-        learned: Learned,
-        n: int,
-        exclude: Sparse | None,
-        allowed: np.ndarray | None = None,
-    ) -> Ranked:
-        plus = (histories, learned["S"]) if "S" in learned else None
-        return top_n(W, learned["H"], n, exclude, plus=plus, allowed=allowed, device=self.runs_on)
+    def profiles(
+        self, counts: Sparse, learned: Learned, timeline: Timeline | None, cart: bool = False
+    ) -> Profiles:
+        """Of some users. If the model `reads_events`, it has their timeline, perhaps with a `cart` last."""
+        histories = strengths(counts)
+        return Profiles(histories, self.embed(histories, learned))
 
-    def contributions(
-        self, histories: Sparse, W: np.ndarray, items: np.ndarray, learned: Learned
-    ) -> np.ndarray:
-        """Each entry's part of the score that its row gives that row's item."""
-        parts = self.factor_terms(histories, W, learned["H"][items], learned)
+    def scorer(self, learned: Learned, repeat: bool = False) -> Scorer:
+        """`repeat` says that what users have had may be listed."""
         if "S" in learned:
-            parts += histories.data * lookup(
-                learned["S"], histories.indices, histories.by_entry(items)
-            )
-        return parts
+            return NeighbourScorer.of_offsets(learned["H"][:, 0], learned["S"])
+        return FactorScorer(learned["H"], partial(self.factor_terms, learned=learned), self.runs_on)
+
+    def sizes_agree(self, sizes: Sizes) -> bool:
+        """What a file's axes must satisfy beyond `learns`."""
+        return True
 
 
 @dataclass(frozen=True, kw_only=True)
 class Popular(Ranker):
     def fit(self, counts: Sparse, context: FitContext) -> Learned:
         return {"H": popularity(counts)[:, None]}
+
+    def scorer(self, learned: Learned, repeat: bool = False) -> Scorer:
+        return NeighbourScorer.of_offsets(learned["H"][:, 0])

@@ -1,16 +1,17 @@
 """Ranked lists of items with their reasons, for batches of histories."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from dyadica.engine.matrix import Sparse
-from dyadica.engine.threads import parallel_map, spans_by_work
-from dyadica.models.ranking.base import Learned, Popular, Ranker, strengths
+from dyadica.engine.operations import Ranked
+from dyadica.models.ranking.scorers import Profiles, Scorer
+from dyadica.models.ranking.variety import Variety
 
-REASONS, LEAST_REASON = 3, 0.1  # a reason weighs at least this share of the strongest
+REASONS = 3
+LEAST_REASON = 0.1  # a reason weighs at least this share of the strongest
 
 
 class Listed(NamedTuple):
@@ -20,73 +21,64 @@ class Listed(NamedTuple):
     items: np.ndarray
     scores: np.ndarray
     reasons: np.ndarray  # past items, strongest first, padded with -1
+    impersonal: np.ndarray  # whether most of the score is what everyone gets
     fallback: np.ndarray
 
 
-def strongest(parts: Sparse, n: int) -> np.ndarray:
-    """The columns of each row's n largest positive values. No row may be empty."""
-    values, starts, found = parts.data.copy(), parts.indptr[:-1], np.full((parts.shape[0], n), -1)
-    bar = np.zeros(len(starts), np.float32)
-    for place in range(n):
-        best = np.maximum.reduceat(values, starts)
-        matches = np.flatnonzero(values == parts.by_entry(best))
-        at = matches[np.searchsorted(matches, starts)]
-        found[:, place], values[at] = np.where(best > bar, parts.indices[at], -1), 0
-        bar = np.maximum(bar, LEAST_REASON * best)
-    return found
+def damping(popularity: np.ndarray, power: float) -> np.ndarray:
+    """Gains that divide scores by popularity, relative to the average, to this power."""
+    relative = popularity * len(popularity)
+    relative = np.maximum(relative, relative[relative > 0].min(initial=1))
+    return (relative**-power).astype(np.float32)
 
 
 @dataclass(frozen=True)
 class Lister:
-    ranker: Ranker
-    learned: Learned
-    popularity: np.ndarray
+    scorer: Scorer
+    fallback: Scorer  # for those of whom nothing is known
     n: int
     allowed: np.ndarray | None = None
     reasons: int = REASONS
-    damp: float = 0.0  # scores are divided by popularity, relative to the average, to this power
+    variety: Variety = field(default_factory=Variety)
 
-    @cached_property
-    def _damped(self) -> Learned:
-        if not self.damp:
-            return self.learned
-        relative = self.popularity * len(self.popularity)
-        relative = np.maximum(relative, relative[relative > 0].min(initial=1))
-        gains = (relative**-self.damp).astype(np.float32)
-        damped = {"H": self.learned["H"] * gains[:, None]}
-        if (S := self.learned.get("S")) is not None:
-            damped["S"] = S.with_values(S.data * gains[S.indices])
-        return damped
+    def _varied(
+        self, scorer: Scorer, profiles: Profiles, exclude: Sparse | None, own: Sparse | None
+    ) -> Ranked:
+        def best(rows: np.ndarray | None, n: int) -> Ranked:
+            if rows is None:
+                return scorer.best(profiles, n, exclude, self.allowed)
+            return scorer.best(profiles.at(rows), n, exclude and exclude[rows], self.allowed)
+
+        return self.variety.lists(best, self.n, own)
 
     def ranked(
-        self, histories: Sparse, seen: Sparse | None, W: np.ndarray
+        self, profiles: Profiles, exclude: Sparse | None, own: Sparse | None = None
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Items and scores as `top_n` gives them; and the rows that got the most popular items."""
-        blank = (histories.row_lengths == 0) | ~W.any(axis=1)
-        items, scores = self.ranker.rank(histories, W, self._damped, self.n, seen, self.allowed)
+        """Items and scores as `top_n` gives them; and the rows that got the fallback.
+
+        `own` holds the items that a row has had and may have again.
+        """
+        blank = (profiles.weights.row_lengths == 0) | ~profiles.W.any(axis=1)
+        items, scores = self._varied(self.scorer, profiles, exclude, own)
         if blank.any():
-            at, baseline = np.flatnonzero(blank), {"H": self.popularity[:, None]}
-            ones = np.ones((len(at), 1), np.float32)
-            items[at], scores[at] = Popular().rank(
-                histories[at], ones, baseline, self.n, seen and seen[at], self.allowed
+            at = np.flatnonzero(blank)
+            items[at], scores[at] = self._varied(
+                self.fallback, profiles.at(at), exclude and exclude[at], None
             )
         return items, scores, blank
 
-    def lists(self, counts: Sparse, seen: Sparse | None, W: np.ndarray | None = None) -> Listed:
-        histories = strengths(counts)
-        W = self.ranker.embed(histories, self.learned) if W is None else W
-        items, scores, blank = self.ranked(histories, seen, W)
-        rows, places = np.nonzero(items >= 0)
-        items, reasons = items[rows, places], np.full((len(rows), self.reasons), -1)
-        explained = np.flatnonzero(~blank[rows]) if self.reasons else rows[:0]
-
-        def explain(span: tuple[int, int]) -> None:
-            at = explained[slice(*span)]
-            history = histories[rows[at]]
-            parts = self.ranker.contributions(history, W[rows[at]], items[at], self.learned)
-            reasons[at] = strongest(history.with_values(parts), self.reasons)
-
-        if len(explained):
-            work = np.concatenate([[0], np.cumsum(histories.row_lengths[rows[explained]] + 8)])
-            parallel_map(explain, spans_by_work(work, 24))
-        return Listed(rows, items, scores[rows, places], reasons, blank[rows])
+    def lists(
+        self, profiles: Profiles, exclude: Sparse | None, own: Sparse | None = None
+    ) -> Listed:
+        lists, scores, blank = self.ranked(profiles, exclude, own)
+        rows, places = np.nonzero(lists >= 0)
+        at = slice(None) if len(rows) == lists.size else rows * lists.shape[1] + places
+        items, scores = lists.reshape(-1)[at], scores.reshape(-1)[at]
+        reasons = np.full((len(rows), 0), -1)
+        if self.reasons:
+            terms = self.scorer.terms(profiles, np.where(blank[:, None], -1, lists), self.reasons)
+            past, parts = (part.reshape(-1, self.reasons)[at] for part in terms)
+            reasons = np.where(parts > LEAST_REASON * parts[:, :1], past, -1)
+        shared = self.scorer.without_history(items)
+        impersonal = blank[rows] | ((shared > 0) & (2 * shared >= scores))
+        return Listed(rows, items, scores, reasons, impersonal, blank[rows])

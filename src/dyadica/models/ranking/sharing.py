@@ -20,15 +20,22 @@ def people(X: Sparse) -> Sparse:
 
 
 def shared_pairs(ones: Sparse, pairs: Sparse) -> Sparse:
-    """The entries of an items x items matrix that enough of these users have both items of."""
+    """The entries of an items x items matrix that enough of these users have both items of.
+
+    It may have several consecutive rows for each item.
+    """
     by_user, by_item = ones.to_scipy(), ones.T
+    channels = pairs.shape[0] // pairs.shape[1]
 
     def are_shared(span: tuple[int, int]) -> np.ndarray:
-        rows = pairs[slice(*span)]
+        rows = pairs[span[0] * channels : span[1] * channels]
         together = (by_item[slice(*span)].to_scipy() @ by_user).toarray()
-        return together[rows.by_entry(np.arange(rows.shape[0])), rows.indices] >= LEAST_USERS
+        return (
+            together[rows.by_entry(np.arange(rows.shape[0]) // channels), rows.indices]
+            >= LEAST_USERS
+        )
 
-    spans = spans_by_size(pairs.shape[0], MOST_CELLS // pairs.shape[1])
+    spans = spans_by_size(pairs.shape[1], MOST_CELLS // pairs.shape[1])
     return pairs.where(np.concatenate(parallel_map(are_shared, spans)))
 
 

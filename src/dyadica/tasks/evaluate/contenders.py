@@ -29,6 +29,18 @@ class Contender(Protocol):
         """`user` and `item`, with each user's best first; and the model that was fitted, if any."""
 
 
+def _descriptions(task: Recommender) -> dict[str, pl.DataFrame]:
+    """A fitted model's own catalogue and titles, which say nothing of any sale."""
+    if not task.is_fitted:
+        return {}
+    state, found = task.state, {}
+    if state.catalogue is not None:
+        found["items"] = state.catalogue.table.drop_nulls("item")
+    if "title" in state.items and state.items["title"].count():
+        found["titles"] = state.items.drop_nulls()
+    return found
+
+
 @dataclass(frozen=True)
 class Model:
     name: str
@@ -41,7 +53,7 @@ class Model:
             like.model, random_state=like.random_state, verbose=like.verbose, **like.settings
         )
         with silenced() if like.model == "popular" else nullcontext():
-            task.fit(test.split.train, **self.fitting)
+            task.fit(test.split.train, **_descriptions(like) | dict(self.fitting))
         users = test.user_ids.to_list()
         if len(users) == 1:  # alone, an unknown user would be an error
             users *= 2

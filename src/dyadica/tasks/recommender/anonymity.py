@@ -3,14 +3,14 @@
 import numpy as np
 
 from dyadica.engine.matrix import Sparse
-from dyadica.engine.operations import sampled, top_n
+from dyadica.engine.operations import top_n
 from dyadica.messages import InputError, say
 from dyadica.models.ranking.association import Likeness
 from dyadica.models.ranking.graph import diagonal
 from dyadica.models.ranking.sharing import LEAST_USERS, people, shared_pairs
 from dyadica.tasks.base import needed
 from dyadica.tasks.fits import along_axis
-from dyadica.tasks.recommender.state import RecommenderState
+from dyadica.tasks.recommender.state import ItemTrends, RecommenderState
 
 MOST_RELATED = 100
 
@@ -25,9 +25,8 @@ def _related(state: RecommenderState, ones: Sparse, kept: np.ndarray) -> Sparse:
     X = _columns(whole.X.where(whole.X.by_entry(ones.row_lengths > 0)), kept)
     nearest = top_n(None, None, MOST_RELATED, diagonal(len(kept)), plus=(X.T, X))
     cosines = shared_pairs(ones, Sparse.from_ranked(*nearest, len(kept)))
-    vectors, commonness = np.ascontiguousarray(state.subjects[kept]), whole.commonness[kept]
-    chance = cosines.by_entry(commonness) * commonness[cosines.indices]
-    scores = whole.scores(cosines.data, sampled(cosines, vectors, vectors), chance)
+    wide = Sparse(cosines.indptr, kept[cosines.indices], cosines.data, (len(kept), state.n_items))
+    scores = whole.of_pairs(kept, wide).data
     return cosines.with_values(scores).where(scores > 1e-6)
 
 
@@ -42,9 +41,14 @@ def anonymised(state: RecommenderState) -> RecommenderState:
     say("anonymised", items=state.n_items - len(kept), least=LEAST_USERS)
     ones, ranker, rater = _columns(ones, kept), state.ranker, state.rater
     learned = along_axis(ranker.learned, ranker.model.learns, "items", kept)
+    if "S" in learned:  # it may have several rows for each item
+        channels = ranker.learned["S"].shape[0] // state.n_items
+        sources = (kept[:, None] * channels + np.arange(channels)).reshape(-1)
+        learned = along_axis(learned, ranker.model.learns, "sources", sources)
     learned |= {
         name: shared_pairs(ones, part) for name, part in learned.items() if isinstance(part, Sparse)
     }
+    trends = state.trends
     return state.replaced(
         n_items=len(kept),
         n_withheld=state.n_items - len(kept),
@@ -55,4 +59,9 @@ def anonymised(state: RecommenderState) -> RecommenderState:
         ranker=ranker.replaced(learned=learned),
         rater=rater and rater.replaced(H=rater.H[kept], item_biases=rater.item_biases[kept]),
         histories=None,
+        trends=trends
+        and ItemTrends(trends.shares[kept], trends.rising[kept], trends.retired[kept]),
+        catalogue=state.catalogue and state.catalogue.taking(kept),
+        features=state.features and state.features[kept],
+        title_words=state.title_words and state.title_words[kept],
     )

@@ -10,7 +10,7 @@ from dyadica.engine.matrix import Sparse
 from dyadica.io.interactions.catalogue import TEXTS, as_lists
 from dyadica.io.tabular import columns
 from dyadica.io.tabular.ids import places
-from dyadica.messages import InputError, listing, say
+from dyadica.messages import InputError, listing
 from dyadica.schema import Column, Component, Table, public
 from dyadica.tasks.recommender.directory import fold
 
@@ -123,21 +123,20 @@ class Catalogue(Component):
         return type(self)(self.table.select(pl.all().gather(rows)))
 
     def updated(self, table: pl.DataFrame, item_ids: pl.Series) -> Self:
-        """With a newer catalogue's rows in place of the old. `item_ids` may differ from before."""
+        """With a newer catalogue's cells in place of the old. Other rows and columns stay."""
         new = table.cast({"item": pl.String})
         spelling = {columns.plain(name): name for name in new.columns}
         old = self.table
         for name in old.columns:
             if name not in new and spelling.get(columns.plain(name), name) not in old:
                 old = old.rename({name: spelling[columns.plain(name)]})
-        if gone := [column.name for column in old if column.name not in new and column.count()]:
-            say("catalogue_columns_gone", columns=gone)
         for name in set(old.columns) & set(new.columns):
             if old[name].dtype != new[name].dtype:
                 old, new = (part.with_columns(as_lists(part[name])) for part in (old, new))
         staying = old.drop_nulls("item").join(new, "item", how="anti")
-        both = pl.concat([new, staying], how="diagonal")
-        return self.of(both.drop(name for name in gone if not both[name].count()), item_ids)
+        others = old.select("item", *(name for name in old.columns if name not in new))
+        new = new.join(others, "item", how="left", maintain_order="left")
+        return self.of(pl.concat([new, staying], how="diagonal"), item_ids)
 
     @property
     def listed(self) -> np.ndarray:

@@ -9,8 +9,9 @@ from dyadica.engine.devices import Device, check_device
 from dyadica.evaluation import selection
 from dyadica.evaluation.validation import list_length
 from dyadica.io.interactions.matrix import Interactions
-from dyadica.messages import InputError, check_choice, progress, say
-from dyadica.models.ranking.base import Ranker
+from dyadica.messages import InputError, check_choice, say
+from dyadica.models.ranking.base import FitContext, Ranker
+from dyadica.models.ranking.blend.folds import LEAST_USERS
 from dyadica.models.ranking.graph import Neighbours
 from dyadica.models.ranking.latent import ALS
 from dyadica.models.ratings.base import RatingSolver
@@ -59,26 +60,20 @@ def portable_pair(named: Named, rated: bool, device: Device) -> Choice:
     return Choice(ranker, rater)
 
 
-def _search_rankers(data: Interactions, seed: int, verbose: bool) -> tuple[Ranker, list[Trial]]:
-    with progress("Comparing models:", selection.MOST_FITS, verbose) as advance:
-        best, tried = selection.choose_ranker(data.taken, seed, advance)
-    metric, model = f"recall@{list_length(len(data.item_ids))}", RANKERS.describe(best)
-    recalls = {ranker: scores["recall"] for ranker, scores in tried.items()}
-    if tried:
-        baseline = next(iter(recalls.values()))
-        say(
-            "chose_ranker",
-            model=model,
-            fits=len(tried),
-            metric=metric,
-            score=recalls[best],
-            baseline=baseline,
-        )
+def _search_rankers(data: Interactions, context: FitContext) -> tuple[Ranker, list[Trial]]:
+    best, baselines, blends = selection.choose_ranker(data.taken, context)
+    if not blends:
+        say("too_few_to_learn", users=LEAST_USERS)
+        return best, []
+    metric = f"recall@{list_length(len(data.item_ids))}"
+    figures = {"model": RANKERS.describe(best), "metric": metric, "score": blends[best]}
+    if "recent" in baselines:
+        say("chose_blend_in_time", **figures, **baselines)
     else:
-        say("too_few_users", model=model, users=selection.LEAST_USERS)
-    return best, [
-        ("recommend", RANKERS.describe(each), metric, recalls[each], each == best) for each in tried
-    ]
+        say("chose_blend", **figures, **baselines)
+    rows = [(name, recall, False) for name, recall in baselines.items()]
+    rows += [(RANKERS.describe(blend), recall, blend == best) for blend, recall in blends.items()]
+    return best, [("recommend", name, metric, recall, chosen) for name, recall, chosen in rows]
 
 
 def _search_raters(data: Interactions, seed: int) -> tuple[RatingSolver, list[Trial]]:
@@ -91,7 +86,7 @@ def _search_raters(data: Interactions, seed: int) -> tuple[RatingSolver, list[Tr
     ]
 
 
-def settle(named: Named, data: Interactions, seed: int, verbose: bool, device: Device) -> Choice:
+def settle(named: Named, data: Interactions, context: FitContext, device: Device) -> Choice:
     _check_rated(named, data.rated)
     if isinstance(named, RatingSolver):
         return Choice(Neighbours(), named)
@@ -99,8 +94,8 @@ def settle(named: Named, data: Interactions, seed: int, verbose: bool, device: D
         return Choice(named, pmf_solver() if data.rated else None)
     if device != "cpu":
         return portable_pair(None, data.rated, device)
-    ranker, trials = _search_rankers(data, seed, verbose)
-    rater, more = _search_raters(data, seed) if data.rated else (None, [])
+    ranker, trials = _search_rankers(data, context)
+    rater, more = _search_raters(data, context.seed) if data.rated else (None, [])
     columns = ["job", "model", "metric", "value", "chosen"]
     return Choice(
         ranker, rater, pl.DataFrame(trials + more, columns, orient="row") if trials + more else None

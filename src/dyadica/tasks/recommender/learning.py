@@ -9,6 +9,8 @@ import polars as pl
 
 from dyadica.engine.matrix import Sparse
 from dyadica.io.interactions.matrix import Interactions
+from dyadica.io.tabular.ids import places
+from dyadica.messages import say
 from dyadica.models.fitting import Fit
 from dyadica.models.ranking import association
 from dyadica.models.ranking.base import (
@@ -19,6 +21,9 @@ from dyadica.models.ranking.base import (
     shares_of,
     strengths,
 )
+from dyadica.models.ranking.blend.ranker import Blend
+from dyadica.models.ranking.timeline import Timeline
+from dyadica.models.ranking.trends import repeat_share, trends_of
 from dyadica.models.ratings.base import RatingSolver
 from dyadica.models.ratings.pmf import BiasSolver
 from dyadica.models.registry import RANKERS, RATERS
@@ -26,10 +31,19 @@ from dyadica.store import spool
 from dyadica.store.parts import parquet_of
 from dyadica.tasks.origin import Origin
 from dyadica.tasks.recommender.choices import Choice
-from dyadica.tasks.recommender.state import Histories, RankerFit, RaterFit, RecommenderState
+from dyadica.tasks.recommender.describing import Descriptions
+from dyadica.tasks.recommender.state import (
+    Histories,
+    ItemTrends,
+    RankerFit,
+    RaterFit,
+    RecommenderState,
+)
 
 if TYPE_CHECKING:
     from dyadica.io.interactions.streamed import StreamedInteractions
+
+REPEAT_SHOP = 0.1  # the share of repeats that is worth a note
 
 
 def _totals(group: Interactions) -> np.ndarray:
@@ -65,8 +79,10 @@ class _UserRows:
     ranker: Ranker
     learned: Learned
     ratings: _Ratings | None
+    timeline: Timeline | None
 
     def __call__(self, group: Interactions) -> dict[str, object]:
+        profiles = self.ranker.profiles(group.taken, self.learned, self.timeline)
         return {
             "ids": group.user_ids.to_frame("id"),
             "events": group.as_log().events,
@@ -75,7 +91,9 @@ class _UserRows:
             "baskets": group.baskets,
             "buyers": group.buyers,
             "unrated": group.unrated,
-            "W": self.ranker.embed(strengths(group.taken), self.learned),
+            "bought": group.bought,
+            "W": profiles.W,
+            "profiles": profiles.weights if self.ranker.reads_events else None,
             **({} if self.ratings is None else self.ratings.of_users(group)),
         }
 
@@ -88,25 +106,53 @@ class _UserRows:
         }
 
 
+def _trends(timeline: Timeline | None) -> ItemTrends | None:
+    found = None if timeline is None else trends_of(timeline)
+    return None if found is None else ItemTrends(*found)
+
+
+def say_habits(state: RecommenderState, timeline: Timeline | None) -> None:
+    if timeline is not None and (share := repeat_share(timeline)) >= REPEAT_SHOP:
+        say("repeat_shop", share=share)
+    if state.trends is not None and state.trends.retired.any():
+        say("retired_items", items=state.trends.retired.sum())
+
+
 def learn(
-    origin: Origin, data: "Interactions | StreamedInteractions", choice: Choice, context: FitContext
+    origin: Origin,
+    data: "Interactions | StreamedInteractions",
+    descriptions: Descriptions,
+    choice: Choice,
+    context: FitContext,
+    earlier: RecommenderState | None = None,
 ) -> RecommenderState:
+    """A blend goes on from an `earlier` state. Any other model is fitted to all the data."""
     ranker, rater, trials = choice
     in_memory = isinstance(data, Interactions)
     device = "cpu" if in_memory else ranker.runs_on
     counts = cast(Sparse, data.taken)  # a portable ranker takes shards in its place
-    learned = ranker.fit(counts, context)
     bought, strong = (
         _totals(data) if isinstance(data, Interactions) else reduce(np.add, data.map(_totals))
     )
-    subjects = association.subjects(counts, strong, context.seed, device)
+    subjects = None
+    if earlier is not None and isinstance(ranker, Blend) and context.timeline is not None:
+        moves = places(data.item_ids, earlier.item_directory.ids).to_numpy()
+        learned = ranker.updated(earlier.ranker.learned, moves, context)
+        if not ranker.is_stale(earlier.ranker.learned, context.timeline):
+            subjects = association.extended_subjects(earlier.subjects, moves, counts)
+    else:
+        learned = ranker.fit(counts, context)
+    if subjects is None:
+        subjects = association.subjects(counts, strong, context.seed, device)
     ratings = None
     if rater is not None:
         fit = rater.fit(data.values, context.seed, verbose=context.verbose)
         ratings = _Ratings(rater, fit, BiasSolver(device=device).fit(data.values))
 
-    rows_of = _UserRows(ranker, learned, ratings)
-    rows: dict[str, Any] = dict.fromkeys(("likes", "baskets", "buyers", "unrated"))
+    rows_of = _UserRows(ranker, learned, ratings, context.timeline)
+    rows: dict[str, Any] = dict.fromkeys(
+        ("likes", "baskets", "buyers", "unrated", "bought", "profiles")
+    )
     rows |= (
         rows_of(data)
         if isinstance(data, Interactions)
@@ -144,4 +190,6 @@ def learn(
         rater=rater_fit,
         trials=trials,
         histories=Histories(rated=rater is not None, **rows),
+        trends=_trends(context.timeline),
+        **descriptions._asdict(),
     )

@@ -10,7 +10,6 @@ import polars as pl
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import best_of
 from dyadica.engine.threads import parallel_map, spans_by_size
-from dyadica.messages import InputError
 from dyadica.models.ranking import association, shortlists
 from dyadica.models.ranking.association import LEAST_SCORE
 from dyadica.models.ranking.shortlists import Entries, best_among
@@ -18,11 +17,8 @@ from dyadica.tasks.base import needed
 from dyadica.tasks.recommender.directory import Directory
 from dyadica.tasks.recommender.state import RecommenderState
 
-# `item_features`, or a function that gives them if a query turns out to need them.
-Features = Sparse | Callable[[], Sparse | None] | None
-FEW_USERS = (
-    5  # with fewer, what is written of an item foretells its later customers' choices better
-)
+# With fewer users, what is written of an item foretells its later customers' choices better.
+FEW_USERS = 5
 SPAN_PAIRS = 1 << 21  # of items, that one thread scores at a time
 SPAN_LISTED = 1 << 14
 SPANS_IN_BATCH = 32
@@ -42,21 +38,6 @@ def _best(scores: np.ndarray, n: int, allowed: np.ndarray | None = None) -> np.n
     return candidates[best_of(scores[None, candidates], n)[0][0] if len(candidates) else []]
 
 
-def _cart(state: RecommenderState, names: list[Any]) -> np.ndarray:
-    """Unknown items are passed over, unless all are."""
-    if not names:
-        raise InputError("The list of items is empty.")
-    found = state.item_directory.find_each(names) if len(names) > 1 else np.zeros(0, np.int64)
-    if len(found) == 0 and (first := state.find_item(names[0])) is not None:
-        return np.array([first])
-    return np.unique(found)
-
-
-def _baskets(state: RecommenderState) -> Sparse:
-    histories = needed(state.histories)
-    return histories.baskets or histories.counts
-
-
 def _alike(features: Sparse, item: int) -> np.ndarray:
     return shortlists.row_times(features[item : item + 1], features.T)
 
@@ -67,17 +48,14 @@ class _Neighbours:
     An item with few users leans on features. For any other, they only put the unsold at the end.
     """
 
-    def __init__(
-        self, state: RecommenderState, n: int, allowed: np.ndarray | None, features: Features
-    ) -> None:
+    def __init__(self, state: RecommenderState, n: int, allowed: np.ndarray | None) -> None:
         self.state = state
         self.n = min(n, state.n_items)
         self.allowed = np.ones(state.n_items, bool) if allowed is None else allowed
-        self._features = features
 
-    @cached_property
+    @property
     def features(self) -> Sparse | None:
-        return self._features() if callable(self._features) else self._features
+        return self.state.features
 
     @cached_property
     def unsold(self) -> np.ndarray:
@@ -141,10 +119,9 @@ def also_taken(
     names: list[Any],
     n: int,
     allowed: np.ndarray | None = None,
-    features: Features = None,
 ) -> pl.DataFrame:
     """What goes with one item, or with a cart."""
-    scores = _Neighbours(state, n, allowed, features).of_cart(_cart(state, names))
+    scores = _Neighbours(state, n, allowed).of_cart(np.unique(state.find_items(names)))
     best = _best(scores, n, allowed)
     return _frame(state.item_directory, best, scores[best])
 
@@ -154,7 +131,9 @@ def taken_together(
 ) -> pl.DataFrame:
     """For a cart, a row's figures are those of its item and the member that `with` names."""
     items = state.item_directory
-    scores, members, rules = association.rules_from_cart(_baskets(state), _cart(state, names))
+    scores, members, rules = association.rules_from_cart(
+        needed(state.histories).shopping_baskets, np.unique(state.find_items(names))
+    )
     best = _best(scores, n, allowed)
     partners = _named(items, members[best], "with") if len(names) > 1 else {}
     return _frame(items, best, scores[best], **rules.at(best)._asdict(), **partners)
@@ -165,14 +144,13 @@ def for_all_items(
     n: int,
     together: bool = False,
     allowed: np.ndarray | None = None,
-    features: Features = None,
 ) -> Iterator[pl.DataFrame]:
     """Every item's list, after a column `of`. Only what is listed has to be `allowed`."""
     items = state.item_directory
-    neighbours = _Neighbours(state, n, allowed, features)
+    neighbours = _Neighbours(state, n, allowed)
     lists: Callable[[np.ndarray], tuple[Entries, association.Rules | None]] = neighbours.of_each
     if together:
-        companions = association.Companions(_baskets(state))
+        companions = association.Companions(needed(state.histories).shopping_baskets)
         lists = partial(companions.strongest, n=neighbours.n, allowed=neighbours.allowed)
 
     def of_span(span: tuple[int, int]) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from types import NoneType
 from typing import Literal
 
 import numpy as np
@@ -12,13 +13,15 @@ from dyadica.engine.devices import Device
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import TINY, product
 from dyadica.io.interactions.log import EVENTS, EventLog
-from dyadica.io.interactions.matrix import Interactions, merge
+from dyadica.io.interactions.matrix import Interactions, times_of
 from dyadica.messages import InputError, say, silenced
 from dyadica.models.fitting import Fit
 from dyadica.models.ranking.association import Likeness, unit_rows
 from dyadica.models.ranking.base import Learned, Ranker, strengths
 from dyadica.models.ranking.preferences import as_counts
+from dyadica.models.ranking.scorers import NeighbourScorer, Scorer
 from dyadica.models.ranking.sharing import LEAST_USERS
+from dyadica.models.ranking.timeline import Timeline
 from dyadica.models.ratings.base import RatingSolver
 from dyadica.models.registry import RANKERS, RATERS
 from dyadica.schema import (
@@ -35,7 +38,9 @@ from dyadica.schema import (
 )
 from dyadica.tasks.base import TaskState, needed
 from dyadica.tasks.origin import Settings, names_a_place
+from dyadica.tasks.recommender.catalogue import Catalogue
 from dyadica.tasks.recommender.directory import Directory
+from dyadica.tasks.recommender.timelines import timeline_of
 
 ITEMS = Table("items", {"id": Column("ids"), "title": Column("cells", blanks=True, optional=True)})
 TRIALS = Table(
@@ -59,7 +64,16 @@ class RankerFit(Component):
         return {"learned": schema.Learned(self.model.learns, "items")}
 
     def is_consistent(self, sizes: schema.Sizes) -> bool:
-        return not names_a_place(self.settings)
+        return self.model.sizes_agree(sizes) and not names_a_place(self.settings)
+
+    def scorer(self, repeat: bool, device: Device = "cpu") -> Scorer:
+        if device != "cpu":
+            return self.on(device).scorer(self.learned, repeat)
+        return self._scorers[repeat]
+
+    @cached_property
+    def _scorers(self) -> tuple[Scorer, Scorer]:
+        return self.model.scorer(self.learned, False), self.model.scorer(self.learned, True)
 
 
 class RaterFit(Component):
@@ -105,6 +119,8 @@ class Histories(Component):
     buyers: np.ndarray | None = private(Array("baskets", "int32", least=-1, below="users"))
     W: np.ndarray = private(factors("users k"))
     unrated: Sparse | None = private(Matrix("users items", least=0))  # seen, and not rated
+    bought: Sparse | None = private(Matrix("users items", least=0))  # if there are other events too
+    profiles: Sparse | None = private(Matrix("users sources"))  # if the ranker reads events
 
     def declared_by_model(self) -> Mapping[str, schema.Declaration]:
         return {} if self.rated else {"values": Matrix("users items entries", least=1e-10)}
@@ -114,13 +130,33 @@ class Histories(Component):
         """What rankers learn from."""
         return as_counts(self.values, self.likes)
 
+    @property
+    def purchases(self) -> Sparse:
+        """Where nothing was bought, as in a log of views, all that was taken counts."""
+        return self.bought if self.bought is not None and self.bought.nnz else self.counts
+
+    @property
+    def shopping_baskets(self) -> Sparse:
+        """The orders, or else each user's purchases as one."""
+        return self.baskets if self.baskets is not None and self.baskets.nnz else self.purchases
+
     def seen(self, rows: np.ndarray) -> Sparse:
-        """The items that these users have, with or without a rating."""
+        """The items that these users have bought, or have seen with or without a rating."""
+        if not self.rated:
+            return self.purchases[rows]
         if self.unrated is None:
             return self.values[rows]
         rated = self.values[rows]
         marks = rated.with_values(np.ones(rated.nnz, np.float32)).to_scipy()
         return Sparse.from_scipy(marks + self.unrated[rows].to_scipy())
+
+
+class ItemTrends(Component):
+    """What the dates say of each item."""
+
+    shares: np.ndarray = public(factors("items", 0))  # of recent sales
+    rising: np.ndarray = public(Array("items", "bool"))
+    retired: np.ndarray = public(Array("items", "bool"))
 
 
 class RecommenderState(TaskState):
@@ -138,6 +174,10 @@ class RecommenderState(TaskState):
     trials: pl.DataFrame | None = public(TRIALS)
     histories: Histories | None = private()
     n_withheld: int = public(Size("withheld", least=0), default_factory=int)  # too rare to hand on
+    trends: ItemTrends | None = public(default_factory=NoneType)
+    catalogue: Catalogue | None = public(default_factory=NoneType)
+    features: Sparse | None = public(Matrix("items features"), default_factory=NoneType)
+    title_words: Sparse | None = public(Matrix("items title_words"), default_factory=NoneType)
 
     @property
     def holds_data(self) -> bool:
@@ -145,9 +185,22 @@ class RecommenderState(TaskState):
 
     def is_consistent(self, sizes: schema.Sizes) -> bool:
         histories = self.histories
-        return histories is None or histories.rated == histories.has("likes") == (
-            self.rater is not None
+        return histories is None or (
+            histories.rated == histories.has("likes") == (self.rater is not None)
+            and histories.has("profiles") == self.ranker.model.reads_events
         )
+
+    @cached_property
+    def bestsellers(self) -> Scorer:
+        """For a visitor of whom nothing is known. With dates, they are the current ones."""
+        return NeighbourScorer.of_offsets(
+            self.popularity if self.trends is None else self.trends.shares
+        )
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        with silenced():
+            return timeline_of(self.interactions)
 
     def loss_curves(self) -> dict[str, np.ndarray]:
         curves = {}
@@ -169,6 +222,15 @@ class RecommenderState(TaskState):
             say("item_withheld", item=repr(name), least=LEAST_USERS, suggestion=suggestion)
         return place if place >= 0 else None
 
+    def find_items(self, names: list[object]) -> np.ndarray:
+        """Unknown items are passed over, unless all are."""
+        if not names:
+            raise InputError("The list of items is empty.")
+        found = self.item_directory.find_each(names) if len(names) > 1 else np.zeros(0, np.int64)
+        if len(found) == 0 and (first := self.find_item(names[0])) is not None:
+            return np.array([first])
+        return found
+
     @cached_property
     def user_directory(self) -> Directory:
         return Directory("user", needed(self.histories).ids)
@@ -176,7 +238,7 @@ class RecommenderState(TaskState):
     @cached_property
     def item_likeness(self) -> Likeness:
         if self.histories is None:
-            nobody = Sparse(np.zeros(2), np.zeros(0), np.zeros(0), (1, self.n_items))
+            nobody = Sparse.blank((1, self.n_items))
             return Likeness(nobody, self.subjects)
         return Likeness(strengths(self.histories.counts), self.subjects, self.likeness != "cosine")
 
@@ -218,10 +280,6 @@ class RecommenderState(TaskState):
             users.ids, items.ids, needed(self.histories).events, items.titles, self.date_format
         )
 
-    def _times(self) -> pl.Series | None:
-        with silenced():
-            return merge(self.log).times if "date" in self.log.events else None
-
     @property
     def interactions(self) -> Interactions:
         histories = needed(self.histories)
@@ -230,11 +288,12 @@ class RecommenderState(TaskState):
             self.item_directory.ids,
             histories.values,
             self.rater is not None,
-            deferred(self._times),
+            deferred(lambda: times_of(self.log)),
             histories.baskets,
             self.item_directory.titles,
             self.date_format,
             log=deferred(lambda: self.log),
             buyers=histories.buyers,
             unrated=histories.unrated,
+            bought=histories.bought,
         )

@@ -1,8 +1,8 @@
 """The recommender's public methods."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import polars as pl
@@ -10,11 +10,10 @@ import polars as pl
 from dyadica import report as reports
 from dyadica.engine.devices import Device
 from dyadica.engine.operations import best_of
+from dyadica.io.files import PathLike, replacing
 from dyadica.io.interactions.events import read_events
-from dyadica.io.interactions.log import titles_for
 from dyadica.io.interactions.matrix import Interactions, read_interactions
 from dyadica.io.interactions.options import EventOptions
-from dyadica.io.interactions.titles import read_titles
 from dyadica.io.interactions.updating import extended
 from dyadica.io.tabular.ids import places
 from dyadica.io.tabular.pieces import is_streamed
@@ -27,42 +26,32 @@ from dyadica.messages import (
     say,
 )
 from dyadica.models.factorisation.als import ALSSolver
-from dyadica.models.ranking.base import FitContext, Ranker
-from dyadica.models.ranking.lists import REASONS, Lister
+from dyadica.models.ranking.base import FitContext
+from dyadica.models.ranking.blend.ranker import Blend
+from dyadica.models.ranking.lists import REASONS, Lister, damping
 from dyadica.models.registry import RANKERS, RATERS
 from dyadica.tasks.base import Task, needed
 from dyadica.tasks.frames import as_list, ragged
 from dyadica.tasks.origin import Origin
 from dyadica.tasks.recommender import choices, related
 from dyadica.tasks.recommender.anonymity import anonymised
-from dyadica.tasks.recommender.learning import learn
+from dyadica.tasks.recommender.describing import Descriptions, described
+from dyadica.tasks.recommender.exporting import exported
+from dyadica.tasks.recommender.filters import allowed_items
+from dyadica.tasks.recommender.learning import learn, say_habits
 from dyadica.tasks.recommender.ratings import predictions
-from dyadica.tasks.recommender.recommending import Recommendations, allowed_items
+from dyadica.tasks.recommender.recommending import Recommendations, variety_of
 from dyadica.tasks.recommender.state import RecommenderState
+from dyadica.tasks.recommender.timelines import has_times, timeline_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from dyadica.io.interactions.streamed import StreamedInteractions
     from dyadica.report.views.page import Page
 
-Data = TypeVar("Data", Interactions, "StreamedInteractions")
 
-
-def _with_titles(data: Data, titles: Any, options: Mapping[str, Any]) -> Data:
-    if titles is None:
-        return data
-    table = read_titles(titles, options.get("encoding", "utf-8"))
-    found = titles_for(data.item_ids, table["item"], table["title"])
-    if found.is_null().all():
-        raise InputError(
-            "None of the titles is for an item in the data: they have ids such as "
-            f"{table['item'].first()!r}, and the data {data.item_ids[0]!r}."
-        )
-    found = found if data.titles is None else found.fill_null(data.titles)
-    if found.has_nulls():
-        say("items_without_titles", items=found.null_count())
-    return replace(data, titles=found)
+def _encoding(options: Mapping[str, Any]) -> str:
+    return options.get("encoding", "utf-8")
 
 
 def _earlier_tastes(state: RecommenderState, item_ids: pl.Series) -> np.ndarray | None:
@@ -81,9 +70,9 @@ class Recommender(Task):
     Parameters
     ----------
     model
-        "auto" chooses on a validation split. Otherwise a ranking model ("popular", "neighbours",
-        "als", "svd", "plsa", "nmf") or a rating model ("bias", "pmf", "bpmf", "gplsa", "rbm").
-        Given ratings, the other job falls to "pmf" or "neighbours".
+        "auto" learns a "blend" of signals, unless one alone validates better. Otherwise a ranking
+        model ("blend", "popular", "neighbours", "als", "svd", "plsa", "nmf") or a rating model
+        ("bias", "pmf", "bpmf", "gplsa", "rbm"). Given ratings, the other job falls to "pmf" or "neighbours".
     random_state
         The seed. One seed gives one result.
     verbose
@@ -116,78 +105,109 @@ class Recommender(Task):
         """The device is for the named model, and not for the one that does the other job."""
         return self._device if self.model in ("auto", name) else "cpu"
 
-    @property
-    def _ranker(self) -> Ranker:
-        ranker = self.state.ranker
-        return ranker.model if self._device == "cpu" else ranker.on(self._device_of(ranker.name))
-
     def fit(
-        self, source: Any, *, titles: Any = None, memory: int | str | None = None, **options: Any
+        self,
+        source: Any,
+        *,
+        items: Any = None,
+        titles: Any = None,
+        memory: int | str | None = None,
+        **options: Any,
     ) -> Self:
         """Fit to what `read_interactions(source, **options)` reads.
 
-        `titles` names the items: a file or frame with an item and a title column, or a dict.
-        With `memory`, such as "2GB", files are streamed into blocks on disk and fitted from there.
-        On a Dask cluster the workers read the files. Either way, "auto" means "als" and "pmf".
+        Parameters
+        ----------
+        items
+            A catalogue: a file or frame with a row for each item, and any titles, categories, tags,
+            descriptions and prices. Its items can be recommended before they have sold.
+        titles
+            Only the items' names: a file or frame with an item and a title column, or a dict.
+        memory
+            Such as "2GB": files are streamed into blocks on disk and fitted from there. On a Dask
+            cluster the workers read the files. Either way, "auto" means "als" and "pmf".
         """
+        describe = partial(described, titles=titles, items=items, encoding=_encoding(options))
         with self._recording(source, options) as origin:
-            if is_streamed(source, self._device, memory):
-                self.state = self._fit_streamed(origin, source, titles, memory, options)
+            if not is_streamed(source, self._device, memory):
+                self.state = self._searched(origin, *describe(read_interactions(source, **options)))
                 return self
-            data = _with_titles(read_interactions(source, **options), titles, options)
-            choice = choices.settle(
-                self._named, data, self.random_state, self.verbose, self._device
-            )
-            self.state = learn(origin, data, choice, FitContext(self.random_state, self.verbose))
+            from dyadica.io.interactions.streamed import stream_interactions
+
+            if self._named is not None and not self._named.portable:
+                raise InputError(f"The model {self.model!r} needs all its data in memory.")
+            k = self.settings.get("n_components") or ALSSolver.default_rank
+            with stream_interactions(source, k, self._device, memory, **options) as data:
+                choice = choices.portable_pair(self._named, data.rated, self._device)
+                context = FitContext(self.random_state, self.verbose)
+                self.state = learn(origin, *describe(data), choice, context)
         return self
 
-    def _fit_streamed(
-        self,
-        origin: Origin,
-        source: Any,
-        titles: Any,
-        memory: int | str | None,
-        options: dict[str, Any],
-    ) -> RecommenderState:
-        from dyadica.io.interactions.streamed import stream_interactions
+    def _context(self, data: Interactions, descriptions: Descriptions) -> FitContext:
+        needs_timeline = has_times(data) or self.model in ("auto", "blend")
+        timeline = timeline_of(data) if needs_timeline else None
+        return FitContext(self.random_state, self.verbose, None, timeline, descriptions.features)
 
-        if self._named is not None and not self._named.portable:
-            raise InputError(f"The model {self.model!r} needs all its data in memory.")
-        k = self.settings.get("n_components") or ALSSolver.default_rank
-        with stream_interactions(source, k, self._device, memory, **options) as data:
-            choice = choices.portable_pair(self._named, data.rated, self._device)
-            context = FitContext(self.random_state, self.verbose)
-            return learn(origin, _with_titles(data, titles, options), choice, context)
+    def _searched(
+        self, origin: Origin, data: Interactions, descriptions: Descriptions
+    ) -> RecommenderState:
+        context = self._context(data, descriptions)
+        choice = choices.settle(self._named, data, context, self._device)
+        state = learn(origin, data, descriptions, choice, context)
+        say_habits(state, context.timeline)
+        return state
+
+    def _extended(self, source: Any, options: dict[str, Any]) -> Interactions:
+        earlier, date_format = self.state.interactions, options.pop("date_format", None)
+        if source is None:
+            return earlier
+        if isinstance(source, Interactions):
+            events = source.as_log().with_ids_and_titles()
+            return extended(earlier, events, date_format or source.date_format)
+        # Baskets without ids are numbered on from the last.
+        numbers = earlier.user_ids.cast(pl.Int64, strict=False).drop_nulls().to_numpy()
+        reading = EventOptions(**self._update_options(source, options))
+        events = read_events(source, reading, int(numbers.max(initial=0)) + 1)
+        return extended(earlier, events, date_format)
 
     def update(
-        self, source: Any, *, titles: Any = None, date_format: str | None = None, **options: Any
+        self,
+        source: Any = None,
+        *,
+        items: Any = None,
+        titles: Any = None,
+        refit: bool = False,
+        **options: Any,
     ) -> Self:
-        """Add users, items and events, and refit. The models and taste numbers stay.
+        """Add users, items and events, or a newer catalogue as `items`.
 
-        The model then holds what one fit of all the files would. A file, an order or an event with
-        a time of day that it has already is passed over, with a note.
+        The model then holds the data that one fit of all the files would. A file, an order or an
+        event with a time of day that it has already is passed over, with a note.
+
+        A blend keeps its weights, and does only the work that the new events call for. Other models
+        are fitted again with their settings, and tastes keep their numbers. With `refit`, everything
+        is learned afresh, and "auto" chooses again.
         """
-        old, log = self.state, self.state.log
+        old = self.state
+        is_plain = items is None and titles is None and not refit
+        if source is None and is_plain:
+            raise InputError(
+                "There is nothing to add. Give new events, or a catalogue with --items."
+            )
         with self._recording(source, options, old.origin) as origin:
-            if isinstance(source, Interactions):
-                events, date_format = (
-                    source.as_log().with_ids_and_titles(),
-                    date_format or source.date_format,
-                )
-            else:  # baskets without ids are numbered on from the last
-                numbers = log.user_ids.cast(pl.Int64, strict=False).drop_nulls().to_numpy()
-                reading = EventOptions(**self._update_options(source, options))
-                events = read_events(source, reading, int(numbers.max(initial=0)) + 1)
-            data = _with_titles(extended(old.interactions, events, date_format), titles, options)
-            if titles is None and len(data.as_log().events) == len(log.events):
+            data = self._extended(source, options)
+            if is_plain and len(data.as_log().events) == len(old.log.events):
                 return self
-            rater = None if old.rater is None else old.rater.on(self._device_of(old.rater.name))
-            context = FitContext(
-                self.random_state, self.verbose, _earlier_tastes(old, data.item_ids)
-            )
-            self.state = learn(
-                origin, data, choices.Choice(self._ranker, rater, old.trials), context
-            )
+            data, descriptions = described(data, titles, items, _encoding(options), old)
+            if refit:
+                self.state = self._searched(origin, data, descriptions)
+            else:
+                context = self._context(data, descriptions)
+                context.start = _earlier_tastes(old, data.item_ids)
+                ranker = old.ranker.on(self._device_of(old.ranker.name))
+                rater = old.rater and old.rater.on(self._device_of(old.rater.name))
+                choice = choices.Choice(ranker, rater, old.trials)
+                self.state = learn(origin, data, descriptions, choice, context, old)
             say("updated_recommender", summary=data.summary())
         return self
 
@@ -199,17 +219,23 @@ class Recommender(Task):
     def recommend(
         self, users: Any = None, n: int = 10, *, items: Any = None, **options: Any
     ) -> pl.DataFrame:
-        """The best n items for some users, for all of them, or for someone new who has `items`.
+        """The best n items for some users, or for all of them; for a cart of `items`; or for both.
 
-        Columns: `user`, `item`, `score`, `because` (the past items that added most to the score)
-        and `fallback`, with `title` and `because_titles` if the model has titles. A single unknown
-        user is an error. In a batch, an unknown user gets the most popular items with `fallback`
-        set, as does anyone who liked nothing.
+        Columns: `user`, `item`, `score`, `because` (the past items that added most to the score),
+        `fallback` and `reason` (such as "bought before" or "selling fast"), with `title` and
+        `because_titles` if the model has titles. A single unknown user is an error. In a batch, an
+        unknown user gets the bestsellers with `fallback` set, as does anyone who liked nothing.
 
         Other Parameters
         ----------------
         allow, deny
             Only these items, and never these, by their ids or whole titles.
+        where
+            Only items with these values in the catalogue: {"category": "tea", "price": "<=5"}.
+        at_most, per
+            At most so many items with one value in that column of the catalogue.
+        vary
+            False lets near-identical titles fill more than half of a list.
         repeat
             Also recommend what the user already has.
         damp
@@ -227,6 +253,10 @@ class Recommender(Task):
         items: Any = None,
         allow: Any = None,
         deny: Any = None,
+        where: Mapping[str, Any] | None = None,
+        at_most: int | None = None,
+        per: str | None = None,
+        vary: bool = True,
         repeat: bool = False,
         damp: float = 0.0,
         because: bool = True,
@@ -234,36 +264,94 @@ class Recommender(Task):
         """`recommend` as a series of frames, so that all users fit in bounded memory."""
         check_integer("n", n)
         check_number("damp", damp, 0, 2)
-        if users is not None and items is not None:
-            raise InputError("Give users or items, not both.")
         state = self.state
-        allowed = allowed_items(state.item_directory, allow, deny)
-        reasons = REASONS if because else 0
+        scorer = state.ranker.scorer(bool(repeat), self._device_of(state.ranker.name))
         lister = Lister(
-            self._ranker, state.ranker.learned, state.popularity, n, allowed, reasons, damp
+            scorer.scaled(damping(state.popularity, damp)) if damp else scorer,
+            state.bestsellers,
+            n,
+            allowed_items(state.item_directory, state.catalogue, allow, deny, where),
+            REASONS if because else 0,
+            variety_of(state, at_most, per, vary),
         )
-        lists = Recommendations(state, lister, repeat)
-        if items is None:
-            yield from lists.for_users(None if users is None else as_list(users))
+        lists, cart = (
+            Recommendations(state, lister, repeat),
+            None if items is None else as_list(items),
+        )
+        if users is None and cart is not None:
+            yield lists.for_cart(cart)
         else:
-            yield lists.for_history(as_list(items))
+            yield from lists.for_users(None if users is None else as_list(users), cart)
 
-    def related(
-        self, name: Any, n: int = 10, *, together: bool = False, of: str = "item"
-    ) -> pl.DataFrame:
-        """What those who took an item also took: `item`, `score`. Or, `of` "user", similar users.
+    def related(self, name: Any = None, n: int = 10, **options: Any) -> pl.DataFrame:
+        """What those who took an item, or a list of them, also took: `item`, `score`.
 
-        With `together`, what shares a basket with it more often than chance, by strength of
-        evidence: `item`, `score`, `baskets`, `support`, `confidence`, `lift`. Without an order
-        column, each user's history is one basket.
+        Without a name, it gives every item's list, after a column `of`.
+
+        Other Parameters
+        ----------------
+        together
+            What shares a basket with it more often than chance, by strength of evidence: `item`,
+            `score`, `baskets`, `support`, `confidence`, `lift`. For a list, those are of the item
+            and the member that `with` names. Without an order column, a history is one basket.
+        of
+            "user" lists similar users.
+        allow, deny, where
+            As for `recommend`.
+        retired
+            Also list items that have stopped selling.
         """
+        return pl.concat(self.related_batches(name, n, **options), rechunk=False)
+
+    def related_batches(
+        self,
+        name: Any = None,
+        n: int = 10,
+        *,
+        together: bool = False,
+        of: str = "item",
+        allow: Any = None,
+        deny: Any = None,
+        where: Mapping[str, Any] | None = None,
+        retired: bool = False,
+    ) -> Iterator[pl.DataFrame]:
+        """`related` as a series of frames, so that all items fit in bounded memory."""
         check_integer("n", n)
         check_choice("of", of, ("item",) if together else ("item", "user"))
-        if together:
-            return related.taken_together(self.state, [name], n)
+        state, names = self.state, None if name is None else as_list(name)
+        allowed = allowed_items(state.item_directory, state.catalogue, allow, deny, where)
         if of == "user":
-            return related.similar_users(self.state, name, n)
-        return related.also_taken(self.state, [name], n)
+            if names is None or len(names) != 1 or allowed is not None:
+                raise InputError("Similar users are listed for one user, and without filters.")
+            yield related.similar_users(state, names[0], n)
+            return
+        if not retired and state.trends is not None and (gone := state.trends.retired).any():
+            say("retired_left_out", items=gone.sum())
+            allowed = ~gone if allowed is None else allowed & ~gone
+        if names is None:
+            yield from related.for_all_items(state, n, together, allowed)
+        else:
+            yield (related.taken_together if together else related.also_taken)(
+                state, names, n, allowed
+            )
+
+    def export(
+        self, path: PathLike | None = None, *, repeat: bool = False, users: bool = True
+    ) -> pl.DataFrame:
+        """The model as one table that gives `recommend`'s scores, written as Parquet to any `path`.
+
+        A model with factors has `kind` ("item" or "user"), `id` and `vector`, and a score is the
+        product of two vectors. Any other has rows of three kinds, each with a `weight`: "base" for
+        an `item`; "history" for a `user`, `memory` and `source`; and "neighbour" for a `memory`,
+        `source` and `item`. A score is the base, plus history times neighbour over the sources.
+
+        `repeat` gives the scores of `recommend(repeat=True)`. `users=False` leaves out the users.
+        """
+        table = exported(self.state, repeat, users)
+        if path is not None:
+            with replacing(path) as draft:
+                table.write_parquet(draft)
+        return table
 
     def predict(self, users: Any, items: Any) -> pl.DataFrame:
         """`user`, `item`, `rating` and `fallback` for each pair. One user or item goes with all.
@@ -319,8 +407,18 @@ class Recommender(Task):
             "users": f"{state.n_users:,}",
             "items": f"{state.n_items:,}",
             "pairs" if rater is None else "ratings": f"{state.n_entries:,}",
+            **self._details(),
             "holds your data": held,
         }
+
+    def _details(self) -> dict[str, str]:
+        state, ranker, details = self.state, self.state.ranker, {}
+        if isinstance(ranker.model, Blend):
+            shares = ranker.model.shares(ranker.learned).items()
+            details["signals"] = ", ".join(f"{name} {share:.0%}" for name, share in shares)
+        if state.catalogue is not None:
+            details["catalogue"] = ", ".join(state.catalogue.table.columns)
+        return details
 
     def _page(self, data: bool, **options: Any) -> "Page":
         return reports.recommender.page(self, data, **options)

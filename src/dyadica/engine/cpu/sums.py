@@ -1,0 +1,204 @@
+"""Rows of a product of sparse matrices, at a cost that follows their entries and not their width."""
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numpy import ndarray, uint32, uint64
+
+from dyadica.engine import quotas
+from dyadica.engine.cpu.compiler import helper, kernel
+from dyadica.engine.cpu.heaps import (
+    Excluded,
+    Heaps,
+    blank_lists,
+    key_of,
+    new_heaps,
+    offer,
+    write_lists,
+)
+from dyadica.engine.cpu.lanes import at_least
+from dyadica.engine.cpu.sweeps import Csr
+from dyadica.engine.cpu.top_n import ACROSS, PANEL
+from dyadica.engine.matrix import Sparse
+from dyadica.engine.threads import Span, parallel_map, spans_by_work
+
+SCAN_RATIO = 12  # columns that a scan covers in the time of one entry's second visit
+Linear = tuple[ndarray, ndarray]  # an offset and a gain for each column
+
+fill_quotas = kernel(quotas.fill)
+
+
+def _arrays(X: Sparse, first: int = 0) -> Csr:
+    return X.indptr[first:], X.indices, X.data
+
+
+def _spans(A: Sparse, B: Sparse) -> list[Span]:
+    """Each span needs a row of scratch, so a wide matrix has fewer."""
+    work = 4 * B.nnz / max(B.shape[0], 1) + 16
+    return spans_by_work(A.indptr + 8 * np.arange(len(A.indptr)), work / (1 + B.shape[1] / 1e5))
+
+
+@helper
+def _accumulate(A: Csr, B: Csr, i: int, sums: ndarray) -> uint64:
+    """Add row i of A B, and return its number of terms."""
+    terms = uint64(0)
+    for p in range(A[0][i], A[0][i + 1]):
+        low = uint64(B[0][A[1][p]])
+        high = uint64(B[0][A[1][p] + 1])
+        weight = A[2][p]
+        terms += high - low
+        for q in range(low, high):
+            sums[uint32(B[1][q])] += weight * B[2][q]
+    return terms
+
+
+@kernel
+def _keep_best_sums(
+    A: Csr,
+    B: Csr,
+    linear: Linear,
+    order: ndarray,
+    allowed: ndarray,
+    exclude: Excluded,
+    heaps: Heaps,
+    scratch: ndarray,
+    last_row: ndarray,
+) -> None:
+    """`last_row` holds, for each column, one more than the last row that has dealt with it."""
+    offsets, gains = linear
+    sums = scratch[0]
+    bars = heaps[1]
+    width = len(offsets)
+    for i in range(len(bars)):
+        terms = _accumulate(A, B, i, sums)
+        if terms * SCAN_RATIO > width:
+            for c in range(uint64(width)):
+                sums[c] = offsets[c] + gains[c] * sums[c]
+            for start in range(0, width, PANEL):
+                found = at_least(scratch, 0, start, bars[i], ACROSS)
+                while found:
+                    j = start + np.int64(trailing_zeros(found))
+                    found = found & (found - uint64(1))
+                    if j < width and sums[j] >= bars[i] and (len(allowed) == 0 or allowed[j]):
+                        offer(heaps, i, sums[j], j, exclude)
+            sums[:] = 0
+            continue
+        for p in range(A[0][i], A[0][i + 1]):
+            for q in range(B[0][A[1][p]], B[0][A[1][p] + 1]):
+                k = B[1][q]
+                if last_row[k] <= i:
+                    last_row[k] = i + 1
+                    score = offsets[k] + gains[k] * sums[k]
+                    sums[k] = 0
+                    if score >= bars[i] and (len(allowed) == 0 or allowed[k]):
+                        offer(heaps, i, score, k, exclude)
+        for k in order:
+            if last_row[k] <= i:
+                offer(heaps, i, offsets[k], k, exclude)
+                if key_of(offsets[k], k) <= heaps[0][i, 0]:  # and so are all that follow
+                    break
+
+
+def top_sums(
+    A: Sparse,
+    B: Sparse,
+    linear: Linear,
+    order: ndarray,
+    n: int,
+    exclude: Sparse,
+    allowed: ndarray | None,
+) -> tuple[ndarray, ndarray]:
+    results = blank_lists(A.shape[0], n)
+    width = B.shape[1]
+    marks = np.zeros(0, np.bool_) if allowed is None else allowed
+    offsets, gains = (np.require(part, np.float32, ["C", "W"]) for part in linear)
+
+    def span(limits: Span) -> None:
+        first, last = limits
+        heaps = new_heaps(last - first, n)
+        scratch = np.zeros((1, width + -width % PANEL), np.float32), np.zeros(width, np.int32)
+        seen = exclude.indptr[first:], exclude.indices
+        terms = _arrays(A, first), _arrays(B), (offsets, gains)
+        _keep_best_sums(*terms, order, marks, seen, heaps, *scratch)
+        write_lists(heaps, limits, *results)
+
+    parallel_map(span, _spans(A, B))
+    return results
+
+
+@kernel
+def _sums_at(A: Csr, B: Csr, columns: ndarray, sums: ndarray, out: ndarray) -> None:
+    """Only the sums that are asked for are ever cleared."""
+    for i in range(len(columns)):
+        for c in columns[i]:
+            sums[c] = 0
+        _accumulate(A, B, i, sums)
+        for place in range(columns.shape[1]):
+            out[i, place] = sums[columns[i, place]]
+
+
+def sums_at(A: Sparse, B: Sparse, columns: ndarray) -> ndarray:
+    out = np.empty(columns.shape, np.float32)
+
+    def span(limits: Span) -> None:
+        rows = slice(*limits)
+        sums = np.zeros(B.shape[1] + 1, np.float32)  # column -1 reads the last, which stays 0
+        _sums_at(_arrays(A, limits[0]), _arrays(B), columns[rows], sums, out[rows])
+
+    parallel_map(span, _spans(A, B))
+    return out
+
+
+@kernel
+def _largest_terms(
+    A: Csr,
+    B: Csr,
+    group: int,
+    columns: ndarray,
+    place_of: ndarray,
+    parts: ndarray,
+    sources: ndarray,
+    largest: ndarray,
+) -> None:
+    """`place_of` is 0 for a column that is not asked for, and otherwise one more than its place."""
+    last = largest.shape[2] - 1
+    for i in range(len(columns)):
+        for place in range(columns.shape[1]):
+            place_of[columns[i, place]] = place + 1
+        end = A[0][i + 1]
+        for p in range(A[0][i], end):
+            weight = A[2][p]
+            for q in range(uint64(B[0][A[1][p]]), uint64(B[0][A[1][p] + 1])):
+                found = place_of[uint32(B[1][q])]
+                if found:
+                    parts[found - 1] += weight * B[2][q]
+            source = uint32(A[1][p]) // uint32(group)
+            if p + 1 < end and A[1][p + 1] < (source + 1) * group:
+                continue
+            for place in range(len(parts)):
+                if parts[place] > largest[i, place, last]:
+                    at = last
+                    while at and parts[place] > largest[i, place, at - 1]:
+                        largest[i, place, at] = largest[i, place, at - 1]
+                        sources[i, place, at] = sources[i, place, at - 1]
+                        at -= 1
+                    largest[i, place, at] = parts[place]
+                    sources[i, place, at] = source
+                parts[place] = 0
+        for c in columns[i]:
+            place_of[c] = 0
+
+
+def largest_terms(
+    A: Sparse, B: Sparse, group: int, columns: ndarray, count: int
+) -> tuple[ndarray, ndarray]:
+    sources = np.full((*columns.shape, count), -1, np.int32)
+    largest = np.zeros(sources.shape, np.float32)
+
+    def span(limits: Span) -> None:
+        rows = slice(*limits)
+        scratch = np.zeros(B.shape[1] + 1, np.int32), np.zeros(columns.shape[1], np.float32)
+        terms = _arrays(A, limits[0]), _arrays(B), group
+        _largest_terms(*terms, columns[rows], *scratch, sources[rows], largest[rows])
+
+    parallel_map(span, _spans(A, B))
+    return sources, largest

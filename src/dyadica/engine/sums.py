@@ -1,0 +1,140 @@
+"""Operations on the rows of A B, for sparse A and B on the CPU.
+
+None costs more for a wider B. A few rows are worked out in NumPy, so that a single query loads no
+kernel. Columns of -1, with which `top_sums` ends a short list, are allowed wherever they are taken.
+"""
+
+import numpy as np
+
+from dyadica.engine import quotas
+from dyadica.engine.matrix import Sparse, device_of
+from dyadica.engine.operations import FEW_ROWS, Ranked, best_of
+
+
+def _conform(A: Sparse, B: Sparse, columns: np.ndarray) -> np.ndarray:
+    in_range = columns.min(initial=0) >= -1 and columns.max(initial=0) < B.shape[1]
+    if A.shape != (len(columns), B.shape[0]) or not in_range:
+        raise ValueError(f"Columns of {columns.shape} do not fit {A.shape} times {B.shape}.")
+    return np.require(columns, np.int32, ["C", "W"])
+
+
+def _terms(row: Sparse, B: Sparse) -> Sparse:
+    """A row of B for each of the row's entries, times that entry."""
+    reached = B[row.indices]
+    return reached.with_values(reached.data * reached.by_entry(row.data))
+
+
+def _top_of_row(
+    terms: Sparse,
+    linear: tuple[np.ndarray, np.ndarray],
+    order: np.ndarray,
+    n: int,
+    excluded: np.ndarray,
+    allowed: np.ndarray | None,
+) -> Ranked:
+    offsets, gains = linear
+    # A sum may be negative, so any column that has one may drop below those that have none.
+    spare = n + len(excluded) + np.count_nonzero(terms.data < 0)
+    listed = np.concatenate([terms.indices, excluded, order[:spare]])
+    if 8 * len(listed) > len(offsets):
+        columns, places = np.arange(len(offsets)), listed
+    else:
+        columns, places = np.unique(listed, return_inverse=True)
+    sums = np.bincount(places[: terms.nnz], terms.data, len(columns)).astype(np.float32)
+    scores = offsets[columns] + gains[columns] * sums
+    scores[places[terms.nnz : terms.nnz + len(excluded)]] = -np.inf
+    if allowed is not None:
+        scores[~allowed[columns]] = -np.inf
+    best, top = best_of(np.append(scores, np.full(n, -np.inf, np.float32))[None], n)
+    return np.where(best < 0, -1, columns[best]).astype(np.int32), top
+
+
+def falling_order(values: np.ndarray) -> np.ndarray:
+    return np.argsort(-values, kind="stable").astype(np.int32)
+
+
+def top_sums(
+    A: Sparse,
+    B: Sparse,
+    linear: tuple[np.ndarray, np.ndarray],
+    order: np.ndarray,
+    n: int,
+    exclude: Sparse | None = None,
+    allowed: np.ndarray | None = None,
+) -> Ranked:
+    """The n highest of offset + gain * (A B) in each row, as `top_n` gives them.
+
+    `linear` holds each column's offset and gain, and `order` is `falling_order` of the offsets.
+    """
+    rows, width = A.shape[0], B.shape[1]
+    exclude = exclude or Sparse.blank((rows, width))
+    vectors = (*linear, order) if allowed is None else (*linear, order, allowed)
+    if (A.shape[1], exclude.shape) != (B.shape[0], (rows, width)) or any(
+        vector.shape != (width,) for vector in vectors
+    ):
+        raise ValueError(f"The terms of {A.shape} times {B.shape} do not fit each other.")
+    n = min(n, width)
+    order = order if allowed is None else order[allowed[order]]
+    if not 0 < rows <= FEW_ROWS:
+        return device_of(order).top_sums(A, B, linear, order, n, exclude, allowed)
+    each = (
+        _top_of_row(_terms(A[i : i + 1], B), linear, order, n, exclude[i : i + 1].indices, allowed)
+        for i in range(rows)
+    )
+    columns, scores = map(np.concatenate, zip(*each, strict=True))
+    return columns, scores
+
+
+def sums_at(A: Sparse, B: Sparse, columns: np.ndarray) -> np.ndarray:
+    """A B at some columns of each row."""
+    return device_of(columns).sums_at(A, B, _conform(A, B, columns))
+
+
+def largest_terms(
+    A: Sparse, B: Sparse, group: int, columns: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """What adds most to A B at some distinct columns of each row, whose entries are sorted.
+
+    Every `group` consecutive columns of A are one source. Returns the sources with the largest
+    positive parts, padded with -1, and those parts; both rows x columns x count.
+    """
+    columns = _conform(A, B, columns)
+    if len(columns) > FEW_ROWS:
+        return device_of(columns).largest_terms(A, B, group, columns, count)
+    sources = np.full((*columns.shape, count), -1, np.int32)
+    largest = np.zeros(sources.shape, np.float32)
+    for i, wanted in enumerate(columns):
+        row = A[i : i + 1]
+        terms = _terms(row, B)
+        terms = terms.where(np.isin(terms.indices, wanted))
+        names, of_entry = np.unique(row.indices // group, return_inverse=True)
+        by_column = np.argsort(wanted)
+        places = by_column[np.searchsorted(wanted[by_column], terms.indices)]
+        parts = np.zeros((len(wanted), len(names) + count), np.float32)
+        np.add.at(parts, (places, terms.by_entry(of_entry)), terms.data)
+        best = np.argsort(-parts, axis=1, kind="stable")[:, :count]
+        largest[i] = np.take_along_axis(parts, best, axis=1)
+        sources[i] = np.where(largest[i] > 0, np.pad(names, (0, count))[best], -1)
+    return sources, largest
+
+
+def fill_quotas(
+    ranked: np.ndarray,
+    labels: Sparse,
+    limits: np.ndarray,
+    exempt: np.ndarray,
+    n: int,
+    kept: np.ndarray,
+) -> None:
+    """Mark more of each row's columns as `kept`, the best first, until n are.
+
+    One is passed over, unless `exempt`, if any of its `labels` has been kept as often as its limit.
+    """
+    in_range = ranked.max(initial=0) < labels.shape[0] and limits.shape == labels.shape[1:]
+    if not (in_range and ranked.shape == exempt.shape == kept.shape):
+        raise ValueError(f"Lists of {ranked.shape} do not fit labels of {labels.shape}.")
+    fill = quotas.fill if len(ranked) * ranked.shape[1] < 1000 else device_of(ranked).fill_quotas
+    used = np.zeros(len(limits), np.int32)
+    fill(
+        np.ascontiguousarray(ranked), (labels.indptr, labels.indices), limits, exempt, n, used, kept
+    )

@@ -1,0 +1,1 @@
+"""A learned blend of cheap signals, for what users take next."""

@@ -1,0 +1,71 @@
+"""EASE (Steck): the ridge regression of each item on all the others.
+
+With M = inverse(X'X + penalty I) X'X, item i adds M[i, j] / (1 - M[j, j]) to item j. M is dense, so
+it is worked out by stretches of rows, from whichever side of X is the shorter.
+"""
+
+import numpy as np
+
+from dyadica.engine.matrix import Sparse
+from dyadica.engine.operations import product
+from dyadica.engine.threads import Span, parallel_map, serial_blas, spans_by_size
+from dyadica.engine.weighting import column_counts
+
+MOST_SOLVED = 5000  # users or items, whichever are fewer
+MOST_WORK = 5000**3  # those, times the square of the items
+STRETCH = 256
+
+
+def _active(X: Sparse) -> tuple[np.ndarray, np.ndarray]:
+    return np.flatnonzero(X.row_lengths), np.flatnonzero(column_counts(X))
+
+
+def is_affordable(X: Sparse) -> bool:
+    users, items = map(len, _active(X))
+    return 0 < min(users, items) <= MOST_SOLVED and min(users, items) * items**2 <= MOST_WORK
+
+
+def _inverse_root(X: Sparse, penalty: float) -> np.ndarray:
+    """The upper triangular R with R R' = inverse(X'X + penalty I)."""
+    from scipy.linalg import lapack
+
+    by_row, by_column, size = X.to_scipy(), X.T, X.shape[1]
+    gram = np.empty((size, size), np.float32)
+
+    def fill(span: Span) -> None:
+        (by_column[slice(*span)].to_scipy() @ by_row).toarray(out=gram[slice(*span)])
+
+    parallel_map(fill, spans_by_size(size, STRETCH))
+    gram.flat[:: size + 1] += penalty
+    with serial_blas():
+        lower, _ = lapack.spotrf(gram.T, lower=True, overwrite_a=True)
+        return lapack.strtri(lower, lower=True, overwrite_c=True)[0].T
+
+
+def neighbours(X: Sparse, penalty: float, count: int) -> Sparse:
+    """Each item's weights that are largest in size."""
+    users, items = _active(X)
+    width, size = X.shape[1], len(items)
+    X = X[users]
+    X = Sparse(X.indptr, np.searchsorted(items, X.indices), X.data, (len(users), size))
+    by_users = len(users) < size / 2  # the other way skips the zeros of a triangle
+    if by_users:  # M = U U'
+        U = product(X.T, _inverse_root(X.T, penalty))
+        gains = 1 / (1 - np.einsum("ij,ij->i", U, U)).clip(1e-6)
+    else:  # M = I - penalty U U'
+        U = _inverse_root(X, penalty)
+        gains = -1 / np.einsum("ij,ij->i", U, U)
+    count = min(count, size)
+
+    def strongest(span: Span) -> tuple[np.ndarray, np.ndarray]:
+        first = 0 if by_users else span[0]
+        weights = U[slice(*span), first:] @ U[:, first:].T
+        weights *= gains
+        weights[np.arange(len(weights)), np.arange(*span)] = 0
+        columns = np.argpartition(np.abs(weights), -count, axis=1)[:, -count:].astype(np.int32)
+        return columns, np.take_along_axis(weights, columns, axis=1)
+
+    parts = parallel_map(strongest, spans_by_size(size, STRETCH))
+    columns, values = (np.concatenate(part).reshape(-1) for part in zip(*parts, strict=True))
+    table = Sparse.from_pairs(items.repeat(count), items[columns], values, (width, width))
+    return table.where(np.abs(table.data) > 1e-6 * np.abs(table.data).max())

@@ -1,0 +1,80 @@
+"""How a history fades. Every scale is counted from the user's own last visit, so it never ages."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dyadica.engine.matrix import Sparse
+from dyadica.engine.weighting import row_sums
+from dyadica.models.ranking.base import strengths
+from dyadica.models.ranking.timeline import Timeline
+
+MEMORIES = "latest", "recent", "lasting"
+LASTING = MEMORIES.index("lasting")
+VISIT_HALF_LIFE = 0.68  # visits, for the first
+HALF_LIVES = 2.0, 12.0  # periods, for the others
+FAINTEST = 0.03  # of a history's strongest item; what is fainter is forgotten
+CART_SHARE = 0.3  # the least part of a history that a cart is
+OWN_TERMS = 2 * len(MEMORIES) + 1
+
+
+@dataclass(frozen=True)
+class Memory:
+    """Some users' items, as each of the `MEMORIES` has them. Arrays have a row for each pair."""
+
+    timeline: Timeline
+    period: float
+    counts_visits: bool  # or else amounts, which are all that tells a favourite if no one returns
+    ends_in_cart: bool = False
+
+    @property
+    def pairs(self) -> Sparse:
+        return self.timeline.pairs.amounts
+
+    @cached_property
+    def _faded(self) -> list[np.ndarray]:
+        """Visits that had the item, with the older counting for less."""
+        timeline, visits = self.timeline, self.timeline.visits
+        amounts = visits.data.clip(max=1) if self.counts_visits else strengths(visits).data ** 2
+        ages = (timeline.times[timeline.last_visits] - timeline.times) / self.period
+        halvings = timeline.visits_since / VISIT_HALF_LIFE, *(ages / life for life in HALF_LIVES)
+        return [timeline.pairs.summed(visits.by_entry(np.exp2(-n)) * amounts) for n in halvings]
+
+    def _with_cart_share(self, shares: np.ndarray) -> np.ndarray:
+        """Or a long history would drown out what the user is after now."""
+        timeline, pairs = self.timeline, self.pairs
+        in_cart = timeline.pairs.summed(timeline.visits.by_entry(timeline.visits_since == 0)) > 0
+        held = pairs.by_entry(row_sums(pairs.with_values(shares * in_cart))).clip(1e-30, CART_SHARE)
+        return shares * np.where(in_cart, CART_SHARE / held, (1 - CART_SHARE) / (1 - held))
+
+    def shares(self, memory: int) -> np.ndarray:
+        """Each item's part of its user's history."""
+        pairs, weights = self.pairs, np.sqrt(self._faded[memory])
+        if pairs.nnz == 0:
+            return weights
+        filled = np.flatnonzero(pairs.row_lengths)
+        strongest = np.maximum.reduceat(weights, pairs.indptr[filled])
+        weights *= weights >= FAINTEST * np.repeat(strongest, pairs.row_lengths[filled])
+        shares = weights / pairs.by_entry(row_sums(pairs.with_values(weights)))
+        return self._with_cart_share(shares) if self.ends_in_cart else shares
+
+    @cached_property
+    def own_terms(self) -> np.ndarray:
+        """What says how likely a user is to take one of their own items: how often, how lately."""
+        ones = np.ones(self.pairs.nnz, np.float32)
+        return np.column_stack([*self._faded, *map(np.sqrt, self._faded), ones])
+
+    def own(self, weights: np.ndarray) -> np.ndarray:
+        """`weights` has a row for items that were only looked at, and one for those bought."""
+        looked_at, bought = (self.own_terms @ weights.T.astype(np.float32)).T
+        return np.where(self.timeline.is_owned, bought, looked_at)
+
+    def spread(self, channels: Sequence[np.ndarray]) -> Sparse:
+        """Users x (items x channels), from each channel's value for each pair."""
+        pairs, count = self.pairs, len(channels)
+        values = np.column_stack(channels).reshape(-1)
+        columns = (pairs.indices[:, None] * count + np.arange(count, dtype=np.int32)).reshape(-1)
+        shape = pairs.shape[0], pairs.shape[1] * count
+        return Sparse(pairs.indptr * count, columns, values, shape).where(values > 0)

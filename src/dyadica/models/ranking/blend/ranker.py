@@ -1,0 +1,242 @@
+"""The blend as a ranker. For a history with the weights x, item j scores
+
+    gain[j] * (base + x S[:, j])
+
+x holds the user's items once for each memory, and S the signals, added up for each. A last channel
+of both is the user's own items. The gain is recent and rising demand.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import ClassVar, Self
+
+import numpy as np
+
+from dyadica import schema
+from dyadica.engine.matrix import Sparse
+from dyadica.messages import InputError, check_choice, check_integer, check_number, say
+from dyadica.models.ranking.base import FitContext, Learned, Ranker
+from dyadica.models.ranking.blend import demand, folds, tables
+from dyadica.models.ranking.blend.demand import Demand
+from dyadica.models.ranking.blend.memory import MEMORIES, OWN_TERMS, Memory
+from dyadica.models.ranking.blend.signals import NAMES, SIGNALS, Evidence, Signal, Similar, Together
+from dyadica.models.ranking.blend.weighing import Fold, Weights, learned_weights
+from dyadica.models.ranking.graph import is_bot
+from dyadica.models.ranking.scorers import NeighbourScorer, Profiles, Scorer
+from dyadica.models.ranking.timeline import Timeline
+from dyadica.models.ranking.trends import trends_of
+from dyadica.schema import LARGEST_FACTOR, Layout, factors
+
+RETIRED_GAIN = 0.01
+NEWCOMER_GROWTH = 1.5  # times the customers that an item had when the table was made
+STALE_GROWTH = 1.1  # times the events that the table was made from
+
+
+def _bounded(axes: str, least: float = 0.0) -> schema.Array:
+    return schema.Array(axes, least=least, most=LARGEST_FACTOR)
+
+
+def _without_bots(timeline: Timeline) -> Timeline:
+    pairs = timeline.pairs.amounts
+    if not (bots := is_bot(pairs)).any():
+        return timeline
+    say("bots", users=bots.sum(), items=pairs.row_lengths[bots].min())
+    return timeline.where(timeline.visits.by_entry(~bots[timeline.users]))
+
+
+def _weights_in(learned: Learned) -> Weights:
+    return Weights(*(learned[each.name] for each in fields(Weights)))
+
+
+def _on_its_clock(timeline: Timeline, learned: Learned) -> Timeline:
+    return timeline if learned["by_calendar"] and timeline.has_calendar else timeline.by_position()
+
+
+@dataclass(frozen=True)
+class Study:
+    """The work that a fit does before it settles on weights, which a search shares with it."""
+
+    calendar: Timeline  # as it was given, but for bots
+    features: Sparse | None
+    settings: "Blend"
+    seed: int
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        timeline = self.calendar
+        # A calendar is no use to a regression if hardly anyone comes back within a period.
+        if folds.can_learn(timeline) and not folds.can_learn_in_time(timeline):
+            timeline = timeline.by_position()
+        period = self.settings.period_of(timeline)
+        return Evidence(
+            timeline,
+            period,
+            timeline.has_returns,
+            self.features,
+            self.settings.n_neighbours,
+            self.seed,
+        )
+
+    @cached_property
+    def signals(self) -> list[Signal]:
+        named = self.settings.signal_names
+        found = [s for s in SIGNALS if s.name in (named or NAMES) and s.applies(self.evidence)]
+        if missing := sorted({*named} - {signal.name for signal in found}):
+            raise InputError(f"The signal {missing[0]!r} does not apply to this data.")
+        return found
+
+    @cached_property
+    def folds(self) -> list[Fold]:
+        whole = self.evidence
+        shared = {Similar.name: whole.table(s) for s in self.signals if isinstance(s, Similar)}
+
+        def fold(held: folds.HeldOut) -> Fold:
+            return Fold(
+                held, replace(whole, timeline=held.earlier, tables=dict(shared)), self.signals
+            )
+
+        return list(map(fold, folds.held_out(whole.timeline, whole.period, self.seed)))
+
+    @cached_property
+    def weights(self) -> Weights:
+        has_returns = self.evidence.counts_visits
+        return learned_weights(self.folds, Weights.usual(self.signals, has_returns), has_returns)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Blend(Ranker):
+    learns: ClassVar[Layout] = {
+        "S": schema.Matrix("sources items"),
+        "gains": factors("2 items", 0),
+        "memories": schema.Array("memories", "int64", 0, len(MEMORIES) - 1),
+        "signals": _bounded(f"{len(MEMORIES)} {len(SIGNALS)}"),
+        "own": _bounded(f"2 {OWN_TERMS}"),
+        "bases": _bounded("2"),
+        "powers": schema.Array(f"2 {demand.TERMS}", least=-1e6, most=1e6),
+        "period": _bounded("", 1e-12),
+        "by_calendar": schema.Array("", "bool"),
+        "counts_visits": schema.Array("", "bool"),
+        "scales": _bounded(str(len(SIGNALS)), 1e-31),
+        "customers": _bounded("items"),  # when the table was made
+        "entries": _bounded(""),  # of the visits, then
+    }
+    reads_events = True
+
+    signals: str | None = None  # names with commas between; by default, all that apply
+    n_neighbours: int = 200
+    period: float | None = None  # in days; by default, from the data
+
+    def __post_init__(self) -> None:
+        check_integer("n_neighbours", self.n_neighbours)
+        if self.period is not None:
+            check_number("period", self.period, 1e-6, 1e6)
+        if not isinstance(self.signals, str | None):
+            raise InputError(f"signals is names with commas between; got {self.signals!r}.")
+        for name in self.signal_names:
+            check_choice("signal", name, NAMES)
+
+    @property
+    def signal_names(self) -> Sequence[str]:
+        return [name.strip() for name in self.signals.split(",")] if self.signals else []
+
+    def period_of(self, timeline: Timeline) -> float:
+        return self.period if self.period and timeline.has_calendar else timeline.period
+
+    def alone(self, signal: Signal) -> Self:
+        return replace(self, signals=signal.name)
+
+    def study(self, counts: Sparse, context: FitContext) -> Study:
+        if (self, "study") not in context.cache:
+            timeline = _without_bots(context.timeline or Timeline.timeless(counts))
+            context.cache[self, "study"] = Study(timeline, context.features, self, context.seed)
+        return context.cache[self, "study"]
+
+    def fit(self, counts: Sparse, context: FitContext) -> Learned:
+        study = self.study(counts, context)
+        weights, evidence, calendar = study.weights, study.evidence, study.calendar
+        del study
+        context.cache.clear()  # folds are large
+        return self._made(weights, evidence, calendar)
+
+    def _gains(self, weights: Weights, evidence: Evidence, calendar: Timeline) -> np.ndarray:
+        now = Demand.of(evidence.timeline, evidence.period)
+        gains = np.array([now.gains(powers) for powers in weights.powers])
+        if (trends := trends_of(calendar)) is not None:
+            gains[:, trends.retired] *= RETIRED_GAIN
+        return gains
+
+    def _made(self, weights: Weights, evidence: Evidence, calendar: Timeline) -> Learned:
+        # Newcomers need the last two, whatever their weights.
+        needed = [
+            weighs or (isinstance(signal, Together | Similar) and signal.applies(evidence))
+            for signal, weighs in zip(SIGNALS, weights.signals.any(axis=0), strict=True)
+        ]
+        scales = np.ones(len(SIGNALS))
+        for at in np.flatnonzero(needed):
+            scales[at] = evidence.typical_best(evidence.table(SIGNALS[at]))
+        gains = self._gains(weights, evidence, calendar)
+        S = tables.blended(evidence, weights, scales, gains[0])
+        return vars(weights) | {
+            "S": tables.with_newcomers(S, evidence, weights, scales, evidence.customers == 0),
+            "gains": gains,
+            "memories": weights.memories,
+            "period": np.array(evidence.period),
+            "by_calendar": np.array(evidence.timeline.has_calendar),
+            "counts_visits": np.array(evidence.counts_visits),
+            "scales": scales,
+            "entries": np.array(float(calendar.visits.nnz)),
+            "customers": evidence.customers,
+        }
+
+    def is_stale(self, learned: Learned, timeline: Timeline) -> bool:
+        """Whether so much has been added since the table was made that it is time for another."""
+        return bool(timeline.visits.nnz > STALE_GROWTH * learned["entries"])
+
+    def updated(self, learned: Learned, places: np.ndarray, context: FitContext) -> Learned:
+        """With the same weights and today's demand. `places` has the earlier items' new places.
+
+        Only newcomers get new neighbours, until the table `is_stale`.
+        """
+        assert context.timeline is not None
+        calendar = _without_bots(context.timeline)
+        timeline, weights = _on_its_clock(calendar, learned), _weights_in(learned)
+        period, counts_visits = float(learned["period"]), bool(learned["counts_visits"])
+        evidence = Evidence(
+            timeline, period, counts_visits, context.features, self.n_neighbours, context.seed
+        )
+        if self.is_stale(learned, calendar):
+            return self._made(weights, replace(evidence, period=self.period_of(timeline)), calendar)
+        customers = np.zeros(timeline.n_items)
+        customers[places] = learned["customers"]
+        newcomers = evidence.customers >= NEWCOMER_GROWTH * customers
+        S = tables.widened(learned["S"], places, timeline.n_items)
+        return {
+            **learned,
+            "S": tables.with_newcomers(S, evidence, weights, learned["scales"], newcomers),
+            "gains": self._gains(weights, evidence, calendar),
+            "customers": customers,
+        }
+
+    def shares(self, learned: Learned) -> dict[str, float]:
+        """Each signal's part of the weight, the greatest first."""
+        totals = learned["signals"].sum(axis=0)
+        order = np.argsort(-totals, kind="stable")
+        return {NAMES[at]: float(totals[at] / totals.sum()) for at in order if totals[at] > 0}
+
+    def profiles(
+        self, counts: Sparse, learned: Learned, timeline: Timeline | None, cart: bool = False
+    ) -> Profiles:
+        timeline = _on_its_clock(timeline or Timeline.timeless(counts), learned)
+        memory = Memory(timeline, float(learned["period"]), bool(learned["counts_visits"]), cart)
+        channels = [*map(memory.shares, learned["memories"]), memory.own(learned["own"])]
+        return Profiles(memory.spread(channels), np.ones((timeline.n_users, 1), np.float32))
+
+    def scorer(self, learned: Learned, repeat: bool = False) -> Scorer:
+        gains = learned["gains"][int(repeat)]
+        return NeighbourScorer(
+            learned["S"], gains * np.float32(learned["bases"][int(repeat)]), gains
+        )
+
+    def sizes_agree(self, sizes: schema.Sizes) -> bool:
+        return sizes["sources"] == (sizes["memories"] + 1) * sizes["items"]

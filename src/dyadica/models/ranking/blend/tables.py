@@ -1,0 +1,117 @@
+"""The one table that a query reads: for each item and memory, its signals added up."""
+
+import json
+import os
+from dataclasses import replace
+
+import numpy as np
+
+from dyadica.engine.matrix import Sparse
+from dyadica.engine.operations import top_n
+from dyadica.models.ranking.blend.memory import LASTING
+from dyadica.models.ranking.blend.signals import NAMES, SIGNALS, Evidence, Similar, Together, scaled
+from dyadica.models.ranking.blend.weighing import Weights
+from dyadica.models.ranking.graph import diagonal
+from dyadica.models.similarity import one_per_row
+
+K = json.loads(os.environ.get("K", "{}"))
+NEWCOMER_PLACES = 20  # in each row, which established items cannot take
+LEAST_SIMILAR = 0.02  # the catalogue is all that an unsold item has, whatever weight was learned
+STAND_IN = K.get("si", 0.7)  # of the other signals' weight, that `Together` has for a newcomer
+SIMILAR, TOGETHER = (NAMES.index(signal.name) for signal in (Similar, Together))
+
+
+def _largest(parts: list[tuple[float, Sparse]], count: int, demand: np.ndarray) -> Sparse:
+    """Of a weighted sum of tables, with entries ranked as if multiplied by their column's demand."""
+    rows, width = parts[0][1].shape
+    stacked = scaled(Sparse.stacked([table for _, table in parts]), None, demand)
+    sources = np.arange(rows)[:, None] + rows * np.arange(len(parts))
+    weights = np.tile([weight for weight, _ in parts], rows)
+    adding = Sparse(
+        np.arange(rows + 1) * len(parts), sources.reshape(-1), weights, (rows, stacked.shape[0])
+    )
+    best = Sparse.from_ranked(*top_n(None, None, count, plus=(adding, stacked)), width)
+    return scaled(best, None, 1 / demand)
+
+
+def _interleaved(tables: list[Sparse]) -> Sparse:
+    """Each item's row of every table in turn."""
+    stacked = Sparse.stacked(tables)
+    return stacked[np.arange(stacked.shape[0]).reshape(len(tables), -1).T.reshape(-1)]
+
+
+def blended(evidence: Evidence, weights: Weights, scales: np.ndarray, gains: np.ndarray) -> Sparse:
+    """(items x channels) x items. The last channel is the identity, for the user's own items."""
+    items = evidence.timeline.n_items
+    demand = gains ** np.float32(K.get("dp", 0.7))  # less than all of it, since it will change
+    tables = []
+    for row in weights.signals[weights.memories] / scales:
+        parts = [(row[at], evidence.table(SIGNALS[at])) for at in np.flatnonzero(row)]
+        count = K.get("mk", evidence.neighbours)
+        tables.append(_largest(parts, count, demand) if parts else Sparse.blank((items, items)))
+    return _interleaved([*tables, diagonal(items)])
+
+
+def widened(S: Sparse, places: np.ndarray, items: int) -> Sparse:
+    """With each item at its new place. Further items have only their entry in the last channel."""
+    if items == len(places) and (places == np.arange(items)).all():
+        return S
+    channels = S.shape[0] // S.shape[1]
+    moved = Sparse(S.indptr, places.astype(np.int32)[S.indices], S.data, (S.shape[0], items))
+    rows = np.full((items, channels), -1)
+    rows[places] = np.arange(S.shape[0]).reshape(-1, channels)
+    rows[:, -1] = S.shape[0] + np.arange(items)
+    return Sparse.stacked([moved, diagonal(items)])[rows.reshape(-1)]
+
+
+def _links(
+    sides: tuple[Sparse, Sparse], sources: np.ndarray, targets: np.ndarray | None, count: int
+) -> Sparse:
+    """The largest of left' right in some rows, and perhaps only in the marked columns."""
+    left, right = sides
+    width = right.shape[1]
+    if targets is not None:
+        right = right.where(targets[right.indices])
+        left = left.where(left.by_entry(right.row_lengths > 0))
+    best = top_n(None, None, count, one_per_row(sources, width), plus=(left.T[sources], right))
+    found = Sparse.from_ranked(*best, width)
+    return Sparse.from_pairs(found.by_entry(sources), found.indices, found.data, (width, width))
+
+
+def with_newcomers(
+    S: Sparse, evidence: Evidence, weights: Weights, scales: np.ndarray, newcomers: np.ndarray
+) -> Sparse:
+    """With the rows and columns of the marked items worked out again, by the quickest signals.
+
+    The cost follows those items' own customers and features.
+    """
+    if not newcomers.any():
+        return S
+    items, channels = S.shape[1], len(weights.memories) + 1
+    is_own = np.arange(S.shape[0]) % channels == channels - 1
+    is_stale = S.by_entry(newcomers.repeat(channels)) | newcomers[S.indices]
+    kept = S.where(~is_stale | S.by_entry(is_own))
+    reaches = [
+        (np.flatnonzero(newcomers), None, evidence.neighbours),
+        (np.flatnonzero(~newcomers), newcomers, NEWCOMER_PLACES),
+    ]
+    tables: dict[int, list[Sparse]] = {}
+    if evidence.customers[newcomers].any():
+        sides = Together().sides(evidence)
+        tables[TOGETHER] = [_links(sides, *reach) for reach in reaches]
+    if Similar().applies(evidence):
+        sides = Similar().sides(evidence)
+        tables[SIMILAR] = [Similar().sharpened(_links(sides, *reach)) for reach in reaches]
+    if not tables:
+        return kept
+    added = []
+    for memory, row in zip(weights.memories, weights.signals[weights.memories], strict=True):
+        least = LEAST_SIMILAR * weights.signals.sum() * (memory == LASTING)
+        shares = {
+            SIMILAR: max(row[SIMILAR], least),
+            TOGETHER: STAND_IN * (row.sum() - row[SIMILAR]),
+        }
+        parts = [(shares[at] / scales[at], part) for at in tables for part in tables[at]]
+        added.append(_largest(parts, evidence.neighbours, np.ones(items, np.float32)))
+    joined = kept.beside(_interleaved([*added, Sparse.blank((items, items))]))
+    return replace(joined, indices=joined.indices % items, shape=S.shape)

@@ -1,0 +1,177 @@
+"""Learning the blend's weights, on folds for which every signal is worked out afresh."""
+
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from dyadica.engine.matrix import Sparse
+from dyadica.engine.sums import sums_at
+from dyadica.models.ranking.blend import demand
+from dyadica.models.ranking.blend.demand import Demand
+from dyadica.models.ranking.blend.folds import HeldOut
+from dyadica.models.ranking.blend.memory import LASTING, MEMORIES, OWN_TERMS, Memory
+from dyadica.models.ranking.blend.regression import Cases, Coefficients, regress
+from dyadica.models.ranking.blend.signals import NAMES, SIGNALS, Evidence, Signal
+from dyadica.models.ranking.graph import diagonal
+from dyadica.models.ranking.scorers import NeighbourScorer, Profiles
+
+K = json.loads(os.environ.get("K", "{}"))
+CANDIDATES, ROUNDS = K.get("C", 100), K.get("rounds", 2)
+LEAST_MEMORY = K.get("lm", 0.1)  # of all the weight. Each memory costs a query as much again
+LEAST_SIGNALS = 0.01  # of their weight among new items, that signals keep beside repeats
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Those with two rows have one for lists of new items, and one for lists with repeats."""
+
+    signals: np.ndarray  # memories x signals
+    own: np.ndarray  # 2 x terms: for items that the user only looked at, and for those bought
+    bases: np.ndarray  # 2
+    powers: np.ndarray  # 2 x terms of demand
+
+    @classmethod
+    def usual(cls, chosen: Sequence[Signal], has_returns: bool) -> Self:
+        signals = np.array([np.multiply(each.usual, each in chosen) for each in SIGNALS]).T
+        if not has_returns:  # all memories are then the same
+            signals = np.outer(np.arange(len(MEMORIES)) == LASTING, signals.sum(axis=0))
+        own = np.zeros((2, OWN_TERMS))
+        own[:, [LASTING, len(MEMORIES) + LASTING]] = 0.15
+        powers = np.array([[*demand.TIMED_POWERS, *demand.POWERS]] * 2)
+        return cls(signals / max(signals.sum(), 1e-9), own, np.full(2, 0.003), powers)
+
+    @property
+    def memories(self) -> np.ndarray:
+        """Those that are in use. The lasting one always is."""
+        return np.flatnonzero(self.signals.any(axis=1) | (np.arange(len(MEMORIES)) == LASTING))
+
+    def alone(self, signal: Signal) -> Self:
+        """With all the weight on one signal, and the same demand."""
+        column = NAMES.index(signal.name)
+        signals = np.zeros_like(self.signals)
+        own = self.signals[:, column]
+        signals[:, column] = own if own.any() else self.signals.sum(axis=1)
+        return replace(self, signals=signals * (self.signals.sum() / max(signals.sum(), 1e-30)))
+
+
+class Fold:
+    """Some users as they were at one time, with the signals of that time."""
+
+    def __init__(self, held: HeldOut, evidence: Evidence, signals: Sequence[Signal]) -> None:
+        self.earlier = timeline = held.earlier
+        tables = [evidence.table(signal) for signal in signals]
+        tables = [table.with_values(table.data / evidence.typical_best(table)) for table in tables]
+        self.columns = [NAMES.index(signal.name) for signal in signals]
+        self.tables = Sparse.stacked([*tables, diagonal(timeline.n_items)])
+        self.memory = Memory(timeline.of_users(held.users), evidence.period, evidence.counts_visits)
+        self.demand = Demand.of(timeline, evidence.period)
+        self.owned = self.memory.timeline.owned
+        self.later = held.later.with_values(np.ones(held.later.nnz, np.float32))
+
+    @cached_property
+    def _shares(self) -> np.ndarray:
+        return np.column_stack([self.memory.shares(memory) for memory in range(len(MEMORIES))])
+
+    @cached_property
+    def new(self) -> Sparse:
+        """What they bought next for the first time."""
+        had = self.owned.with_values(np.ones(self.owned.nnz, np.float32)).to_scipy()
+        new = Sparse.from_scipy(self.later.to_scipy() - had)
+        return new.where(new.data > 0)
+
+    def _by_table(self, values: np.ndarray, tables: Sequence[int]) -> Sparse:
+        """From pairs x tables."""
+        pairs, count = self.memory.pairs, len(tables)
+        columns = pairs.indices[:, None] + np.array(tables, np.int32) * pairs.shape[1]
+        shape = pairs.shape[0], self.tables.shape[0]
+        x = Sparse(pairs.indptr * count, columns.reshape(-1), values.reshape(-1), shape)
+        return x.where(x.data > 0)
+
+    def _by_signal(self, weights: Weights) -> np.ndarray:
+        return self._shares @ weights.signals[:, self.columns].astype(np.float32)
+
+    def lists(self, weights: Weights, n: int, repeat: bool = False) -> np.ndarray:
+        values = np.column_stack([self._by_signal(weights), self.memory.own(weights.own)])
+        x = self._by_table(values, range(values.shape[1]))
+        gains = self.demand.gains(weights.powers[int(repeat)])
+        scorer = NeighbourScorer(self.tables, gains * np.float32(weights.bases[int(repeat)]), gains)
+        profiles = Profiles(x, np.ones((x.shape[0], 1), np.float32))
+        return scorer.best(profiles, n, None if repeat else self.owned, None)[0]
+
+    def _own_terms(self, lists: np.ndarray, bought: bool) -> list[np.ndarray]:
+        terms = self.memory.own_terms * (self.memory.timeline.is_owned == bought)[:, None]
+        identity = [len(self.columns)]
+        return [sums_at(self._by_table(term, identity), self.tables, lists) for term in terms.T]
+
+    def _cases(self, lists: np.ndarray, terms: list[np.ndarray], wanted: Sparse) -> Cases:
+        hits = sums_at(wanted, diagonal(wanted.shape[1]), lists) - (lists < 0)
+        return Cases(np.stack(terms, axis=-1), self.demand.logarithms[lists], hits)
+
+    def new_cases(self, weights: Weights, memories: np.ndarray) -> Cases:
+        """With a term for each of these memories and each signal, and then those of `own`."""
+        lists = self.lists(weights, CANDIDATES)
+        terms = [
+            sums_at(self._by_table(self._shares[:, memory], [table]), self.tables, lists)
+            for memory in memories
+            for table in range(len(self.columns))
+        ]
+        if self.memory.timeline.bought is not None:
+            terms += self._own_terms(lists, bought=False)
+        return self._cases(lists, terms, self.new)
+
+    def repeat_cases(self, weights: Weights) -> Cases:
+        """With one term for all that a new item scores by, and then those of `own`."""
+        lists = self.lists(weights, CANDIDATES, repeat=True)
+        looked_at = self.memory.own(weights.own * [[1], [0]])
+        values = np.column_stack([self._by_signal(weights), looked_at])
+        blended = sums_at(self._by_table(values, range(values.shape[1])), self.tables, lists)
+        return self._cases(lists, [blended, *self._own_terms(lists, bought=True)], self.later)
+
+
+def _joined(cases: list[Cases]) -> Cases:
+    return Cases(*map(np.concatenate, zip(*cases, strict=True)))
+
+
+def _for_new_items(folds: Sequence[Fold], weights: Weights, memories: np.ndarray) -> Weights:
+    cells = np.ix_(memories, folds[0].columns)
+    cases = _joined([fold.new_cases(weights, memories) for fold in folds])
+    count = weights.signals[cells].size
+    start = np.append(weights.signals[cells], weights.own[0])[: cases.terms.shape[2]]
+    found = regress(cases, Coefficients(start, weights.bases[0], weights.powers[0]))
+    signals, own = np.zeros_like(weights.signals), weights.own.copy()
+    signals[cells] = found.weights[:count].reshape(len(memories), -1)
+    own[0, : len(start) - count] = found.weights[count:]
+    return Weights(signals, own, np.full(2, found.base), np.array([found.powers] * 2))
+
+
+def _for_repeats(folds: Sequence[Fold], weights: Weights) -> Weights:
+    cases = _joined([fold.repeat_cases(weights) for fold in folds])
+    start = Coefficients(np.append(1, weights.own[1]), weights.bases[1], weights.powers[1])
+    found = regress(cases, start)
+    unit = max(found.weights[0], LEAST_SIGNALS)  # the signals' weights are shared, and so stay
+    return Weights(
+        weights.signals,
+        np.array([weights.own[0], found.weights[1:] / unit]),
+        np.array([weights.bases[0], found.base / unit]),
+        np.array([weights.powers[0], found.powers]),
+    )
+
+
+def learned_weights(folds: Sequence[Fold], weights: Weights, has_returns: bool) -> Weights:
+    """Candidates come from the weights so far, so a second round learns from better ones."""
+    if not folds:
+        return weights
+    memories = np.arange(len(MEMORIES)) if has_returns else np.array([LASTING])
+    for done in range(ROUNDS):
+        if done:
+            shares = weights.signals.sum(axis=1)[memories] / max(weights.signals.sum(), 1e-30)
+            memories = memories[(shares >= LEAST_MEMORY) | (memories == LASTING)]
+        weights = _for_new_items(folds, weights, memories)
+    if any(fold.new.nnz < fold.later.nnz for fold in folds):
+        weights = _for_repeats(folds, weights)
+    return weights

@@ -1,0 +1,79 @@
+"""What sells now: the bestsellers, what is rising, and what has stopped."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dyadica.models.ranking.timeline import Timeline
+
+BESTSELLER_HALF_LIFE = 0.7  # periods
+RISE, RISE_SIGMAS, EARLIER_PERIODS = 1.5, 3.0, 4
+MISSED_SALES, LEAST_SILENCE = 5.0, 2  # the latter in periods
+
+
+class Trends(NamedTuple):
+    """For each item."""
+
+    shares: np.ndarray  # of recent sales
+    rising: np.ndarray
+    retired: np.ndarray
+
+
+def faded_sales(sales: Timeline, period: float, half_life: float) -> np.ndarray:
+    """Each item's visits, in which one counts for half after so many periods."""
+    weights = np.exp2((sales.times - sales.now) / (period * half_life))
+    return np.bincount(sales.visits.indices, sales.visits.by_entry(weights), sales.n_items)
+
+
+def _rising(sales: Timeline, period: float) -> np.ndarray:
+    """Its share of the latest period is well above that of the few before, and not by chance."""
+    ages = (sales.now - sales.times) / period
+    latest, earlier = (
+        np.bincount(sales.visits[np.flatnonzero(marks)].indices, minlength=sales.n_items)
+        for marks in (ages < 1, (ages >= 1) & (ages < 1 + EARLIER_PERIODS))
+    )
+    expected = (earlier + 1) * latest.sum() / max(earlier.sum(), 1)
+    return (latest > RISE * expected) & (latest - expected > RISE_SIGMAS * np.sqrt(expected + 1))
+
+
+def _retired(sales: Timeline, period: float) -> np.ndarray:
+    """At the rate that it once had, it would have sold several times since its last sale.
+
+    Rates are by the shop's own traffic, so a quiet season retires nothing.
+    """
+    times, shares = sales.shares_so_far
+    items = sales.visits.indices
+    at = sales.visits.by_entry(np.searchsorted(times, sales.times))
+    first, last = np.full(sales.n_items, len(times) - 1), np.zeros(sales.n_items, np.intp)
+    np.minimum.at(first, items, at)
+    np.maximum.at(last, items, at)
+    in_a_period = 1 - np.interp(sales.now - period, times, shares)
+    # One customer who came back for it, or one order, says little of a rate.
+    customers = np.bincount(sales.pairs.amounts.indices, minlength=sales.n_items)
+    rates = (customers - 1) / (shares[last] - shares[first] + in_a_period).clip(1e-9)
+    is_silent = times[last] < sales.now - LEAST_SILENCE * period
+    return is_silent & (customers > 1) & (rates * (1 - shares[last]) >= MISSED_SALES)
+
+
+def purchases(timeline: Timeline) -> Timeline:
+    has_both = timeline.bought is not None and timeline.bought.any()
+    return timeline.where(timeline.bought) if has_both else timeline
+
+
+def repeat_share(timeline: Timeline) -> float:
+    """Of what returning users bought in the latest period, the part that they had bought before."""
+    sales = purchases(timeline)
+    visits, pairs = sales.visits, sales.pairs
+    is_return = np.diff(sales.users, prepend=-1) == 0
+    counted = visits.by_entry(is_return & (sales.times > sales.now - sales.period))
+    is_repeat = pairs.first_entries[pairs.of_entry] < visits.by_entry(visits.indptr[:-1])
+    return float(is_repeat[counted].mean()) if counted.any() else 0.0
+
+
+def trends_of(timeline: Timeline) -> Trends | None:
+    sales = purchases(timeline)
+    if not (sales.has_calendar and sales.has_order):
+        return None
+    recent = faded_sales(sales, sales.period, BESTSELLER_HALF_LIFE)
+    shares = (recent / recent.sum()).astype(np.float32)
+    return Trends(shares, _rising(sales, sales.period), _retired(sales, sales.period))

@@ -1,0 +1,91 @@
+"""Lists in which no kind of item takes too many places."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dyadica.engine.matrix import MAX_INDEX, Sparse
+from dyadica.engine.operations import Ranked
+from dyadica.engine.sums import fill_quotas
+from dyadica.engine.threads import spans_by_size
+from dyadica.messages import say
+
+LEAST_ALIKE = 3  # so many near-identical items are always let through
+REACH = 20  # times the list's length: how far down something different is looked for
+MOST_CELLS = 1 << 22
+
+
+def most_alike(n: int) -> int:
+    return max(LEAST_ALIKE, n - n // 2)
+
+
+@dataclass(frozen=True)
+class Variety:
+    """A firm limit for each of the `labels`, and a soft one of half a list for each of the `words`.
+
+    Both are matrices with a row for each item. The soft limit gives way if nothing else is near.
+    """
+
+    labels: Sparse | None = None
+    at_most: int = MAX_INDEX
+    words: Sparse | None = None
+
+    @cached_property
+    def _marks(self) -> Sparse:
+        first, *second = (X for X in (self.labels, self.words) if X is not None)
+        return first.beside(*second) if second else first
+
+    def _kept(self, lists: np.ndarray, n: int, own: Sparse | None, is_final: bool) -> np.ndarray:
+        """Marks up to n of each list. What users have had before breaks no soft limit."""
+        kept, nobody = np.zeros((2, *lists.shape), bool)
+        firm = np.full(0 if self.labels is None else self.labels.shape[1], self.at_most, np.int32)
+        if self.words is not None:
+            near = np.where(np.arange(lists.shape[1]) < REACH * n, lists, -1)
+            soft = np.full(self.words.shape[1], most_alike(n), np.int32)
+            exempt = (
+                nobody
+                if own is None or self.labels is not None
+                else own.holds(np.arange(len(lists))[:, None], lists)
+            )
+            fill_quotas(near, self._marks, np.append(firm, soft), exempt, n, kept)
+        if is_final or self.words is None:
+            labels = self.labels or Sparse.blank((self._marks.shape[0], 0))
+            fill_quotas(lists, labels, firm, nobody, n, kept)
+        return kept
+
+    def lists(
+        self, best: Callable[[np.ndarray | None, int], Ranked], n: int, own: Sparse | None
+    ) -> Ranked:
+        """`best` gives so many items for some rows, or for all. It is asked for more as needed."""
+        if self.labels is None and (self.words is None or n <= LEAST_ALIKE):
+            return best(None, n)
+        width = self._marks.shape[0]
+        n = min(n, width)
+
+        def varied(rows: np.ndarray | None, depth: int) -> Ranked:
+            items, scores = best(rows, depth)
+            had = own if own is None or rows is None else own[rows]
+            kept = self._kept(items, n, had, is_final=depth >= min(REACH * n, width))
+            first = np.argsort(~kept, axis=1, kind="stable")[:, :n]
+            is_kept, top, top_scores = (
+                np.take_along_axis(a, first, 1) for a in (kept, items, scores)
+            )
+            top[~is_kept], top_scores[~is_kept] = -1, -np.inf
+            if (
+                rows is None
+                and self.labels is None
+                and (count := (top != items[:, :n]).any(axis=1).sum())
+            ):
+                say("varied", lists=count, most=most_alike(n))
+            short = np.flatnonzero(~is_kept[:, -1]) if depth < width else first[:0, 0]
+            if depth >= REACH * n:
+                short = short[items[short, -1] >= 0]  # the others have no more to offer
+            deeper = min(width, 5 * depth if depth > 2 * n else 4 * n)
+            for span in spans_by_size(len(short), MOST_CELLS // deeper) if len(short) else ():
+                at = short[slice(*span)]
+                top[at], top_scores[at] = varied(at if rows is None else rows[at], deeper)
+            return top, top_scores
+
+        return varied(None, min(width, n + n // 2))

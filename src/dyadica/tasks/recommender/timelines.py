@@ -1,0 +1,112 @@
+"""An event log as the timeline that a ranker reads: what was taken and kept, and when."""
+
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from dyadica.engine.matrix import Sparse, sorted_with_order
+from dyadica.engine.operations import lookup
+from dyadica.io.interactions.log import EventLog
+from dyadica.io.interactions.matrix import Interactions
+from dyadica.messages import DyadicaError, say
+from dyadica.models.ranking.timeline import Timeline
+
+Clock = tuple[np.ndarray, Literal["day", "order", "visit"]]
+MICROSECONDS_A_DAY = 86400e6
+
+
+def _dates(log: EventLog) -> pl.Series | None:
+    """Of all events, if most have one. One without is as new as the latest of its file, or before."""
+    try:
+        moments = log.moments
+    except DyadicaError as error:
+        say("time_ignored", cause=error)
+        return None
+    if moments is None or 2 * moments.null_count() > len(moments):
+        return None
+    days = (moments.dt.epoch("us") / MICROSECONDS_A_DAY).alias("day")
+    if not days.has_nulls():
+        return days
+    latest = pl.col("day").max().over("batch").cum_max().forward_fill().backward_fill()
+    return log.events.with_columns(days).select(pl.col("day").fill_null(latest)).to_series()
+
+
+def _without_strays(days: np.ndarray) -> np.ndarray:
+    """One mistyped year must not make all the rest look ancient."""
+    sample = days[:: len(days) // 10_000 + 1]
+    early, late = np.quantile(sample, [0.01, 0.99], method="lower")
+    is_stray = days > late + max(late - early, 1)
+    if not is_stray.any() or late == early:
+        return days
+    say("stray_dates", rows=is_stray.sum())
+    return np.minimum(days, days[~is_stray].max())
+
+
+def _order_numbers(events: pl.DataFrame) -> Clock:
+    """Numbered orders follow their numbers, and others the rows. Users may number their own."""
+    orders = events["order"].cast(pl.String).forward_fill().backward_fill()
+    written = orders.unique(maintain_order=True)
+    numbers = written.str.extract(r"^\D*(\d+)\D*$").cast(pl.Float64)
+    places = orders.cast(pl.Enum(written)).to_physical()
+    if numbers.has_nulls():
+        return places.to_numpy().astype(np.float64), "visit"
+    ranks = numbers.rank("dense").gather(places)
+    is_shared = pl.DataFrame([ranks, events["user"]]).n_unique() > 1.1 * len(written)
+    return ranks.to_numpy().astype(np.float64), "visit" if is_shared else "order"
+
+
+def _marked(X: Sparse, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+    return lookup(X, users, items) > 0
+
+
+def _timeless(data: Interactions) -> Timeline:
+    counts, bought = data.taken, data.bought
+    if bought is None or not bought.nnz:
+        return Timeline.timeless(counts)
+    users = counts.by_entry(np.arange(counts.shape[0]))
+    return Timeline.timeless(counts, _marked(bought, users, counts.indices))
+
+
+def has_times(data: Interactions) -> bool:
+    if data.log is None:
+        return data.has("times")
+    return not {"date", "order"}.isdisjoint(data.log.events.columns)
+
+
+def timeline_of(data: Interactions) -> Timeline:
+    """Refunded pairs, disliked ratings and guests' orders are no part of it."""
+    if not has_times(data):
+        return _timeless(data)
+    log = data.as_log()
+    days = _dates(log)
+    events = log.events if days is None else log.events.with_columns(days)
+    is_taken = pl.col("rating").is_not_null() if log.rated else pl.col("count") > 0
+    events = events.filter(is_taken & pl.col("user").is_not_null())
+    clock: Clock
+    if days is not None and len(events):
+        clock = _without_strays(events["day"].to_numpy()), "day"
+    elif "order" in events and 2 * events["order"].null_count() < len(events):
+        clock = _order_numbers(events)
+    else:
+        return _timeless(data)
+
+    in_time = np.argsort(clock[0], kind="stable")
+    users, order = sorted_with_order(events["user"].to_numpy()[in_time].astype(np.int64))
+    order = in_time[order]
+    times, items = clock[0][order], events["item"].to_numpy()[order]
+    starts = np.flatnonzero((np.diff(users, prepend=-1) > 0) | (np.diff(times, prepend=-1) != 0))
+    amounts = np.ones(len(order)) if log.rated else events["count"].to_numpy()[order]
+    visits = Sparse(
+        np.append(starts, len(order)), items, amounts, (len(starts), len(data.item_ids))
+    )
+    bought = None
+    if data.bought is not None and data.bought.nnz:
+        bought = events["purchase"].to_numpy()[order] & _marked(data.bought, users, items)
+    timeline = Timeline(visits, users[starts], times[starts], len(data.user_ids), clock[1], bought)
+
+    is_kept = _marked(data.taken, users, items)
+    if log.rated:  # a second rating is no repeat
+        is_kept &= timeline.pairs.first_entries[timeline.pairs.of_entry] == np.arange(len(order))
+    timeline = timeline if is_kept.all() else timeline.where(is_kept)
+    return timeline if timeline.has_calendar else timeline.by_position()
