@@ -33,7 +33,7 @@ def device_of(array: Array) -> ModuleType:
 
 
 def gathered(offsets: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For some rows of a ragged array: their own offsets, and their entries' places. -1 is empty."""
+    """For rows of a ragged array: their own offsets, and their entries' places. -1 is empty."""
     lengths = (offsets[rows + 1] - offsets[rows]).clip(0)
     own = np.concatenate([[0], np.cumsum(lengths)])
     return own, np.arange(own[-1]) + np.repeat(offsets[rows] - own[:-1], lengths)

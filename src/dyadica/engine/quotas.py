@@ -12,7 +12,7 @@ def fill(
     used: ndarray,
     kept: ndarray,
 ) -> None:
-    """Mark more of each row as `kept`, until n are. `used` is a zero for each label, and stays so."""
+    """Mark more of each row as `kept`, until n are. `used` has a zero for each label."""
     starts, names = labels
     for i in range(len(ranked)):
         count = 0

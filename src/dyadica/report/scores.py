@@ -17,7 +17,7 @@ _RECALL = "The share of a user's held-out items in their top {n}"
 
 
 def _as_validated(state: RecommenderState) -> list[Row]:
-    """A blend is judged on what users took next, as its fit found. A random split would ignore time."""
+    """A blend is judged as its fit judged it, since a random split would ignore time."""
     if state.trials is None or not state.ranker.model.reads_events:
         return []
     trials = state.trials.filter(job="recommend")

@@ -32,7 +32,7 @@ def write_lists(heaps: Heaps, span: tuple[int, int], columns: ndarray, scores: n
 
 
 @helper
-def key_of(score: float, column: int) -> int:
+def key_of(score: float, column: int) -> np.int64:
     bits = np.int64(np.float32(score).view(np.int32))
     return (bits ^ (bits >> 31 & MAGNITUDE)) << 32 | (LAST - column)  # negative floats count down
 

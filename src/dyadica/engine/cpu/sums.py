@@ -1,4 +1,4 @@
-"""Rows of a product of sparse matrices, at a cost that follows their entries and not their width."""
+"""Rows of a product of sparse matrices, at a cost that follows their entries, not their width."""
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros

@@ -56,7 +56,7 @@ def extended_subjects(earlier: np.ndarray, places: np.ndarray, counts: Sparse) -
     """The earlier ones at their new places. An item that has none takes its customers' own."""
     vectors = np.zeros((counts.shape[1], earlier.shape[1]), np.float32)
     vectors[places] = earlier
-    is_new = ~vectors.any(axis=1)
+    is_new = np.count_nonzero(vectors, axis=1) == 0
     taken = counts.where(is_new[counts.indices])
     customers = np.flatnonzero(taken.row_lengths)
     if len(customers):

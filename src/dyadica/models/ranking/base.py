@@ -84,7 +84,7 @@ class Ranker(ABC):
     def profiles(
         self, counts: Sparse, learned: Learned, timeline: Timeline | None, cart: bool = False
     ) -> Profiles:
-        """Of some users. If the model `reads_events`, it has their timeline, perhaps with a `cart` last."""
+        """A model that `reads_events` has the users' timeline, whose last visit may be a `cart`."""
         histories = strengths(counts)
         return Profiles(histories, self.embed(histories, learned))
 

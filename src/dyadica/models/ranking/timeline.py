@@ -36,6 +36,7 @@ class Timeline:
         "visit"  # visits are counted back from each user's last
     )
     bought: np.ndarray | None = None  # marks the entries that are purchases, if some are not
+    rated: bool = False  # whether the entries are liked ratings
 
     @classmethod
     def timeless(cls, counts: Sparse, bought: np.ndarray | None = None) -> Self:
@@ -99,7 +100,7 @@ class Timeline:
         if not self.has_order:
             return 1.0
         times, shares = self.shares_so_far
-        cut = max(0, np.searchsorted(shares, 1 - PERIOD_SHARE, "right") - 1)
+        cut = max(0, int(np.searchsorted(shares, 1 - PERIOD_SHARE, "right")) - 1)
         return self.now - float(times[cut])
 
     @cached_property
@@ -132,8 +133,11 @@ class Timeline:
     def owned(self) -> Sparse:
         return self.pairs.amounts.where(self.is_owned)
 
+    def without_time(self) -> Self:
+        return self.timeless(self.pairs.amounts, None if self.bought is None else self.is_owned)
+
     def by_position(self) -> Self:
-        """With only the order of each user's visits: the latest is at 0, and the one before at -1."""
+        """With only the order of each user's visits: the latest is at 0, the one before at -1."""
         return replace(self, times=-self.visits_since.astype(np.float64), unit="visit")
 
     def where(self, entries: np.ndarray) -> Self:
@@ -168,4 +172,11 @@ class Timeline:
         starts, at = gathered(self._starts, rows)
         bought = None if self.bought is None else self.bought[gathered(self.visits.indptr, at)[1]]
         users = np.repeat(np.arange(len(rows)), np.diff(starts))
-        return type(self)(self.visits[at], users, self.times[at], len(rows), self.unit, bought)
+        return replace(
+            self,
+            visits=self.visits[at],
+            users=users,
+            times=self.times[at],
+            n_users=len(rows),
+            bought=bought,
+        )

@@ -6,7 +6,7 @@ import numpy as np
 
 from dyadica.models.ranking.timeline import Timeline
 
-BESTSELLER_HALF_LIFE = 0.7  # periods
+BESTSELLER_HALF_LIFE, LATELY = 0.7, 2.0  # periods
 RISE, RISE_SIGMAS, EARLIER_PERIODS = 1.5, 3.0, 4
 MISSED_SALES, LEAST_SILENCE = 5.0, 2  # the latter in periods
 
@@ -36,17 +36,29 @@ def _rising(sales: Timeline, period: float) -> np.ndarray:
     return (latest > RISE * expected) & (latest - expected > RISE_SIGMAS * np.sqrt(expected + 1))
 
 
+def _first_and_last(sales: Timeline) -> tuple[np.ndarray, np.ndarray]:
+    """Each item's first and last sale, as places among the distinct times."""
+    times, items = sales.shares_so_far[0], sales.visits.indices
+    at = sales.visits.by_entry(np.searchsorted(times, sales.times))
+    first, last = np.full(sales.n_items, len(times) - 1), np.zeros(sales.n_items, np.intp)
+    np.minimum.at(first, items, at)
+    np.maximum.at(last, items, at)
+    return first, last
+
+
+def missed_sales(sales: Timeline, period: float) -> np.ndarray:
+    """How many an item's recent share would have brought since its last: it may be sold out."""
+    lately = faded_sales(sales, period, LATELY)
+    since = 1 - sales.shares_so_far[1][_first_and_last(sales)[1]]
+    return lately / lately.sum() * since * sales.visits.nnz
+
+
 def _retired(sales: Timeline, period: float) -> np.ndarray:
     """At the rate that it once had, it would have sold several times since its last sale.
 
     Rates are by the shop's own traffic, so a quiet season retires nothing.
     """
-    times, shares = sales.shares_so_far
-    items = sales.visits.indices
-    at = sales.visits.by_entry(np.searchsorted(times, sales.times))
-    first, last = np.full(sales.n_items, len(times) - 1), np.zeros(sales.n_items, np.intp)
-    np.minimum.at(first, items, at)
-    np.maximum.at(last, items, at)
+    (times, shares), (first, last) = sales.shares_so_far, _first_and_last(sales)
     in_a_period = 1 - np.interp(sales.now - period, times, shares)
     # One customer who came back for it, or one order, says little of a rate.
     customers = np.bincount(sales.pairs.amounts.indices, minlength=sales.n_items)
@@ -56,8 +68,8 @@ def _retired(sales: Timeline, period: float) -> np.ndarray:
 
 
 def purchases(timeline: Timeline) -> Timeline:
-    has_both = timeline.bought is not None and timeline.bought.any()
-    return timeline.where(timeline.bought) if has_both else timeline
+    marks = timeline.bought
+    return timeline.where(marks) if marks is not None and marks.any() else timeline
 
 
 def repeat_share(timeline: Timeline) -> float:
@@ -76,4 +88,6 @@ def trends_of(timeline: Timeline) -> Trends | None:
         return None
     recent = faded_sales(sales, sales.period, BESTSELLER_HALF_LIFE)
     shares = (recent / recent.sum()).astype(np.float32)
-    return Trends(shares, _rising(sales, sales.period), _retired(sales, sales.period))
+    # A film that no one has rated for years can still be watched.
+    retired = _retired(sales, sales.period) & (not sales.rated)
+    return Trends(shares, _rising(sales, sales.period), retired)

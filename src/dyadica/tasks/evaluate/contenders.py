@@ -29,7 +29,7 @@ class Contender(Protocol):
         """`user` and `item`, with each user's best first; and the model that was fitted, if any."""
 
 
-def _descriptions(task: Recommender) -> dict[str, pl.DataFrame]:
+def _descriptions(task: Recommender) -> dict[str, Any]:
     """A fitted model's own catalogue and titles, which say nothing of any sale."""
     if not task.is_fitted:
         return {}

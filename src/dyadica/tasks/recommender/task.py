@@ -72,7 +72,8 @@ class Recommender(Task):
     model
         "auto" learns a "blend" of signals, unless one alone validates better. Otherwise a ranking
         model ("blend", "popular", "neighbours", "als", "svd", "plsa", "nmf") or a rating model
-        ("bias", "pmf", "bpmf", "gplsa", "rbm"). Given ratings, the other job falls to "pmf" or "neighbours".
+        ("bias", "pmf", "bpmf", "gplsa", "rbm"). Given ratings, the other job falls to "pmf" or
+        "neighbours".
     random_state
         The seed. One seed gives one result.
     verbose
@@ -185,8 +186,8 @@ class Recommender(Task):
         event with a time of day that it has already is passed over, with a note.
 
         A blend keeps its weights, and does only the work that the new events call for. Other models
-        are fitted again with their settings, and tastes keep their numbers. With `refit`, everything
-        is learned afresh, and "auto" chooses again.
+        are fitted again with their settings, and tastes keep their numbers. With `refit`, all is
+        learned afresh, and "auto" chooses again.
         """
         old = self.state
         is_plain = items is None and titles is None and not refit
@@ -205,7 +206,7 @@ class Recommender(Task):
                 context = self._context(data, descriptions)
                 context.start = _earlier_tastes(old, data.item_ids)
                 ranker = old.ranker.on(self._device_of(old.ranker.name))
-                rater = old.rater and old.rater.on(self._device_of(old.rater.name))
+                rater = None if old.rater is None else old.rater.on(self._device_of(old.rater.name))
                 choice = choices.Choice(ranker, rater, old.trials)
                 self.state = learn(origin, data, descriptions, choice, context, old)
             say("updated_recommender", summary=data.summary())

@@ -17,7 +17,7 @@ MICROSECONDS_A_DAY = 86400e6
 
 
 def _dates(log: EventLog) -> pl.Series | None:
-    """Of all events, if most have one. One without is as new as the latest of its file, or before."""
+    """Of all events, if most have one. One without is as new as the latest so far."""
     try:
         moments = log.moments
     except DyadicaError as error:
@@ -57,7 +57,9 @@ def _order_numbers(events: pl.DataFrame) -> Clock:
 
 
 def _marked(X: Sparse, users: np.ndarray, items: np.ndarray) -> np.ndarray:
-    return lookup(X, users, items) > 0
+    """The cells that a matrix has, and all those of guests. Users are in order."""
+    known = np.searchsorted(users, X.shape[0])
+    return np.append(lookup(X, users[:known], items[:known]) > 0, np.ones(len(users) - known, bool))
 
 
 def _timeless(data: Interactions) -> Timeline:
@@ -74,15 +76,26 @@ def has_times(data: Interactions) -> bool:
     return not {"date", "order"}.isdisjoint(data.log.events.columns)
 
 
+def _with_guests(events: pl.DataFrame, users: int) -> tuple[np.ndarray, int]:
+    """Each event's user, with each guest's order as one more; and how many there then are."""
+    if not events["user"].has_nulls():
+        return events["user"].to_numpy().astype(np.int64), users
+    guests = events["order"].set(events["user"].is_not_null(), None).rank("dense").cast(pl.Int64)
+    return events["user"].fill_null(guests + users - 1).to_numpy(), users + guests.n_unique() - 1
+
+
 def timeline_of(data: Interactions) -> Timeline:
-    """Refunded pairs, disliked ratings and guests' orders are no part of it."""
+    """Refunded pairs and disliked ratings are no part of it. Guests come after the data's users."""
     if not has_times(data):
         return _timeless(data)
     log = data.as_log()
     days = _dates(log)
     events = log.events if days is None else log.events.with_columns(days)
-    is_taken = pl.col("rating").is_not_null() if log.rated else pl.col("count") > 0
-    events = events.filter(is_taken & pl.col("user").is_not_null())
+    events = events.filter(
+        pl.col("rating").is_not_null() & pl.col("user").is_not_null()
+        if log.rated
+        else pl.col("count") > 0
+    )
     clock: Clock
     if days is not None and len(events):
         clock = _without_strays(events["day"].to_numpy()), "day"
@@ -91,19 +104,19 @@ def timeline_of(data: Interactions) -> Timeline:
     else:
         return _timeless(data)
 
+    users, n_users = _with_guests(events, len(data.user_ids))
     in_time = np.argsort(clock[0], kind="stable")
-    users, order = sorted_with_order(events["user"].to_numpy()[in_time].astype(np.int64))
+    users, order = sorted_with_order(users[in_time])
     order = in_time[order]
     times, items = clock[0][order], events["item"].to_numpy()[order]
     starts = np.flatnonzero((np.diff(users, prepend=-1) > 0) | (np.diff(times, prepend=-1) != 0))
     amounts = np.ones(len(order)) if log.rated else events["count"].to_numpy()[order]
-    visits = Sparse(
-        np.append(starts, len(order)), items, amounts, (len(starts), len(data.item_ids))
-    )
+    shape = len(starts), len(data.item_ids)
+    visits = Sparse(np.append(starts, len(order)), items, amounts, shape)
     bought = None
     if data.bought is not None and data.bought.nnz:
         bought = events["purchase"].to_numpy()[order] & _marked(data.bought, users, items)
-    timeline = Timeline(visits, users[starts], times[starts], len(data.user_ids), clock[1], bought)
+    timeline = Timeline(visits, users[starts], times[starts], n_users, clock[1], bought, log.rated)
 
     is_kept = _marked(data.taken, users, items)
     if log.rated:  # a second rating is no repeat

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from dyadica.models.ranking.timeline import Timeline
-from dyadica.models.ranking.trends import faded_sales, purchases
+from dyadica.models.ranking.trends import MISSED_SALES, faded_sales, missed_sales, purchases
 
 SALES_HALF_LIVES = 0.15, 0.7, 4.0  # periods
 NEW_CUSTOMERS_HALF_LIVES = 0.3, 2.0
-LEAST_SALES = 0.1
+LEAST_SALES = 0.05
 # The powers that a regression starts from. They favour what sells better now than it used to.
-TIMED_POWERS = 0.05, 0.5, -0.35, 0.0, 0.0
+TIMED_POWERS = 0.05, 0.5, -0.35, 0.0, 0.0, 0.0
 POWERS = -0.05, 0.0, 0.0
 TERMS = len(TIMED_POWERS) + len(POWERS)
 WIDEST_RANGE = 14.0  # of the gains' logarithms
@@ -33,6 +33,7 @@ class Demand:
             first_sales = sales.where(is_first)
             timed = [faded_sales(sales, period, life) for life in SALES_HALF_LIVES]
             timed += [faded_sales(first_sales, period, life) for life in NEW_CUSTOMERS_HALF_LIVES]
+            timed.append(1 + missed_sales(sales, period) / MISSED_SALES)
         visits_a_customer = (np.bincount(sales.visits.indices, minlength=items) + 1) / (
             customers + 1
         )

@@ -13,11 +13,15 @@ from dyadica.engine.weighting import column_counts
 
 MOST_SOLVED = 5000  # users or items, whichever are fewer
 MOST_WORK = 5000**3  # those, times the square of the items
+SMALL_CATALOGUE = 1000
 STRETCH = 256
 
 
 def _active(X: Sparse) -> tuple[np.ndarray, np.ndarray]:
-    return np.flatnonzero(X.row_lengths), np.flatnonzero(column_counts(X))
+    """The users and items that take part. In a large catalogue, one customer is not enough."""
+    customers = column_counts(X)
+    least = 1 if np.count_nonzero(customers) <= SMALL_CATALOGUE else 2
+    return np.flatnonzero(X.row_lengths), np.flatnonzero(customers >= least)
 
 
 def is_affordable(X: Sparse) -> bool:
@@ -42,11 +46,11 @@ def _inverse_root(X: Sparse, penalty: float) -> np.ndarray:
         return lapack.strtri(lower, lower=True, overwrite_c=True)[0].T
 
 
-def neighbours(X: Sparse, penalty: float, count: int) -> Sparse:
-    """Each item's weights that are largest in size."""
+def neighbours(X: Sparse, penalty: float, count: int, demand: np.ndarray) -> Sparse:
+    """Each item's weights that are largest in size, once multiplied by their column's `demand`."""
     users, items = _active(X)
     width, size = X.shape[1], len(items)
-    X = X[users]
+    X = X.where(np.isin(X.indices, items))[users]
     X = Sparse(X.indptr, np.searchsorted(items, X.indices), X.data, (len(users), size))
     by_users = len(users) < size / 2  # the other way skips the zeros of a triangle
     if by_users:  # M = U U'
@@ -55,14 +59,16 @@ def neighbours(X: Sparse, penalty: float, count: int) -> Sparse:
     else:  # M = I - penalty U U'
         U = _inverse_root(X, penalty)
         gains = -1 / np.einsum("ij,ij->i", U, U)
-    count = min(count, size)
+    count, emphasis = min(count, size), demand[items]
 
     def strongest(span: Span) -> tuple[np.ndarray, np.ndarray]:
         first = 0 if by_users else span[0]
         weights = U[slice(*span), first:] @ U[:, first:].T
         weights *= gains
         weights[np.arange(len(weights)), np.arange(*span)] = 0
-        columns = np.argpartition(np.abs(weights), -count, axis=1)[:, -count:].astype(np.int32)
+        columns = np.argpartition(np.abs(weights) * emphasis, -count, axis=1)[:, -count:].astype(
+            np.int32
+        )
         return columns, np.take_along_axis(weights, columns, axis=1)
 
     parts = parallel_map(strongest, spans_by_size(size, STRETCH))

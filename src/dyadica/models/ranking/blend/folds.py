@@ -1,7 +1,5 @@
 """Earlier versions of a timeline, each with what some of its users took next."""
 
-import json
-import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -11,11 +9,10 @@ from dyadica.engine.matrix import Sparse
 from dyadica.messages import say
 from dyadica.models.ranking.timeline import Timeline
 
-K = json.loads(os.environ.get("K", "{}"))
 LEAST_USERS = 100  # with fewer, weights cannot be told apart
 LEAST_RETURNING = 0.1  # of all users, if they are under LEAST_USERS
-LEAST_FOLDS, MOST_FOLDS = 2, K.get("nf", 3)
-FOLD_USERS, ENOUGH_USERS = K.get("fu", 4000), K.get("eu", 6000)
+LEAST_FOLDS, MOST_FOLDS = 2, 3
+FOLD_USERS, ENOUGH_USERS = 4000, 6000
 MOST_ENTRIES = 2_000_000
 ITEMS_HELD_OUT = 0.2
 
@@ -41,7 +38,7 @@ def returning_users(timeline: Timeline) -> np.ndarray:
 
 
 def can_learn(timeline: Timeline) -> bool:
-    return np.count_nonzero(timeline.pairs.amounts.row_lengths > 1) >= LEAST_USERS
+    return bool(np.count_nonzero(timeline.pairs.amounts.row_lengths > 1) >= LEAST_USERS)
 
 
 def can_learn_in_time(timeline: Timeline) -> bool:

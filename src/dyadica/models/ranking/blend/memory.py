@@ -14,7 +14,7 @@ from dyadica.models.ranking.timeline import Timeline
 MEMORIES = "latest", "recent", "lasting"
 LASTING = MEMORIES.index("lasting")
 VISIT_HALF_LIFE = 0.68  # visits, for the first
-HALF_LIVES = 2.0, 12.0  # periods, for the others
+HALF_LIVES = 3.0, 24.0  # periods, for the others
 FAINTEST = 0.03  # of a history's strongest item; what is fainter is forgotten
 CART_SHARE = 0.3  # the least part of a history that a cart is
 OWN_TERMS = 2 * len(MEMORIES) + 1
@@ -39,6 +39,7 @@ class Memory:
         timeline, visits = self.timeline, self.timeline.visits
         amounts = visits.data.clip(max=1) if self.counts_visits else strengths(visits).data ** 2
         ages = (timeline.times[timeline.last_visits] - timeline.times) / self.period
+        ages *= self.counts_visits
         halvings = timeline.visits_since / VISIT_HALF_LIFE, *(ages / life for life in HALF_LIVES)
         return [timeline.pairs.summed(visits.by_entry(np.exp2(-n)) * amounts) for n in halvings]
 

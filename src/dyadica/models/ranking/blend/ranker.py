@@ -15,12 +15,20 @@ import numpy as np
 
 from dyadica import schema
 from dyadica.engine.matrix import Sparse
+from dyadica.engine.threads import parallel_map
 from dyadica.messages import InputError, check_choice, check_integer, check_number, say
 from dyadica.models.ranking.base import FitContext, Learned, Ranker
 from dyadica.models.ranking.blend import demand, folds, tables
 from dyadica.models.ranking.blend.demand import Demand
 from dyadica.models.ranking.blend.memory import MEMORIES, OWN_TERMS, Memory
-from dyadica.models.ranking.blend.signals import NAMES, SIGNALS, Evidence, Signal, Similar, Together
+from dyadica.models.ranking.blend.signals import (
+    NAMES,
+    SIGNALS,
+    Ease,
+    Evidence,
+    Signal,
+    Similar,
+)
 from dyadica.models.ranking.blend.weighing import Fold, Weights, learned_weights
 from dyadica.models.ranking.graph import is_bot
 from dyadica.models.ranking.scorers import NeighbourScorer, Profiles, Scorer
@@ -28,6 +36,7 @@ from dyadica.models.ranking.timeline import Timeline
 from dyadica.models.ranking.trends import trends_of
 from dyadica.schema import LARGEST_FACTOR, Layout, factors
 
+NEIGHBOURS = 200
 RETIRED_GAIN = 0.01
 NEWCOMER_GROWTH = 1.5  # times the customers that an item had when the table was made
 STALE_GROWTH = 1.1  # times the events that the table was made from
@@ -67,14 +76,15 @@ class Study:
         timeline = self.calendar
         # A calendar is no use to a regression if hardly anyone comes back within a period.
         if folds.can_learn(timeline) and not folds.can_learn_in_time(timeline):
-            timeline = timeline.by_position()
+            # Ratings that were given in one sitting do not even say in what order things were had.
+            timeline = timeline.without_time() if timeline.rated else timeline.by_position()
         period = self.settings.period_of(timeline)
         return Evidence(
             timeline,
             period,
             timeline.has_returns,
             self.features,
-            self.settings.n_neighbours,
+            self.settings.neighbours_for(timeline.has_returns),
             self.seed,
         )
 
@@ -89,14 +99,13 @@ class Study:
     @cached_property
     def folds(self) -> list[Fold]:
         whole = self.evidence
-        shared = {Similar.name: whole.table(s) for s in self.signals if isinstance(s, Similar)}
-
-        def fold(held: folds.HeldOut) -> Fold:
-            return Fold(
-                held, replace(whole, timeline=held.earlier, tables=dict(shared)), self.signals
-            )
-
-        return list(map(fold, folds.held_out(whole.timeline, whole.period, self.seed)))
+        shared = {s.name: whole.table(s) for s in self.signals if isinstance(s, Similar)}
+        parts = folds.held_out(whole.timeline, whole.period, self.seed)
+        earlier = [replace(whole, timeline=part.earlier, tables=dict(shared)) for part in parts]
+        if any(isinstance(signal, Ease) for signal in self.signals):
+            # Most of its work is on one thread, so several are worked out at once.
+            parallel_map(lambda each: each.table(Ease()), [whole, *earlier])
+        return [Fold(part, earlier.pop(0), self.signals) for part in parts]
 
     @cached_property
     def weights(self) -> Weights:
@@ -124,11 +133,12 @@ class Blend(Ranker):
     reads_events = True
 
     signals: str | None = None  # names with commas between; by default, all that apply
-    n_neighbours: int = 200
+    n_neighbours: int | None = None  # for each item and memory
     period: float | None = None  # in days; by default, from the data
 
     def __post_init__(self) -> None:
-        check_integer("n_neighbours", self.n_neighbours)
+        if self.n_neighbours is not None:
+            check_integer("n_neighbours", self.n_neighbours)
         if self.period is not None:
             check_number("period", self.period, 1e-6, 1e6)
         if not isinstance(self.signals, str | None):
@@ -139,6 +149,10 @@ class Blend(Ranker):
     @property
     def signal_names(self) -> Sequence[str]:
         return [name.strip() for name in self.signals.split(",")] if self.signals else []
+
+    def neighbours_for(self, counts_visits: bool) -> int:
+        """Without visits there is only one memory, which can have more."""
+        return self.n_neighbours or (NEIGHBOURS if counts_visits else 2 * NEIGHBOURS)
 
     def period_of(self, timeline: Timeline) -> float:
         return self.period if self.period and timeline.has_calendar else timeline.period
@@ -167,16 +181,8 @@ class Blend(Ranker):
         return gains
 
     def _made(self, weights: Weights, evidence: Evidence, calendar: Timeline) -> Learned:
-        # Newcomers need the last two, whatever their weights.
-        needed = [
-            weighs or (isinstance(signal, Together | Similar) and signal.applies(evidence))
-            for signal, weighs in zip(SIGNALS, weights.signals.any(axis=0), strict=True)
-        ]
-        scales = np.ones(len(SIGNALS))
-        for at in np.flatnonzero(needed):
-            scales[at] = evidence.typical_best(evidence.table(SIGNALS[at]))
         gains = self._gains(weights, evidence, calendar)
-        S = tables.blended(evidence, weights, scales, gains[0])
+        S, scales = tables.blended(evidence, weights, gains[0])
         return vars(weights) | {
             "S": tables.with_newcomers(S, evidence, weights, scales, evidence.customers == 0),
             "gains": gains,
@@ -202,8 +208,15 @@ class Blend(Ranker):
         calendar = _without_bots(context.timeline)
         timeline, weights = _on_its_clock(calendar, learned), _weights_in(learned)
         period, counts_visits = float(learned["period"]), bool(learned["counts_visits"])
+        if not (counts_visits or timeline.has_calendar):
+            timeline = timeline.without_time()
         evidence = Evidence(
-            timeline, period, counts_visits, context.features, self.n_neighbours, context.seed
+            timeline,
+            period,
+            counts_visits,
+            context.features,
+            self.neighbours_for(counts_visits),
+            context.seed,
         )
         if self.is_stale(learned, calendar):
             return self._made(weights, replace(evidence, period=self.period_of(timeline)), calendar)
@@ -228,6 +241,8 @@ class Blend(Ranker):
         self, counts: Sparse, learned: Learned, timeline: Timeline | None, cart: bool = False
     ) -> Profiles:
         timeline = _on_its_clock(timeline or Timeline.timeless(counts), learned)
+        if timeline.n_users > counts.shape[0]:  # the rest are guests
+            timeline = timeline.of_users(np.arange(counts.shape[0]))
         memory = Memory(timeline, float(learned["period"]), bool(learned["counts_visits"]), cart)
         channels = [*map(memory.shares, learned["memories"]), memory.own(learned["own"])]
         return Profiles(memory.spread(channels), np.ones((timeline.n_users, 1), np.float32))

@@ -4,20 +4,17 @@ A candidate scores (base + terms . weights) * exp(logarithms . powers), and is t
 in proportion to a power of that. Weights are not negative, so that a term can be a reason.
 """
 
-import json
-import os
 from typing import NamedTuple
 
 import numpy as np
 
 from dyadica.engine.threads import parallel_map, spans_by_size
 
-K = json.loads(os.environ.get("K", "{}"))
-ITERATIONS = K.get("it", 50)
+ITERATIONS = 50
 SPAN_USERS = 500
 TOP = 20  # candidates, by whose terms those are put on one scale
 # How firmly the start is held on to, in users.
-WEIGHT_PRIOR, POWER_PRIOR, UNIT_SUM = K.get("wp", 20.0), K.get("pp", 2.0), 50.0
+WEIGHT_PRIOR, POWER_PRIOR, UNIT_SUM = 20.0, 2.0, 50.0
 SHARPNESS, LEAST_BASE = 2.0, 0.01
 
 
@@ -94,7 +91,7 @@ def regress(cases: Cases, start: Coefficients) -> Coefficients:
         return loss + firmness @ (point - first) ** 2 + UNIT_SUM * excess**2, gradient + pull
 
     # Weights move the loss far more than powers do.
-    steps = np.repeat([K.get("st", 0.15), 1.0], [count + 1, len(first) - count - 1])
+    steps = np.repeat([0.15, 1.0], [count + 1, len(first) - count - 1])
 
     def rescaled(point: np.ndarray) -> tuple[float, np.ndarray]:
         loss, gradient = objective(point * steps)

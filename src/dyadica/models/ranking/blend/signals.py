@@ -3,8 +3,6 @@
 Items have d customers, and users e items. A row keeps only its largest entries.
 """
 
-import json
-import os
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -27,11 +25,11 @@ from dyadica.models.ranking.graph import (
     normalised,
 )
 from dyadica.models.ranking.timeline import Timeline
+from dyadica.models.ranking.trends import faded_sales
 
-K = json.loads(os.environ.get("K", "{}"))
 BASKET_HALF_LIFE = 4.0  # periods
 REACH, STEP = 10, 0.6  # how many later visits count, and by how much each step lessens them
-SMOOTH_RANK = K.get("r", 128)
+SMOOTH_RANK = 128
 MOST_SMOOTHED_ITEMS = 40_000  # with more, comparing every pair would take too long
 
 
@@ -70,6 +68,14 @@ class Evidence:
     def customers(self) -> np.ndarray:
         return column_sums(self.X)
 
+    @cached_property
+    def momentum(self) -> np.ndarray:
+        """How each item sells now beside how it used to: roughly, which entries will matter."""
+        if not self.timeline.has_order:
+            return np.ones(self.timeline.n_items, np.float32)
+        now, before = (faded_sales(self.timeline, self.period, life) for life in (0.7, 8))
+        return (((now + 0.1) / (before + 1)) ** 0.7).astype(np.float32)
+
     def by_customers(self, exponent: float) -> np.ndarray:
         return inverse_power(self.customers.clip(1), exponent)
 
@@ -84,21 +90,28 @@ class Evidence:
             self.tables[signal.name] = signal.table(self)
         return self.tables[signal.name]
 
-    def typical_best(self, table: Sparse) -> float:
-        """The largest entry of a row, on average over all that users took."""
-        filled = np.flatnonzero(table.row_lengths)
-        if len(filled) == 0:
-            return 1.0
-        best = np.maximum.reduceat(table.data, table.indptr[filled])
-        return float(np.average(best, weights=self.customers[filled] + 1e-3)) + TINY
+    def scaled_table(self, signal: "Signal") -> tuple[Sparse, float]:
+        """Sharpened, and divided by the scale that makes a typical row's largest entry 1."""
+        table, scale = signal.sharpened(self.table(signal)), 1.0
+        if len(filled := np.flatnonzero(table.row_lengths)):
+            best = np.maximum.reduceat(np.abs(table.data), table.indptr[filled])
+            scale = float(np.average(best, weights=self.customers[filled] + 1e-3)) + TINY
+        return table.with_values(table.data / scale), scale
 
 
 class Signal(ABC):
     name: ClassVar[str]
     usual: ClassVar[tuple[float, float, float]]  # its weight in each memory, until one is learned
 
+    sharpness: ClassVar[float] = 1.0  # a power that favours a row's largest entries
+
     def applies(self, evidence: Evidence) -> bool:
         return True
+
+    def sharpened(self, table: Sparse) -> Sparse:
+        if self.sharpness == 1:
+            return table
+        return table.with_values(np.copysign(np.abs(table.data) ** self.sharpness, table.data))
 
     @abstractmethod
     def table(self, evidence: Evidence) -> Sparse: ...
@@ -109,6 +122,7 @@ class Together(Signal):
 
     name = "together"
     usual = 0.02, 0.0, 0.15
+    sharpness = 1.3
 
     def sides(self, evidence: Evidence) -> tuple[Sparse, Sparse]:
         X = evidence.X
@@ -167,22 +181,17 @@ class Smooth(Signal):
     usual = 0.04, 0.0, 0.02
 
     def applies(self, evidence: Evidence) -> bool:
-        return (
-            Next().applies(evidence) and not Ease().applies(evidence)
-            if K.get("noe")
-            else Next().applies(evidence)
-        )
+        return Next().applies(evidence) and not Ease().applies(evidence)
 
     def table(self, evidence: Evidence) -> Sparse:
         items = evidence.timeline.n_items
-        parts = []
-        for signal, exponents, weight in (
-            (Next(), (-0.6, -0.3), 1),
-            (Together(), (-0.6, -0.35), K.get("tw", 0.5)),
-        ):
-            counts = scaled(evidence.table(signal), *map(evidence.by_customers, exponents))
-            parts.append(weight * counts.to_scipy())
-        links = parts[0] + parts[1]
+        follows, shares = (  # as counts again
+            scaled(
+                evidence.table(signal), evidence.by_customers(-0.6), evidence.by_customers(-power)
+            )
+            for signal, power in ((Next(), 0.3), (Together(), 0.35))
+        )
+        links = follows.to_scipy() + 0.5 * shares.to_scipy()
         graph = links + links.T + scaled(diagonal(items), evidence.customers).to_scipy()
         balanced = normalised(Sparse.from_scipy(graph), 0.5, 0.5)
         fit = item_spectrum(balanced, max(2, min(SMOOTH_RANK, items // 8)), evidence.seed)
@@ -193,7 +202,7 @@ class Smooth(Signal):
             cosines = pairs.with_values(sampled(pairs, V, V))
         else:
             cosines = Sparse.from_ranked(*top_n(V, V, evidence.neighbours, diagonal(items)), items)
-        return cosines.with_values(cosines.data ** K.get("sp", 1)).where(cosines.data > 1e-3)
+        return cosines.where(cosines.data > 1e-3)
 
 
 class Ease(Signal):
@@ -207,10 +216,10 @@ class Ease(Signal):
 
     def table(self, evidence: Evidence) -> Sparse:
         sizes = row_sums(evidence.X)
-        X = scaled(evidence.X, inverse_power(sizes / sizes[sizes > 0].mean(), K.get("ue", 0.25)))
+        X = scaled(evidence.X, inverse_power(sizes / sizes[sizes > 0].mean(), 0.25))
         customers = evidence.customers
-        penalty = K.get("lam", 2.5) * float(customers @ customers / customers.sum())
-        return ease.neighbours(X, penalty, evidence.neighbours)
+        penalty = 4 * float(customers @ customers / customers.sum())
+        return ease.neighbours(X, penalty, evidence.neighbours, evidence.momentum)
 
 
 class Filter(Signal):
@@ -220,8 +229,9 @@ class Filter(Signal):
     """
 
     name = "filter"
-    usual = 0.0, 0.0, 0.15
-    normalisation = K.get("c", 0.35)
+    usual = 0.0, 0.0, 0.2
+    sharpness = 1.2
+    normalisation = 0.35
 
     def applies(self, evidence: Evidence) -> bool:
         return not (Next().applies(evidence) or Ease().applies(evidence))
@@ -230,17 +240,16 @@ class Filter(Signal):
         X, pairs, c = evidence.X, evidence.table(Together()), self.normalisation
         fit = item_spectrum(normalised(X, c, c), highest_rank(X), evidence.seed)
         V = dense.asarray_like(fit.H, X)
-        if "fp" in K:
-            V = dense.scale_columns(V, fit.learned["singular_values"] ** K["fp"])
         filtered = pairs.with_values(sampled(pairs, V, V))
         return scaled(filtered, evidence.by_customers(c), evidence.by_customers(-c))
 
 
 class Similar(Signal):
-    """Alike in the catalogue: the square of the cosine between their features."""
+    """Alike in the catalogue: the cosine between their features."""
 
     name = "similar"
     usual = 0.03, 0.0, 0.07
+    sharpness = 2.5
 
     def applies(self, evidence: Evidence) -> bool:
         return evidence.features is not None
@@ -249,12 +258,9 @@ class Similar(Signal):
         assert evidence.features is not None
         return evidence.features.T, evidence.features.T
 
-    def sharpened(self, cosines: Sparse) -> Sparse:
-        return cosines.with_values(cosines.data ** K.get("cp", 2))
-
     def table(self, evidence: Evidence) -> Sparse:
-        return self.sharpened(evidence.strongest(*self.sides(evidence)))
+        return evidence.strongest(*self.sides(evidence))
 
 
-SIGNALS = Together(), Basket(), Next(), Smooth(), Ease(), Filter(), Similar()
+SIGNALS: tuple[Signal, ...] = Together(), Basket(), Next(), Smooth(), Ease(), Filter(), Similar()
 NAMES = tuple(signal.name for signal in SIGNALS)

@@ -1,7 +1,5 @@
 """The one table that a query reads: for each item and memory, its signals added up."""
 
-import json
-import os
 from dataclasses import replace
 
 import numpy as np
@@ -14,11 +12,10 @@ from dyadica.models.ranking.blend.weighing import Weights
 from dyadica.models.ranking.graph import diagonal
 from dyadica.models.similarity import one_per_row
 
-K = json.loads(os.environ.get("K", "{}"))
 NEWCOMER_PLACES = 20  # in each row, which established items cannot take
-LEAST_SIMILAR = 0.02  # the catalogue is all that an unsold item has, whatever weight was learned
-STAND_IN = K.get("si", 0.7)  # of the other signals' weight, that `Together` has for a newcomer
-SIMILAR, TOGETHER = (NAMES.index(signal.name) for signal in (Similar, Together))
+LEAST_SIMILAR = 0.02  # whatever weight was learned: it is all that an unsold item has
+STAND_IN = 0.7  # of the other signals' weight, that `Together` has for a newcomer
+SIMILAR, TOGETHER = NAMES.index(Similar.name), NAMES.index(Together.name)
 
 
 def _largest(parts: list[tuple[float, Sparse]], count: int, demand: np.ndarray) -> Sparse:
@@ -40,16 +37,25 @@ def _interleaved(tables: list[Sparse]) -> Sparse:
     return stacked[np.arange(stacked.shape[0]).reshape(len(tables), -1).T.reshape(-1)]
 
 
-def blended(evidence: Evidence, weights: Weights, scales: np.ndarray, gains: np.ndarray) -> Sparse:
-    """(items x channels) x items. The last channel is the identity, for the user's own items."""
+def blended(evidence: Evidence, weights: Weights, gains: np.ndarray) -> tuple[Sparse, np.ndarray]:
+    """(items x channels) x items, and each signal's scale.
+
+    The last channel is the identity, for the user's own items.
+    """
     items = evidence.timeline.n_items
-    demand = gains ** np.float32(K.get("dp", 0.7))  # less than all of it, since it will change
+    # Newcomers need these scales, whatever weight was learned.
+    needed = {TOGETHER, SIMILAR} if Similar().applies(evidence) else {TOGETHER}
+    signals, scales = {}, np.ones(len(SIGNALS))
+    for at in sorted(needed.union(np.flatnonzero(weights.signals.sum(axis=0)))):
+        signals[at], scales[at] = evidence.scaled_table(SIGNALS[at])
+    demand = gains ** np.float32(0.7)  # less than all of it, since it will change
     tables = []
-    for row in weights.signals[weights.memories] / scales:
-        parts = [(row[at], evidence.table(SIGNALS[at])) for at in np.flatnonzero(row)]
-        count = K.get("mk", evidence.neighbours)
-        tables.append(_largest(parts, count, demand) if parts else Sparse.blank((items, items)))
-    return _interleaved([*tables, diagonal(items)])
+    for row in weights.signals[weights.memories]:
+        parts = [(row[at], table) for at, table in signals.items() if row[at]]
+        tables.append(
+            _largest(parts, evidence.neighbours, demand) if parts else Sparse.blank((items, items))
+        )
+    return _interleaved([*tables, diagonal(items)]), scales
 
 
 def widened(S: Sparse, places: np.ndarray, items: int) -> Sparse:
@@ -95,13 +101,15 @@ def with_newcomers(
         (np.flatnonzero(newcomers), None, evidence.neighbours),
         (np.flatnonzero(~newcomers), newcomers, NEWCOMER_PLACES),
     ]
-    tables: dict[int, list[Sparse]] = {}
+    signals: dict[int, Together | Similar] = {}
     if evidence.customers[newcomers].any():
-        sides = Together().sides(evidence)
-        tables[TOGETHER] = [_links(sides, *reach) for reach in reaches]
+        signals[TOGETHER] = Together()
     if Similar().applies(evidence):
-        sides = Similar().sides(evidence)
-        tables[SIMILAR] = [Similar().sharpened(_links(sides, *reach)) for reach in reaches]
+        signals[SIMILAR] = Similar()
+    tables = {}
+    for at, signal in signals.items():
+        sides = signal.sides(evidence)
+        tables[at] = [signal.sharpened(_links(sides, *reach)) for reach in reaches]
     if not tables:
         return kept
     added = []

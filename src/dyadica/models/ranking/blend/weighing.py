@@ -1,7 +1,5 @@
 """Learning the blend's weights, on folds for which every signal is worked out afresh."""
 
-import json
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,9 +18,9 @@ from dyadica.models.ranking.blend.signals import NAMES, SIGNALS, Evidence, Signa
 from dyadica.models.ranking.graph import diagonal
 from dyadica.models.ranking.scorers import NeighbourScorer, Profiles
 
-K = json.loads(os.environ.get("K", "{}"))
-CANDIDATES, ROUNDS = K.get("C", 100), K.get("rounds", 2)
-LEAST_MEMORY = K.get("lm", 0.1)  # of all the weight. Each memory costs a query as much again
+CANDIDATES = 200
+REPEAT_CANDIDATES = 40  # few, since the hits of such lists lie near the top
+LEAST_MEMORY = 0.1  # of all the weight. Each memory costs a query as much again
 LEAST_SIGNALS = 0.01  # of their weight among new items, that signals keep beside repeats
 
 
@@ -50,6 +48,15 @@ class Weights:
         """Those that are in use. The lasting one always is."""
         return np.flatnonzero(self.signals.any(axis=1) | (np.arange(len(MEMORIES)) == LASTING))
 
+    def with_few_memories(self) -> Self:
+        """The weights of a memory that has little go to the lasting one."""
+        signals = self.signals.copy()
+        is_slight = signals.sum(axis=1) < LEAST_MEMORY * signals.sum()
+        moved = signals[is_slight].sum(axis=0)
+        signals[is_slight] = 0
+        signals[LASTING] += moved
+        return replace(self, signals=signals)
+
     def alone(self, signal: Signal) -> Self:
         """With all the weight on one signal, and the same demand."""
         column = NAMES.index(signal.name)
@@ -64,8 +71,7 @@ class Fold:
 
     def __init__(self, held: HeldOut, evidence: Evidence, signals: Sequence[Signal]) -> None:
         self.earlier = timeline = held.earlier
-        tables = [evidence.table(signal) for signal in signals]
-        tables = [table.with_values(table.data / evidence.typical_best(table)) for table in tables]
+        tables = [evidence.scaled_table(signal)[0] for signal in signals]
         self.columns = [NAMES.index(signal.name) for signal in signals]
         self.tables = Sparse.stacked([*tables, diagonal(timeline.n_items)])
         self.memory = Memory(timeline.of_users(held.users), evidence.period, evidence.counts_visits)
@@ -126,7 +132,7 @@ class Fold:
 
     def repeat_cases(self, weights: Weights) -> Cases:
         """With one term for all that a new item scores by, and then those of `own`."""
-        lists = self.lists(weights, CANDIDATES, repeat=True)
+        lists = self.lists(weights, REPEAT_CANDIDATES, repeat=True)
         looked_at = self.memory.own(weights.own * [[1], [0]])
         values = np.column_stack([self._by_signal(weights), looked_at])
         blended = sums_at(self._by_table(values, range(values.shape[1])), self.tables, lists)
@@ -138,7 +144,7 @@ def _joined(cases: list[Cases]) -> Cases:
 
 
 def _for_new_items(folds: Sequence[Fold], weights: Weights, memories: np.ndarray) -> Weights:
-    cells = np.ix_(memories, folds[0].columns)
+    cells = np.ix_(memories, np.array(folds[0].columns))
     cases = _joined([fold.new_cases(weights, memories) for fold in folds])
     count = weights.signals[cells].size
     start = np.append(weights.signals[cells], weights.own[0])[: cases.terms.shape[2]]
@@ -163,15 +169,11 @@ def _for_repeats(folds: Sequence[Fold], weights: Weights) -> Weights:
 
 
 def learned_weights(folds: Sequence[Fold], weights: Weights, has_returns: bool) -> Weights:
-    """Candidates come from the weights so far, so a second round learns from better ones."""
+    """The usual weights choose the candidates, and are what few folds fall back on."""
     if not folds:
         return weights
     memories = np.arange(len(MEMORIES)) if has_returns else np.array([LASTING])
-    for done in range(ROUNDS):
-        if done:
-            shares = weights.signals.sum(axis=1)[memories] / max(weights.signals.sum(), 1e-30)
-            memories = memories[(shares >= LEAST_MEMORY) | (memories == LASTING)]
-        weights = _for_new_items(folds, weights, memories)
+    weights = _for_new_items(folds, weights, memories).with_few_memories()
     if any(fold.new.nnz < fold.later.nnz for fold in folds):
         weights = _for_repeats(folds, weights)
     return weights
