@@ -15,9 +15,8 @@ def as_list(ids: Any) -> list[Any]:
 
 
 def ragged(values: pl.Series, places: np.ndarray) -> pl.Series:
-    """A list for each row of places, without the places that are -1."""
+    """A list for each row of places, which may end in some that are -1."""
     if places.shape[1] == 0 or len(places) == 0:
         return pl.Series([[]] * len(places), dtype=pl.List(values.dtype))
-    chosen = values.gather(pl.Series(places.reshape(-1)).replace(-1, None))
-    lists = chosen.reshape(places.shape).arr.to_list()
-    return lists.list.drop_nulls() if (places < 0).any() else lists
+    lists = values.gather(places.clip(0).reshape(-1)).reshape(places.shape).arr.to_list()
+    return lists.list.head(pl.lit(pl.Series((places >= 0).sum(axis=1))))

@@ -99,7 +99,7 @@ def recommend(
     _: None = shared(options.threading),
     show: Output = shared(results.spreading),
 ) -> None:
-    """Recommend items to a user, for a cart, for both, or to everyone."""
+    """Recommend items to a user, for a cart, or to everyone."""
     if bool(user or item) == everyone:
         raise InputError("Give --user, --item or both; or else --all.")
     limits |= options.given(
@@ -135,7 +135,7 @@ def related(
     _: None = shared(options.threading),
     show: Output = shared(results.exporting),
 ) -> None:
-    """List what goes with an item or a cart, or similar users or words."""
+    """List what goes with items, or similar users or words."""
     if bool(names) == every:
         raise InputError("Give some names, or else --all.")
     task = dyadica.load(model)
@@ -157,7 +157,7 @@ def export(
     users: Annotated[bool, Option(help="Include the users' vectors or histories.")] = True,
     show: Output = shared(results.exporting),
 ) -> None:
-    """Write a recommender's vectors or neighbours, for another system to rank by."""
+    """Write a recommender's vectors or neighbour lists."""
     if show.path is None and show.form == "table":
         raise InputError("Name the file to write, such as -o vectors.parquet.")
     show(results.opened(model, dyadica.Recommender).export(repeat=repeat, users=users))

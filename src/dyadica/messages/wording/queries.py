@@ -6,8 +6,7 @@ WORDINGS = {
     "unknown_ids": warning("Passed over {count:id} that the model lacks: {ids:quoted}."),
     "unknown_examples": warning("Passed over {count:example} that the model lacks: {ids:quoted}."),
     "unknown_items": warning("Passed over {count:unknown item}: {items:quoted}.{suggestion}"),
-    "unknown_users": warning("{users:unknown user} got the most popular items."),
-    "unknown_users_with_cart": warning("{users:unknown user} got what goes with the cart alone."),
+    "unknown_users": warning("{users:unknown user} got {got}."),
     "varied": choice(
         "Varied {lists:list}, so that at most {most} titles share a word. To rank by score alone: "
         "--no-vary (vary=False in Python)."

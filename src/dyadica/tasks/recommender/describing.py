@@ -58,11 +58,10 @@ def _with_catalogue(data: Data, table: pl.DataFrame) -> Data:
     unsold = int((places(data.item_ids, table["item"]) < 0).sum())
     if isinstance(data, Interactions):
         data = with_items(data, table["item"])
-    if unsold:
-        say(
-            "unsold_items" if isinstance(data, Interactions) else "unsold_items_left_out",
-            items=unsold,
-        )
+        if unsold:
+            say("unsold_items", items=unsold)
+    elif unsold:
+        say("unsold_items_left_out", items=unsold)
     return _retitled(data, table) if "title" in table else data
 
 

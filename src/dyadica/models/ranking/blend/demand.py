@@ -12,9 +12,27 @@ NEW_CUSTOMERS_HALF_LIVES = 0.3, 2.0
 LEAST_SALES = 0.05
 # The powers that a regression starts from. They favour what sells better now than it used to.
 TIMED_POWERS = 0.05, 0.5, -0.35, 0.0, 0.0, 0.0
-POWERS = -0.05, 0.0, 0.0
+POWERS = -0.05, 0.0
 TERMS = len(TIMED_POWERS) + len(POWERS)
+UNKNOWN_PROSPECTS, LEAST_PROSPECTS = 0.5, 0.02
 WIDEST_RANGE = 14.0  # of the gains' logarithms
+
+
+def prospects(timeline: Timeline, period: float) -> float:
+    """How an item that has not sold yet is likely to sell, beside one that has.
+
+    It is judged by those that had not a period ago, so a catalogue of dead stock gets little.
+    """
+    if not timeline.has_order:
+        return UNKNOWN_PROSPECTS
+    visits = timeline.visits
+    is_late = visits.by_entry(timeline.times > timeline.now - period)
+    late, early = (
+        np.bincount(visits.indices, marks, timeline.n_items) for marks in (is_late, ~is_late)
+    )
+    usual = late[early > 0].mean() + 1e-9 if early.any() else 1.0
+    untried = np.append(late[early == 0], usual)
+    return float(np.clip(untried.mean() / usual, LEAST_PROSPECTS, 1))
 
 
 @dataclass(frozen=True)
@@ -37,9 +55,8 @@ class Demand:
         visits_a_customer = (np.bincount(sales.visits.indices, minlength=items) + 1) / (
             customers + 1
         )
-        is_unsold = customers == 0
         terms = [*(each + LEAST_SALES for each in timed), customers + 0.5, visits_a_customer]
-        logarithms = np.column_stack([*map(np.log, terms), is_unsold])
+        logarithms = np.log(np.column_stack(terms))
         return cls((logarithms - logarithms.mean(axis=0)).astype(np.float32))
 
     def gains(self, powers: np.ndarray) -> np.ndarray:

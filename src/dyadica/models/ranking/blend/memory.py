@@ -12,7 +12,7 @@ from dyadica.models.ranking.base import strengths
 from dyadica.models.ranking.timeline import Timeline
 
 MEMORIES = "latest", "recent", "lasting"
-LASTING = MEMORIES.index("lasting")
+LATEST, RECENT, LASTING = range(len(MEMORIES))
 VISIT_HALF_LIFE = 0.68  # visits, for the first
 HALF_LIVES = 3.0, 24.0  # periods, for the others
 FAINTEST = 0.03  # of a history's strongest item; what is fainter is forgotten

@@ -19,7 +19,7 @@ from dyadica.engine.threads import parallel_map
 from dyadica.messages import InputError, check_choice, check_integer, check_number, say
 from dyadica.models.ranking.base import FitContext, Learned, Ranker
 from dyadica.models.ranking.blend import demand, folds, tables
-from dyadica.models.ranking.blend.demand import Demand
+from dyadica.models.ranking.blend.demand import Demand, prospects
 from dyadica.models.ranking.blend.memory import MEMORIES, OWN_TERMS, Memory
 from dyadica.models.ranking.blend.signals import (
     NAMES,
@@ -178,13 +178,21 @@ class Blend(Ranker):
         gains = np.array([now.gains(powers) for powers in weights.powers])
         if (trends := trends_of(calendar)) is not None:
             gains[:, trends.retired] *= RETIRED_GAIN
+        if (unsold := evidence.customers == 0).any():
+            expected = (
+                prospects(evidence.timeline, evidence.period)
+                * (evidence.stand_ins.to_scipy() @ gains.T).T
+            )
+            gains[:, unsold] = np.maximum(expected[:, unsold], gains.min())
         return gains
 
     def _made(self, weights: Weights, evidence: Evidence, calendar: Timeline) -> Learned:
         gains = self._gains(weights, evidence, calendar)
         S, scales = tables.blended(evidence, weights, gains[0])
         return vars(weights) | {
-            "S": tables.with_newcomers(S, evidence, weights, scales, evidence.customers == 0),
+            "S": tables.with_newcomers(
+                S, evidence, weights, scales, gains[0], evidence.customers == 0
+            ),
             "gains": gains,
             "memories": weights.memories,
             "period": np.array(evidence.period),
@@ -223,11 +231,14 @@ class Blend(Ranker):
         customers = np.zeros(timeline.n_items)
         customers[places] = learned["customers"]
         newcomers = evidence.customers >= NEWCOMER_GROWTH * customers
+        gains = self._gains(weights, evidence, calendar)
         S = tables.widened(learned["S"], places, timeline.n_items)
         return {
             **learned,
-            "S": tables.with_newcomers(S, evidence, weights, learned["scales"], newcomers),
-            "gains": self._gains(weights, evidence, calendar),
+            "S": tables.with_newcomers(
+                S, evidence, weights, learned["scales"], gains[0], newcomers
+            ),
+            "gains": gains,
             "customers": customers,
         }
 

@@ -29,6 +29,7 @@ from dyadica.models.ranking.trends import faded_sales
 
 BASKET_HALF_LIFE = 4.0  # periods
 REACH, STEP = 10, 0.6  # how many later visits count, and by how much each step lessens them
+STAND_INS, FAINT_LIKENESS = 40, 0.05
 SMOOTH_RANK = 128
 MOST_SMOOTHED_ITEMS = 40_000  # with more, comparing every pair would take too long
 
@@ -75,6 +76,17 @@ class Evidence:
             return np.ones(self.timeline.n_items, np.float32)
         now, before = (faded_sales(self.timeline, self.period, life) for life in (0.7, 8))
         return (((now + 0.1) / (before + 1)) ** 0.7).astype(np.float32)
+
+    @cached_property
+    def stand_ins(self) -> Sparse:
+        """For each unsold item, its most similar sold ones, with weights that sum to under 1."""
+        items, sold = self.timeline.n_items, self.customers > 0
+        if self.features is None or sold.all():
+            return Sparse.blank((items, items))
+        unsold = self.features.where(self.features.by_entry(~sold))
+        best = top_n(None, None, STAND_INS, plus=(unsold, self.features.T), allowed=sold)
+        alike = Similar().sharpened(Sparse.from_ranked(*best, items))
+        return scaled(alike, 1 / (row_sums(alike) + FAINT_LIKENESS))
 
     def by_customers(self, exponent: float) -> np.ndarray:
         return inverse_power(self.customers.clip(1), exponent)

@@ -6,15 +6,14 @@ import numpy as np
 
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import top_n
-from dyadica.models.ranking.blend.memory import LASTING
 from dyadica.models.ranking.blend.signals import NAMES, SIGNALS, Evidence, Similar, Together, scaled
 from dyadica.models.ranking.blend.weighing import Weights
-from dyadica.models.ranking.graph import diagonal
+from dyadica.models.ranking.graph import diagonal, normalised
 from dyadica.models.similarity import one_per_row
 
 NEWCOMER_PLACES = 20  # in each row, which established items cannot take
-LEAST_SIMILAR = 0.02  # whatever weight was learned: it is all that an unsold item has
-STAND_IN = 0.7  # of the other signals' weight, that `Together` has for a newcomer
+LEAST_SIMILAR = 0.02  # of all weight, since it is all that an unsold item has
+TOGETHER_SHARE = 0.7  # of the other signals' weight, for a newcomer
 SIMILAR, TOGETHER = NAMES.index(Similar.name), NAMES.index(Together.name)
 
 
@@ -84,12 +83,25 @@ def _links(
     return Sparse.from_pairs(found.by_entry(sources), found.indices, found.data, (width, width))
 
 
+def _borrowed(table: Sparse, evidence: Evidence, gains: np.ndarray) -> Sparse:
+    """Columns for the unsold items: the mean of their stand-ins', by those items' demand."""
+    weights = normalised(scaled(evidence.stand_ins, None, gains), 1, 0)
+    best = top_n(None, None, NEWCOMER_PLACES, plus=(table, weights.T))
+    return Sparse.from_ranked(*best, table.shape[1])
+
+
 def with_newcomers(
-    S: Sparse, evidence: Evidence, weights: Weights, scales: np.ndarray, newcomers: np.ndarray
+    S: Sparse,
+    evidence: Evidence,
+    weights: Weights,
+    scales: np.ndarray,
+    gains: np.ndarray,
+    newcomers: np.ndarray,
 ) -> Sparse:
     """With the rows and columns of the marked items worked out again, by the quickest signals.
 
-    The cost follows those items' own customers and features.
+    The cost follows those items' own customers and features. An unsold item also scores what the
+    sold ones that are most like it do.
     """
     if not newcomers.any():
         return S
@@ -114,12 +126,16 @@ def with_newcomers(
         return kept
     added = []
     for memory, row in zip(weights.memories, weights.signals[weights.memories], strict=True):
-        least = LEAST_SIMILAR * weights.signals.sum() * (memory == LASTING)
+        least = LEAST_SIMILAR * weights.signals.sum() * (memory == weights.memories[-1])
         shares = {
             SIMILAR: max(row[SIMILAR], least),
-            TOGETHER: STAND_IN * (row.sum() - row[SIMILAR]),
+            TOGETHER: TOGETHER_SHARE * (row.sum() - row[SIMILAR]),
         }
         parts = [(shares[at] / scales[at], part) for at in tables for part in tables[at]]
+        if evidence.stand_ins.nnz:
+            parts.append(
+                (1.0, _borrowed(kept[np.arange(items) * channels + len(added)], evidence, gains))
+            )
         added.append(_largest(parts, evidence.neighbours, np.ones(items, np.float32)))
     joined = kept.beside(_interleaved([*added, Sparse.blank((items, items))]))
     return replace(joined, indices=joined.indices % items, shape=S.shape)

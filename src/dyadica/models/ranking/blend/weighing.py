@@ -12,7 +12,7 @@ from dyadica.engine.sums import sums_at
 from dyadica.models.ranking.blend import demand
 from dyadica.models.ranking.blend.demand import Demand
 from dyadica.models.ranking.blend.folds import HeldOut
-from dyadica.models.ranking.blend.memory import LASTING, MEMORIES, OWN_TERMS, Memory
+from dyadica.models.ranking.blend.memory import LASTING, LATEST, MEMORIES, OWN_TERMS, RECENT, Memory
 from dyadica.models.ranking.blend.regression import Cases, Coefficients, regress
 from dyadica.models.ranking.blend.signals import NAMES, SIGNALS, Evidence, Signal
 from dyadica.models.ranking.graph import diagonal
@@ -20,7 +20,7 @@ from dyadica.models.ranking.scorers import NeighbourScorer, Profiles
 
 CANDIDATES = 200
 REPEAT_CANDIDATES = 40  # few, since the hits of such lists lie near the top
-LEAST_MEMORY = 0.1  # of all the weight. Each memory costs a query as much again
+LEAST_MEMORY = 0.2  # of all the weight
 LEAST_SIGNALS = 0.01  # of their weight among new items, that signals keep beside repeats
 
 
@@ -45,16 +45,21 @@ class Weights:
 
     @property
     def memories(self) -> np.ndarray:
-        """Those that are in use. The lasting one always is."""
-        return np.flatnonzero(self.signals.any(axis=1) | (np.arange(len(MEMORIES)) == LASTING))
+        """Those that are in use. The last one is long."""
+        used = np.flatnonzero(self.signals.sum(axis=1))
+        return used if len(used) and used[-1] != LATEST else np.append(used, LASTING)
 
     def with_few_memories(self) -> Self:
-        """The weights of a memory that has little go to the lasting one."""
-        signals = self.signals.copy()
-        is_slight = signals.sum(axis=1) < LEAST_MEMORY * signals.sum()
-        moved = signals[is_slight].sum(axis=0)
-        signals[is_slight] = 0
-        signals[LASTING] += moved
+        """A long memory costs a query much, so the lesser one's weights go to the greater.
+
+        So do those of the latest visits, if they are slight.
+        """
+        totals = self.signals.sum(axis=1)
+        signals = np.zeros_like(self.signals)
+        if totals[LATEST] >= LEAST_MEMORY * totals.sum():
+            signals[LATEST] = self.signals[LATEST]
+        longest = RECENT if totals[RECENT] > totals[LASTING] else LASTING
+        signals[longest] = (self.signals - signals).sum(axis=0)
         return replace(self, signals=signals)
 
     def alone(self, signal: Signal) -> Self:
@@ -76,6 +81,7 @@ class Fold:
         self.tables = Sparse.stacked([*tables, diagonal(timeline.n_items)])
         self.memory = Memory(timeline.of_users(held.users), evidence.period, evidence.counts_visits)
         self.demand = Demand.of(timeline, evidence.period)
+        self._has_sold = evidence.customers > 0
         self.owned = self.memory.timeline.owned
         self.later = held.later.with_values(np.ones(held.later.nnz, np.float32))
 
@@ -107,7 +113,7 @@ class Fold:
         gains = self.demand.gains(weights.powers[int(repeat)])
         scorer = NeighbourScorer(self.tables, gains * np.float32(weights.bases[int(repeat)]), gains)
         profiles = Profiles(x, np.ones((x.shape[0], 1), np.float32))
-        return scorer.best(profiles, n, None if repeat else self.owned, None)[0]
+        return scorer.best(profiles, n, None if repeat else self.owned, self._has_sold)[0]
 
     def _own_terms(self, lists: np.ndarray, bought: bool) -> list[np.ndarray]:
         terms = self.memory.own_terms * (self.memory.timeline.is_owned == bought)[:, None]
@@ -171,7 +177,7 @@ def _for_repeats(folds: Sequence[Fold], weights: Weights) -> Weights:
 def learned_weights(folds: Sequence[Fold], weights: Weights, has_returns: bool) -> Weights:
     """The usual weights choose the candidates, and are what few folds fall back on."""
     if not folds:
-        return weights
+        return weights.with_few_memories()
     memories = np.arange(len(MEMORIES)) if has_returns else np.array([LASTING])
     weights = _for_new_items(folds, weights, memories).with_few_memories()
     if any(fold.new.nnz < fold.later.nnz for fold in folds):
