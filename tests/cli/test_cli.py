@@ -219,7 +219,7 @@ def test_users_text_stays_text(cli):
         ("topics missing.csv -o nowhere/t.dy", "no folder nowhere"),
         ("train a.csv -o s.dy", "--user-col"),
         ("train a.csv --model magic", "model must be one of"),
-        ("recommend s.dy", "--user, --item and --all"),
+        ("recommend s.dy", "--user, --item or both"),
         ("recommend s.dy --user nobody -o a.csv", "no user 'nobody'"),
         ("recommend t.dy --all", "holds a topics model"),
         ("recommend a.csv --all", "not a dyadica model"),

@@ -213,14 +213,17 @@ def test_every_piece_has_the_shape_of_the_whole(tmp_path, text):
 def test_dealing_keeps_nothing_in_memory_for_each_part():
     """There is a part for each piece and group, so their number grows as the square of the data."""
 
-    def peak(count):
+    def held(count):
         dealt = (dict.fromkeys(range(50), piece) for piece in range(count))
         with TemporaryFile() as file:
             tracemalloc.start()
             groups = write_groups(file, dealt, lambda parts: parts == list(range(count)))
-            size = tracemalloc.get_traced_memory()[1]
+            ours = tracemalloc.Filter(True, "*/dyadica/engine/*")  # a cluster's threads may be busy
+            size = sum(
+                each.size for each in tracemalloc.take_snapshot().filter_traces([ours]).traces
+            )
             tracemalloc.stop()
             assert list(groups.map(bool)) == [True] * 50
         return size
 
-    assert peak(500) - peak(100) < 400 * 50 * 8
+    assert held(500) - held(100) < 400 * 50 * 8

@@ -130,13 +130,15 @@ def rewritten(source, target, change):
         (lambda _, metadata: metadata.update(format="other"), "not a dyadica model"),
         (lambda tensors, _: tensors["ranker.learned.S/indices"].fill(255), "damaged"),
         (lambda tensors, _: tensors["histories.values/indptr"].fill(-1), "damaged"),
-        (lambda tensors, _: tensors["ranker.learned.H"].fill(np.nan), "damaged"),
+        (lambda tensors, _: tensors["ranker.learned.gains"].fill(np.nan), "damaged"),
         (
             lambda tensors, _: tensors.update(
-                {"ranker.learned.H": tensors["ranker.learned.H"][:5]}
+                {"ranker.learned.gains": tensors["ranker.learned.gains"][:, :5].copy()}
             ),
             "damaged",
         ),
+        (lambda tensors, _: tensors.update({"ranker.learned.memories": np.arange(3)}), "damaged"),
+        (lambda tensors, _: tensors.pop("histories.profiles/indptr"), "damaged"),
         (lambda tensors, _: tensors.pop("popularity"), "damaged"),
     ],
 )
@@ -214,7 +216,7 @@ def test_a_table_that_makes_polars_panic_gets_only_the_message(tmp_path):
 
 
 def test_a_bug_is_not_blamed_on_a_good_file(saved, monkeypatch):
-    monkeypatch.setattr("dyadica.models.ranking.lists.strengths", lambda _: [][0])
+    monkeypatch.setattr("dyadica.models.ranking.scorers.top_sums", lambda *_: [][0])
     with pytest.raises(IndexError):
         dy.load(saved).recommend()
 

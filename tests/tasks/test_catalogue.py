@@ -38,16 +38,16 @@ def test_rows_follow_the_model_s_items():
         catalogue.labels("knd")
 
 
-def test_a_newer_catalogue_replaces_only_its_own_rows(notes):
+def test_a_newer_catalogue_replaces_only_its_own_cells():
     old = catalogue_of(kind=["a|b", "c"], size=["S", "M"], sale=[None, "yes"])
     newer = read_catalogue({"item": [1, 7], "Kind": [["d"], ["e", "f"]], "stock": [3, 4]})
     assert old.updated(newer, pl.Series([7, 0, 1, 8])).table.to_dict(as_series=False) == {
         "item": ["7", "0", "1", None],
         "Kind": [["e", "f"], ["a", "b"], ["d"], None],
         "stock": ["4", None, "3", None],
-        "size": [None, "S", None, None],
+        "size": [None, "S", "M", None],
+        "sale": [None, None, "yes", None],
     }
-    assert "lacks 'size', 'sale'" in notes()
 
 
 def test_it_is_saved_without_the_data_and_checked_on_loading(tmp_path):

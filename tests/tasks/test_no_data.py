@@ -41,7 +41,8 @@ def test_only_what_three_users_share_is_saved(rows, model, tmp_path):
     related = [(item, other) for item in items for other in bare.related(item, 50)["item"]]
     assert len(related) > 20 and min(shared[pair] for pair in related) >= 3
     if "S" in (learned := bare.state.ranker.learned):
-        pairs = zip(*learned["S"].to_scipy().nonzero(), strict=True)
+        sources, targets = learned["S"].to_scipy().nonzero()
+        pairs = zip(sources // (learned["S"].shape[0] // len(items)), targets, strict=True)
         assert min(shared[items[a], items[b]] for a, b in pairs if a != b) == 3
     best = bare.related("i18", 1).row(0)
     assert best[1] == pytest.approx(

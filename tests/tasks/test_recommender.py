@@ -11,7 +11,7 @@ import dyadica as dy
 from dyadica.engine.matrix import checked
 from dyadica.evaluation.ranking import ranking_scores
 from dyadica.evaluation.splits import Splitter
-from dyadica.models.ranking.base import FitContext, strengths
+from dyadica.models.ranking.base import FitContext
 from dyadica.models.ranking.graph import Neighbours
 from dyadica.models.registry import RANKERS
 from dyadica.tasks.recommender import recommending
@@ -100,6 +100,8 @@ def test_recommendations_stay_in_genre_and_give_reasons_from_the_history(persona
 
 
 def test_a_new_person_with_a_users_history_gets_that_users_list(personal):
+    if personal.state.ranker.model.reads_events:  # a list of items has no dates
+        personal = fitted(personal.model, shop().drop("timestamp"))
     history = [
         item
         for item, count in shop().filter(user=5).select("item", "quantity").rows()
@@ -112,11 +114,15 @@ def test_a_new_person_with_a_users_history_gets_that_users_list(personal):
 
 def test_the_reasons_add_up_to_the_score(personal):
     ranker, learned = personal.state.ranker.model, personal.state.ranker.learned
-    histories = strengths(personal.interactions.values[np.arange(20)])
-    W = ranker.embed(histories, learned)
-    items, scores = ranker.rank(histories, W, learned, 1, histories)
-    parts = ranker.contributions(histories, W, items[:, 0], learned)
-    assert_allclose(np.add.reduceat(parts, histories.indptr[:-1]), scores[:, 0], rtol=0.01)
+    counts, scorer = personal.interactions.values, ranker.scorer(learned)
+    profiles = ranker.profiles(counts, learned, personal.state.timeline)
+    items, scores = scorer.best(profiles, 1, counts, None)
+    helping = scorer.terms(profiles, items, 7).parts.sum(axis=2)
+    # Only what adds to a score is a reason, and factors also take away.
+    assert (helping + scorer.without_history(items) >= 0.99 * scores).all()
+    assert np.median((helping + scorer.without_history(items)) / scores) == pytest.approx(
+        1, abs=0.05
+    )
 
 
 def test_damping_divides_scores_by_popularity(personal):

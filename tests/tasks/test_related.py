@@ -7,6 +7,7 @@ from polars.testing import assert_frame_equal
 
 import dyadica as dy
 from dyadica.engine.matrix import Sparse
+from dyadica.schema import deferred
 from dyadica.tasks.recommender.anonymity import anonymised
 from dyadica.tasks.recommender.features import item_features
 from dyadica.tasks.recommender.related import also_taken, for_all_items, taken_together
@@ -85,21 +86,23 @@ def test_a_cart_s_score_is_the_mean_of_its_members(state, notes):
 
 def test_an_unsold_item_has_neighbours_and_is_one_after_those_with_evidence(state, features):
     assert also_taken(state, [ITEMS], 5).is_empty()
-    assert set(also_taken(state, [ITEMS], 5, None, features)["title"]) == {"mug red"}
-    plain, longer = also_taken(state, [0], 99), also_taken(state, [0], 99, None, features)
+    described = state.replaced(features=features)
+    assert set(also_taken(described, [ITEMS], 5)["title"]) == {"mug red"}
+    plain, longer = also_taken(state, [0], 99), also_taken(described, [0], 99)
     assert_frame_equal(longer.head(len(plain)), plain)
     assert longer["item"][len(plain) :].to_list() == [ITEMS, ITEMS + 3]
 
 
 def test_an_item_with_one_customer_leans_on_its_title(state, features, orders):
     rare = orders.group_by("item").agg(pl.n_unique("user")).filter(user=1)["item"].min()
-    found = also_taken(state, [rare], 99, None, features).head(3)
+    found = also_taken(state.replaced(features=features), [rare], 99).head(3)
     assert state.items["title"][rare] in found["title"]
     assert scores_of(found) != scores_of(also_taken(state, [rare], 3))
 
 
-def test_an_ordinary_query_does_not_ask_for_features(state):
-    assert len(also_taken(state, [0, 1], 5, None, lambda: pytest.fail("asked"))) == 5
+def test_an_ordinary_query_does_not_read_the_features(state):
+    unread = state.replaced(features=deferred(lambda: pytest.fail("read")))
+    assert len(also_taken(unread, [0, 1], 5)) == 5
 
 
 def test_a_cart_s_figures_are_those_of_the_baskets(state, orders):
@@ -125,15 +128,15 @@ def test_a_cart_s_figures_are_those_of_the_baskets(state, orders):
 def test_all_items_at_once_are_the_single_queries(fitted, kind, n, share, monkeypatch):
     monkeypatch.setattr("dyadica.tasks.recommender.related.SPAN_LISTED", 100)
     state = with_unsold(anonymised(fitted) if kind == "no data" else fitted)
-    features = item_features(state.items["title"], None)
+    state = state.replaced(features=item_features(state.items["title"], None))
     allowed = np.random.default_rng(n).random(state.n_items) < share
-    found = pl.concat(for_all_items(state, n, kind == "together", allowed, features))
+    found = pl.concat(for_all_items(state, n, kind == "together", allowed))
     expected = []
     for item, title in state.items.rows():
         if kind == "together":
             one = taken_together(state, [item], n, allowed)
         else:
-            one = also_taken(state, [item], n, allowed, features)
+            one = also_taken(state, [item], n, allowed)
         expected.append(pl.DataFrame({"of": item, "of_title": title}).join(one, how="cross"))
     assert_frame_equal(found, pl.concat(expected), check_exact=True)
     assert set(found["item"]) <= set(state.items["id"].filter(allowed))

@@ -69,4 +69,4 @@ def test_a_bot_makes_no_neighbours(monkeypatch, notes):
 
 def test_show_lists_any_recommender(cli, sample):
     cli("train", sample / "purchases.csv", "-o", "shop.dy")
-    assert "neighbours" in cli("show", "shop.dy").out
+    assert "blend" in cli("show", "shop.dy").out

@@ -180,7 +180,11 @@ def _without_calendar(log: EventLog, train: np.ndarray) -> EventLog:
     events = log.events.with_columns(date=log.moments.set(pl.Series(~train), None))
     back = pl.col("date").rank("dense", descending=True).over("user") - 1
     dates = pl.lit(COMMON_LAST_DAY) - pl.duration(days=back.cast(pl.Int64))
-    return replace(log, events=events.with_columns(date=dates), date_witnesses=None)
+    return replace(
+        log,
+        events=events.with_columns(date=dates).drop("moment", strict=False),
+        date_witnesses=None,
+    )
 
 
 def by_last_event(data: Interactions, repeat: bool = False) -> Split:

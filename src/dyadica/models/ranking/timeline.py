@@ -119,6 +119,12 @@ class Timeline:
             Sparse.from_pairs(rows, visits.indices[first], amounts, shape), of_entry, first
         )
 
+    @property
+    def is_repeat(self) -> np.ndarray:
+        """Marks the entries whose item the user had in an earlier visit."""
+        first_entries = self.pairs.first_entries[self.pairs.of_entry]
+        return first_entries < self.visits.by_entry(self.visits.indptr[:-1])
+
     @cached_property
     def is_owned(self) -> np.ndarray:
         """Marks the pairs with a purchase."""

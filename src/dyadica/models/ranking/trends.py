@@ -8,7 +8,8 @@ from dyadica.models.ranking.timeline import Timeline
 
 BESTSELLER_HALF_LIFE, LATELY = 0.7, 2.0  # periods
 RISE, RISE_SIGMAS, EARLIER_PERIODS = 1.5, 3.0, 4
-MISSED_SALES, LEAST_SILENCE = 5.0, 2  # the latter in periods
+RETIRING_CHANCE = 0.001
+LEAST_SILENCE = 2  # periods
 
 
 class Trends(NamedTuple):
@@ -54,17 +55,17 @@ def missed_sales(sales: Timeline, period: float) -> np.ndarray:
 
 
 def _retired(sales: Timeline, period: float) -> np.ndarray:
-    """At the rate that it once had, it would have sold several times since its last sale.
+    """Had it sold steadily since its first sale, so long a silence would be very unlikely.
 
-    Rates are by the shop's own traffic, so a quiet season retires nothing.
+    Time is measured by the shop's own traffic, so a quiet season retires nothing.
     """
     (times, shares), (first, last) = sales.shares_so_far, _first_and_last(sales)
     in_a_period = 1 - np.interp(sales.now - period, times, shares)
-    # One customer who came back for it, or one order, says little of a rate.
+    on_sale = (shares[last] - shares[first] + in_a_period).clip(1e-9)
+    # One customer who came back for it says little of a rate.
     customers = np.bincount(sales.pairs.amounts.indices, minlength=sales.n_items)
-    rates = (customers - 1) / (shares[last] - shares[first] + in_a_period).clip(1e-9)
-    is_silent = times[last] < sales.now - LEAST_SILENCE * period
-    return is_silent & (customers > 1) & (rates * (1 - shares[last]) >= MISSED_SALES)
+    chance = (on_sale / (on_sale + 1 - shares[last])) ** (customers - 1).clip(0)
+    return (times[last] < sales.now - LEAST_SILENCE * period) & (chance < RETIRING_CHANCE)
 
 
 def purchases(timeline: Timeline) -> Timeline:
@@ -75,11 +76,9 @@ def purchases(timeline: Timeline) -> Timeline:
 def repeat_share(timeline: Timeline) -> float:
     """Of what returning users bought in the latest period, the part that they had bought before."""
     sales = purchases(timeline)
-    visits, pairs = sales.visits, sales.pairs
     is_return = np.diff(sales.users, prepend=-1) == 0
-    counted = visits.by_entry(is_return & (sales.times > sales.now - sales.period))
-    is_repeat = pairs.first_entries[pairs.of_entry] < visits.by_entry(visits.indptr[:-1])
-    return float(is_repeat[counted].mean()) if counted.any() else 0.0
+    counted = sales.visits.by_entry(is_return & (sales.times > sales.now - sales.period))
+    return float(sales.is_repeat[counted].mean()) if counted.any() else 0.0
 
 
 def trends_of(timeline: Timeline) -> Trends | None:

@@ -122,7 +122,11 @@ class Recommendations:
             rows = np.array([users.find(names[0])]) if len(names) == 1 else users.places(names)
             ids = users.ids.gather(rows) if (rows >= 0).all() else users.as_given(names)
             if unknown := int((rows < 0).sum()):
-                say("unknown_users", users=unknown, got="what goes with the cart" if cart else "the bestsellers")
+                say(
+                    "unknown_users",
+                    users=unknown,
+                    got="what goes with the cart" if cart else "the bestsellers",
+                )
         step = max(1, BATCH_RECOMMENDATIONS // min(self.lister.n, self.state.n_items))
         for first in range(0, max(len(rows), 1), step):
             batch = rows[first : first + step]

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from dyadica.models.ranking.timeline import Timeline
-from dyadica.models.ranking.trends import MISSED_SALES, faded_sales, missed_sales, purchases
+from dyadica.models.ranking.trends import faded_sales, missed_sales, purchases
 
 SALES_HALF_LIVES = 0.15, 0.7, 4.0  # periods
 NEW_CUSTOMERS_HALF_LIVES = 0.3, 2.0
 LEAST_SALES = 0.05
+MISSED_SALES = 5.0  # so many are no longer chance
 # The powers that a regression starts from. They favour what sells better now than it used to.
 TIMED_POWERS = 0.05, 0.5, -0.35, 0.0, 0.0, 0.0
 POWERS = -0.05, 0.0

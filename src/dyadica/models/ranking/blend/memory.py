@@ -1,6 +1,6 @@
 """How a history fades. Every scale is counted from the user's own last visit, so it never ages."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +10,7 @@ from dyadica.engine.matrix import Sparse
 from dyadica.engine.weighting import row_sums
 from dyadica.models.ranking.base import strengths
 from dyadica.models.ranking.timeline import Timeline
+from dyadica.models.ranking.trends import purchases
 
 MEMORIES = "latest", "recent", "lasting"
 LATEST, RECENT, LASTING = range(len(MEMORIES))
@@ -17,7 +18,21 @@ VISIT_HALF_LIFE = 0.68  # visits, for the first
 HALF_LIVES = 3.0, 24.0  # periods, for the others
 FAINTEST = 0.03  # of a history's strongest item; what is fainter is forgotten
 CART_SHARE = 0.3  # the least part of a history that a cart is
-OWN_TERMS = 2 * len(MEMORIES) + 1
+OWN_TERMS = 4 * len(MEMORIES) + 1
+REPEAT_PRIOR = 5  # customers, at the shop's own rate
+
+
+def repeat_rates(timeline: Timeline) -> np.ndarray:
+    """For each item: of its customers who came back to the shop, the share who took it again."""
+    sales = purchases(timeline)
+    visits, pairs = sales.visits, sales.pairs
+    came_back = visits.by_entry(sales.visits_since > 0)[pairs.first_entries]
+    again = pairs.summed(sales.is_repeat) > 0
+    repeats, chances = (
+        np.bincount(pairs.amounts.indices, marks, sales.n_items) for marks in (again, came_back)
+    )
+    usual = repeats.sum() / chances.sum() if chances.any() else 1.0
+    return ((repeats + REPEAT_PRIOR * usual) / (chances + REPEAT_PRIOR)).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -27,6 +42,7 @@ class Memory:
     timeline: Timeline
     period: float
     counts_visits: bool  # or else amounts, which are all that tells a favourite if no one returns
+    repeat_rates: np.ndarray
     ends_in_cart: bool = False
 
     @property
@@ -61,16 +77,25 @@ class Memory:
         shares = weights / pairs.by_entry(row_sums(pairs.with_values(weights)))
         return self._with_cart_share(shares) if self.ends_in_cart else shares
 
-    @cached_property
-    def own_terms(self) -> np.ndarray:
-        """What says how likely a user is to take one of their own items: how often, how lately."""
-        ones = np.ones(self.pairs.nnz, np.float32)
-        return np.column_stack([*self._faded, *map(np.sqrt, self._faded), ones])
+    def own_terms(self) -> Iterator[np.ndarray]:
+        """What says how likely a user is to take one of their own items.
+
+        It is how often and how lately they did, and whether others came back for that item. The
+        last term holds back what is bought only once.
+        """
+        rates = np.where(self.timeline.is_owned, self.repeat_rates[self.pairs.indices], 1)
+        for faded in self._faded:
+            for term in faded, np.sqrt(faded):
+                yield from (term, term * rates)
+        yield rates - 1
 
     def own(self, weights: np.ndarray) -> np.ndarray:
         """`weights` has a row for items that were only looked at, and one for those bought."""
-        looked_at, bought = (self.own_terms @ weights.T.astype(np.float32)).T
-        return np.where(self.timeline.is_owned, bought, looked_at)
+        total, rows = np.zeros(self.pairs.nnz, np.float32), self.timeline.is_owned.astype(np.intp)
+        for term, pair in zip(self.own_terms(), weights.T.astype(np.float32), strict=True):
+            if pair.any():
+                total += term * pair[rows]
+        return total
 
     def spread(self, channels: Sequence[np.ndarray]) -> Sparse:
         """Users x (items x channels), from each channel's value for each pair."""
@@ -78,4 +103,4 @@ class Memory:
         values = np.column_stack(channels).reshape(-1)
         columns = (pairs.indices[:, None] * count + np.arange(count, dtype=np.int32)).reshape(-1)
         shape = pairs.shape[0], pairs.shape[1] * count
-        return Sparse(pairs.indptr * count, columns, values, shape).where(values > 0)
+        return Sparse(pairs.indptr * count, columns, values, shape).where(values != 0)

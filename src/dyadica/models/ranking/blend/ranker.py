@@ -20,7 +20,7 @@ from dyadica.messages import InputError, check_choice, check_integer, check_numb
 from dyadica.models.ranking.base import FitContext, Learned, Ranker
 from dyadica.models.ranking.blend import demand, folds, tables
 from dyadica.models.ranking.blend.demand import Demand, prospects
-from dyadica.models.ranking.blend.memory import MEMORIES, OWN_TERMS, Memory
+from dyadica.models.ranking.blend.memory import MEMORIES, OWN_TERMS, Memory, repeat_rates
 from dyadica.models.ranking.blend.signals import (
     NAMES,
     SIGNALS,
@@ -127,6 +127,7 @@ class Blend(Ranker):
         "by_calendar": schema.Array("", "bool"),
         "counts_visits": schema.Array("", "bool"),
         "scales": _bounded(str(len(SIGNALS)), 1e-31),
+        "repeat_rates": schema.Array("items", least=0, most=1),
         "customers": _bounded("items"),  # when the table was made
         "entries": _bounded(""),  # of the visits, then
     }
@@ -200,6 +201,7 @@ class Blend(Ranker):
             "counts_visits": np.array(evidence.counts_visits),
             "scales": scales,
             "entries": np.array(float(calendar.visits.nnz)),
+            "repeat_rates": repeat_rates(calendar),
             "customers": evidence.customers,
         }
 
@@ -239,6 +241,7 @@ class Blend(Ranker):
                 S, evidence, weights, learned["scales"], gains[0], newcomers
             ),
             "gains": gains,
+            "repeat_rates": repeat_rates(calendar),
             "customers": customers,
         }
 
@@ -254,7 +257,13 @@ class Blend(Ranker):
         timeline = _on_its_clock(timeline or Timeline.timeless(counts), learned)
         if timeline.n_users > counts.shape[0]:  # the rest are guests
             timeline = timeline.of_users(np.arange(counts.shape[0]))
-        memory = Memory(timeline, float(learned["period"]), bool(learned["counts_visits"]), cart)
+        memory = Memory(
+            timeline,
+            float(learned["period"]),
+            bool(learned["counts_visits"]),
+            learned["repeat_rates"],
+            cart,
+        )
         channels = [*map(memory.shares, learned["memories"]), memory.own(learned["own"])]
         return Profiles(memory.spread(channels), np.ones((timeline.n_users, 1), np.float32))
 

@@ -18,7 +18,7 @@ SIMILAR, TOGETHER = NAMES.index(Similar.name), NAMES.index(Together.name)
 
 
 def _largest(parts: list[tuple[float, Sparse]], count: int, demand: np.ndarray) -> Sparse:
-    """Of a weighted sum of tables, with entries ranked as if multiplied by their column's demand."""
+    """Of a weighted sum of tables, with entries ranked as if times their column's demand."""
     rows, width = parts[0][1].shape
     stacked = scaled(Sparse.stacked([table for _, table in parts]), None, demand)
     sources = np.arange(rows)[:, None] + rows * np.arange(len(parts))

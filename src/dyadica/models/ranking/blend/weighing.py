@@ -12,7 +12,15 @@ from dyadica.engine.sums import sums_at
 from dyadica.models.ranking.blend import demand
 from dyadica.models.ranking.blend.demand import Demand
 from dyadica.models.ranking.blend.folds import HeldOut
-from dyadica.models.ranking.blend.memory import LASTING, LATEST, MEMORIES, OWN_TERMS, RECENT, Memory
+from dyadica.models.ranking.blend.memory import (
+    LASTING,
+    LATEST,
+    MEMORIES,
+    OWN_TERMS,
+    RECENT,
+    Memory,
+    repeat_rates,
+)
 from dyadica.models.ranking.blend.regression import Cases, Coefficients, regress
 from dyadica.models.ranking.blend.signals import NAMES, SIGNALS, Evidence, Signal
 from dyadica.models.ranking.graph import diagonal
@@ -39,7 +47,7 @@ class Weights:
         if not has_returns:  # all memories are then the same
             signals = np.outer(np.arange(len(MEMORIES)) == LASTING, signals.sum(axis=0))
         own = np.zeros((2, OWN_TERMS))
-        own[:, [LASTING, len(MEMORIES) + LASTING]] = 0.15
+        own[:, 4 * LASTING : 4 * LASTING + 4] = 0.05, 0.3, 0.05, 0.3
         powers = np.array([[*demand.TIMED_POWERS, *demand.POWERS]] * 2)
         return cls(signals / max(signals.sum(), 1e-9), own, np.full(2, 0.003), powers)
 
@@ -79,7 +87,12 @@ class Fold:
         tables = [evidence.scaled_table(signal)[0] for signal in signals]
         self.columns = [NAMES.index(signal.name) for signal in signals]
         self.tables = Sparse.stacked([*tables, diagonal(timeline.n_items)])
-        self.memory = Memory(timeline.of_users(held.users), evidence.period, evidence.counts_visits)
+        self.memory = Memory(
+            timeline.of_users(held.users),
+            evidence.period,
+            evidence.counts_visits,
+            repeat_rates(timeline),
+        )
         self.demand = Demand.of(timeline, evidence.period)
         self._has_sold = evidence.customers > 0
         self.owned = self.memory.timeline.owned
@@ -102,7 +115,7 @@ class Fold:
         columns = pairs.indices[:, None] + np.array(tables, np.int32) * pairs.shape[1]
         shape = pairs.shape[0], self.tables.shape[0]
         x = Sparse(pairs.indptr * count, columns.reshape(-1), values.reshape(-1), shape)
-        return x.where(x.data > 0)
+        return x.where(x.data != 0)
 
     def _by_signal(self, weights: Weights) -> np.ndarray:
         return self._shares @ weights.signals[:, self.columns].astype(np.float32)
@@ -116,9 +129,9 @@ class Fold:
         return scorer.best(profiles, n, None if repeat else self.owned, self._has_sold)[0]
 
     def _own_terms(self, lists: np.ndarray, bought: bool) -> list[np.ndarray]:
-        terms = self.memory.own_terms * (self.memory.timeline.is_owned == bought)[:, None]
-        identity = [len(self.columns)]
-        return [sums_at(self._by_table(term, identity), self.tables, lists) for term in terms.T]
+        is_meant, identity = self.memory.timeline.is_owned == bought, [len(self.columns)]
+        terms = (self._by_table(term * is_meant, identity) for term in self.memory.own_terms())
+        return [sums_at(term, self.tables, lists) for term in terms]
 
     def _cases(self, lists: np.ndarray, terms: list[np.ndarray], wanted: Sparse) -> Cases:
         hits = sums_at(wanted, diagonal(wanted.shape[1]), lists) - (lists < 0)
