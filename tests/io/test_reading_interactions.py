@@ -106,10 +106,10 @@ def test_a_table_without_titles_is_refused(saved, text):
 
 @pytest.mark.parametrize("scale", [1, 2**58])
 def test_cells_are_sorted_stably_however_large(scale):
-    from dyadica.io.interactions.matrix import _sorted
+    from dyadica.engine.matrix import sorted_with_order
 
     cells = np.random.default_rng(0).integers(20, size=500) * scale
-    found, order = _sorted(cells)
+    found, order = sorted_with_order(cells)
     assert order.tolist() == sorted(range(500), key=cells.__getitem__)
     assert found.tolist() == sorted(cells)
 

@@ -100,8 +100,8 @@ def test_an_item_with_one_customer_leans_on_its_title(state, features, orders):
     assert scores_of(found) != scores_of(also_taken(state, [rare], 3))
 
 
-def test_an_ordinary_query_does_not_read_the_features(state):
-    unread = state.replaced(features=deferred(lambda: pytest.fail("read")))
+def test_an_ordinary_query_does_not_read_the_features(fitted):
+    unread = fitted.replaced(features=deferred(lambda: pytest.fail("read")))
     assert len(also_taken(unread, [0, 1], 5)) == 5
 
 

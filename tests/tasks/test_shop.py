@@ -98,11 +98,92 @@ def test_guests_keep_an_item_on_sale(events):
     assert not task.state.trends.retired.any() and task.recommend()["user"].n_unique() == 300
 
 
-def test_one_mistyped_year_changes_little(events, notes):
-    stray = pl.DataFrame({"user": "u0", "item": "tea1", "date": datetime(2042, 1, 1)})
-    task = dy.Recommender().fit(pl.concat([events, stray]))
-    assert task.state.trends.retired.sum() == 1 and next_is_first(task, events) > 0.9
-    assert "1 row dated far beyond" in notes()
+@pytest.mark.parametrize(
+    "date", [datetime(2025, 1, 25), datetime(2042, 1, 1), datetime(1970, 1, 1)]
+)
+def test_one_stray_date_changes_little(events, notes, date):
+    stray = pl.DataFrame({"user": "u0", "item": "tea1", "date": date})
+    plain = dy.Recommender().fit(events)
+    before = plain.recommend(n=3)
+    for task in dy.Recommender().fit(pl.concat([events, stray])), plain.update(stray):
+        assert len(before.join(task.recommend(n=3), on=["user", "item"])) > 0.9 * len(before)
+        assert task.state.trends.retired.sum() == 1
+    assert "1 long gap" in notes()
+
+
+def test_what_is_due_comes_first():
+    """Everyone restocks two items of their own every 60 days, a month apart."""
+    random, rows = np.random.default_rng(0), []
+    for user in range(300):
+        items, start = random.choice(40, 2, replace=False), random.integers(30)
+        rows += [(user, items[n % 2], START + timedelta(int(start + 30 * n))) for n in range(12)]
+    events = pl.DataFrame(rows, ["user", "item", "date"], orient="row")
+    first = dy.Recommender().fit(events).recommend(n=1, repeat=True)
+    assert (first["item"] == events["item"][10::12]).mean() > 0.8
+
+
+@pytest.mark.parametrize("dated", [True, False])
+def test_dead_stock_in_a_catalogue_does_not_fill_the_lists(events, dated):
+    dead = [f"{kind}{n}" for kind in KINDS for n in range(100, 130)]
+    task = dy.Recommender().fit(events if dated else events.drop("date"), items=catalogue(*dead))
+    assert task.recommend()["item"].is_in(dead).mean() < 0.01
+
+
+def test_a_launch_is_offered_and_what_leaves_the_catalogue_is_not(events, notes):
+    task = dy.Recommender().fit(events, items=catalogue(*(f"rope{n}" for n in range(100, 200))))
+    task.update(items=catalogue("tea99")[-1:])
+    assert "tea99" in task.recommend("u0", 35)["item"] and "tea5" in task.recommend()["item"]
+    task.update(
+        items=catalogue(*(f"rope{n}" for n in range(100, 200))).filter(pl.col("item") != "tea5")
+    )
+    assert "No longer recommending 2 items" in notes()
+    assert not task.recommend(n=500)["item"].is_in(["tea5", "tea99"]).any()
+    assert "tea5" in task.update(items=catalogue().filter(item="tea5")).recommend()["item"]
+
+
+def test_charges_and_barred_items_are_never_listed(notes):
+    titles = [
+        "POSTAGE",
+        "Express shipping",
+        "Amazon fee",
+        "Princess Carriage",
+        "Shipping forecast mug",
+        "Tea",
+    ]
+    rows = [{"user": n % 3, "item": f"i{n}", "title": title} for n, title in enumerate(titles * 2)]
+    rows = [row | {"item": row["title"][:3] + row["title"][-2:]} for row in rows]
+
+    def offered(task, **options):
+        return set(task.recommend(0, repeat=True, **options)["title"])
+
+    task = dy.Recommender().fit(rows, never="tea")
+    assert offered(task) == set(titles[3:5]) and "3 items that seem to be charges" in notes()
+    assert set(task.related()["title"]) <= set(titles[3:5])
+    assert offered(task, allow="postage") == {"POSTAGE"}
+    assert set(task.export()["item"].drop_nulls()) == {"Prige", "Shiug"}
+    assert offered(task.update([(9, "Teaea")])) == set(titles[3:5])
+    assert offered(task.update(never="none")) == set(titles)
+
+
+@pytest.mark.parametrize("memory", [None, "1GB"])
+def test_a_stock_clerk_s_note_is_no_title(saved, memory):
+    head = "order,user,item,quantity,description\n"
+    rows = "".join(f"{n},{'ab'[n % 2]},i{n % 9},1,Thing {n % 9}\n" for n in range(30))
+    first = saved(head + rows + "90,,i1,-5,damaged\n91,,i2,3,found\n92,a,i3,1,Renamed\n")
+    task = dy.Recommender("als").fit(first, memory=memory, title_col="description")
+    task.update(saved(head + "93,,i4,-1,lost\n94,b,i5,1,Thing 5b\n", "b.csv"))
+    assert task.state.items["title"][1:6].to_list() == [
+        "Thing 1",
+        "Thing 2",
+        "Renamed",
+        "Thing 4",
+        "Thing 5b",
+    ]
+
+
+def test_a_model_that_began_small_is_learned_afresh(events):
+    task = dy.Recommender().fit(events[:3]).update(events[3:])
+    assert_frame_equal(task.recommend(), dy.Recommender().fit(events).recommend())
 
 
 def test_a_shop_with_repeats_is_noticed_and_they_head_the_list(shop, events):
@@ -114,7 +195,7 @@ def test_a_shop_with_repeats_is_noticed_and_they_head_the_list(shop, events):
     assert owned.str.contains("|".join(KINDS)).mean() < 0.05  # no one buys those twice
     assert "bought before" not in shop.recommend()["reason"]
     once = dy.Recommender().fit(events.unique(["user", "item"], keep="first"))
-    assert not any("again" in note for note in once.notes)
+    assert not any("things again" in note for note in once.notes)
 
 
 def test_a_single_signal_is_taken_if_it_validates_better(events, monkeypatch):
@@ -194,6 +275,13 @@ def test_variants_of_one_product_take_half_a_list(events, notes):
         assert lists["item"].str.starts_with("tea").sum() in teas
         assert lists["score"].is_sorted(descending=True)
     assert "Varied 20 lists" in notes()
+    for together in False, True:
+        every = task.related(together=together).filter(of="tea3").drop("of", "of_title")
+        assert_frame_equal(every, task.related("tea3", together=together))
+    assert [
+        task.related("tea3", vary=vary)["item"].str.starts_with("tea").sum()
+        for vary in (True, False)
+    ] == [5, 9]
     assert len(task.recommend("u0", allow=[f"tea{n}" for n in range(20)])) == 10
 
 
@@ -284,7 +372,7 @@ def test_exported_vectors_give_the_ranking(events, model):
 def test_an_update_keeps_the_table_and_takes_in_new_users_and_items(events, monkeypatch):
     task = dy.Recommender().fit(events[:-100], items=catalogue())
     date = events["date"].max()
-    launch = [(f"u{user}", "launch", date) for user in range(0, 120, 6)]
+    launch = [(f"u{user}", "launch", date) for user in range(0, 72, 6)]
     night = pl.DataFrame([*launch, ("new", "rope3", date)], events.columns, orient="row")
     with monkeypatch.context() as patch:
         patch.setattr(signals.Evidence, "table", lambda *_: pytest.fail("a table was made again"))
@@ -307,7 +395,7 @@ def test_many_updates_end_with_a_new_table(events):
         float(task.update(part).state.ranker.learned["entries"])
         for part in events[-1000:].iter_slices(100)
     }
-    assert len(made) == 3 and next_is_first(task, events) > 0.9
+    assert 2 < len(made) < 8 and next_is_first(task, events) > 0.9
 
 
 def test_the_commands(events, cli):

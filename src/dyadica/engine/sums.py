@@ -24,6 +24,14 @@ def _terms(row: Sparse, B: Sparse) -> Sparse:
     return reached.with_values(reached.data * reached.by_entry(row.data))
 
 
+def _first_allowed(order: np.ndarray, allowed: np.ndarray | None, count: int) -> np.ndarray:
+    if allowed is None:
+        return order[:count]
+    head = order[: 2 * count]
+    found = head[allowed[head]]
+    return found[:count] if len(found) >= count else order[allowed[order]][:count]
+
+
 def _top_of_row(
     terms: Sparse,
     linear: tuple[np.ndarray, np.ndarray],
@@ -34,8 +42,8 @@ def _top_of_row(
 ) -> Ranked:
     offsets, gains = linear
     # A sum may be negative, so any column that has one may drop below those that have none.
-    spare = n + len(excluded) + np.count_nonzero(terms.data < 0)
-    listed = np.concatenate([terms.indices, excluded, order[:spare]])
+    spare = n + len(excluded) + int(np.count_nonzero(terms.data < 0))
+    listed = np.concatenate([terms.indices, excluded, _first_allowed(order, allowed, spare)])
     if 8 * len(listed) > len(offsets):
         columns, places = np.arange(len(offsets)), listed
     else:
@@ -46,7 +54,7 @@ def _top_of_row(
     if allowed is not None:
         scores[~allowed[columns]] = -np.inf
     best, top = best_of(np.append(scores, np.full(n, -np.inf, np.float32))[None], n)
-    return np.where(best < 0, -1, columns[best]).astype(np.int32), top
+    return np.where(best < 0, -1, np.append(columns, -1)[best]).astype(np.int32), top
 
 
 def falling_order(values: np.ndarray) -> np.ndarray:
@@ -74,8 +82,8 @@ def top_sums(
     ):
         raise ValueError(f"The terms of {A.shape} times {B.shape} do not fit each other.")
     n = min(n, width)
-    order = order if allowed is None else order[allowed[order]]
     if not 0 < rows <= FEW_ROWS:
+        order = _first_allowed(order, allowed, width)
         return device_of(order).top_sums(A, B, linear, order, n, exclude, allowed)
     each = (
         _top_of_row(_terms(A[i : i + 1], B), linear, order, n, exclude[i : i + 1].indices, allowed)

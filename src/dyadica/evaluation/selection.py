@@ -21,6 +21,7 @@ from dyadica.models.ratings.base import RatingSolver
 from dyadica.models.ratings.bayesian_pmf import BayesianPMFSolver
 from dyadica.models.ratings.pmf import BiasSolver, PMFSolver
 
+STANDARD_ERRORS = 2  # by which one signal must beat the blend, or chance would choose
 LEAST_RATINGS = 1000  # with fewer, models cannot be told apart
 MOST_SAMPLED_RATINGS = 5_000_000  # beyond this, Gibbs sampling is not tried
 
@@ -43,24 +44,22 @@ def _bestsellers(fold: Fold, n: int, period: float | None) -> np.ndarray:
 
 
 def choose_ranker(counts: Sparse, context: FitContext) -> Validation:
-    """The blend of all signals, unless one alone has a better sum of recall and NDCG."""
+    """The blend of all signals, unless one alone has a surely better sum of recall and NDCG."""
     whole, n = Blend(), list_length(counts.shape[1])
     study = whole.study(counts, context)
     if not any(fold.new.nnz for fold in study.folds):
         return Validation(whole, {}, {})
 
-    def scores(lists: Callable[[Fold], np.ndarray]) -> tuple[float, float]:
+    def scores(lists: Callable[[Fold], np.ndarray]) -> np.ndarray:
+        """Each user's recall and NDCG."""
         found = [user_scores(lists(fold), fold.new, n) for fold in study.folds]
-        recall, ndcg = (
-            np.concatenate([of[key] for of in found]).mean() for key in ("recall", "ndcg")
-        )
-        return float(recall), float(ndcg)
+        return np.array([np.concatenate([of[key] for of in found]) for key in ("recall", "ndcg")])
 
     periods: dict[str, float | None] = {"popular": None}
     if study.evidence.timeline.has_calendar:
         periods["recent"] = study.evidence.period
     baselines = {
-        name: scores(partial(_bestsellers, n=n, period=period))[0]
+        name: float(scores(partial(_bestsellers, n=n, period=period))[0].mean())
         for name, period in periods.items()
     }
     weights = {whole: study.weights}
@@ -68,8 +67,13 @@ def choose_ranker(counts: Sparse, context: FitContext) -> Validation:
     tried = {
         blend: scores(partial(Fold.lists, weights=each, n=n)) for blend, each in weights.items()
     }
-    best = max(tried, key=lambda blend: sum(tried[blend]))
-    return Validation(best, baselines, {blend: recall for blend, (recall, _) in tried.items()})
+
+    def sure_gain(blend: Blend) -> float:
+        gains = (tried[blend] - tried[whole]).sum(axis=0)
+        return float(gains.mean() - STANDARD_ERRORS * gains.std() / np.sqrt(len(gains)))
+
+    recalls = {blend: float(found[0].mean()) for blend, found in tried.items()}
+    return Validation(max(tried, key=sure_gain), baselines, recalls)
 
 
 def choose_rater(ratings: Sparse, seed: int) -> tuple[RatingSolver, dict[RatingSolver, float]]:

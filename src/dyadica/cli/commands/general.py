@@ -9,7 +9,7 @@ from typer import Argument, Option
 import dyadica
 from dyadica.cli import application, options, results
 from dyadica.cli.application import command, shared
-from dyadica.cli.commands.recommending import Items, Titles
+from dyadica.cli.commands.recommending import Items, Never, Titles
 from dyadica.cli.dry_run import DryRun, show_reading_for
 from dyadica.cli.options import ModelPath, Options
 from dyadica.cli.results import Output, Results
@@ -43,6 +43,7 @@ def update(
     ] = None,
     items: Items = None,
     titles: Titles = None,
+    never: Never = None,
     refit: Annotated[
         bool, Option("--refit", help="For a recommender: learn everything afresh.")
     ] = False,
@@ -58,7 +59,7 @@ def update(
     """Add documents, events or edges. This rewrites MODEL, unless -o names another file."""
     task = dyadica.load(model)
     add_to = results.method_of(task, "update", model)
-    for_shop = options.given(items=items, titles=titles, refit=refit or None)
+    for_shop = options.given(items=items, titles=titles, never=never, refit=refit or None)
     for_events |= for_shop
     reading = {"recommender": for_events, "communities": for_edges}.get(task.kind, for_documents)
     options.refuse(

@@ -21,6 +21,13 @@ Items = Annotated[
     Path | None,
     Option(metavar="CATALOGUE", help="A table of items: titles, categories, descriptions, prices."),
 ]
+Never = Annotated[
+    list[str] | None,
+    Option(
+        metavar="ITEM",
+        help='The model never lists this item; may be repeated. "none" lifts every such bar.',
+    ),
+]
 Repeat = Annotated[bool, Option("--repeat", help="Also recommend what the user already has.")]
 
 
@@ -31,6 +38,7 @@ def train(
     k: Annotated[int | None, Option("-k", help="The number of factors, for a named model.")] = None,
     items: Items = None,
     titles: Titles = None,
+    never: Never = None,
     memory: options.Memory = None,
     dry_run: DryRun = False,
     save: Results = shared(results.saving),
@@ -44,7 +52,7 @@ def train(
         show_reading(sources, "interactions", finding | {"memory": memory}, show)
         return
     task = dyadica.Recommender(model, **settings | options.given(n_components=k))
-    save(task.fit(sources, items=items, titles=titles, memory=memory, **finding))
+    save(task.fit(sources, items=items, titles=titles, never=never, memory=memory, **finding))
     show(task.tastes(5) if task.state.ranker.model.has_tastes else task.info())
 
 
@@ -70,8 +78,16 @@ def filters(
             help='Only items with this in the catalogue, or such as "price<=5"; may be repeated.',
         ),
     ] = None,
+    at_most: Annotated[
+        int | None, Option(metavar="N", min=1, help="So many items for each value of --per.")
+    ] = None,
+    per: Annotated[str | None, Option(metavar="COLUMN", help="A column of the catalogue.")] = None,
+    vary: Annotated[bool, Option(help="Keep near-identical titles to half of a list.")] = True,
 ) -> Options:
     return options.given(
+        at_most=at_most,
+        per=per,
+        vary=None if vary else False,
         allow=_items(allow, allow_file),
         deny=_items(deny, deny_file),
         where=parse_where(where) or None,
@@ -88,11 +104,6 @@ def recommend(
     everyone: Annotated[bool, Option("--all", help="For every user.")] = False,
     n: Count = 10,
     limits: Options = shared(filters),
-    at_most: Annotated[
-        int | None, Option(metavar="N", min=1, help="So many items for each value of --per.")
-    ] = None,
-    per: Annotated[str | None, Option(metavar="COLUMN", help="A column of the catalogue.")] = None,
-    vary: Annotated[bool, Option(help="Keep near-identical titles to half of a list.")] = True,
     repeat: Repeat = False,
     damp: Annotated[float, Option(help="From 0 to 2: how far to hold bestsellers back.")] = 0.0,
     because: Annotated[bool, Option(help="Name the past items behind each score.")] = True,
@@ -102,9 +113,7 @@ def recommend(
     """Recommend items to a user, for a cart, or to everyone."""
     if bool(user or item) == everyone:
         raise InputError("Give --user, --item or both; or else --all.")
-    limits |= options.given(
-        n=n, at_most=at_most, per=per, vary=vary, repeat=repeat, damp=damp, because=because
-    )
+    limits |= options.given(n=n, repeat=repeat, damp=damp, because=because)
     task = results.opened(model, dyadica.Recommender)
     if show.scheduler is not None:
         if not everyone:

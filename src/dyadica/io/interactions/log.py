@@ -48,6 +48,22 @@ def titles_for(items: pl.Series, ids: pl.Series, titles: pl.Series) -> pl.Series
     return titles.cast(pl.String).gather(places(ids, items).replace(-1, None)).alias("title")
 
 
+def is_telling(events: pl.DataFrame) -> pl.Expr:
+    """How far a row's title can be trusted. Stock clerks write "damaged" there, for no customer."""
+    is_sale = pl.lit(True)
+    if "count" in events:
+        count = pl.col("count")
+        is_sale = ~count.str.contains("[-(]") if events["count"].dtype == pl.String else count > 0
+    return pl.col("user").is_not_null().cast(pl.Int8) + is_sale.fill_null(True).cast(pl.Int8)
+
+
+def latest_titles(rows: pl.DataFrame) -> pl.DataFrame:
+    """For each `item`, the last `title` among its most `telling` rows."""
+    rows = rows.select("item", "title", "telling").drop_nulls("title")
+    latest = rows.unique(["item", "telling"], keep="last", maintain_order=True)
+    return latest.sort("telling", maintain_order=True).unique("item", keep="last")
+
+
 def concatenated(*parts: pl.DataFrame) -> pl.DataFrame:
     """Events below events. Those without kinds are purchases."""
     events = pl.concat(parts, how="diagonal_relaxed", rechunk=False)
@@ -94,11 +110,14 @@ class EventLog:
         (user_ids, users), (item_ids, items) = parallel_map(lambda side: _coded(*side), sides)
         titles = None
         if "title" in events:
-            named = uncoded(events.select("item", "title").drop_nulls().unique("item", keep="last"))
+            named = uncoded(latest_titles(events.with_columns(telling=is_telling(events))))
             titles = titles_for(item_ids, named["item"], named["title"])
         if known is not None and known.titles is not None:
             kept = titles_for(item_ids, known.item_ids, known.titles)
-            titles = kept if titles is None else titles.fill_null(kept)
+            if titles is not None:
+                named = named.filter(telling=2)
+                kept = titles_for(item_ids, named["item"], named["title"]).fill_null(kept)
+            titles = kept if titles is None else kept.fill_null(titles)
         table = uncoded(events.drop("title", "event", strict=False).with_columns(users, items))
         return cls(user_ids, item_ids, table, titles, date_format)
 

@@ -23,7 +23,7 @@ from dyadica.engine.distributed.placement import Groups, map_on, regrouped, work
 from dyadica.engine.distributed.shards import Shards, split_evenly
 from dyadica.engine.matrix import Sparse
 from dyadica.io.interactions import events, kinds, layouts, resent
-from dyadica.io.interactions.log import EventLog, titles_for
+from dyadica.io.interactions.log import EventLog, is_telling, latest_titles, titles_for
 from dyadica.io.interactions.matrix import Interactions, check_some, merge, say_size
 from dyadica.io.interactions.options import EventOptions
 from dyadica.io.tabular import columns, delimited, pieces, tables, witnesses
@@ -110,7 +110,9 @@ def _latest_titles(items: pl.DataFrame) -> pl.DataFrame:
     if "title" not in items:
         return items.select("item").unique()
     items = items.with_columns(pl.col("title").str.strip_chars().replace("", None))
-    return items.group_by("item").agg(pl.col("title").drop_nulls().last())
+    if "telling" not in items:
+        items = items.with_columns(telling=is_telling(items))
+    return items.select("item").unique().join(latest_titles(items), "item", how="left")
 
 
 def _written(column: pl.Series, role: str) -> pl.Series:
@@ -186,7 +188,11 @@ def _agree(read: _Reader, parts: list[Piece], device: Device, budget: int) -> _A
     read = replace(read, witnesses=settled)
 
     written = pl.concat(items)
-    catalogue = _latest_titles(pl.DataFrame([read.ids(each.name, each) for each in written]))
+    catalogue = _latest_titles(
+        written.with_columns(
+            read.ids(role, written[role]) for role in ("item", "title") if role in written
+        )
+    )
     item_ids, titles = numbered(catalogue["item"])[0].alias("item"), None
     if "title" in catalogue:
         titles = titles_for(item_ids, catalogue["item"], catalogue["title"])

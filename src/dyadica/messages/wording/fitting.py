@@ -70,8 +70,23 @@ WORDINGS = {
     ),
     "retired_items": choice("Stopped selling: {items:item}, which `related` leaves out."),
     "time_ignored": warning("The dates play no part in the recommendations. {cause}"),
-    "stray_dates": warning("Took {rows:row} dated far beyond all the others for the latest."),
-    "unsold_items": choice("With no sales yet, and known by the catalogue alone: {items:item}."),
+    "gaps_closed": choice(
+        "Passed over {gaps:long gap} with no events, of up to {days:,.1f} days, as if shut."
+    ),
+    "unsold_items": choice(
+        "The catalogue adds {items:item} with no sales, which a blend can rank."
+    ),
+    "charges": choice(
+        "Never recommending {count:item} that seem to be charges: {titles:quoted}. To list them: "
+        '--never none (never="none" in Python).',
+        "Never recommending {count:item} that seem to be charges.",
+    ),
+    "withdrawn_items": warning(
+        "No longer recommending {items:item} that the catalogue had, and the new one lacks."
+    ),
+    "outgrown": choice(
+        "The data has doubled since the blend was learned, so it is learned afresh."
+    ),
     "unsold_items_left_out": warning(
         "Left out {items:item} of the catalogue with no sales: a fit in pieces cannot rank them."
     ),

@@ -49,7 +49,8 @@ class Lister:
                 return scorer.best(profiles, n, exclude, self.allowed)
             return scorer.best(profiles.at(rows), n, exclude and exclude[rows], self.allowed)
 
-        return self.variety.lists(best, self.n, own)
+        items, scores = self.variety.lists(best, self.n, own)
+        return items, scores
 
     def ranked(
         self, profiles: Profiles, exclude: Sparse | None, own: Sparse | None = None

@@ -6,7 +6,7 @@ import numpy as np
 
 from dyadica.models.ranking.timeline import Timeline
 
-BESTSELLER_HALF_LIFE, LATELY = 0.7, 2.0  # periods
+BESTSELLER_HALF_LIFE = 0.7  # periods
 RISE, RISE_SIGMAS, EARLIER_PERIODS = 1.5, 3.0, 4
 RETIRING_CHANCE = 0.001
 LEAST_SILENCE = 2  # periods
@@ -47,11 +47,9 @@ def _first_and_last(sales: Timeline) -> tuple[np.ndarray, np.ndarray]:
     return first, last
 
 
-def missed_sales(sales: Timeline, period: float) -> np.ndarray:
-    """How many an item's recent share would have brought since its last: it may be sold out."""
-    lately = faded_sales(sales, period, LATELY)
-    since = 1 - sales.shares_so_far[1][_first_and_last(sales)[1]]
-    return lately / lately.sum() * since * sales.visits.nnz
+def silence(sales: Timeline) -> np.ndarray:
+    """The share of all events that came after each item's last sale."""
+    return (1 - sales.shares_so_far[1][_first_and_last(sales)[1]]).clip(0)
 
 
 def _retired(sales: Timeline, period: float) -> np.ndarray:

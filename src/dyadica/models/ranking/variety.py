@@ -1,13 +1,12 @@
 """Lists in which no kind of item takes too many places."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from dyadica.engine.matrix import MAX_INDEX, Sparse
-from dyadica.engine.operations import Ranked
 from dyadica.engine.sums import fill_quotas
 from dyadica.engine.threads import spans_by_size
 from dyadica.messages import say
@@ -15,6 +14,7 @@ from dyadica.messages import say
 LEAST_ALIKE = 3  # so many near-identical items are always let through
 REACH = 20  # times the list's length: how far down something different is looked for
 MOST_CELLS = 1 << 22
+Lists = tuple[np.ndarray, ...]  # rows of items that may end in -1, and then any figures of theirs
 
 
 def most_alike(n: int) -> int:
@@ -31,6 +31,7 @@ class Variety:
     labels: Sparse | None = None
     at_most: int = MAX_INDEX
     words: Sparse | None = None
+    changed: list[int] = field(default_factory=list)  # lists, by the soft limit, in each batch
 
     @cached_property
     def _marks(self) -> Sparse:
@@ -56,36 +57,39 @@ class Variety:
         return kept
 
     def lists(
-        self, best: Callable[[np.ndarray | None, int], Ranked], n: int, own: Sparse | None
-    ) -> Ranked:
+        self, best: Callable[[np.ndarray | None, int], Lists], n: int, own: Sparse | None = None
+    ) -> Lists:
         """`best` gives so many items for some rows, or for all. It is asked for more as needed."""
         if self.labels is None and (self.words is None or n <= LEAST_ALIKE):
             return best(None, n)
         width = self._marks.shape[0]
         n = min(n, width)
 
-        def varied(rows: np.ndarray | None, depth: int) -> Ranked:
-            items, scores = best(rows, depth)
+        def varied(rows: np.ndarray | None, depth: int) -> Lists:
+            items, *figures = best(rows, depth)
             had = own if own is None or rows is None else own[rows]
-            kept = self._kept(items, n, had, is_final=depth >= min(REACH * n, width))
+            is_final = depth >= min(REACH * n, width)
+            kept = self._kept(items, n, had, is_final)
             first = np.argsort(~kept, axis=1, kind="stable")[:, :n]
-            is_kept, top, top_scores = (
-                np.take_along_axis(a, first, 1) for a in (kept, items, scores)
+            is_kept, top, *rest = (np.take_along_axis(a, first, 1) for a in (kept, items, *figures))
+            top[~is_kept] = -1
+            is_short = ~is_kept[:, -1] & (depth < width) & ((items[:, -1] >= 0) | (not is_final))
+            short, deeper = (
+                np.flatnonzero(is_short),
+                min(width, 5 * depth if depth > 2 * n else 4 * n),
             )
-            top[~is_kept], top_scores[~is_kept] = -1, -np.inf
-            if (
-                rows is None
-                and self.labels is None
-                and (count := (top != items[:, :n]).any(axis=1).sum())
-            ):
-                say("varied", lists=count, most=most_alike(n))
-            short = np.flatnonzero(~is_kept[:, -1]) if depth < width else first[:0, 0]
-            if depth >= REACH * n:
-                short = short[items[short, -1] >= 0]  # the others have no more to offer
-            deeper = min(width, 5 * depth if depth > 2 * n else 4 * n)
             for span in spans_by_size(len(short), MOST_CELLS // deeper) if len(short) else ():
                 at = short[slice(*span)]
-                top[at], top_scores[at] = varied(at if rows is None else rows[at], deeper)
-            return top, top_scores
+                for whole, part in zip(
+                    (top, *rest), varied(at if rows is None else rows[at], deeper), strict=True
+                ):
+                    whole[at] = part
+            if rows is None and self.labels is None:
+                self.changed.append(int((top != items[:, :n]).any(axis=1).sum()))
+            return top, *rest
 
         return varied(None, min(width, n + n // 2))
+
+    def say_varied(self, n: int) -> None:
+        if any(self.changed):
+            say("varied", lists=sum(self.changed), most=most_alike(n))

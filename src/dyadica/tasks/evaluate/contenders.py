@@ -33,11 +33,14 @@ def _descriptions(task: Recommender) -> dict[str, Any]:
     """A fitted model's own catalogue and titles, which say nothing of any sale."""
     if not task.is_fitted:
         return {}
-    state, found = task.state, {}
+    state = task.state
+    found: dict[str, Any] = {}
     if state.catalogue is not None:
         found["items"] = state.catalogue.table.drop_nulls("item")
     if "title" in state.items and state.items["title"].count():
         found["titles"] = state.items.drop_nulls()
+    if state.offer is not None:
+        found["never"] = ["none", *state.items["id"].filter(state.offer.barred)]
     return found
 
 

@@ -25,7 +25,9 @@ def _objection_to_time(data: Interactions, share: float) -> str | None:
         with silenced():
             returning = len(ListTest(by_time(data, share), 1).user_ids)
     except InputError:
-        return "A split by time would leave no returning user to test."
+        return (
+            "A split by time would leave no returning user with a new item to test; see --repeat."
+        )
     testable = int((data.values.row_lengths > 1).sum())
     if returning < min(LEAST_RETURNING_USERS, testable / 2):
         return f"A split by time would leave only {counted(returning, 'returning user')} to test."

@@ -62,6 +62,7 @@ def anonymised(state: RecommenderState) -> RecommenderState:
         trends=trends
         and ItemTrends(trends.shares[kept], trends.rising[kept], trends.retired[kept]),
         catalogue=state.catalogue and state.catalogue.taking(kept),
+        offer=state.offer and state.offer.taking(kept),
         features=state.features and state.features[kept],
         title_words=state.title_words and state.title_words[kept],
     )

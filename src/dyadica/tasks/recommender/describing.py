@@ -3,9 +3,11 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
+import numpy as np
 import polars as pl
 
 from dyadica.engine.matrix import Sparse
+from dyadica.engine.weighting import tally
 from dyadica.io.interactions.catalogue import read_catalogue
 from dyadica.io.interactions.log import titles_for
 from dyadica.io.interactions.matrix import Interactions
@@ -14,7 +16,9 @@ from dyadica.io.interactions.updating import with_items
 from dyadica.io.tabular.ids import places
 from dyadica.messages import InputError, say
 from dyadica.tasks.recommender.catalogue import Catalogue
+from dyadica.tasks.recommender.directory import Directory
 from dyadica.tasks.recommender.features import item_features, title_words
+from dyadica.tasks.recommender.offer import Offer, barred, withdrawn
 from dyadica.tasks.recommender.state import RecommenderState
 
 if TYPE_CHECKING:
@@ -29,6 +33,7 @@ class Descriptions(NamedTuple):
     catalogue: Catalogue | None
     features: Sparse | None
     title_words: Sparse | None
+    offer: Offer
 
 
 def _retitled(data: Data, table: pl.DataFrame) -> Data:
@@ -65,11 +70,42 @@ def _with_catalogue(data: Data, table: pl.DataFrame) -> Data:
     return _retitled(data, table) if "title" in table else data
 
 
+def _untried(data: Data) -> np.ndarray:
+    items = len(data.item_ids)
+    if not isinstance(data, Interactions):
+        return np.zeros(items, bool)
+    taken = data.values.indices if data.log is None else data.log.events["item"].to_numpy()
+    return tally(taken, items) == 0
+
+
+def _offer(
+    data: Data, table: pl.DataFrame | None, never: Any, earlier: RecommenderState | None
+) -> Offer:
+    """`table` is a catalogue that has just been read."""
+    ids = data.item_ids
+    before, is_new = Offer.blank(len(ids)), np.ones(len(ids), bool)
+    if earlier is not None:
+        rows = places(earlier.item_directory.ids, ids).to_numpy()
+        before, is_new = (earlier.offer or Offer.blank(earlier.n_items)).taking(rows), rows < 0
+        if table is not None and earlier.catalogue is not None:
+            was_listed = np.append(earlier.catalogue.listed, False)[rows]
+            gone = withdrawn(before.withdrawn, was_listed, places(table["item"], ids) >= 0)
+            before = before.replaced(withdrawn=gone)
+    items = Directory("item", pl.DataFrame({"id": ids, "title": data.titles}))
+    suspects = is_new & (not data.rated)  # no one rates postage, and a film may be "The Fee"
+    return Offer(barred(items, before.barred, suspects, never), before.withdrawn, _untried(data))
+
+
 def described(
-    data: Data, titles: Any, items: Any, encoding: str, earlier: RecommenderState | None = None
+    data: Data,
+    titles: Any,
+    items: Any,
+    never: Any,
+    encoding: str,
+    earlier: RecommenderState | None = None,
 ) -> tuple[Data, Descriptions]:
-    """`titles` and `items` are the user's sources, or None. What an `earlier` model has stays."""
-    catalogue = None if earlier is None else earlier.catalogue
+    """The user's `titles`, `items` and `never` may be None. What an `earlier` model has stays."""
+    catalogue, table = None if earlier is None else earlier.catalogue, None
     if items is not None:
         table = read_catalogue(items, encoding, data.item_ids, must_match=earlier is None)
         data = _with_catalogue(data, table)
@@ -81,5 +117,9 @@ def described(
     if titles is not None:
         data = _with_titles(data, titles, encoding)
     words = None if data.titles is None else title_words(data.titles)
-    features = item_features(data.titles, catalogue)
-    return data, Descriptions(catalogue, features, words if words and words.nnz else None)
+    return data, Descriptions(
+        catalogue,
+        item_features(data.titles, catalogue),
+        words if words and words.nnz else None,
+        _offer(data, table, never, earlier),
+    )

@@ -59,7 +59,13 @@ def _neighbours(
 
 def exported(state: RecommenderState, repeat: bool, users: bool) -> pl.DataFrame:
     scorer, histories = state.ranker.scorer(repeat), state.histories if users else None
+    listable = None if state.offer is None else state.offer.listable
+    ids = state.item_directory.ids
+    hidden = ids.clear() if listable is None else ids.filter(~listable)
     if isinstance(scorer, FactorScorer):
-        return _vectors(state, scorer, histories)
+        table = _vectors(state, scorer, histories)
+        is_hidden = pl.col("id").is_in(hidden.cast(table["id"].dtype).implode())
+        return table.filter(~(is_hidden & (pl.col("kind") == "item")))
     assert isinstance(scorer, NeighbourScorer)
-    return _neighbours(state, scorer, histories)
+    table = _neighbours(state, scorer, histories)
+    return table.filter(~pl.col("item").is_in(hidden.implode()).fill_null(False))

@@ -111,6 +111,16 @@ def _trends(timeline: Timeline | None) -> ItemTrends | None:
     return None if found is None else ItemTrends(*found)
 
 
+def is_outgrown(state: RecommenderState, context: FitContext) -> bool:
+    model, timeline = state.ranker.model, context.timeline
+    if not (
+        isinstance(model, Blend) and timeline and model.is_outgrown(state.ranker.learned, timeline)
+    ):
+        return False
+    say("outgrown")
+    return True
+
+
 def say_habits(state: RecommenderState, timeline: Timeline | None) -> None:
     if timeline is not None and (share := repeat_share(timeline)) >= REPEAT_SHOP:
         say("repeat_shop", share=share)
@@ -138,7 +148,7 @@ def learn(
     if earlier is not None and isinstance(ranker, Blend) and context.timeline is not None:
         moves = places(data.item_ids, earlier.item_directory.ids).to_numpy()
         learned = ranker.updated(earlier.ranker.learned, moves, context)
-        if not ranker.is_stale(earlier.ranker.learned, context.timeline):
+        if learned["entries"] == earlier.ranker.learned["entries"]:  # the table was kept
             subjects = association.extended_subjects(earlier.subjects, moves, counts)
     else:
         learned = ranker.fit(counts, context)

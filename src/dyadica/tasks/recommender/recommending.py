@@ -63,7 +63,7 @@ class Recommendations:
             marks = [
                 listed.impersonal,
                 state.trends is not None and state.trends.rising[items] & follows_demand,
-                state.popularity[items] == 0 if state.rater is None else False,
+                state.offer is not None and state.offer.untried[items],
                 (listed.reasons[:, 0] == items) if state.ranker.model.reads_events else False,
             ]
             for code, marked in enumerate(marks, 1):

@@ -13,6 +13,7 @@ from dyadica.engine.threads import parallel_map, spans_by_size
 from dyadica.models.ranking import association, shortlists
 from dyadica.models.ranking.association import LEAST_SCORE
 from dyadica.models.ranking.shortlists import Entries, best_among
+from dyadica.models.ranking.variety import Lists, Variety
 from dyadica.tasks.base import needed
 from dyadica.tasks.recommender.directory import Directory
 from dyadica.tasks.recommender.state import RecommenderState
@@ -33,9 +34,20 @@ def _named(items: Directory, at: np.ndarray, role: str) -> dict[str, pl.Series]:
     return {names[name]: column for name, column in items.columns(at).items()}
 
 
-def _best(scores: np.ndarray, n: int, allowed: np.ndarray | None = None) -> np.ndarray:
-    candidates = np.flatnonzero((scores > -np.inf) & (True if allowed is None else allowed))
-    return candidates[best_of(scores[None, candidates], n)[0][0] if len(candidates) else []]
+def _best(
+    scores: np.ndarray, n: int, allowed: np.ndarray | None = None, variety: Variety | None = None
+) -> np.ndarray:
+    open_scores = scores if allowed is None else np.where(allowed, scores, -np.inf)
+    candidates = np.flatnonzero(open_scores > -np.inf)
+
+    def best(_: np.ndarray | None, depth: int) -> Lists:
+        found = candidates[
+            best_of(scores[None, candidates], depth)[0][0] if len(candidates) else []
+        ]
+        return (np.pad(found, (0, min(depth, len(scores)) - len(found)), constant_values=-1)[None],)
+
+    items = (variety or Variety()).lists(best, n)[0][0]
+    return items[items >= 0]
 
 
 def _alike(features: Sparse, item: int) -> np.ndarray:
@@ -81,8 +93,7 @@ class _Neighbours:
                 scores = np.maximum(scores, weight * _alike(self.features, member))
             totals += scores
         totals[cart] = 0
-        is_short = np.count_nonzero((totals > 0) & self.allowed) < self.n
-        if is_short and self.unsold.any() and self.features is not None:
+        if self.unsold.any() and self.features is not None:
             unreached = self.unsold & (totals == 0)
             for member in cart:
                 alike = _alike(self.features, member)
@@ -90,28 +101,28 @@ class _Neighbours:
             totals[cart] = 0
         return np.where(totals > 0, totals / max(len(cart), 1), -np.inf)
 
-    def _by_customers(self, own: np.ndarray) -> Entries:
+    def _by_customers(self, own: np.ndarray, n: int) -> Entries:
         if self.state.related is None:
-            return self.state.item_likeness.nearest(own, self.n, self.allowed)
+            return self.state.item_likeness.nearest(own, n, self.allowed)
         kept = shortlists.entries_of(self.state.related[own])
         return kept.at(self.allowed[kept.columns])
 
     def _by_features(
-        self, own: np.ndarray, weights: np.ndarray, allowed: np.ndarray
+        self, own: np.ndarray, weights: np.ndarray, allowed: np.ndarray, n: int
     ) -> list[Entries]:
         rows = np.flatnonzero(weights)
         if len(rows) == 0 or not allowed.any() or self.features is None:
             return []
-        found = shortlists.alike_rows(self.features, own[rows], self.n, allowed)
+        found = shortlists.alike_rows(self.features, own[rows], n, allowed)
         return [Entries(rows[found.rows], found.columns, weights[rows[found.rows]] * found.scores)]
 
-    def of_each(self, own: np.ndarray) -> tuple[Entries, None]:
+    def of_each(self, own: np.ndarray, n: int) -> tuple[Entries, None]:
         """The best of `of_cart` for each of these items alone."""
-        parts = [self._by_customers(own)]
-        is_short = np.bincount(parts[0].rows, minlength=len(own)) < self.n
-        parts += self._by_features(own, self._leaning(own), self.allowed)
-        parts += self._by_features(own, is_short * np.float32(LEAST_SCORE), self.unsold)
-        return best_among(parts, self.n), None
+        parts = [self._by_customers(own, n)]
+        is_short = np.bincount(parts[0].rows, minlength=len(own)) < n
+        parts += self._by_features(own, self._leaning(own), self.allowed, n)
+        parts += self._by_features(own, is_short * np.float32(LEAST_SCORE), self.unsold, n)
+        return best_among(parts, n), None
 
 
 def also_taken(
@@ -119,24 +130,38 @@ def also_taken(
     names: list[Any],
     n: int,
     allowed: np.ndarray | None = None,
+    variety: Variety | None = None,
 ) -> pl.DataFrame:
     """What goes with one item, or with a cart."""
     scores = _Neighbours(state, n, allowed).of_cart(np.unique(state.find_items(names)))
-    best = _best(scores, n, allowed)
+    best = _best(scores, n, allowed, variety)
     return _frame(state.item_directory, best, scores[best])
 
 
 def taken_together(
-    state: RecommenderState, names: list[Any], n: int, allowed: np.ndarray | None = None
+    state: RecommenderState,
+    names: list[Any],
+    n: int,
+    allowed: np.ndarray | None = None,
+    variety: Variety | None = None,
 ) -> pl.DataFrame:
     """For a cart, a row's figures are those of its item and the member that `with` names."""
     items = state.item_directory
     scores, members, rules = association.rules_from_cart(
         needed(state.histories).shopping_baskets, np.unique(state.find_items(names))
     )
-    best = _best(scores, n, allowed)
+    best = _best(scores, n, allowed, variety)
     partners = _named(items, members[best], "with") if len(names) > 1 else {}
     return _frame(items, best, scores[best], **rules.at(best)._asdict(), **partners)
+
+
+def _padded(found: Entries, rules: association.Rules | None, shape: tuple[int, int]) -> Lists:
+    places = np.arange(len(found.rows)) - np.searchsorted(found.rows, found.rows)
+    parts = found.columns, found.scores, *(rules or ())
+    lists = tuple(np.full(shape, -1, part.dtype) for part in parts)
+    for padded, part in zip(lists, parts, strict=True):
+        padded[found.rows, places] = part
+    return lists
 
 
 def for_all_items(
@@ -144,20 +169,30 @@ def for_all_items(
     n: int,
     together: bool = False,
     allowed: np.ndarray | None = None,
+    variety: Variety | None = None,
 ) -> Iterator[pl.DataFrame]:
     """Every item's list, after a column `of`. Only what is listed has to be `allowed`."""
     items = state.item_directory
     neighbours = _Neighbours(state, n, allowed)
-    lists: Callable[[np.ndarray], tuple[Entries, association.Rules | None]] = neighbours.of_each
+    lists: Callable[[np.ndarray, int], tuple[Entries, association.Rules | None]] = (
+        neighbours.of_each
+    )
     if together:
         companions = association.Companions(needed(state.histories).shopping_baskets)
-        lists = partial(companions.strongest, n=neighbours.n, allowed=neighbours.allowed)
+        lists = partial(companions.strongest, allowed=neighbours.allowed)
 
     def of_span(span: tuple[int, int]) -> pl.DataFrame:
-        found, rules = lists(np.arange(*span))
-        figures = {} if rules is None else rules._asdict()
-        listed = _frame(items, found.columns, found.scores, **figures)
-        return pl.DataFrame(_named(items, span[0] + found.rows, "of")).hstack(listed)
+        def best(rows: np.ndarray | None, depth: int) -> Lists:
+            own = np.arange(*span) if rows is None else span[0] + rows
+            return _padded(*lists(own, depth), (len(own), depth))
+
+        found = (variety or Variety()).lists(best, neighbours.n)
+        at = np.nonzero(found[0] >= 0)
+        columns, scores, *rules = (part[at] for part in found)
+        listed = _frame(
+            items, columns, scores, **dict(zip(association.Rules._fields, rules, strict=False))
+        )
+        return pl.DataFrame(_named(items, span[0] + at[0], "of")).hstack(listed)
 
     step = max(1, min(max(SPAN_PAIRS // state.n_items, 128), SPAN_LISTED // neighbours.n))
     first, *spans = spans_by_size(state.n_items, step)

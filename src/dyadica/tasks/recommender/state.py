@@ -40,6 +40,7 @@ from dyadica.tasks.base import TaskState, needed
 from dyadica.tasks.origin import Settings, names_a_place
 from dyadica.tasks.recommender.catalogue import Catalogue
 from dyadica.tasks.recommender.directory import Directory
+from dyadica.tasks.recommender.offer import Offer
 from dyadica.tasks.recommender.timelines import timeline_of
 
 ITEMS = Table("items", {"id": Column("ids"), "title": Column("cells", blanks=True, optional=True)})
@@ -176,6 +177,7 @@ class RecommenderState(TaskState):
     n_withheld: int = public(Size("withheld", least=0), default_factory=int)  # too rare to hand on
     trends: ItemTrends | None = public(default_factory=NoneType)
     catalogue: Catalogue | None = public(default_factory=NoneType)
+    offer: Offer | None = public(default_factory=NoneType)
     features: Sparse | None = public(Matrix("items features"), default_factory=NoneType)
     title_words: Sparse | None = public(Matrix("items title_words"), default_factory=NoneType)
 

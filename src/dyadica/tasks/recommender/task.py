@@ -38,7 +38,7 @@ from dyadica.tasks.recommender.anonymity import anonymised
 from dyadica.tasks.recommender.describing import Descriptions, described
 from dyadica.tasks.recommender.exporting import exported
 from dyadica.tasks.recommender.filters import allowed_items
-from dyadica.tasks.recommender.learning import learn, say_habits
+from dyadica.tasks.recommender.learning import is_outgrown, learn, say_habits
 from dyadica.tasks.recommender.ratings import predictions
 from dyadica.tasks.recommender.recommending import Recommendations, variety_of
 from dyadica.tasks.recommender.state import RecommenderState
@@ -112,6 +112,7 @@ class Recommender(Task):
         *,
         items: Any = None,
         titles: Any = None,
+        never: Any = None,
         memory: int | str | None = None,
         **options: Any,
     ) -> Self:
@@ -124,14 +125,20 @@ class Recommender(Task):
             descriptions and prices. Its items can be recommended before they have sold.
         titles
             Only the items' names: a file or frame with an item and a title column, or a dict.
+        never
+            Ids or whole titles that no list may have, unless `allow` names them. Postage and other
+            charges are added to these, unless "none" is among them.
         memory
             Such as "2GB": files are streamed into blocks on disk and fitted from there. On a Dask
             cluster the workers read the files. Either way, "auto" means "als" and "pmf".
         """
-        describe = partial(described, titles=titles, items=items, encoding=_encoding(options))
+        describe = partial(
+            described, titles=titles, items=items, never=never, encoding=_encoding(options)
+        )
         with self._recording(source, options) as origin:
             if not is_streamed(source, self._device, memory):
-                self.state = self._searched(origin, *describe(read_interactions(source, **options)))
+                whole = describe(read_interactions(source, **options))
+                self.state = self._searched(origin, *whole, self._context(*whole))
                 return self
             from dyadica.io.interactions.streamed import stream_interactions
 
@@ -147,12 +154,17 @@ class Recommender(Task):
     def _context(self, data: Interactions, descriptions: Descriptions) -> FitContext:
         needs_timeline = has_times(data) or self.model in ("auto", "blend")
         timeline = timeline_of(data) if needs_timeline else None
-        return FitContext(self.random_state, self.verbose, None, timeline, descriptions.features)
+        return FitContext(
+            self.random_state,
+            self.verbose,
+            timeline=timeline,
+            features=descriptions.features,
+            untried=descriptions.offer.untried,
+        )
 
     def _searched(
-        self, origin: Origin, data: Interactions, descriptions: Descriptions
+        self, origin: Origin, data: Interactions, descriptions: Descriptions, context: FitContext
     ) -> RecommenderState:
-        context = self._context(data, descriptions)
         choice = choices.settle(self._named, data, context, self._device)
         state = learn(origin, data, descriptions, choice, context)
         say_habits(state, context.timeline)
@@ -177,6 +189,7 @@ class Recommender(Task):
         *,
         items: Any = None,
         titles: Any = None,
+        never: Any = None,
         refit: bool = False,
         **options: Any,
     ) -> Self:
@@ -190,7 +203,7 @@ class Recommender(Task):
         learned afresh, and "auto" chooses again.
         """
         old = self.state
-        is_plain = items is None and titles is None and not refit
+        is_plain = items is None and titles is None and never is None and not refit
         if source is None and is_plain:
             raise InputError(
                 "There is nothing to add. Give new events, or a catalogue with --items."
@@ -199,11 +212,11 @@ class Recommender(Task):
             data = self._extended(source, options)
             if is_plain and len(data.as_log().events) == len(old.log.events):
                 return self
-            data, descriptions = described(data, titles, items, _encoding(options), old)
-            if refit:
-                self.state = self._searched(origin, data, descriptions)
+            data, descriptions = described(data, titles, items, never, _encoding(options), old)
+            context = self._context(data, descriptions)
+            if refit or is_outgrown(old, context):
+                self.state = self._searched(origin, data, descriptions, context)
             else:
-                context = self._context(data, descriptions)
                 context.start = _earlier_tastes(old, data.item_ids)
                 ranker = old.ranker.on(self._device_of(old.ranker.name))
                 rater = None if old.rater is None else old.rater.on(self._device_of(old.rater.name))
@@ -216,6 +229,14 @@ class Recommender(Task):
     def interactions(self) -> Interactions:
         """The data that the model was fitted to."""
         return self.state.interactions
+
+    def _allowed(self, allow: Any, deny: Any, where: Any) -> np.ndarray | None:
+        state = self.state
+        marks = allowed_items(state.item_directory, state.catalogue, allow, deny, where)
+        listable = None if state.offer is None or allow is not None else state.offer.listable
+        if marks is None or listable is None:
+            return listable if marks is None else marks
+        return marks & listable
 
     def recommend(
         self, users: Any = None, n: int = 10, *, items: Any = None, **options: Any
@@ -271,7 +292,7 @@ class Recommender(Task):
             scorer.scaled(damping(state.popularity, damp)) if damp else scorer,
             state.bestsellers,
             n,
-            allowed_items(state.item_directory, state.catalogue, allow, deny, where),
+            self._allowed(allow, deny, where),
             REASONS if because else 0,
             variety_of(state, at_most, per, vary),
         )
@@ -283,6 +304,7 @@ class Recommender(Task):
             yield lists.for_cart(cart)
         else:
             yield from lists.for_users(None if users is None else as_list(users), cart)
+        lister.variety.say_varied(n)
 
     def related(self, name: Any = None, n: int = 10, **options: Any) -> pl.DataFrame:
         """What those who took an item, or a list of them, also took: `item`, `score`.
@@ -297,7 +319,7 @@ class Recommender(Task):
             and the member that `with` names. Without an order column, a history is one basket.
         of
             "user" lists similar users.
-        allow, deny, where
+        allow, deny, where, at_most, per, vary
             As for `recommend`.
         retired
             Also list items that have stopped selling.
@@ -314,27 +336,31 @@ class Recommender(Task):
         allow: Any = None,
         deny: Any = None,
         where: Mapping[str, Any] | None = None,
+        at_most: int | None = None,
+        per: str | None = None,
+        vary: bool = True,
         retired: bool = False,
     ) -> Iterator[pl.DataFrame]:
         """`related` as a series of frames, so that all items fit in bounded memory."""
         check_integer("n", n)
         check_choice("of", of, ("item",) if together else ("item", "user"))
         state, names = self.state, None if name is None else as_list(name)
-        allowed = allowed_items(state.item_directory, state.catalogue, allow, deny, where)
         if of == "user":
-            if names is None or len(names) != 1 or allowed is not None:
+            if names is None or len(names) != 1 or any(x is not None for x in (allow, deny, where)):
                 raise InputError("Similar users are listed for one user, and without filters.")
             yield related.similar_users(state, names[0], n)
             return
+        allowed, variety = self._allowed(allow, deny, where), variety_of(state, at_most, per, vary)
         if not retired and state.trends is not None and (gone := state.trends.retired).any():
             say("retired_left_out", items=gone.sum())
             allowed = ~gone if allowed is None else allowed & ~gone
         if names is None:
-            yield from related.for_all_items(state, n, together, allowed)
+            yield from related.for_all_items(state, n, together, allowed, variety)
         else:
             yield (related.taken_together if together else related.also_taken)(
-                state, names, n, allowed
+                state, names, n, allowed, variety
             )
+        variety.say_varied(n)
 
     def export(
         self, path: PathLike | None = None, *, repeat: bool = False, users: bool = True

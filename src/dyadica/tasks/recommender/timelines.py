@@ -14,6 +14,8 @@ from dyadica.models.ranking.timeline import Timeline
 
 Clock = tuple[np.ndarray, Literal["day", "order", "visit"]]
 MICROSECONDS_A_DAY = 86400e6
+LEAST_TIMES = 12  # to tell a usual gap by
+LONG_GAP, TIMES_USUAL_GAP = 0.02, 10  # the former is of the span
 
 
 def _dates(log: EventLog) -> pl.Series | None:
@@ -32,15 +34,20 @@ def _dates(log: EventLog) -> pl.Series | None:
     return log.events.with_columns(days).select(pl.col("day").fill_null(latest)).to_series()
 
 
-def _without_strays(days: np.ndarray) -> np.ndarray:
-    """One mistyped year must not make all the rest look ancient."""
-    sample = days[:: len(days) // 10_000 + 1]
-    early, late = np.quantile(sample, [0.01, 0.99], method="lower")
-    is_stray = days > late + max(late - early, 1)
-    if not is_stray.any() or late == early:
+def _without_long_gaps(days: np.ndarray) -> np.ndarray:
+    """A mistyped date, or a month with the shop shut, must not make all the rest look old."""
+    times = np.unique(days)
+    if len(times) < LEAST_TIMES:
         return days
-    say("stray_dates", rows=is_stray.sum())
-    return np.minimum(days, days[~is_stray].max())
+    gaps = np.diff(times)
+    usual = np.quantile(gaps, 0.9, method="lower")
+    span = np.ptp(np.quantile(times, [0.05, 0.95], method="nearest"))
+    long = np.flatnonzero(gaps > max(LONG_GAP * span, TIMES_USUAL_GAP * usual))
+    if len(long) == 0:
+        return days
+    say("gaps_closed", gaps=len(long), days=gaps.max())
+    cuts = np.append(0, np.cumsum(gaps[long] - usual))
+    return days - cuts[np.searchsorted(times[long], days)]
 
 
 def _order_numbers(events: pl.DataFrame) -> Clock:
@@ -98,7 +105,7 @@ def timeline_of(data: Interactions) -> Timeline:
     )
     clock: Clock
     if days is not None and len(events):
-        clock = _without_strays(events["day"].to_numpy()), "day"
+        clock = _without_long_gaps(events["day"].to_numpy()), "day"
     elif "order" in events and 2 * events["order"].null_count() < len(events):
         clock = _order_numbers(events)
     else:

@@ -4,36 +4,37 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dyadica.models.ranking.timeline import Timeline
-from dyadica.models.ranking.trends import faded_sales, missed_sales, purchases
+from dyadica.models.ranking.timeline import PERIOD_SHARE, Timeline
+from dyadica.models.ranking.trends import faded_sales, purchases, silence
 
 SALES_HALF_LIVES = 0.15, 0.7, 4.0  # periods
 NEW_CUSTOMERS_HALF_LIVES = 0.3, 2.0
+LATELY = 2.0
 LEAST_SALES = 0.05
 MISSED_SALES = 5.0  # so many are no longer chance
 # The powers that a regression starts from. They favour what sells better now than it used to.
-TIMED_POWERS = 0.05, 0.5, -0.35, 0.0, 0.0, 0.0
+TIMED_POWERS = 0.05, 0.5, -0.35, 0.0, 0.0, 0.0, 0.0
 POWERS = -0.05, 0.0
 TERMS = len(TIMED_POWERS) + len(POWERS)
-UNKNOWN_PROSPECTS, LEAST_PROSPECTS = 0.5, 0.02
 WIDEST_RANGE = 14.0  # of the gains' logarithms
 
 
-def prospects(timeline: Timeline, period: float) -> float:
-    """How an item that has not sold yet is likely to sell, beside one that has.
+def prospects(timeline: Timeline, period: float, untried: int) -> float:
+    """How one of so many items that have not sold yet is likely to sell, beside one that has.
 
-    It is judged by those that had not a period ago, so a catalogue of dead stock gets little.
+    They share what went to items that were new in the latest period, or without an order of events
+    to those with one sale (Good and Turing). So a catalogue of dead stock gets little.
     """
-    if not timeline.has_order:
-        return UNKNOWN_PROSPECTS
     visits = timeline.visits
-    is_late = visits.by_entry(timeline.times > timeline.now - period)
-    late, early = (
-        np.bincount(visits.indices, marks, timeline.n_items) for marks in (is_late, ~is_late)
-    )
-    usual = late[early > 0].mean() + 1e-9 if early.any() else 1.0
-    untried = np.append(late[early == 0], usual)
-    return float(np.clip(untried.mean() / usual, LEAST_PROSPECTS, 1))
+    sales = np.bincount(visits.indices, minlength=timeline.n_items)
+    if timeline.has_order:
+        is_late = visits.by_entry(timeline.times > timeline.now - period)
+        late = np.bincount(visits.indices, is_late, timeline.n_items)
+        is_new = (late == sales) & (sales > 0)
+        usual = late.sum() / np.count_nonzero(sales)
+        return min(1.0, float(late[is_new].sum() / usual + 1) / (untried + is_new.sum() + 1))
+    usual = sales.sum() / max(np.count_nonzero(sales), 1)
+    return min(1.0, float(np.count_nonzero(sales == 1) / max(usual, 1) + 1) / (untried + 1))
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,10 @@ class Demand:
             first_sales = sales.where(is_first)
             timed = [faded_sales(sales, period, life) for life in SALES_HALF_LIVES]
             timed += [faded_sales(first_sales, period, life) for life in NEW_CUSTOMERS_HALF_LIVES]
-            timed.append(1 + missed_sales(sales, period) / MISSED_SALES)
+            # An item that is sold out falls silent; so does a rare one that is gone for good.
+            silent, lately = silence(sales), faded_sales(sales, period, LATELY)
+            missed = lately / lately.sum() * silent * sales.visits.nnz
+            timed += [1 + missed / MISSED_SALES, 1 + silent / PERIOD_SHARE]
         visits_a_customer = (np.bincount(sales.visits.indices, minlength=items) + 1) / (
             customers + 1
         )

@@ -18,7 +18,7 @@ VISIT_HALF_LIFE = 0.68  # visits, for the first
 HALF_LIVES = 3.0, 24.0  # periods, for the others
 FAINTEST = 0.03  # of a history's strongest item; what is fainter is forgotten
 CART_SHARE = 0.3  # the least part of a history that a cart is
-OWN_TERMS = 4 * len(MEMORIES) + 1
+OWN_TERMS = 4 * len(MEMORIES) + 2
 REPEAT_PRIOR = 5  # customers, at the shop's own rate
 
 
@@ -77,16 +77,34 @@ class Memory:
         shares = weights / pairs.by_entry(row_sums(pairs.with_values(weights)))
         return self._with_cart_share(shares) if self.ends_in_cart else shares
 
+    def _due(self) -> np.ndarray:
+        """Near 1 if the user's own interval between purchases of the item ends about now."""
+        timeline, pairs = self.timeline, self.timeline.pairs
+        if not timeline.has_calendar:
+            return np.zeros(self.pairs.nnz, np.float32)
+        times = timeline.visits.by_entry(timeline.times)
+        last = np.full(self.pairs.nnz, -np.inf)
+        np.maximum.at(last, pairs.of_entry, times)
+        repeats = pairs.summed(timeline.is_repeat)
+        interval = (last - times[pairs.first_entries]) / repeats.clip(1) + 1e-9
+        lateness = (timeline.now + self.period / 2 - last - interval) / (
+            interval / 3 + self.period / 2
+        )
+        return (np.exp(-(lateness**2).clip(max=50) / 2) * repeats / (repeats + 1)).astype(
+            np.float32
+        )
+
     def own_terms(self) -> Iterator[np.ndarray]:
         """What says how likely a user is to take one of their own items.
 
-        It is how often and how lately they did, and whether others came back for that item. The
-        last term holds back what is bought only once.
+        It is how often and how lately they did, whether it is due, and whether others came back for
+        it. The last term holds back what is bought only once.
         """
         rates = np.where(self.timeline.is_owned, self.repeat_rates[self.pairs.indices], 1)
         for faded in self._faded:
             for term in faded, np.sqrt(faded):
                 yield from (term, term * rates)
+        yield self._due() * rates
         yield rates - 1
 
     def own(self, weights: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ of both is the user's own items. The gain is recent and rising demand.
 """
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import ClassVar, Self
@@ -14,9 +15,9 @@ from typing import ClassVar, Self
 import numpy as np
 
 from dyadica import schema
-from dyadica.engine.matrix import Sparse
+from dyadica.engine.matrix import Array, Sparse
 from dyadica.engine.threads import parallel_map
-from dyadica.messages import InputError, check_choice, check_integer, check_number, say
+from dyadica.messages import InputError, check_choice, check_integer, check_number, say, silenced
 from dyadica.models.ranking.base import FitContext, Learned, Ranker
 from dyadica.models.ranking.blend import demand, folds, tables
 from dyadica.models.ranking.blend.demand import Demand, prospects
@@ -32,13 +33,15 @@ from dyadica.models.ranking.blend.signals import (
 from dyadica.models.ranking.blend.weighing import Fold, Weights, learned_weights
 from dyadica.models.ranking.graph import is_bot
 from dyadica.models.ranking.scorers import NeighbourScorer, Profiles, Scorer
-from dyadica.models.ranking.timeline import Timeline
+from dyadica.models.ranking.timeline import PERIOD_SHARE, Timeline
 from dyadica.models.ranking.trends import trends_of
 from dyadica.schema import LARGEST_FACTOR, Layout, factors
 
 NEIGHBOURS = 200
-RETIRED_GAIN = 0.01
+RETIRED_GAIN, LEAST_GAIN = 0.01, 1e-9
 NEWCOMER_GROWTH = 1.5  # times the customers that an item had when the table was made
+OUTGROWN = 2.0  # times the events that the weights were learned from
+MOST_NEWCOMERS = 0.05  # of a period's events, beyond which the table is made again
 STALE_GROWTH = 1.1  # times the events that the table was made from
 
 
@@ -67,9 +70,8 @@ class Study:
     """The work that a fit does before it settles on weights, which a search shares with it."""
 
     calendar: Timeline  # as it was given, but for bots
-    features: Sparse | None
     settings: "Blend"
-    seed: int
+    context: FitContext
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -78,15 +80,7 @@ class Study:
         if folds.can_learn(timeline) and not folds.can_learn_in_time(timeline):
             # Ratings that were given in one sitting do not even say in what order things were had.
             timeline = timeline.without_time() if timeline.rated else timeline.by_position()
-        period = self.settings.period_of(timeline)
-        return Evidence(
-            timeline,
-            period,
-            timeline.has_returns,
-            self.features,
-            self.settings.neighbours_for(timeline.has_returns),
-            self.seed,
-        )
+        return self.settings.evidence(timeline, timeline.has_returns, self.context)
 
     @cached_property
     def signals(self) -> list[Signal]:
@@ -100,7 +94,7 @@ class Study:
     def folds(self) -> list[Fold]:
         whole = self.evidence
         shared = {s.name: whole.table(s) for s in self.signals if isinstance(s, Similar)}
-        parts = folds.held_out(whole.timeline, whole.period, self.seed)
+        parts = folds.held_out(whole.timeline, whole.period, whole.seed)
         earlier = [replace(whole, timeline=part.earlier, tables=dict(shared)) for part in parts]
         if any(isinstance(signal, Ease) for signal in self.signals):
             # Most of its work is on one thread, so several are worked out at once.
@@ -130,6 +124,8 @@ class Blend(Ranker):
         "repeat_rates": schema.Array("items", least=0, most=1),
         "customers": _bounded("items"),  # when the table was made
         "entries": _bounded(""),  # of the visits, then
+        "studied": _bounded(""),  # entries, when the weights were learned
+        "listed": _bounded("items"),  # entries, when an update brought the item
     }
     reads_events = True
 
@@ -151,12 +147,19 @@ class Blend(Ranker):
     def signal_names(self) -> Sequence[str]:
         return [name.strip() for name in self.signals.split(",")] if self.signals else []
 
-    def neighbours_for(self, counts_visits: bool) -> int:
-        """Without visits there is only one memory, which can have more."""
-        return self.n_neighbours or (NEIGHBOURS if counts_visits else 2 * NEIGHBOURS)
-
-    def period_of(self, timeline: Timeline) -> float:
-        return self.period if self.period and timeline.has_calendar else timeline.period
+    def evidence(self, timeline: Timeline, counts_visits: bool, context: FitContext) -> Evidence:
+        period = self.period if self.period and timeline.has_calendar else timeline.period
+        # Without visits there is only one memory, which can have more neighbours.
+        neighbours = self.n_neighbours or (NEIGHBOURS if counts_visits else 2 * NEIGHBOURS)
+        return Evidence(
+            timeline,
+            period,
+            counts_visits,
+            context.features,
+            neighbours,
+            context.seed,
+            context.untried,
+        )
 
     def alone(self, signal: Signal) -> Self:
         return replace(self, signals=signal.name)
@@ -164,36 +167,45 @@ class Blend(Ranker):
     def study(self, counts: Sparse, context: FitContext) -> Study:
         if (self, "study") not in context.cache:
             timeline = _without_bots(context.timeline or Timeline.timeless(counts))
-            context.cache[self, "study"] = Study(timeline, context.features, self, context.seed)
+            context.cache[self, "study"] = Study(timeline, self, context)
         return context.cache[self, "study"]
 
     def fit(self, counts: Sparse, context: FitContext) -> Learned:
-        study = self.study(counts, context)
-        weights, evidence, calendar = study.weights, study.evidence, study.calendar
+        with silenced() if context.cache else nullcontext():  # a search has said it all
+            study = self.study(counts, context)
+            weights, evidence, calendar = study.weights, study.evidence, study.calendar
         del study
         context.cache.clear()  # folds are large
-        return self._made(weights, evidence, calendar)
+        learned = self._made(weights, evidence, calendar, np.zeros(calendar.n_items))
+        return learned | {"studied": learned["entries"]}
 
-    def _gains(self, weights: Weights, evidence: Evidence, calendar: Timeline) -> np.ndarray:
+    def _gains(
+        self, weights: Weights, evidence: Evidence, calendar: Timeline, listed: np.ndarray
+    ) -> np.ndarray:
         now = Demand.of(evidence.timeline, evidence.period)
         gains = np.array([now.gains(powers) for powers in weights.powers])
         if (trends := trends_of(calendar)) is not None:
             gains[:, trends.retired] *= RETIRED_GAIN
-        if (unsold := evidence.customers == 0).any():
-            expected = (
-                prospects(evidence.timeline, evidence.period)
-                * (evidence.stand_ins.to_scipy() @ gains.T).T
-            )
-            gains[:, unsold] = np.maximum(expected[:, unsold], gains.min())
+        gains[:, evidence.customers == 0] = LEAST_GAIN
+        if evidence.untried is not None:
+            expected = (evidence.stand_ins.to_scipy() @ gains.T).T
+            # What an update has just added is a launch, whatever else lies unsold.
+            is_launch = listed * STALE_GROWTH > calendar.visits.nnz
+            for group in evidence.untried & is_launch, evidence.untried & ~is_launch:
+                if group.any():
+                    share = prospects(evidence.timeline, evidence.period, int(group.sum()))
+                    gains[:, group] += share * expected[:, group]
         return gains
 
-    def _made(self, weights: Weights, evidence: Evidence, calendar: Timeline) -> Learned:
-        gains = self._gains(weights, evidence, calendar)
+    def _made(
+        self, weights: Weights, evidence: Evidence, calendar: Timeline, listed: np.ndarray
+    ) -> dict[str, Array]:
+        gains = self._gains(weights, evidence, calendar, listed)
         S, scales = tables.blended(evidence, weights, gains[0])
+        if evidence.untried is not None:
+            S = tables.with_newcomers(S, evidence, weights, scales, gains[0], evidence.untried)
         return vars(weights) | {
-            "S": tables.with_newcomers(
-                S, evidence, weights, scales, gains[0], evidence.customers == 0
-            ),
+            "S": S,
             "gains": gains,
             "memories": weights.memories,
             "period": np.array(evidence.period),
@@ -203,38 +215,37 @@ class Blend(Ranker):
             "entries": np.array(float(calendar.visits.nnz)),
             "repeat_rates": repeat_rates(calendar),
             "customers": evidence.customers,
+            "listed": listed,
         }
 
-    def is_stale(self, learned: Learned, timeline: Timeline) -> bool:
-        """Whether so much has been added since the table was made that it is time for another."""
-        return bool(timeline.visits.nnz > STALE_GROWTH * learned["entries"])
+    def is_outgrown(self, learned: Learned, timeline: Timeline) -> bool:
+        """Whether the weights were learned from too small a part of this to be kept."""
+        return bool(timeline.visits.nnz > OUTGROWN * learned["studied"])
 
     def updated(self, learned: Learned, places: np.ndarray, context: FitContext) -> Learned:
         """With the same weights and today's demand. `places` has the earlier items' new places.
 
-        Only newcomers get new neighbours, until the table `is_stale`.
+        Only newcomers get new neighbours, until so much has changed that the table is made again.
         """
         assert context.timeline is not None
         calendar = _without_bots(context.timeline)
         timeline, weights = _on_its_clock(calendar, learned), _weights_in(learned)
-        period, counts_visits = float(learned["period"]), bool(learned["counts_visits"])
+        counts_visits = bool(learned["counts_visits"])
         if not (counts_visits or timeline.has_calendar):
             timeline = timeline.without_time()
-        evidence = Evidence(
-            timeline,
-            period,
-            counts_visits,
-            context.features,
-            self.neighbours_for(counts_visits),
-            context.seed,
-        )
-        if self.is_stale(learned, calendar):
-            return self._made(weights, replace(evidence, period=self.period_of(timeline)), calendar)
-        customers = np.zeros(timeline.n_items)
-        customers[places] = learned["customers"]
-        newcomers = evidence.customers >= NEWCOMER_GROWTH * customers
-        gains = self._gains(weights, evidence, calendar)
+        evidence = self.evidence(timeline, counts_visits, context)
+        customers, listed = np.zeros((2, timeline.n_items))
+        listed += calendar.visits.nnz
+        customers[places], listed[places] = learned["customers"], learned["listed"]
+        newcomers = (evidence.customers >= NEWCOMER_GROWTH * customers) & (evidence.customers > 0)
+        taken_by_them = (evidence.customers - customers)[newcomers].sum() / calendar.visits.nnz
+        is_stale = calendar.visits.nnz > STALE_GROWTH * learned["entries"]
+        if is_stale or taken_by_them > MOST_NEWCOMERS * PERIOD_SHARE:
+            return {**learned, **self._made(weights, evidence, calendar, listed)}
+        evidence = replace(evidence, period=float(learned["period"]))
+        gains = self._gains(weights, evidence, calendar, listed)
         S = tables.widened(learned["S"], places, timeline.n_items)
+        newcomers |= context.untried is not None and context.untried
         return {
             **learned,
             "S": tables.with_newcomers(
@@ -243,6 +254,7 @@ class Blend(Ranker):
             "gains": gains,
             "repeat_rates": repeat_rates(calendar),
             "customers": customers,
+            "listed": listed,
         }
 
     def shares(self, learned: Learned) -> dict[str, float]:

@@ -49,6 +49,7 @@ class Evidence:
     features: Sparse | None
     neighbours: int
     seed: int
+    untried: np.ndarray | None = None  # marks the items that only a catalogue has
     tables: dict[str, Sparse] = field(default_factory=dict)  # those worked out so far
 
     @cached_property
@@ -79,11 +80,11 @@ class Evidence:
 
     @cached_property
     def stand_ins(self) -> Sparse:
-        """For each unsold item, its most similar sold ones, with weights that sum to under 1."""
+        """For each untried item, its most similar sold ones, with weights that sum to under 1."""
         items, sold = self.timeline.n_items, self.customers > 0
-        if self.features is None or sold.all():
+        if self.features is None or self.untried is None or not self.untried.any():
             return Sparse.blank((items, items))
-        unsold = self.features.where(self.features.by_entry(~sold))
+        unsold = self.features.where(self.features.by_entry(self.untried))
         best = top_n(None, None, STAND_INS, plus=(unsold, self.features.T), allowed=sold)
         alike = Similar().sharpened(Sparse.from_ranked(*best, items))
         return scaled(alike, 1 / (row_sums(alike) + FAINT_LIKENESS))

@@ -13,7 +13,7 @@ from dyadica.models.similarity import one_per_row
 
 NEWCOMER_PLACES = 20  # in each row, which established items cannot take
 LEAST_SIMILAR = 0.02  # of all weight, since it is all that an unsold item has
-TOGETHER_SHARE = 0.7  # of the other signals' weight, for a newcomer
+TOGETHER_SHARE = 0.9  # of the other signals' weight, for a newcomer
 SIMILAR, TOGETHER = NAMES.index(Similar.name), NAMES.index(Together.name)
 
 
@@ -83,11 +83,14 @@ def _links(
     return Sparse.from_pairs(found.by_entry(sources), found.indices, found.data, (width, width))
 
 
-def _borrowed(table: Sparse, evidence: Evidence, gains: np.ndarray) -> Sparse:
-    """Columns for the unsold items: the mean of their stand-ins', by those items' demand."""
+def _borrowed(table: Sparse, evidence: Evidence, gains: np.ndarray) -> list[Sparse]:
+    """Columns and rows for the untried items: the mean of their stand-ins', by demand."""
     weights = normalised(scaled(evidence.stand_ins, None, gains), 1, 0)
-    best = top_n(None, None, NEWCOMER_PLACES, plus=(table, weights.T))
-    return Sparse.from_ranked(*best, table.shape[1])
+    products = ((table, weights.T), NEWCOMER_PLACES), ((weights, table), evidence.neighbours)
+    return [
+        Sparse.from_ranked(*top_n(None, None, count, plus=terms), table.shape[1])
+        for terms, count in products
+    ]
 
 
 def with_newcomers(
@@ -124,7 +127,7 @@ def with_newcomers(
         tables[at] = [signal.sharpened(_links(sides, *reach)) for reach in reaches]
     if not tables:
         return kept
-    added = []
+    added: list[Sparse] = []
     for memory, row in zip(weights.memories, weights.signals[weights.memories], strict=True):
         least = LEAST_SIMILAR * weights.signals.sum() * (memory == weights.memories[-1])
         shares = {
@@ -133,9 +136,10 @@ def with_newcomers(
         }
         parts = [(shares[at] / scales[at], part) for at in tables for part in tables[at]]
         if evidence.stand_ins.nnz:
-            parts.append(
-                (1.0, _borrowed(kept[np.arange(items) * channels + len(added)], evidence, gains))
-            )
-        added.append(_largest(parts, evidence.neighbours, np.ones(items, np.float32)))
+            own_rows = kept[np.arange(items) * channels + len(added)]
+            parts += [(1.0, part) for part in _borrowed(own_rows, evidence, gains)]
+        table = _largest(parts, evidence.neighbours, np.ones(items, np.float32))
+        # An untried item now has two estimates, of which it gets the mean.
+        added.append(scaled(table, None, np.where(evidence.stand_ins.row_lengths, 0.5, 1)))
     joined = kept.beside(_interleaved([*added, Sparse.blank((items, items))]))
     return replace(joined, indices=joined.indices % items, shape=S.shape)
