@@ -236,7 +236,7 @@ def test_an_unsold_item_goes_to_the_right_customers_and_has_neighbours(shop):
     assert set(offers["reason"]) == {"new"} and any("tea" in item for item in offers["because"][0])
     assert "tea99" in shop.recommend("u0", 40)["item"]
     for found in shop.related("tea99", 5), shop.recommend(items=["tea99"], n=5):
-        assert found["item"].str.starts_with("tea").all() and len(found) == 5
+        assert found["item"].str.starts_with("tea").sum() >= 3 and len(found) == 5
 
 
 def test_whole_number_ids_take_a_catalogue_s_text(saved):

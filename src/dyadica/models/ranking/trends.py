@@ -9,6 +9,7 @@ from dyadica.models.ranking.timeline import Timeline
 BESTSELLER_HALF_LIFE = 0.7  # periods
 RISE, RISE_SIGMAS, EARLIER_PERIODS = 1.5, 3.0, 4
 RETIRING_CHANCE = 0.001
+PRIOR_SHARE = 0.1  # of the median item's customers
 LEAST_SILENCE = 2  # periods
 
 
@@ -62,7 +63,9 @@ def _retired(sales: Timeline, period: float) -> np.ndarray:
     on_sale = (shares[last] - shares[first] + in_a_period).clip(1e-9)
     # One customer who came back for it says little of a rate.
     customers = np.bincount(sales.pairs.amounts.indices, minlength=sales.n_items)
-    chance = (on_sale / (on_sale + 1 - shares[last])) ** (customers - 1).clip(0)
+    # Where most items sell all the time, even one that sold once is expected to sell again.
+    expected = np.maximum(customers - 1, PRIOR_SHARE * np.median(customers[customers > 0]))
+    chance = (on_sale / (on_sale + 1 - shares[last])) ** (expected * (customers > 0))
     return (times[last] < sales.now - LEAST_SILENCE * period) & (chance < RETIRING_CHANCE)
 
 
