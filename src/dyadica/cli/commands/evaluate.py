@@ -224,7 +224,7 @@ def recommend(
     common: Options = shared(splitting),
     show: Output = shared(results.exporting),
 ) -> None:
-    """Recall, NDCG and more of lists, beside bestsellers and "buy it again"."""
+    """Recall and NDCG of lists, beside simple baselines."""
     chosen = _each(models) or ["auto"]
     results.check_target(show.path, [Path(str(model)) for model in chosen])
     if k is not None or settings:
