@@ -13,8 +13,8 @@ import dyadica as dy
 from dyadica.io.interactions.catalogue import read_catalogue
 from dyadica.io.tabular.ids import places
 from dyadica.store import components, model_file
-from dyadica.tasks.recommender.catalogue import Catalogue
-from dyadica.tasks.recommender.features import item_features, title_words
+from dyadica.tasks.recommender.items.catalogue import Catalogue
+from dyadica.tasks.recommender.items.features import item_features, title_words
 
 
 def catalogue_of(**columns):

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 import dyadica as dy
 from dyadica.cli.conditions import parse_where
 from dyadica.io.interactions.catalogue import read_catalogue
-from dyadica.tasks.recommender.catalogue import Catalogue
 from dyadica.tasks.recommender.directory import Directory
-from dyadica.tasks.recommender.filters import allowed_items
+from dyadica.tasks.recommender.items.catalogue import Catalogue
+from dyadica.tasks.recommender.items.filters import allowed_items
 
 IDS = pl.Series("id", list("abcde"))  # the catalogue lacks the last
 TABLE = {
@@ -131,7 +131,7 @@ def test_the_command_line_s_conditions():
 def test_a_filter_loads_no_kernel():
     program = """
 import sys, polars as pl
-from dyadica.tasks.recommender.filters import Catalogue, allowed_items
+from dyadica.tasks.recommender.items.filters import Catalogue, allowed_items
 catalogue = Catalogue(pl.DataFrame({"item": ["a", "b"], "kind": ["x|y", "y"], "price": ["1", "2"]}))
 print(allowed_items(None, catalogue, None, None, {"kind": "x", "price": "<2"}), "numba" in sys.modules)
 """

@@ -9,7 +9,7 @@ import dyadica as dy
 from dyadica.engine.matrix import Sparse
 from dyadica.schema import deferred
 from dyadica.tasks.recommender.anonymity import anonymised
-from dyadica.tasks.recommender.features import item_features
+from dyadica.tasks.recommender.items.features import item_features
 from dyadica.tasks.recommender.related import also_taken, for_all_items, taken_together
 
 ITEMS, UNSOLD = 60, 4

@@ -1,7 +1,4 @@
-"""Choosing a recommender's models on a validation split of its own training data.
-
-The budget is a number of fits rather than of seconds, so that one seed gives one choice.
-"""
+"""Choosing a recommender's models on held-out parts of its own training data."""
 
 from collections.abc import Callable
 from functools import partial

@@ -66,7 +66,7 @@ class Ranker(ABC):
 
     @abstractmethod
     def fit(self, counts: Sparse, context: FitContext) -> Learned:
-        """Learn "H" and perhaps "S" from users x items counts. The rows of S must be sorted."""
+        """Learn "H" and perhaps "S" from users x items counts."""
 
     def embed(self, histories: Sparse, learned: Learned) -> np.ndarray:
         """w for each row of strengths. By default it is 1, and H is one score for each item."""

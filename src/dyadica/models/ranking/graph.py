@@ -8,9 +8,8 @@ does (Shen et al.), but works F out only where S has entries. The model is then 
 and the rank can be in the hundreds, where the filter is best, at no cost to a query.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -26,20 +25,8 @@ from dyadica.models.fitting import Fit
 from dyadica.models.ranking.base import FitContext, Learned, Ranker, popularity, strengths
 from dyadica.schema import Layout, factors
 
-Cached = TypeVar("Cached")
 MOST_RANK, TRACE = 1000, 1e-4
 LONGEST_HISTORY, TIMES_USUAL = 5000, 200  # a bot has more items than both
-
-
-def _cached(context: FitContext, kind: str, key: object, make: Callable[[], Cached]) -> Cached:
-    """The last result of each kind is kept: they are large."""
-    if (kind, key) not in context.cache:
-        for older in [
-            each for each in context.cache if isinstance(each, tuple) and each[0] == kind
-        ]:
-            del context.cache[older]
-        context.cache[kind, key] = make()
-    return context.cache[kind, key]
 
 
 def inverse_power(degrees: np.ndarray, exponent: float) -> np.ndarray:
@@ -145,17 +132,10 @@ class Neighbours(Filtered):
         columns, scores = (np.take_along_axis(a, order, 1) for a in (columns, scores))
         return Sparse.from_ranked(columns, scores, items)
 
-    def _filter(self, X: Sparse, S: Sparse, rank: int, context: FitContext) -> np.ndarray:
-        """F at the entries of S. The leading vectors of a higher rank serve a lower one."""
-        V = context.cache.get(("subspace", self.normalisation))
-        if V is None or V.shape[1] < rank:
-            V = context.cache["subspace", self.normalisation] = self._subspace(
-                X, rank, context.seed
-            )
-        V, inward = (
-            dense.asarray_like(V[:, :rank], X),
-            inverse_power(column_sums(X), self.normalisation),
-        )
+    def _filter(self, X: Sparse, S: Sparse, rank: int, seed: int) -> np.ndarray:
+        """F at the entries of S."""
+        V = dense.asarray_like(self._subspace(X, rank, seed), X)
+        inward = inverse_power(column_sums(X), self.normalisation)
         return sampled(S, V, V) * S.by_entry(inward) / inward[S.indices]
 
     def fit(self, counts: Sparse, context: FitContext) -> Learned:
@@ -163,8 +143,7 @@ class Neighbours(Filtered):
         if (bots := is_bot(X)).any():
             say("bots", users=bots.sum(), items=X.row_lengths[bots].min())
             X = X.where(X.by_entry(~bots))
-        key = self.history_exponent, self.item_exponent, self.user_exponent, self.n_neighbours
-        S = _cached(context, "neighbours", key, lambda: self._neighbours(X))
+        S = self._neighbours(X)
         # Each term is scaled so that a typical history's item passes on weights of length 1.
         use = S.by_entry(popularity(X))
 
@@ -174,11 +153,6 @@ class Neighbours(Filtered):
         values = S.data * ((1 - self.blend) / length(S.data))
         if self.blend:
             rank = self.n_components or max(2, highest_rank(X) // 3)
-            F = _cached(
-                context,
-                "filter",
-                (*key, rank, self.normalisation),
-                lambda: self._filter(X, S, rank, context),
-            )
+            F = self._filter(X, S, rank, context.seed)
             values += F * (self.blend / length(F))
         return {"H": TRACE * popularity(counts)[:, None], "S": S.with_values(values)}

@@ -74,15 +74,12 @@ class Variety:
             is_kept, top, *rest = (np.take_along_axis(a, first, 1) for a in (kept, items, *figures))
             top[~is_kept] = -1
             is_short = ~is_kept[:, -1] & (depth < width) & ((items[:, -1] >= 0) | (not is_final))
-            short, deeper = (
-                np.flatnonzero(is_short),
-                min(width, 5 * depth if depth > 2 * n else 4 * n),
-            )
+            short = np.flatnonzero(is_short)
+            deeper = min(width, 5 * depth if depth > 2 * n else 4 * n)
             for span in spans_by_size(len(short), MOST_CELLS // deeper) if len(short) else ():
                 at = short[slice(*span)]
-                for whole, part in zip(
-                    (top, *rest), varied(at if rows is None else rows[at], deeper), strict=True
-                ):
+                longer = varied(at if rows is None else rows[at], deeper)
+                for whole, part in zip((top, *rest), longer, strict=True):
                     whole[at] = part
             if rows is None and self.labels is None:
                 self.changed.append(int((top != items[:, :n]).any(axis=1).sum()))

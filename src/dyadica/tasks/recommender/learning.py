@@ -31,7 +31,7 @@ from dyadica.store import spool
 from dyadica.store.parts import parquet_of
 from dyadica.tasks.origin import Origin
 from dyadica.tasks.recommender.choices import Choice
-from dyadica.tasks.recommender.describing import Descriptions
+from dyadica.tasks.recommender.items.describing import Descriptions
 from dyadica.tasks.recommender.state import (
     Histories,
     ItemTrends,

@@ -38,9 +38,9 @@ from dyadica.schema import (
 )
 from dyadica.tasks.base import TaskState, needed
 from dyadica.tasks.origin import Settings, names_a_place
-from dyadica.tasks.recommender.catalogue import Catalogue
 from dyadica.tasks.recommender.directory import Directory
-from dyadica.tasks.recommender.offer import Offer
+from dyadica.tasks.recommender.items.catalogue import Catalogue
+from dyadica.tasks.recommender.items.offer import Offer
 from dyadica.tasks.recommender.timelines import timeline_of
 
 ITEMS = Table("items", {"id": Column("ids"), "title": Column("cells", blanks=True, optional=True)})

@@ -35,9 +35,9 @@ from dyadica.tasks.frames import as_list, ragged
 from dyadica.tasks.origin import Origin
 from dyadica.tasks.recommender import choices, related
 from dyadica.tasks.recommender.anonymity import anonymised
-from dyadica.tasks.recommender.describing import Descriptions, described
 from dyadica.tasks.recommender.exporting import exported
-from dyadica.tasks.recommender.filters import allowed_items
+from dyadica.tasks.recommender.items.describing import Descriptions, described
+from dyadica.tasks.recommender.items.filters import allowed_items
 from dyadica.tasks.recommender.learning import is_outgrown, learn, say_habits
 from dyadica.tasks.recommender.ratings import predictions
 from dyadica.tasks.recommender.recommending import Recommendations, variety_of
@@ -296,10 +296,8 @@ class Recommender(Task):
             REASONS if because else 0,
             variety_of(state, at_most, per, vary),
         )
-        lists, cart = (
-            Recommendations(state, lister, repeat),
-            None if items is None else as_list(items),
-        )
+        lists = Recommendations(state, lister, repeat)
+        cart = None if items is None else as_list(items)
         if users is None and cart is not None:
             yield lists.for_cart(cart)
         else:
@@ -350,16 +348,16 @@ class Recommender(Task):
                 raise InputError("Similar users are listed for one user, and without filters.")
             yield related.similar_users(state, names[0], n)
             return
-        allowed, variety = self._allowed(allow, deny, where), variety_of(state, at_most, per, vary)
+        allowed = self._allowed(allow, deny, where)
+        variety = variety_of(state, at_most, per, vary)
         if not retired and state.trends is not None and (gone := state.trends.retired).any():
             say("retired_left_out", items=gone.sum())
             allowed = ~gone if allowed is None else allowed & ~gone
         if names is None:
             yield from related.for_all_items(state, n, together, allowed, variety)
         else:
-            yield (related.taken_together if together else related.also_taken)(
-                state, names, n, allowed, variety
-            )
+            listing = related.taken_together if together else related.also_taken
+            yield listing(state, names, n, allowed, variety)
         variety.say_varied(n)
 
     def export(
@@ -459,7 +457,7 @@ class Recommender(Task):
         return reports.recommender.plot_long_tail(self.state)
 
     def plot_evaluation(self) -> "Figure":
-        """The model beside popularity, both fitted again without some held-out pairs."""
+        """The model beside bestsellers, on events that it was not fitted to."""
         return reports.recommender.plot_evaluation(self.state)
 
     def plot_tastes(self, n: int = 8) -> "Figure":

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dyadica.models.ranking.blend.signals import Evidence
 from dyadica.models.ranking.timeline import PERIOD_SHARE, Timeline
-from dyadica.models.ranking.trends import faded_sales, purchases, silence
+from dyadica.models.ranking.trends import faded_sales, purchases, silence, trends_of
 
 SALES_HALF_LIVES = 0.15, 0.7, 4.0  # periods
 NEW_CUSTOMERS_HALF_LIVES = 0.3, 2.0
@@ -16,6 +17,7 @@ MISSED_SALES = 5.0  # so many are no longer chance
 TIMED_POWERS = 0.05, 0.5, -0.35, 0.0, 0.0, 0.0, 0.0
 POWERS = -0.05, 0.0
 TERMS = len(TIMED_POWERS) + len(POWERS)
+RETIRED_GAIN, LEAST_GAIN = 0.01, 1e-9
 WIDEST_RANGE = 14.0  # of the gains' logarithms
 
 
@@ -67,3 +69,22 @@ class Demand:
     def gains(self, powers: np.ndarray) -> np.ndarray:
         exponents = self.logarithms @ powers.astype(np.float32)
         return np.exp((exponents - exponents.max()).clip(-WIDEST_RANGE))
+
+
+def gains_of(
+    powers: np.ndarray, evidence: Evidence, calendar: Timeline, is_launch: np.ndarray
+) -> np.ndarray:
+    """For each row of powers. An untried item gets a share of its stand-ins' gain."""
+    now = Demand.of(evidence.timeline, evidence.period)
+    gains = np.array([now.gains(row) for row in powers])
+    if (trends := trends_of(calendar)) is not None:
+        gains[:, trends.retired] *= RETIRED_GAIN
+    gains[:, evidence.customers == 0] = LEAST_GAIN
+    if evidence.untried is not None:
+        expected = (evidence.stand_ins.to_scipy() @ gains.T).T
+        # A launch is not judged by whatever else lies unsold.
+        for group in evidence.untried & is_launch, evidence.untried & ~is_launch:
+            if group.any():
+                share = prospects(evidence.timeline, evidence.period, int(group.sum()))
+                gains[:, group] += share * expected[:, group]
+    return gains

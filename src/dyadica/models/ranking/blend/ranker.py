@@ -9,36 +9,33 @@ of both is the user's own items. The gain is recent and rising demand.
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import partial
 from typing import ClassVar, Self
 
 import numpy as np
 
 from dyadica import schema
 from dyadica.engine.matrix import Array, Sparse
-from dyadica.engine.threads import parallel_map
 from dyadica.messages import InputError, check_choice, check_integer, check_number, say, silenced
 from dyadica.models.ranking.base import FitContext, Learned, Ranker
-from dyadica.models.ranking.blend import demand, folds, tables
-from dyadica.models.ranking.blend.demand import Demand, prospects
+from dyadica.models.ranking.blend import demand, tables
+from dyadica.models.ranking.blend.demand import gains_of
 from dyadica.models.ranking.blend.memory import MEMORIES, OWN_TERMS, Memory, repeat_rates
+from dyadica.models.ranking.blend.newcomers import widened, with_newcomers
 from dyadica.models.ranking.blend.signals import (
     NAMES,
     SIGNALS,
-    Ease,
     Evidence,
     Signal,
-    Similar,
 )
-from dyadica.models.ranking.blend.weighing import Fold, Weights, learned_weights
+from dyadica.models.ranking.blend.study import Study
+from dyadica.models.ranking.blend.weighing import Weights
 from dyadica.models.ranking.graph import is_bot
 from dyadica.models.ranking.scorers import NeighbourScorer, Profiles, Scorer
 from dyadica.models.ranking.timeline import PERIOD_SHARE, Timeline
-from dyadica.models.ranking.trends import trends_of
 from dyadica.schema import LARGEST_FACTOR, Layout, factors
 
 NEIGHBOURS = 200
-RETIRED_GAIN, LEAST_GAIN = 0.01, 1e-9
 NEWCOMER_GROWTH = 1.5  # times the customers that an item had when the table was made
 OUTGROWN = 2.0  # times the events that the weights were learned from
 MOST_NEWCOMERS = 0.05  # of a period's events, beyond which the table is made again
@@ -61,50 +58,13 @@ def _weights_in(learned: Learned) -> Weights:
     return Weights(*(learned[each.name] for each in fields(Weights)))
 
 
+def _launches(listed: np.ndarray, calendar: Timeline) -> np.ndarray:
+    """Marks the items that an update has brought of late."""
+    return listed * STALE_GROWTH > calendar.visits.nnz
+
+
 def _on_its_clock(timeline: Timeline, learned: Learned) -> Timeline:
     return timeline if learned["by_calendar"] and timeline.has_calendar else timeline.by_position()
-
-
-@dataclass(frozen=True)
-class Study:
-    """The work that a fit does before it settles on weights, which a search shares with it."""
-
-    calendar: Timeline  # as it was given, but for bots
-    settings: "Blend"
-    context: FitContext
-
-    @cached_property
-    def evidence(self) -> Evidence:
-        timeline = self.calendar
-        # A calendar is no use to a regression if hardly anyone comes back within a period.
-        if folds.can_learn(timeline) and not folds.can_learn_in_time(timeline):
-            # Ratings that were given in one sitting do not even say in what order things were had.
-            timeline = timeline.without_time() if timeline.rated else timeline.by_position()
-        return self.settings.evidence(timeline, timeline.has_returns, self.context)
-
-    @cached_property
-    def signals(self) -> list[Signal]:
-        named = self.settings.signal_names
-        found = [s for s in SIGNALS if s.name in (named or NAMES) and s.applies(self.evidence)]
-        if missing := sorted({*named} - {signal.name for signal in found}):
-            raise InputError(f"The signal {missing[0]!r} does not apply to this data.")
-        return found
-
-    @cached_property
-    def folds(self) -> list[Fold]:
-        whole = self.evidence
-        shared = {s.name: whole.table(s) for s in self.signals if isinstance(s, Similar)}
-        parts = folds.held_out(whole.timeline, whole.period, whole.seed)
-        earlier = [replace(whole, timeline=part.earlier, tables=dict(shared)) for part in parts]
-        if any(isinstance(signal, Ease) for signal in self.signals):
-            # Most of its work is on one thread, so several are worked out at once.
-            parallel_map(lambda each: each.table(Ease()), [whole, *earlier])
-        return [Fold(part, earlier.pop(0), self.signals) for part in parts]
-
-    @cached_property
-    def weights(self) -> Weights:
-        has_returns = self.evidence.counts_visits
-        return learned_weights(self.folds, Weights.usual(self.signals, has_returns), has_returns)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -167,7 +127,12 @@ class Blend(Ranker):
     def study(self, counts: Sparse, context: FitContext) -> Study:
         if (self, "study") not in context.cache:
             timeline = _without_bots(context.timeline or Timeline.timeless(counts))
-            context.cache[self, "study"] = Study(timeline, self, context)
+            context.cache[self, "study"] = Study(
+                timeline,
+                self.signal_names,
+                partial(self.evidence, context=context),
+                context.verbose,
+            )
         return context.cache[self, "study"]
 
     def fit(self, counts: Sparse, context: FitContext) -> Learned:
@@ -179,31 +144,13 @@ class Blend(Ranker):
         learned = self._made(weights, evidence, calendar, np.zeros(calendar.n_items))
         return learned | {"studied": learned["entries"]}
 
-    def _gains(
-        self, weights: Weights, evidence: Evidence, calendar: Timeline, listed: np.ndarray
-    ) -> np.ndarray:
-        now = Demand.of(evidence.timeline, evidence.period)
-        gains = np.array([now.gains(powers) for powers in weights.powers])
-        if (trends := trends_of(calendar)) is not None:
-            gains[:, trends.retired] *= RETIRED_GAIN
-        gains[:, evidence.customers == 0] = LEAST_GAIN
-        if evidence.untried is not None:
-            expected = (evidence.stand_ins.to_scipy() @ gains.T).T
-            # What an update has just added is a launch, whatever else lies unsold.
-            is_launch = listed * STALE_GROWTH > calendar.visits.nnz
-            for group in evidence.untried & is_launch, evidence.untried & ~is_launch:
-                if group.any():
-                    share = prospects(evidence.timeline, evidence.period, int(group.sum()))
-                    gains[:, group] += share * expected[:, group]
-        return gains
-
     def _made(
         self, weights: Weights, evidence: Evidence, calendar: Timeline, listed: np.ndarray
     ) -> dict[str, Array]:
-        gains = self._gains(weights, evidence, calendar, listed)
+        gains = gains_of(weights.powers, evidence, calendar, _launches(listed, calendar))
         S, scales = tables.blended(evidence, weights, gains[0])
         if evidence.untried is not None:
-            S = tables.with_newcomers(S, evidence, weights, scales, gains[0], evidence.untried)
+            S = with_newcomers(S, evidence, weights, scales, gains[0], evidence.untried)
         return vars(weights) | {
             "S": S,
             "gains": gains,
@@ -243,14 +190,12 @@ class Blend(Ranker):
         if is_stale or taken_by_them > MOST_NEWCOMERS * PERIOD_SHARE:
             return {**learned, **self._made(weights, evidence, calendar, listed)}
         evidence = replace(evidence, period=float(learned["period"]))
-        gains = self._gains(weights, evidence, calendar, listed)
-        S = tables.widened(learned["S"], places, timeline.n_items)
+        gains = gains_of(weights.powers, evidence, calendar, _launches(listed, calendar))
+        S = widened(learned["S"], places, timeline.n_items)
         newcomers |= context.untried is not None and context.untried
         return {
             **learned,
-            "S": tables.with_newcomers(
-                S, evidence, weights, learned["scales"], gains[0], newcomers
-            ),
+            "S": with_newcomers(S, evidence, weights, learned["scales"], gains[0], newcomers),
             "gains": gains,
             "repeat_rates": repeat_rates(calendar),
             "customers": customers,

@@ -13,8 +13,8 @@ import polars as pl
 from dyadica.io.tabular.columns import MISSING
 from dyadica.messages import InputError, listing, say
 from dyadica.tasks.frames import as_list
-from dyadica.tasks.recommender.catalogue import Attribute, Catalogue, amounts
 from dyadica.tasks.recommender.directory import Directory, fold
+from dyadica.tasks.recommender.items.catalogue import Attribute, Catalogue, amounts
 
 COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
 _CONDITION = re.compile(r"(?s)(!=|<=|>=|<|>)\s*(.*)")

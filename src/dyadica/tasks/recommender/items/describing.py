@@ -15,10 +15,10 @@ from dyadica.io.interactions.titles import read_titles
 from dyadica.io.interactions.updating import with_items
 from dyadica.io.tabular.ids import places
 from dyadica.messages import InputError, say
-from dyadica.tasks.recommender.catalogue import Catalogue
 from dyadica.tasks.recommender.directory import Directory
-from dyadica.tasks.recommender.features import item_features, title_words
-from dyadica.tasks.recommender.offer import Offer, barred, withdrawn
+from dyadica.tasks.recommender.items.catalogue import Catalogue
+from dyadica.tasks.recommender.items.features import item_features, title_words
+from dyadica.tasks.recommender.items.offer import Offer, barred, withdrawn
 from dyadica.tasks.recommender.state import RecommenderState
 
 if TYPE_CHECKING:

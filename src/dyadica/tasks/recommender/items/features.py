@@ -10,7 +10,7 @@ from dyadica.engine.matrix import Sparse
 from dyadica.engine.weighting import column_counts, row_sums, weighted
 from dyadica.io.tabular import columns
 from dyadica.io.tabular.contents import Sample, as_text
-from dyadica.tasks.recommender.catalogue import Attribute, Catalogue, marks_of
+from dyadica.tasks.recommender.items.catalogue import Attribute, Catalogue, marks_of
 from dyadica.text.vocabulary import TextSettings
 from dyadica.text.words import in_columns
 
