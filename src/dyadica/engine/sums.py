@@ -44,8 +44,13 @@ def _top_of_row(
     # A sum may be negative, so any column that has one may drop below those that have none.
     spare = n + len(excluded) + int(np.count_nonzero(terms.data < 0))
     listed = np.concatenate([terms.indices, excluded, _first_allowed(order, allowed, spare)])
-    if 8 * len(listed) > len(offsets):
-        columns, places = np.arange(len(offsets)), listed
+    if 16 * len(listed) > len(offsets):  # marking is then quicker than sorting
+        is_listed = np.zeros(len(offsets), bool)
+        is_listed[listed] = True
+        columns = np.flatnonzero(is_listed)
+        place_of = np.empty(len(offsets), np.int32)
+        place_of[columns] = np.arange(len(columns))
+        places = place_of[listed]
     else:
         columns, places = np.unique(listed, return_inverse=True)
     sums = np.bincount(places[: terms.nnz], terms.data, len(columns)).astype(np.float32)

@@ -93,7 +93,7 @@ class _Neighbours:
                 scores = np.maximum(scores, weight * _alike(self.features, member))
             totals += scores
         totals[cart] = 0
-        if self.unsold.any() and self.features is not None:
+        if self.state.has("features") and self.unsold.any() and self.features is not None:
             unreached = self.unsold & (totals == 0)
             for member in cart:
                 alike = _alike(self.features, member)
