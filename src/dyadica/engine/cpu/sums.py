@@ -5,7 +5,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy import ndarray, uint32, uint64
 
 from dyadica.engine import quotas
-from dyadica.engine.cpu.compiler import helper, kernel
+from dyadica.engine.cpu.compiler import kernel
 from dyadica.engine.cpu.heaps import (
     Excluded,
     Heaps,
@@ -17,7 +17,7 @@ from dyadica.engine.cpu.heaps import (
 )
 from dyadica.engine.cpu.lanes import at_least
 from dyadica.engine.cpu.sweeps import Csr
-from dyadica.engine.cpu.top_n import ACROSS, PANEL
+from dyadica.engine.cpu.top_n import ACROSS, PANEL, accumulate
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.threads import Span, parallel_map, spans_by_work
 
@@ -35,20 +35,6 @@ def _spans(A: Sparse, B: Sparse) -> list[Span]:
     """Each span needs a row of scratch, so a wide matrix has fewer."""
     work = 4 * B.nnz / max(B.shape[0], 1) + 16
     return spans_by_work(A.indptr + 8 * np.arange(len(A.indptr)), work / (1 + B.shape[1] / 1e5))
-
-
-@helper
-def _accumulate(A: Csr, B: Csr, i: int, sums: ndarray) -> uint64:
-    """Add row i of A B, and return its number of terms."""
-    terms = uint64(0)
-    for p in range(A[0][i], A[0][i + 1]):
-        low = uint64(B[0][A[1][p]])
-        high = uint64(B[0][A[1][p] + 1])
-        weight = A[2][p]
-        terms += high - low
-        for q in range(low, high):
-            sums[uint32(B[1][q])] += weight * B[2][q]
-    return terms
 
 
 @kernel
@@ -69,7 +55,7 @@ def _keep_best_sums(
     bars = heaps[1]
     width = len(offsets)
     for i in range(len(bars)):
-        terms = _accumulate(A, B, i, sums)
+        terms = accumulate(A, B, i, sums)
         if terms * SCAN_RATIO > width:
             for c in range(uint64(width)):
                 sums[c] = offsets[c] + gains[c] * sums[c]
@@ -131,7 +117,7 @@ def _sums_at(A: Csr, B: Csr, columns: ndarray, sums: ndarray, out: ndarray) -> N
     for i in range(len(columns)):
         for c in columns[i]:
             sums[c] = 0
-        _accumulate(A, B, i, sums)
+        accumulate(A, B, i, sums)
         for place in range(columns.shape[1]):
             out[i, place] = sums[columns[i, place]]
 

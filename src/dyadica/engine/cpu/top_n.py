@@ -120,6 +120,20 @@ def top_n(
     return results
 
 
+@helper
+def accumulate(A: Csr, B: Csr, i: int, sums: ndarray) -> uint64:
+    """Add row i of A B, and return its number of terms."""
+    terms = uint64(0)
+    for p in range(A[0][i], A[0][i + 1]):
+        low = uint64(B[0][A[1][p]])
+        high = uint64(B[0][A[1][p] + 1])
+        weight = A[2][p]
+        terms += high - low
+        for q in range(low, high):
+            sums[uint32(B[1][q])] += weight * B[2][q]
+    return terms
+
+
 @kernel
 def _add_and_keep_best(
     first: int,
@@ -137,14 +151,7 @@ def _add_and_keep_best(
     least = LEAST_POSITIVE if alone else np.float32(-np.inf)
     for i in range(first, last):
         r = 0 if alone else i - first
-        touched = uint64(0)
-        for p in range(A[0][i], A[0][i + 1]):
-            low = uint64(B[0][A[1][p]])
-            high = uint64(B[0][A[1][p] + 1])
-            weight = A[2][p]
-            touched += high - low
-            for q in range(low, high):
-                scores[r, uint32(B[1][q])] += weight * B[2][q]
+        touched = accumulate(A, B, i, scores[r])
         if alone and touched < width // LANES:  # walking again is quicker than a scan
             for p in range(A[0][i], A[0][i + 1]):
                 for q in range(B[0][A[1][p]], B[0][A[1][p] + 1]):

@@ -127,10 +127,8 @@ class Neighbours(Filtered):
     def _neighbours(self, X: Sparse) -> Sparse:
         into = normalised(X.T, self.history_exponent, self.user_exponent)
         terms, items = (into, normalised(X, 0, self.item_exponent)), X.shape[1]
-        columns, scores = top_n(None, None, self.n_neighbours, diagonal(items), plus=terms)
-        order = np.argsort(columns, axis=1)  # sorted rows, for `lookup`
-        columns, scores = (np.take_along_axis(a, order, 1) for a in (columns, scores))
-        return Sparse.from_ranked(columns, scores, items)
+        best = top_n(None, None, self.n_neighbours, diagonal(items), plus=terms)
+        return Sparse.from_ranked(*best, items)
 
     def _filter(self, X: Sparse, S: Sparse, rank: int, seed: int) -> np.ndarray:
         """F at the entries of S."""

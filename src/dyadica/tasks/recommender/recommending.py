@@ -15,12 +15,10 @@ from dyadica.models.ranking.scorers import Profiles
 from dyadica.models.ranking.variety import Variety
 from dyadica.tasks.base import needed
 from dyadica.tasks.frames import ragged
+from dyadica.tasks.recommender.items.filters import needed_catalogue
 from dyadica.tasks.recommender.state import RecommenderState
 
 BATCH_RECOMMENDATIONS = 1_000_000
-REASONS = pl.Series(
-    [None, "bestseller", "selling fast", "new", "looked at", "bought before", "rated before"]
-)
 
 
 def variety_of(
@@ -32,12 +30,7 @@ def variety_of(
     if at_most is None or per is None:
         raise InputError("--at-most and --per (at_most= and per= in Python) go together.")
     check_integer("at_most", at_most, 1, 1_000_000_000)
-    if state.catalogue is None:
-        raise InputError(
-            f"This model has no catalogue, and so no column {per!r}. Train it with --items "
-            "CATALOGUE (items= in Python)."
-        )
-    return Variety(state.catalogue.labels(per), at_most, words)
+    return Variety(needed_catalogue(state.catalogue, [per]).labels(per), at_most, words)
 
 
 def _plus(X: Sparse, cart: Sparse) -> Sparse:
@@ -57,20 +50,25 @@ class Recommendations:
     def _reasons(self, listed: Listed, own: Sparse | None) -> pl.Series:
         """What is to be said of each item beside the past items behind it. Later ones prevail."""
         state, items = self.state, listed.items
-        codes = np.zeros(len(items), np.uint32)
+        marks: dict[str, np.ndarray] = {}
         if self.lister.reasons:
-            follows_demand = listed.fallback | state.ranker.model.reads_events
-            marks = [
-                listed.impersonal,
-                state.trends is not None and state.trends.rising[items] & follows_demand,
-                state.offer is not None and state.offer.untried[items],
-                (listed.reasons[:, 0] == items) if state.ranker.model.reads_events else False,
-            ]
-            for code, marked in enumerate(marks, 1):
-                codes[marked] = code
+            reads_events = state.ranker.model.reads_events
+            marks["bestseller"] = listed.impersonal
+            if state.trends is not None:
+                marks["selling fast"] = state.trends.rising[items] & (
+                    listed.fallback | reads_events
+                )
+            if state.offer is not None:
+                marks["new"] = state.offer.untried[items]
+            if reads_events:
+                marks["looked at"] = listed.reasons[:, 0] == items
             if own is not None:
-                codes[own.holds(listed.rows, items)] = len(marks) + 1 + (state.rater is not None)
-        return REASONS.gather(codes)
+                had = "bought before" if state.rater is None else "rated before"
+                marks[had] = own.holds(listed.rows, items)
+        codes = np.zeros(len(items), np.uint32)
+        for code, marked in enumerate(marks.values(), 1):
+            codes[marked] = code
+        return pl.Series([None, *marks], dtype=pl.String).gather(codes)
 
     def _frame(
         self, users: pl.Series, profiles: Profiles, exclude: Sparse | None, own: Sparse | None

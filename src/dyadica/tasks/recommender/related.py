@@ -60,9 +60,8 @@ class _Neighbours:
     An item with few users leans on features. For any other, they only put the unsold at the end.
     """
 
-    def __init__(self, state: RecommenderState, n: int, allowed: np.ndarray | None) -> None:
+    def __init__(self, state: RecommenderState, allowed: np.ndarray | None) -> None:
         self.state = state
-        self.n = min(n, state.n_items)
         self.allowed = np.ones(state.n_items, bool) if allowed is None else allowed
 
     @property
@@ -133,7 +132,7 @@ def also_taken(
     variety: Variety | None = None,
 ) -> pl.DataFrame:
     """What goes with one item, or with a cart."""
-    scores = _Neighbours(state, n, allowed).of_cart(np.unique(state.find_items(names)))
+    scores = _Neighbours(state, allowed).of_cart(np.unique(state.find_items(names)))
     best = _best(scores, n, allowed, variety)
     return _frame(state.item_directory, best, scores[best])
 
@@ -173,7 +172,8 @@ def for_all_items(
 ) -> Iterator[pl.DataFrame]:
     """Every item's list, after a column `of`. Only what is listed has to be `allowed`."""
     items = state.item_directory
-    neighbours = _Neighbours(state, n, allowed)
+    n = min(n, state.n_items)
+    neighbours = _Neighbours(state, allowed)
     lists: Callable[[np.ndarray, int], tuple[Entries, association.Rules | None]] = (
         neighbours.of_each
     )
@@ -186,7 +186,7 @@ def for_all_items(
             own = np.arange(*span) if rows is None else span[0] + rows
             return _padded(*lists(own, depth), (len(own), depth))
 
-        found = (variety or Variety()).lists(best, neighbours.n)
+        found = (variety or Variety()).lists(best, n)
         at = np.nonzero(found[0] >= 0)
         columns, scores, *rules = (part[at] for part in found)
         listed = _frame(
@@ -194,7 +194,7 @@ def for_all_items(
         )
         return pl.DataFrame(_named(items, span[0] + at[0], "of")).hstack(listed)
 
-    step = max(1, min(max(SPAN_PAIRS // state.n_items, 128), SPAN_LISTED // neighbours.n))
+    step = max(1, min(max(SPAN_PAIRS // state.n_items, 128), SPAN_LISTED // n))
     first, *spans = spans_by_size(state.n_items, step)
     yield of_span(first)  # alone, so that threads find the indexes ready
     for start in range(0, len(spans), SPANS_IN_BATCH):

@@ -105,9 +105,9 @@ class Fold:
     @cached_property
     def new(self) -> Sparse:
         """What they bought next for the first time."""
-        had = self.owned.with_values(np.ones(self.owned.nnz, np.float32)).to_scipy()
-        new = Sparse.from_scipy(self.later.to_scipy() - had)
-        return new.where(new.data > 0)
+        later = self.later
+        users = later.by_entry(np.arange(later.shape[0]))
+        return later.where(~self.owned.holds(users, later.indices))
 
     def _by_table(self, values: np.ndarray, tables: Sequence[int]) -> Sparse:
         """From pairs x tables."""

@@ -127,12 +127,16 @@ def _meeting(attribute: Attribute, wanted: Any) -> np.ndarray:
     return reduce(operator.and_, conditions)
 
 
-def _where(catalogue: Catalogue | None, where: Mapping[str, Any]) -> np.ndarray:
+def needed_catalogue(catalogue: Catalogue | None, columns: Iterable[str]) -> Catalogue:
     if catalogue is None:
         raise InputError(
-            f"This model has no catalogue, and so no column {listing(where)}. Train it with "
+            f"This model has no catalogue, and so no column {listing(columns)}. Train it with "
             "--items CATALOGUE (items= in Python)."
         )
+    return catalogue
+
+
+def _where(catalogue: Catalogue, where: Mapping[str, Any]) -> np.ndarray:
     marks = (_meeting(catalogue.attribute(column), wanted) for column, wanted in where.items())
     marked = reduce(operator.and_, marks)
     if not marked.any():
@@ -146,7 +150,7 @@ def allowed_items(
     """Marks the items that pass every filter; None if there is no filter."""
     if where is not None and not isinstance(where, Mapping):
         raise InputError(f'where maps columns to values, as {{"category": "tea"}}; got {where!r}.')
-    marks = [_where(catalogue, where)] if where else []
+    marks = [_where(needed_catalogue(catalogue, where), where)] if where else []
     if allow is not None:
         marks.append(items.matching(as_list(allow)))
     if deny is not None:
