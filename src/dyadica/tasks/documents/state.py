@@ -53,6 +53,10 @@ class DocumentStore(Component):
     )
     postings: Postings | None = private()
     digests: np.ndarray | None = private(Array("documents", "uint64"))
+    # Those that the user asked to keep, a row for each document.
+    columns: pl.DataFrame | None = private(
+        Table("documents", {}, others=Column("cells", blanks=True)), default_factory=lambda: None
+    )
 
     @classmethod
     def of(cls, corpus: Corpus) -> Self:
@@ -113,6 +117,21 @@ class DocumentState(TaskState):
     def signed(self) -> bool:
         """Whether weights are coordinates of either sign, rather than mixtures."""
         return False
+
+    @property
+    def live(self) -> np.ndarray:
+        """The numbers of the groups that are in use."""
+        return np.arange(self.k)
+
+    @property
+    def document_table(self) -> pl.DataFrame:
+        """A row for each document."""
+        return needed(self.store).table
+
+    @property
+    def document_weights(self) -> np.ndarray:
+        """Documents x k, all zeros for a document that has no group."""
+        return needed(self.weights)
 
     def loss_curves(self) -> dict[str, np.ndarray]:
         return {"Convergence": self.fit.losses}
