@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from dyadica.engine import cgroups
 from dyadica.engine.matrix import Matrix
-from dyadica.messages import DyadicaError, InputError, LimitError
+from dyadica.messages import InputError, LimitError, missing_extra
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -78,10 +78,7 @@ def import_extra(name: str) -> ModuleType:
             {"gpu": "dyadica.engine.cuda", "dask": "dyadica.engine.distributed.workers"}[name]
         )
     except ImportError as error:
-        raise DyadicaError(
-            f"This needs the extra '{name}', and {error.name} is missing. Install dyadica again "
-            f'with it, as in pip install ".[{name}]" or "dyadica[{name}] @ git+URL".'
-        ) from None
+        raise missing_extra(name, error.name) from None
 
 
 def using(device: Device) -> AbstractContextManager[None]:

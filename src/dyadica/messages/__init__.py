@@ -7,7 +7,9 @@ from dyadica.messages.errors import (
     InputError,
     LimitError,
     MissingDataError,
+    MissingEncoderError,
     UnknownIdError,
+    missing_extra,
 )
 from dyadica.messages.notes import Note, Notes, log, recording, say, silenced
 from dyadica.messages.progress import progress
@@ -19,6 +21,7 @@ __all__ = [
     "InputError",
     "LimitError",
     "MissingDataError",
+    "MissingEncoderError",
     "Note",
     "Notes",
     "UnknownIdError",
@@ -28,6 +31,7 @@ __all__ = [
     "counted",
     "listing",
     "log",
+    "missing_extra",
     "progress",
     "recording",
     "say",

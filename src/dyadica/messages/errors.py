@@ -23,3 +23,14 @@ class LimitError(DyadicaError):
 
 class MissingDataError(DyadicaError):
     """The model was saved without the data that this needs."""
+
+
+class MissingEncoderError(DyadicaError):
+    """An encoder of texts is not on this machine, or cannot be fetched."""
+
+
+def missing_extra(extra: str, module: str | None) -> DyadicaError:
+    return DyadicaError(
+        f"This needs the extra '{extra}', and {module} is missing. Install dyadica again "
+        f'with it, as in pip install ".[{extra}]" or "dyadica[{extra}] @ git+URL".'
+    )

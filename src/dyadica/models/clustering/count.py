@@ -22,14 +22,21 @@ def chosen(tried: dict[int, float]) -> int:
     return max(k for k, score in tried.items() if score >= best - MARGIN * (1 - best))
 
 
+def grid(most: int) -> list[int]:
+    """Values of k that lie ever further apart."""
+    steps = range(int(np.log(most) / np.log(GROWTH)) + 1)
+    return sorted({min(most, round(2 * GROWTH**step)) for step in steps})
+
+
+def beside(k: int, most: int) -> range:
+    """Every value between k's two neighbours on the grid."""
+    return range(max(2, int(k / GROWTH) + 1), min(most, int(k * GROWTH)) + 1)
+
+
 def search(score: Callable[[int], float], most: int) -> dict[int, float]:
     """The score of each k that was tried: a widening grid, then every k beside the best."""
-    grid = {
-        min(most, round(2 * GROWTH**step)) for step in range(int(np.log(most) / np.log(GROWTH)) + 1)
-    }
-    tried = {k: score(k) for k in sorted(grid)}
-    best = chosen(tried)
-    near = range(max(2, int(best / GROWTH) + 1), min(most, int(best * GROWTH)) + 1)
+    tried = {k: score(k) for k in grid(most)}
+    near = beside(chosen(tried), most)
     return dict(sorted((tried | {k: score(k) for k in near if k not in tried}).items()))
 
 

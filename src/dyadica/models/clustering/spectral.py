@@ -3,6 +3,7 @@
 Graphs are SciPy CSR arrays of float64. All of this runs on the CPU, in this process's memory.
 """
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,6 +17,7 @@ from dyadica.messages import say
 from dyadica.models import similarity
 from dyadica.models.clustering.eigen import Pairs, leading_pairs
 from dyadica.models.clustering.kmeans import KMeansSolver, tries
+from dyadica.models.clustering.neighbours import nearest_others
 from dyadica.models.clustering.points import check_count, unit_rows
 from dyadica.models.precision import as_float64, fits_dense
 from dyadica.models.similarity import Points
@@ -41,15 +43,13 @@ def _nearest_by_tree(X: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
     return found[others].reshape(len(X), n), distances[others].reshape(len(X), n) ** 2
 
 
-def _nearest_by_products(rows: Points, size: int, n: int) -> tuple[np.ndarray, np.ndarray]:
-    itself = similarity.one_per_row(np.arange(size), size)
-    found, distances = similarity.by_distance(rows, rows, n, itself, empty_too=True)
+def _nearest_by_products(rows: Points, n: int) -> tuple[np.ndarray, np.ndarray]:
+    found, distances = nearest_others(rows, n, partial(similarity.by_distance, empty_too=True))
     return found, distances**2
 
 
 def nearest(X: Matrix, n: int, cosine: bool) -> tuple[np.ndarray, np.ndarray]:
     """Each row's n nearest others, and their squared distances; by `cosine`, between unit rows."""
-    size = X.shape[0]
     if isinstance(X, Sparse) and X.shape[1] > TREE_COLUMNS:
         X = weighted(X, None, damp=False) if cosine else X
         rows = Points(X, None)
@@ -60,10 +60,9 @@ def nearest(X: Matrix, n: int, cosine: bool) -> tuple[np.ndarray, np.ndarray]:
             return _nearest_by_tree(X, n)
         rows = Points(None, (X - X.mean(axis=0)).astype(np.float32))
     if cosine and isinstance(X, Sparse):
-        itself = similarity.one_per_row(np.arange(size), size)
-        found, cosines = similarity.by_cosine(rows, rows, n, itself)
+        found, cosines = nearest_others(rows, n, similarity.by_cosine)
         return found, np.where(found >= 0, 2 - 2 * cosines, 0)
-    found, squares = _nearest_by_products(rows, size, n)
+    found, squares = _nearest_by_products(rows, n)
     # Far from the rest, a row's neighbours all seem equally near to float32.
     blurred = squares[:, -1] < FINEST_SQUARE * rows.squares
     if blurred.mean() > MOST_BLURRED and fits_dense(Blocks(X)):

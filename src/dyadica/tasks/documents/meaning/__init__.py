@@ -1,0 +1,1 @@
+"""Topics, clusters and labels from embeddings of the documents."""

@@ -1,0 +1,1 @@
+"""Pretrained encoders, which turn a text into a vector of its meaning."""
