@@ -113,3 +113,20 @@ def cli(capfd, monkeypatch, tmp_path):
         return SimpleNamespace(out=out, err=err, rows=lambda: json.loads(out))
 
     return run
+
+
+@pytest.fixture(scope="session")
+def encoder():
+    """A function that opens a real encoder by name, and downloads it if need be."""
+    from dyadica.messages import MissingEncoderError
+    from dyadica.text.encoders.source import EncoderSource
+
+    def opened(name="english"):
+        try:
+            return EncoderSource.chosen(name)
+        except MissingEncoderError as error:
+            if "cannot be reached" not in str(error):
+                raise
+            pytest.skip("no model hub can be reached")
+
+    return opened

@@ -9,6 +9,12 @@ _SAMPLED = (
 _EVERY = "--set sample=all encodes every text."
 
 WORDINGS = {
+    "vectors_by_id": choice(
+        "Matched the vectors to the documents by id; {unused:,} were left over."
+    ),
+    "vectors_by_row": choice(
+        "The vectors have no ids, so they were matched to the documents by row."
+    ),
     "encoded_all": choice("Encoded every text with {encoder}.", "Encoded every text."),
     "encoded_sample": choice(
         f"Ran {{encoder}} on {_SAMPLED}. {_EVERY}", f"Ran the encoder on {_SAMPLED}."

@@ -23,8 +23,8 @@ TRIES = 2
 MOST_BESIDE = 8  # values of k that are tried between the grid's
 APART = 1.4  # the least ratio of two levels
 REACH = 3.0  # how far beyond the best k the search goes
-COARSER = np.geomspace(1 / 16, 1 / 1.5, 40)
-FINER = np.geomspace(2, 12, 40)
+COARSER = np.geomspace(1 / 30, 1 / 1.5, 40)
+FINER = np.geomspace(2, 8, 40)
 
 
 class Trial(NamedTuple):
@@ -55,10 +55,12 @@ def _trial(points: np.ndarray, ties: Sparse, degrees: np.ndarray, k: int, seed: 
     return Trial(k, float(inside), float(by_chance), silhouette)
 
 
-def _clearest(trials: list[Trial], weights: np.ndarray, allowed: list[int]) -> int | None:
-    """Of the allowed k, the one that is best for most of these weights of chance."""
+def _clearest(trials: list[Trial], weights: np.ndarray, least: float, most: float) -> int | None:
+    """The k in a range that is best for most of these weights of chance."""
     best = [max(trials, key=lambda each: each.inside - w * each.by_chance).k for w in weights]
-    return max((k for k in allowed if k in best), key=best.count, default=None)
+    inside = [each for each in trials if least <= each.k <= most]
+    votes = [(best.count(each.k), each.modularity, each.k) for each in inside]
+    return max(votes)[2] if votes else None
 
 
 def levels_of(points: np.ndarray, ties: Sparse, seed: int) -> Levels:
@@ -81,6 +83,6 @@ def levels_of(points: np.ndarray, ties: Sparse, seed: int) -> Levels:
     best = attempt(list(near[:: -(-len(near) // MOST_BESIDE) or 1]))
 
     trials = sorted(tried.values())
-    coarser = _clearest(trials, COARSER, [k for k in sorted(tried) if k * APART <= best])
-    finer = _clearest(trials, FINER, [k for k in sorted(tried) if k >= APART * best])
+    coarser = _clearest(trials, COARSER, best / (APART * REACH), best / APART)
+    finer = _clearest(trials, FINER, APART * best, REACH * best)
     return Levels(trials, best, coarser, finer)

@@ -23,8 +23,9 @@ class ForeignEncoder:
 
     def _passages(self, text: str) -> list[str]:
         most = BYTES_A_TOKEN * (getattr(self.model, "max_seq_length", None) or USUAL_TOKENS)
-        count = -(-len(text.encode()) // most)
-        return textwrap.wrap(text, -(-len(text) // count)) or [text] if count > 1 else [text]
+        if (size := len(text.encode())) <= most:
+            return [text]
+        return textwrap.wrap(text, max(1, most * len(text) // size)) or [text]
 
     def encode(self, texts: Sequence[str], kind: str = "document") -> np.ndarray:
         cut = list(map(self._passages, texts))

@@ -94,5 +94,5 @@ class Prose:
             return _rejoined(words, self.opens[span].tolist())
         text = self.texts[row].encode(errors="replace").decode().strip()
         if "markup" in self.vocabulary.settings.rules and ("<" in text or "&" in text):
-            return markup.without_markup(text, [])
+            return " ".join(markup.without_markup(text, []).split())
         return text

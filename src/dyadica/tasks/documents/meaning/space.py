@@ -57,7 +57,9 @@ class MeaningSpace(Component):
     @classmethod
     def of(cls, views: Views, themes: Themes | None) -> Self:
         size = len(views.embeddings)
-        centre = dense.by_rows(lambda rows: directions(rows).sum(axis=0, dtype=float), views.embeddings)
+        centre = dense.by_rows(
+            lambda rows: directions(rows).sum(axis=0, dtype=float), views.embeddings
+        )
         # A lone text has no direction from the mean of itself.
         centre = (centre / max(size, 2)).astype(np.float32)
         draft = cls(centre, themes, centre, centre)
