@@ -33,6 +33,10 @@ Seed = Annotated[int, Option(help="One seed gives one result.")]
 DateFormat = Annotated[
     str | None, Option(help="Such as %d/%m/%Y, for dates that could be read two ways.")
 ]
+TextColumns = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN", help="The column of text; repeat it to join several."),
+]
 Encoding = Annotated[str | None, Option(help="Of text files, if not UTF-8.")]
 Header = Annotated[
     bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")
@@ -94,10 +98,7 @@ def model_of(job: "Job[DataclassInstance]", more: str = "") -> OptionInfo:
 
 
 def document_columns(
-    text_col: Annotated[
-        list[str] | None,
-        Option(metavar="COLUMN", help="The column of text; repeat it to join several."),
-    ] = None,
+    text_col: TextColumns = None,
     id_col: Annotated[str | None, column("ids")] = None,
     title_col: Annotated[str | None, column("titles")] = None,
     date_col: Annotated[str | None, column("dates")] = None,
@@ -113,6 +114,21 @@ def document_columns(
     header: Header = None,
 ) -> Options:
     return given(**locals())
+
+
+def kept_columns(
+    keep_col: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="A column for the model to keep; may be repeated."),
+    ] = None,
+) -> Options:
+    return given(keep_col=keep_col or None)
+
+
+def documents_to_add(
+    finding: Options = shared(document_columns), keeping: Options = shared(kept_columns)
+) -> Options:
+    return finding | keeping
 
 
 def event_columns(
@@ -228,6 +244,12 @@ def corpus(
     finding: Options = shared(document_columns), counting: Options = shared(vocabulary)
 ) -> Options:
     return finding | counting
+
+
+def corpus_to_fit(
+    reading: Options = shared(corpus), keeping: Options = shared(kept_columns)
+) -> Options:
+    return reading | keeping
 
 
 def threading(

@@ -12,6 +12,8 @@ import polars as pl
 
 from dyadica.cli.terminal import CONTROLS
 from dyadica.io import files
+from dyadica.io.formats.cells import lists_joined, no_formula
+from dyadica.io.formats.workbooks import Sheet, write_workbook
 from dyadica.messages import log, say
 
 MOST_WRAPPED_ROWS, WIDEST_COLUMN, SHOWN_WEIGHTS = 300, 60, 3
@@ -23,20 +25,15 @@ def _safe(text: pl.Expr) -> pl.Expr:
 
 def _for_spreadsheets(frame: pl.DataFrame) -> pl.DataFrame:
     """Lists joined, and an apostrophe before any text that a spreadsheet would run as a formula."""
-    lists = pl.selectors.list()
-    frame = frame.with_columns(lists.cast(pl.List(pl.String)).list.join("; ", ignore_nulls=True))
-    texts = {name: pl.col(name) for name in frame.select(pl.col(pl.String)).columns}
-    return frame.with_columns(
-        _safe(
-            pl.when(
-                text.str.contains(r"^\s*[=+\-@]")
-                & ~text.str.contains(r"^(-?[0-9.]+(e-?\d+)?(; |$))+$")
-            )
-            .then("'" + text)
-            .otherwise(text)
-        ).alias(name)
-        for name, text in texts.items()
-    )
+    return lists_joined(frame).with_columns(_safe(no_formula(pl.col(pl.String))).name.keep())
+
+
+def _for_workbooks(frame: pl.DataFrame) -> pl.DataFrame:
+    """A column for each weight, so that it is a number, and other lists joined."""
+    if frame.schema.get("weights") == pl.List(pl.Float64) and len(frame):
+        names = [f"weight_{at}" for at in range(frame["weights"].list.len().to_numpy().max())]
+        frame = frame.with_columns(pl.col("weights").list.to_struct(fields=names)).unnest("weights")
+    return lists_joined(frame)
 
 
 def _number(value: float) -> str:
@@ -184,6 +181,21 @@ def _parquet(frames: Iterable[pl.DataFrame], path: Path) -> None:
             pl.scan_parquet(parts, glob=False).sink_parquet(path)
 
 
+def write_tables(tables: Iterable[pl.DataFrame], path: Path | None) -> None:
+    def stream(sink: BinaryIO) -> None:
+        for place, table in enumerate(tables):
+            sink.write(b"\n" if place else b"")
+            _stream([table], "table", sink)
+            sink.flush()  # before the note on the next one
+
+    if path is None:
+        sys.stdout.flush()
+        stream(sys.stdout.buffer)
+        return
+    with files.replacing(path) as draft, draft.open("wb") as sink:
+        stream(sink)
+
+
 def write(
     result: pl.DataFrame | Iterable[pl.DataFrame], form: str, path: Path | None = None
 ) -> None:
@@ -193,6 +205,10 @@ def write(
         sys.stdout.flush()
         _stream(frames, form, sys.stdout.buffer)
         sys.stdout.buffer.flush()
+        return
+    if form == "xlsx":
+        written = write_workbook(path, {"Results": Sheet(map(_for_workbooks, frames), {})})
+        say("wrote_rows", rows=written, path=path)
         return
 
     def counting() -> Iterator[pl.DataFrame]:
@@ -207,16 +223,3 @@ def write(
             with draft.open("wb") as sink:
                 _stream(counting(), form, sink)
     say("wrote_rows", rows=sum(rows), path=path)
-
-
-def by_period(trends: pl.DataFrame, words: pl.DataFrame) -> pl.DataFrame:
-    """Trends for reading: a row a topic, with its percentage in each period."""
-    percent = (100 * pl.col("share")).round().cast(pl.Int64)
-    group = words.columns[0]
-    wide = trends.select(pl.col("period").cast(pl.String), group, share=percent).pivot(
-        "period", index=group
-    )
-    log.info(f"Each {group}'s percentage of the documents in the period from each date.")
-    if group == "topic":
-        log.info("For what is new in the recent documents, add --emerging.")
-    return wide.join(words.drop("share"), on=group, maintain_order="left")

@@ -26,10 +26,11 @@ MADE_BY = {
     "parts": "parts",
     "communities": "communities",
 }
-FILE_FORMS, PAGE_ENDINGS = ("csv", "parquet", "json", "jsonl"), ("html", "htm")
+FILE_FORMS, PAGE_ENDINGS = ("csv", "parquet", "json", "jsonl", "xlsx"), ("html", "htm")
 SaveTo = Annotated[Path | None, Option("--output", "-o", help="Write the model to this file.")]
 ExportTo = Annotated[
-    Path | None, Option("--output", "-o", help="Write to a .csv, .parquet, .json or .jsonl file.")
+    Path | None,
+    Option("--output", "-o", help="Write to a .csv, .xlsx, .parquet, .json or .jsonl file."),
 ]
 Keep = Annotated[bool, Option("--data/--no-data", help="Keep the training data in the model file.")]
 Form = Annotated[
@@ -49,6 +50,12 @@ class Output:
 
         write(result, self.form, self.path)
 
+    def tables(self, tables: "Iterable[pl.DataFrame]") -> None:
+        """Several for reading, each with its own columns."""
+        from dyadica.cli.output import write_tables
+
+        write_tables(tables, self.path)
+
 
 def printing(form: Form = None) -> Output:
     return Output(form or "table")
@@ -65,8 +72,8 @@ def exporting(
         return printing(form)
     if _ending(output) not in FILE_FORMS and form is None:
         raise InputError(
-            f"Cannot tell what to write to {output}. End its name in .csv, .parquet, .json or "
-            ".jsonl."
+            f"Cannot tell what to write to {output}. End its name in .csv, .xlsx, .parquet, .json "
+            "or .jsonl."
         )
     if _ending(output) in FILE_FORMS and form not in (None, _ending(output)):
         raise InputError(f"--format {form} does not match the name {output}.")

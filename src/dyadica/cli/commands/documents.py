@@ -1,7 +1,7 @@
 """Commands for documents."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -10,7 +10,7 @@ from dyadica.cli import application, options, results
 from dyadica.cli.application import command, shared
 from dyadica.cli.commands import parts
 from dyadica.cli.dry_run import DryRun, show_reading, show_reading_for
-from dyadica.cli.options import DateFormat, ModelPath, Options, Sources
+from dyadica.cli.options import ModelPath, Options, Sources
 from dyadica.cli.results import Output, Results
 from dyadica.messages import InputError
 from dyadica.models import registry
@@ -39,7 +39,7 @@ def topics(
     memory: options.Memory = None,
     dry_run: DryRun = False,
     save: Results = shared(results.saving),
-    reading: Options = shared(options.corpus),
+    reading: Options = shared(options.corpus_to_fit),
     settings: Options = shared(options.fitting),
     _: None = shared(options.threading),
     show: Output = shared(results.printing),
@@ -63,6 +63,16 @@ def apply(
     sources: Annotated[
         list[Path] | None, Argument(metavar="SOURCE", help="New documents, pictures or rows.")
     ] = None,
+    sheet: Annotated[
+        bool,
+        Option(
+            "--sheet",
+            help="The documents' own columns and then their topics, as in .xlsx; CSV is for Excel.",
+        ),
+    ] = False,
+    spill: Annotated[
+        bool, Option("--spill", help="Continue texts too long for a cell in further columns.")
+    ] = False,
     array: parts.Array = None,
     dry_run: DryRun = False,
     finding: Options = shared(options.document_columns),
@@ -70,7 +80,7 @@ def apply(
     _: None = shared(options.threading),
     show: Output = shared(results.spreading),
 ) -> None:
-    """List the mixtures of new rows, or of the fitted ones."""
+    """List the mixtures of new or fitted rows, or write a coded sheet."""
     finding |= options.given(array=array)
     if not sources:
         given = options.given(scheduler=show.scheduler, dry_run=dry_run or None)
@@ -80,53 +90,27 @@ def apply(
         show_reading_for(task, sources, task.state.origin.preferred_columns | finding, show)
         return
     if show.scheduler is not None:
-        options.refuse(finding.keys() & {"array"}, "with --scheduler")
+        flags = options.given(array=array, sheet=sheet or None, spill=spill or None)
+        options.refuse(flags, "with --scheduler")
         assert show.path is not None
         dyadica.write_mixtures(
             results.opened_documents(model), sources, show.path, client=show.scheduler, **finding
         )
         return
-    if not sources:
-        show(dyadica.load(model).mixtures())
-        return
-    task = dyadica.load(model)
-    apply_to = results.method_of(task, "apply", model)
+    task = results.opened_documents(model) if sheet else dyadica.load(model)
+    apply_to = results.method_of(task, "apply", model) if sources else None
     reader = parts.reading if task.kind == "parts" else options.document_columns
     options.refuse(finding.keys() - application.parameters_of(reader), f"to a {task.kind} model")
-    show(apply_to(sources, **finding))
-
-
-@command()
-def trends(
-    model: ModelPath,
-    period: Annotated[
-        Literal["auto", "day", "week", "month", "quarter", "year"], Option(help="The step in time.")
-    ] = "auto",
-    emerging: Annotated[
-        bool, Option("--emerging", help="List what is new in recent documents instead.")
-    ] = False,
-    since: Annotated[
-        str | None, Option(help="The date from which documents are recent; implies --emerging.")
-    ] = None,
-    n: Annotated[int, options.how_many("words of each topic, or emerging groups,")] = 5,
-    date_format: DateFormat = None,
-    _: None = shared(options.threading),
-    show: Output = shared(results.exporting),
-) -> None:
-    """Follow topics or clusters over time, or find emerging topics."""
-    if emerging or since:
-        options.refuse(["period"] * (period != "auto"), "with --emerging")
-        show(
-            results.opened(model, dyadica.Topics).emerging(n, since=since, date_format=date_format)
-        )
+    is_sheet = sheet or (show.form == "xlsx" and hasattr(task, "write_coded"))
+    if is_sheet and show.path is not None and show.path.suffix.lower() in (".xlsx", ".csv"):
+        write_coded = results.method_of(task, "write_coded", model)
+        write_coded(show.path, sources or None, spill=spill, **finding)
         return
-    task = results.opened_documents(model)
-    if show.form == "table":
-        from dyadica.cli.output import by_period
-
-        show(by_period(task.trends(period, date_format=date_format), task.words(n)))
+    options.refuse(["spill"] * spill, "except to a sheet of documents in .xlsx or .csv")
+    if is_sheet:
+        show(results.method_of(task, "coded", model)(sources or None, **finding))
     else:
-        show(task.trends(period, date_format=date_format))
+        show(task.mixtures() if apply_to is None else apply_to(sources, **finding))
 
 
 @command()

@@ -9,6 +9,7 @@ import polars as pl
 
 from dyadica.engine.matrix import Sparse
 from dyadica.io.documents.finding import read_documents
+from dyadica.io.documents.kept import OWN
 from dyadica.io.documents.options import DocumentOptions
 from dyadica.io.forks import check_not_forked
 from dyadica.io.options import check_names, option_names
@@ -30,6 +31,7 @@ class Corpus(Component):
     texts: pl.Series | None = None  # whole, or as the lists of tokens that were given
     words: WordCounts | None = None
     digests: np.ndarray | None = None  # of the texts, which tell copies
+    columns: pl.DataFrame | None = None  # those that `keep_col` names
 
     def of_rows(self, rows: np.ndarray) -> "Corpus":
         digests = None if self.digests is None else self.digests[rows]
@@ -62,7 +64,7 @@ def descriptions(table: pl.DataFrame) -> pl.DataFrame:
     excerpt = text.str.head(2 * EXCERPT_CHARACTERS).str.replace_many(list("\n\r\t"), [" "])
     excerpt = excerpt.str.replace_all("  +", " ")
     excerpt = excerpt.str.strip_chars().str.head(EXCERPT_CHARACTERS)
-    return table.select("id", pl.exclude("id", "text"), excerpt=excerpt)
+    return table.select("id", pl.exclude("id", "text", OWN), excerpt=excerpt)
 
 
 def note_empty(matrix: Sparse) -> None:
@@ -87,9 +89,14 @@ def counted_corpus(
 
     batch = counting.Batch(table["text"].to_list(), settings)
     vocabulary, matrix, words = counting.learn(batch, settings, earlier, every_word=True)
-    described = descriptions(table)
     return Corpus(
-        described, vocabulary, matrix, texts=table["text"], words=words, digests=batch.digests
+        descriptions(table),
+        vocabulary,
+        matrix,
+        texts=table["text"],
+        words=words,
+        digests=batch.digests,
+        columns=table[OWN].struct.unnest() if OWN in table else None,
     )
 
 
@@ -104,6 +111,9 @@ def read_corpus(source: Any, **options: Any) -> Corpus:
     text_col, id_col, title_col, date_col, label_col
         A column's name or its place from 1, or "none". By default they are found by name or
         content. `text_col` may be a list.
+    keep_col
+        A further column, or a list of them, for the model to keep: `compare` then needs no source.
+        No other column is stored.
     encoding
         Of text files; "utf-8" by default.
     header

@@ -1,6 +1,6 @@
 """Finding the documents in a source, with their ids, titles, dates and labels."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import polars as pl
 from dyadica.io import files
 from dyadica.io.documents import counts, lines
 from dyadica.io.documents.formats import PLAIN, is_document, read_document
+from dyadica.io.documents.kept import OWN, flat, kept_columns
 from dyadica.io.documents.options import DocumentOptions
 from dyadica.io.documents.roles import roles_in
 from dyadica.io.formats import matrices, records
@@ -71,11 +72,18 @@ def _from_tables(
         return counts.from_entries(table, from_frame)
     if layout == "grid":
         text, table, found = counts.from_grid(table, options)
+        uncounted = {*sample.not_numeric(sample.names), *found.values()}
+        own = table[:, [name for name in table.columns if name in uncounted]]
     else:
         texts, found = roles_in(sample, options)
         tables.check_shared(parts, [texts[-1], found["id"]])
-        text = text_of(table, texts)
-    return _described(text, table, found, from_frame)
+        text, own = text_of(table, texts), table
+    described = _described(text, table, found, from_frame)
+    if not own.width:
+        return described
+    # A struct shares its fields' memory. It can hold no Python objects.
+    fields = pl.DataFrame([flat(each) if each.dtype == pl.Object else each for each in own])
+    return described.with_columns(fields.to_struct(OWN))
 
 
 def _valid(text: str) -> str:
@@ -182,10 +190,10 @@ def check_distinct(ids: pl.Series) -> None:
         )
 
 
-def read_documents(
+def read_with_columns(
     source: Any, options: DocumentOptions, numbered_from: int = 0, *, strings_are_text: bool = False
-) -> pl.DataFrame:
-    """A frame of `id`, `text`, and any of `title`, `date` and `label`.
+) -> tuple[pl.DataFrame, pl.DataFrame | None]:
+    """A frame of `id`, `text`, and any of `title`, `date` and `label`; and any table behind it.
 
     Without ids, a file's rows are numbered from "1", and a list's or frame's from 0. Those that
     are `numbered_from` further on get the column `NUMBERED` too. With
@@ -204,4 +212,20 @@ def read_documents(
         if numbered_from:
             table = table.with_columns(pl.lit(True).alias(NUMBERED))
     check_distinct(table["id"])
-    return table
+    return table.drop(OWN, strict=False), table[OWN].struct.unnest() if OWN in table else None
+
+
+def read_documents(
+    source: Any,
+    options: DocumentOptions,
+    numbered_from: int = 0,
+    *,
+    strings_are_text: bool = False,
+    kept_before: Sequence[str] = (),
+) -> pl.DataFrame:
+    """The documents of `read_with_columns`, with any columns that are to be kept under `OWN`."""
+    table, own = read_with_columns(
+        source, options, numbered_from, strings_are_text=strings_are_text
+    )
+    kept = kept_columns(own, options.kept_columns, kept_before, len(table))
+    return table if kept is None else table.with_columns(kept.to_struct(OWN))

@@ -11,6 +11,10 @@ from dyadica.messages import check_choice
 LAYOUTS = "auto", "table", "lines", "whole", "counts"
 
 
+def _listed(given: str | Sequence[str] | None) -> list[str]:
+    return [] if given is None else [given] if isinstance(given, str | int) else list(given)
+
+
 @dataclass(frozen=True)
 class DocumentOptions(Options):
     subject = "documents"
@@ -20,6 +24,7 @@ class DocumentOptions(Options):
     title_col: str | None = None
     date_col: str | None = None
     label_col: str | None = None
+    keep_col: str | Sequence[str] | None = None
     encoding: str = "utf-8"
     header: bool | None = None
     layout: str = "auto"
@@ -30,8 +35,11 @@ class DocumentOptions(Options):
 
     @property
     def text_columns(self) -> list[str]:
-        given = self.text_col
-        return [] if given is None else [given] if isinstance(given, str | int) else list(given)
+        return _listed(self.text_col)
+
+    @property
+    def kept_columns(self) -> list[str]:
+        return list(map(str, _listed(self.keep_col)))
 
     @property
     def roles(self) -> dict[str, str | None]:
@@ -39,5 +47,6 @@ class DocumentOptions(Options):
 
     @property
     def table_options(self) -> TableOptions:
-        names = [str(name) for name in (*self.text_columns, *self.roles.values()) if name]
+        given = *self.text_columns, *self.roles.values(), *self.kept_columns
+        names = [str(name) for name in given if name]
         return TableOptions(self.encoding, self.header, names)

@@ -21,6 +21,11 @@ def document_pieces(
     source: Any, options: DocumentOptions, device: Device, budget: int
 ) -> tuple[list[Piece], DocumentOptions]:
     """The pieces, and the options with every choice made, so that all are read alike."""
+    if options.kept_columns:
+        raise InputError(
+            "A fit in pieces keeps no documents, and so no columns. Leave out --keep-col "
+            "(keep_col= in Python), and give `compare` the source."
+        )
     parts = pieces.pieces_of(source, options.table_options, device, budget)
     sample = pieces.sample_of(parts, options.table_options, device)
     if finding.layout_of(sample, options) != "table":

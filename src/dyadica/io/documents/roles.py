@@ -1,6 +1,7 @@
 """The readings that are proposed for the columns of a table of documents."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import polars as pl
@@ -63,7 +64,7 @@ def describing_roles(sample: Sample, options: DocumentOptions, texts: list[str])
 
 def roles_in(sample: Sample, options: DocumentOptions) -> tuple[list[str], Roles]:
     """The columns whose words count, and the column for each other role."""
-    options = options.as_before(sample.names)
+    options = replace(options, keep_col=()).as_before(sample.names)  # keeping one is no role
     given = (columns.given_column(sample.names, "text", name) for name in options.text_columns)
     texts = [name for name in given if name]
     found = describing_roles(sample, options, texts)

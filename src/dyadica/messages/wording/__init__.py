@@ -3,7 +3,7 @@
 Model files keep kinds and figures. So once a kind is released, it stays, and needs no new figure.
 """
 
-from dyadica.messages.wording import catalogue, fitting, queries, reading, text
+from dyadica.messages.wording import analysis, catalogue, fitting, queries, reading, text
 
 WORDINGS = reading.WORDINGS | text.WORDINGS | fitting.WORDINGS | queries.WORDINGS
-WORDINGS |= catalogue.WORDINGS
+WORDINGS |= catalogue.WORDINGS | analysis.WORDINGS

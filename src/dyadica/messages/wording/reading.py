@@ -47,6 +47,11 @@ WORDINGS = {
         "(a list for text_col= in Python).",
         "Further columns hold much text, and were not read.",
     ),
+    "kept_columns": choice("Keeping {names:quoted} with the documents.", "Kept further columns."),
+    "kept_columns_lacking": warning(
+        "These documents lack {names:quoted}, which the model keeps, and so get blanks.",
+        "Some documents lack a kept column.",
+    ),
     "read_as_counts": choice("Read as ready counts: {documents:document} by {terms:term}."),
     "terms_are_numbers": warning(
         "The terms go by their numbers. Name them with --terms (terms= in Python)."

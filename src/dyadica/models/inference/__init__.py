@@ -1,0 +1,1 @@
+"""Intervals and tests for how topics vary with what else is known of the documents."""

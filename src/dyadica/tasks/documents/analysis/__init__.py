@@ -1,0 +1,1 @@
+"""What an analyst asks of fitted topics: for whom, since when, and a sheet to hand over."""
