@@ -45,7 +45,7 @@ def _covers(estimate, truth):
 
 @workload("analysis-coverage", *MODELS)
 def coverage(model):
-    """Groups drawn from the tweets of each complaint, whose shares are known. Target: 93% to 97%."""
+    """Groups drawn from each complaint's tweets, whose shares are known. Target: 93% to 97%."""
     task, tweets = _fitted(model)
     coding, random = Coding.of_fit(task), np.random.default_rng(0)
     rows = np.flatnonzero(coding.main >= 0)
@@ -102,12 +102,12 @@ def shuffled(model):
     columns = {
         "6 airlines": tweets["airline"].to_numpy(),
         "2 groups": np.arange(size) % 2,
-        "40 uneven groups": (40 * np.linspace(0, 0.999, size) ** 3).astype(int).astype(str),
+        "40 uneven groups": np.array([f"g{int(40 * at**3)}" for at in np.arange(size) / size]),
         "a skewed number": random.lognormal(0, 2, size),
     }
     for label, values in columns.items():
         _quiet(
-            label, 500, lambda v=values: task.compare(random.permutation(v))["finding"].count() > 0
+            label, 1000, lambda v=values: task.compare(random.permutation(v))["finding"].count() > 0
         )
     airlines = columns["6 airlines"]
 
@@ -119,7 +119,7 @@ def shuffled(model):
         return found["trend"].count() > 0 or found["clear_peak"].any()
 
     _quiet("words", 100, has_words)
-    _quiet("trends and peaks", 500, moves)
+    _quiet("trends and peaks", 1000, moves)
 
 
 @workload("analysis-emerging")
@@ -143,7 +143,7 @@ def emerging():
 
 @workload("analysis-survey")
 def survey():
-    """Being asked to worry should raise the topic of jobs, welfare and crime, as it did with stm."""
+    """Being asked to worry should raise the topic of jobs, welfare and crime, as with stm."""
     log.setLevel(logging.ERROR)
     path = data.path("short-texts/survey.jsonl.gz")
     for seed in range(5):
@@ -192,7 +192,7 @@ def million(kind):
 
 @workload("analysis-sheet")
 def sheet():
-    """Coded tweets as a workbook. Target: XlsxWriter's own speed, and no more memory for more rows."""
+    """Coded tweets as a workbook. Target: XlsxWriter's own speed, in flat memory."""
     task, tweets = _fitted("lda")
     for size in 10_000, 100_000:
         rows = tweets.sample(size, with_replacement=True, seed=0).with_columns(id=pl.row_index())

@@ -46,7 +46,7 @@ def compare(
     _: None = shared(options.threading),
     show: Output = shared(results.exporting),
 ) -> None:
-    """Compare topics or clusters between groups, or along a number."""
+    """Compare topics or clusters by group, or along a number."""
     from dyadica.cli import findings
 
     task = results.opened_documents(model)
@@ -89,7 +89,7 @@ def trends(
     _: None = shared(options.threading),
     show: Output = shared(results.exporting),
 ) -> None:
-    """Follow topics or clusters over time, or find emerging subjects."""
+    """Follow topics or clusters over time, or find what is new."""
     from dyadica.cli import findings
 
     task = results.opened_documents(model)

@@ -80,7 +80,7 @@ def apply(
     _: None = shared(options.threading),
     show: Output = shared(results.spreading),
 ) -> None:
-    """List the mixtures of new or fitted rows, or write a coded sheet."""
+    """List the mixtures of rows, or write a coded sheet."""
     finding |= options.given(array=array)
     if not sources:
         given = options.given(scheduler=show.scheduler, dry_run=dry_run or None)
@@ -97,7 +97,7 @@ def apply(
             results.opened_documents(model), sources, show.path, client=show.scheduler, **finding
         )
         return
-    task = results.opened_documents(model) if sheet else dyadica.load(model)
+    task = dyadica.load(model)
     apply_to = results.method_of(task, "apply", model) if sources else None
     reader = parts.reading if task.kind == "parts" else options.document_columns
     options.refuse(finding.keys() - application.parameters_of(reader), f"to a {task.kind} model")

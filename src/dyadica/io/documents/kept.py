@@ -34,8 +34,10 @@ def kept_columns(
     found = {name: name for name in earlier if name in names}
     found = {spelling[bare]: n for n in names if (bare := columns.plain(n)) in spelling} | found
     for given in asked:
-        if columns.plain(given) in spelling or (given.isdecimal() and earlier):
+        if columns.plain(given) in spelling:
             continue
+        if given.isdecimal() and given not in names:  # a later file could have another there
+            raise InputError(f"Give a column to keep by its name, not its place; got {given}.")
         if own is None and given.lower() != columns.NONE:
             raise InputError(f"Cannot keep the column {given!r}: these documents are in no table.")
         if (name := columns.given_column(names, "such", given)) is not None:

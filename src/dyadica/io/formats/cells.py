@@ -65,11 +65,11 @@ def _as_moments(text: pl.Series) -> pl.Series | None:
     return next((each for each in readings if each.null_count() == text.null_count()), None)
 
 
-def typed(column: pl.Series) -> pl.Series:
-    """A column of a file without types, as numbers or dates if every cell is plainly one."""
+def typed(column: pl.Series, only_dates: bool = False) -> pl.Series:
+    """Text as numbers or dates, if every cell is plainly one. JSON has its own numbers."""
     if column.dtype != pl.String or column.is_null().all():
         return column
-    for reading in _as_numbers, _as_moments:
+    for reading in [_as_moments] if only_dates else [_as_numbers, _as_moments]:
         if reading(column.drop_nulls().head(20)) is not None:
             return column if (whole := reading(column)) is None else whole
     return column

@@ -113,7 +113,7 @@ class GroupShares:
             self._by_group(second, score_squares),
             self._by_group(third, score_squares * (1 - 2 * f)),
             self._by_group(copies, (1 - f) ** 2)
-            + self._by_group(*self._outside(copies[None]), f**2),
+            + self._by_group(self._in_stratum(copies) - copies, f**2),
             step=ratio(whole[2], whole[1]),  # a usual weight, where the topic is present
         )
 

@@ -125,7 +125,8 @@ def _joined_rows(
             f"they cannot be joined by row. Name its ids with {columns.choose_with('id')}."
         )
     if name is None:
-        say("joined_by_row" if texts is not None else "joined_by_row_unchecked")
+        is_checked = texts is not None
+        say("joined_by_row" if is_checked else "joined_by_row_unchecked")
     elif not matched:
         raise InputError(
             f"No id in the column {name!r} is one of the model's, such as {documents['id'][0]!r}. "
@@ -194,8 +195,8 @@ def with_columns(
             "This model holds no documents, so the source must have the texts. Name them with "
             f"{columns.choose_with('text')}."
         )
-    for name in sorted(set(names) - own.keys()):
-        raise InputError(f"The source holds other documents than the model, and no {name!r}.")
+    if lacking := [name for name in names if name not in own]:
+        raise InputError(f"The source holds other texts than the model, and no {listing(lacking)}.")
     say("applied_to_source", documents=len(table))
     return (
         Coding.of_texts(task, texts),

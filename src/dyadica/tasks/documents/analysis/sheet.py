@@ -98,21 +98,27 @@ class CodedSheet:
             self._stay_text = (documents if own is None else own).columns
             return documents.select("id", pl.exclude("id")) if own is None else own
         self._files = list(gather(paths, [tables.is_table], Skipped()))
-        has_types = tables.PARQUET | records.SUFFIXES
-        if all(files.suffix_of(path) in has_types for path in self._files):
+        if self._are_all(tables.PARQUET):
             self._stay_text = own.columns
         else:
             self._stay_text = [*roles.get("text", "").split(columns.JOINED), roles.get("id", "")]
         return own
 
+    def _are_all(self, suffixes: set[str]) -> bool:
+        return {files.suffix_of(path) in suffixes for path in self._files} == {True}
+
     def _typed(self) -> pl.DataFrame:
         """With the types that a workbook's cells had, and those that other files' plainly have."""
         known = {}
-        if self._files and all(files.suffix_of(path) in sheets.SUFFIXES for path in self._files):
+        if self._are_all(sheets.SUFFIXES):
             known = sheets.typed_columns(self.own, self._files)
         known = {name: self.own[name] for name in self._stay_text if name in self.own} | known
+        is_json = self._are_all(records.SUFFIXES)
         return pl.DataFrame(
-            [known[each.name] if each.name in known else cells.typed(each) for each in self.own]
+            [
+                known[each.name] if each.name in known else cells.typed(each, is_json)
+                for each in self.own
+            ]
         )
 
     @cached_property
@@ -121,7 +127,8 @@ class CodedSheet:
 
     def _beside(self, own: pl.DataFrame) -> pl.DataFrame:
         """Excel's formulas and tables take no notice of the case of a name."""
-        taken, renamed = {name.casefold() for name in own.columns}, {}
+        taken = {name.casefold() for name in own.columns}
+        renamed: dict[str, str] = {}
         for name in self.codes.columns:
             while renamed.get(name, name) in taken:
                 renamed[name] = renamed.get(name, name) + OURS
