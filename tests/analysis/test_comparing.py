@@ -1,5 +1,6 @@
 """Comparing groups and numbers, keeping columns, and joining them."""
 
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -100,6 +101,14 @@ def test_blanks_are_left_out_and_na_is_a_name(topics, complaints, notes):
     assert topics.compare(["01", "02", "03"] * 300)["group"][0] == "01"
 
 
+def test_doubtful_cells_are_pointed_out(topics, notes):
+    assert "group" in topics.compare(["1", "2", "3", "4", "#REF!"] * 180)
+    assert topics.compare(["Delta", "delta.", "United"] * 300)["group"].n_unique() == 3
+    assert "no numbers: '#REF!'" in notes() and "meant as one: 'Delta', 'delta.'" in notes()
+    waits = topics.compare([timedelta(minutes=30 * (at % 3)) for at in range(900)])
+    assert waits["mean"].mean() == pytest.approx(0.5, abs=0.01)
+
+
 def test_small_groups_are_taken_together(topics, notes):
     cells = ["a"] * 400 + ["b"] * 300 + [f"x{number % 100}" for number in range(200)]
     table = topics.compare(cells, most_groups=2).filter(topic=0)
@@ -133,6 +142,8 @@ def test_short_answers_that_agree_are_no_copies():
     [
         (lambda t, rows: t.compare("channel"), "did not keep a column 'channel'"),
         (lambda t, rows: t.compare("colour", rows), "no such column 'colour'"),
+        (lambda t, rows: t.compare("none", rows), "Name a column"),
+        (lambda t, rows: t.compare(["1.2.10", "1.2.11"] * 450), "--as groups"),
         (lambda t, rows: t.compare("text", rows), "makes no groups"),
         (lambda t, rows: t.compare(["a"] * 900), "nothing to compare"),
         (lambda t, rows: t.compare([None] * 900), "blank for all"),

@@ -22,9 +22,13 @@ WORDINGS = {
         "Copies of a text count in the shares but are no further evidence. Found: {copies:,}."
     ),
     "grouped_by_period": choice(
-        "Grouped the dates in {name!r} by {period}. Choose with --period (period= in Python)."
+        "Grouped the dates in {name!r} by {period}. Choose with --period or --as (period= or "
+        "kind= in Python)."
     ),
-    "groups_differ_in_case": warning("These groups differ only in case: {groups:quoted}."),
+    "groups_alike": warning("Kept apart groups that may be meant as one: {groups:quoted}."),
+    "numbers_as_groups": warning(
+        "Took the values of {name!r} as groups, since some are no numbers: {cells:quoted}."
+    ),
     "small_groups_pooled": warning(
         "Listing the {most:,} largest groups, and the other {groups:,} together as {rest!r}. For "
         "more: --most-groups (most_groups= in Python)."

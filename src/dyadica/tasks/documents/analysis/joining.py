@@ -57,6 +57,12 @@ def _stored(state: DocumentState, name: str) -> pl.Series:
     return stored[found]
 
 
+def _named_in(table: pl.DataFrame, name: str) -> pl.Series:
+    if (found := columns.given_column(table.columns, "such", name)) is None:
+        raise InputError(f"Name a column to compare by or to hold: {listing(table.columns)}.")
+    return flat(table[found])
+
+
 def _texts_in(table: pl.DataFrame, options: DocumentOptions) -> pl.Series | None:
     """Those of the columns that the fit read, or else of one that is named as text is."""
     given = options.as_before(table.columns).text_columns
@@ -179,7 +185,7 @@ def with_columns(
     table = flattened(table)
     stored = list(stored_columns(state)) if state.holds_data else []
     own = {
-        name: flat(table[needed(columns.given_column(table.columns, "such", name) or name)])
+        name: _named_in(table, name)
         for name in names
         if _match(table.columns, name) or not _match(stored, name)
     }

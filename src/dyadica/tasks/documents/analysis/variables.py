@@ -39,6 +39,22 @@ def _numbers_in(column: pl.Series, written: pl.Series) -> pl.Series | None:
     return numbers if numbers.is_finite().all() else None
 
 
+def _note_stray_cells(written: pl.Series) -> None:
+    """They may be faults, such as #REF!, or answers, such as 5+."""
+    if written.dtype != pl.Boolean and not written.dtype.is_temporal():
+        stray = written.filter(~columns.parse_numbers(written).is_finite().fill_null(False))
+        if 0 < 3 * len(stray) < len(written):
+            say("numbers_as_groups", name=written.name, cells=stray.head(3).to_list())
+
+
+def _in_numbers(column: pl.Series) -> pl.Series:
+    """A length of time, or a time of day, is no date."""
+    if column.dtype not in (pl.Duration, pl.Time):
+        return column
+    hours = column.cast(pl.Duration("us")).dt.total_microseconds() / 3.6e9
+    return hours.alias(f"{column.name} (hours)")
+
+
 def _kind_of(column: pl.Series, written: pl.Series, how: Interpretation) -> str:
     if how.kind != "auto":
         return how.kind
@@ -46,8 +62,11 @@ def _kind_of(column: pl.Series, written: pl.Series, how: Interpretation) -> str:
     name = column.name
     is_named_date = any(columns.named_for("date", [name])[:2])  # a year is a number like any other
     filled = written if column.dtype != pl.String else written.filter(~columns.is_blank(written))
+    if numbers is None and len(filled) and looks_like_time(filled):
+        return "dates"
     if numbers is None:
-        return "dates" if len(filled) and looks_like_time(filled) else "groups"
+        _note_stray_cells(filled)
+        return "groups"
     if is_named_date and looks_like_time(filled):
         return "dates"
     is_code = columns.ends_with_id(name) or columns.plain(name) == "id"
@@ -57,10 +76,15 @@ def _kind_of(column: pl.Series, written: pl.Series, how: Interpretation) -> str:
 
 def variable_of(column: pl.Series, how: Interpretation) -> Variable:
     """Text is worked on by its distinct values, which are mostly few."""
+    column = _in_numbers(column)
     written = column.drop_nulls().unique(maintain_order=True)
     kind = _kind_of(column, written, how)
     if kind == "dates":
-        starts, period = period_starts(as_moments(column, how.date_format), how.period)
+        try:
+            moments = as_moments(column, how.date_format)
+        except InputError as error:
+            raise InputError(f"{error} If these are no dates: --as groups (kind=).") from None
+        starts, period = period_starts(moments, how.period)
         say("grouped_by_period", name=column.name, period=period)
         return Variable(starts.alias(column.name), is_number=False)
     if kind == "groups" and column.dtype != pl.String:
@@ -80,8 +104,9 @@ def _group_names(written: pl.Series, numbers: pl.Series | None) -> pl.Series:
         written if numbers is None else written.set(numbers.is_null(), None), False
     )
     distinct = names.drop_nulls().unique(maintain_order=True)
-    if len(alike := distinct.filter(distinct.str.to_lowercase().is_duplicated())):
-        say("groups_differ_in_case", groups=alike.sort().head(6).to_list())
+    bare = distinct.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".,;")
+    if len(alike := distinct.filter(bare.is_duplicated())):
+        say("groups_alike", groups=alike.sort().head(6).to_list())
     return names
 
 
