@@ -6,6 +6,7 @@ import sys
 
 from dyadica.cli.application import app
 from dyadica.cli.commands import (
+    analysis,
     clustering,
     demo,
     documents,

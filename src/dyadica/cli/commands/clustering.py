@@ -45,7 +45,7 @@ def cluster(
     dry_run: DryRun = False,
     comparing: Options = shared(comparison),
     save: Results = shared(results.saving),
-    reading: Options = shared(options.corpus),
+    reading: Options = shared(options.corpus_to_fit),
     settings: Options = shared(options.fitting),
     _: None = shared(options.threading),
     show: Output = shared(results.printing),

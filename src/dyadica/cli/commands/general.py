@@ -49,7 +49,7 @@ def update(
     ] = False,
     dry_run: DryRun = False,
     save: Results = shared(results.rewriting),
-    for_documents: Options = shared(options.document_columns),
+    for_documents: Options = shared(options.documents_to_add),
     for_events: Options = shared(options.event_columns),
     for_edges: Options = shared(options.edge_columns),
     _layout: None = shared(options.any_layout),

@@ -66,7 +66,7 @@ class DocumentStore(Component):
         )
         words = corpus.words
         postings = None if words is None else deferred(lambda: Postings.of(words))
-        return cls(table, corpus.matrix, texts, postings, corpus.digests)
+        return cls(table, corpus.matrix, texts, postings, corpus.digests, corpus.columns)
 
     @cached_property
     def descriptions(self) -> pl.DataFrame:
@@ -133,6 +133,11 @@ class DocumentState(TaskState):
         """Documents x k, all zeros for a document that has no group."""
         return needed(self.weights)
 
+    @property
+    def document_counts(self) -> Sparse:
+        """Documents x terms."""
+        return needed(self.store).counts
+
     def loss_curves(self) -> dict[str, np.ndarray]:
         return {"Convergence": self.fit.losses}
 
@@ -180,6 +185,7 @@ class DocumentState(TaskState):
             texts=texts,
             words=words,
             digests=store.digests,
+            columns=store.columns,
         )
 
     @cached_property

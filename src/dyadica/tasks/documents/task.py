@@ -12,12 +12,18 @@ from dyadica.engine.operations import best_of
 from dyadica.engine.threads import serial_blas
 from dyadica.io.documents.corpus import Corpus, note_empty
 from dyadica.io.documents.queries import read_labels, read_queries
+from dyadica.io.files import PathLike
 from dyadica.io.options import check_names, option_names
 from dyadica.messages import InputError, check_integer
 from dyadica.models.topics import topic_quality
 from dyadica.retrieval.comparison import Comparison
 from dyadica.tasks.base import Task, needed
-from dyadica.tasks.documents import reading, trends
+from dyadica.tasks.documents import reading
+from dyadica.tasks.documents.analysis.comparing import MOST_GROUPS, Contrast
+from dyadica.tasks.documents.analysis.emerging import emerging
+from dyadica.tasks.documents.analysis.sheet import CodedSheet, write_sheet
+from dyadica.tasks.documents.analysis.trends import OverTime
+from dyadica.tasks.documents.analysis.variables import Interpretation
 from dyadica.tasks.documents.search import Searcher
 from dyadica.tasks.documents.state import DocumentState
 from dyadica.tasks.frames import as_list, ragged
@@ -161,15 +167,124 @@ class DocumentTask(Task):
         return self.words(n).with_columns(npmi=topic_quality.coherence(counts, state.top_words(n)))
 
     def trends(self, period: str = "auto", *, date_format: str | None = None) -> pl.DataFrame:
-        """Each group's `share` of the `documents` by `period`: day, week, month, quarter, year."""
-        state = self.state
-        if state.signed:
-            raise InputError(
-                "LSA has no mixtures, and so no shares to follow. Choose another model."
-            )
-        dates = trends.dates_of(needed(state.store).table, date_format)
-        shares = trends.shares_by_period(dates, needed(state.weights), period)
-        return self._named(shares.rename({"topic": self.group}))
+        """Each group's `share` of the `documents` by `period`: day, week, month, quarter, year.
+
+        `low` and `high` are the share's 95% interval. `documents` counts all of the period's, and
+        `members` those whose main topic or cluster this is.
+        """
+        return self._named(OverTime(self, period, date_format).shares())
+
+    def movements(self, period: str = "auto", *, date_format: str | None = None) -> pl.DataFrame:
+        """What is rising and falling, and when each topic or cluster peaked; the changes first.
+
+        `trend` is "rising", "falling", or null where chance could explain it; `p` is corrected for
+        the number of tests. `earlier` and `later` are the shares in the two halves of the
+        documents. `peak` is the period whose interval starts highest, with its `peak_share` of
+        `peak_documents`. It is a `clear_peak` if chance could not explain it; those go first.
+        """
+        return self._named(OverTime(self, period, date_format).movements())
+
+    def emerging(
+        self,
+        n: int = 5,
+        *,
+        since: Any = None,
+        date_format: str | None = None,
+        tentative: bool = False,
+    ) -> pl.DataFrame:
+        """Groups of recent documents on a subject that earlier ones lack, most striking first.
+
+        Recent means from `since` on, or else the last fifth. Columns: `rank`, `score`, `novelty`
+        from 0 to 1, the number of `documents`, their `words`, their `ids`, and `p`. Groups that
+        chance could explain, with a `p` of 0.05 or more, are listed only if `tentative`.
+        """
+        return emerging(self.state, n, since, date_format, tentative)
+
+    def compare(
+        self,
+        by: Any,
+        source: Any = None,
+        *,
+        hold: Any = None,
+        kind: str = "auto",
+        period: str = "auto",
+        date_format: str | None = None,
+        most_groups: int = MOST_GROUPS,
+        **options: Any,
+    ) -> pl.DataFrame:
+        """How each topic or cluster differs between groups of documents, or along a number.
+
+        For groups: `group`, the `documents` whose main topic this is, its `share` of the group's
+        `total` with the 95% interval `low` to `high`, its share among the `others`, their
+        `difference` from `difference_low` to `difference_high`, `p`, and a `finding` of "more" or
+        "less". For a number: `documents`, their `mean` from `low` to `high`, the `slope` of the
+        share for each unit from `slope_low` to `slope_high`, `p`, and a `finding` of "higher" or
+        "lower". `p` is corrected for the number of tests, and `finding` is null unless it is under
+        0.05.
+
+        Parameters
+        ----------
+        by
+            A column's name; or a list, array or series with a value for each document.
+        source
+            A table or frame with the column, joined by id or else by row. If it holds other texts
+            than the model does, the model is applied to them. Without one, the column is the date,
+            the label, or one that `keep_col` named at the fit.
+        hold
+            A column to hold fixed, or a list of them: only documents that agree on it are compared.
+        kind
+            Take the column as "groups", "numbers" or "dates". By default, numbers are groups if
+            there are only two of them, or if they are codes such as 0042.
+        period, date_format
+            For a column of dates, as for `trends`.
+        most_groups
+            The groups after so many of the largest are taken together.
+        **options
+            `id_col`, `text_col`, `encoding` and `header` of the source. `id_col="none"` joins by
+            row.
+        """
+        how = Interpretation(kind, period, date_format)
+        return self._named(Contrast.of(self, by, source, hold, how, most_groups, options).table())
+
+    def compare_words(
+        self,
+        by: Any,
+        source: Any = None,
+        n: int = 10,
+        *,
+        hold: Any = None,
+        kind: str = "auto",
+        period: str = "auto",
+        date_format: str | None = None,
+        most_groups: int = MOST_GROUPS,
+        **options: Any,
+    ) -> pl.DataFrame:
+        """Up to n words that each `group` uses more than the others, within each topic or cluster.
+
+        `words` survive the correction for the number of tests. `hints` have an uncorrected p under
+        0.01, so some are chance. A column of numbers is cut in two. The rest is as for `compare`.
+        """
+        how = Interpretation(kind, period, date_format)
+        return self._named(Contrast.of(self, by, source, hold, how, most_groups, options).words(n))
+
+    def coded(self, source: Any = None, **options: Any) -> pl.DataFrame:
+        """The source's own rows and columns, or the fitted documents, and then their codes.
+
+        Those are `topic`, `topic_name`, its weight as `confidence`, any `second_topic` that weighs
+        0.1 or more, `second_topic_name`, and `weight_0` and so on; or the same for `cluster`. The
+        options are those of `apply`.
+        """
+        return CodedSheet(self, source, options).frame()
+
+    def write_coded(
+        self, path: PathLike, source: Any = None, *, spill: bool = False, **options: Any
+    ) -> None:
+        """Write `coded` as an .xlsx workbook with the topics and their counts, or as Excel's CSV.
+
+        A workbook past Excel's limits is refused. With `spill`, a text of over 32,767 characters
+        goes on in further columns instead.
+        """
+        write_sheet(self, path, source, spill, options)
 
     def search(
         self,
@@ -265,6 +380,8 @@ class DocumentTask(Task):
         if state.store is not None:
             texts = "whole texts" if state.store.has("texts") else "excerpts"
             held = f"yes: ids, titles, {texts} and word counts"
+            if state.store.columns is not None:
+                held += f"; kept: {', '.join(state.store.columns.columns)}"
         return {
             "model": state.fit.name,
             f"{self.group}s": state.k,

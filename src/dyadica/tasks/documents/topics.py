@@ -12,12 +12,11 @@ from dyadica.engine.matrix import Sparse
 from dyadica.engine.weighting import column_counts
 from dyadica.io.documents.corpus import Corpus
 from dyadica.io.tabular.pieces import is_streamed
-from dyadica.messages import InputError, check_integer, progress, say
+from dyadica.messages import InputError, progress, say
 from dyadica.models.fitting import Fit
 from dyadica.models.registry import TOPICS
 from dyadica.models.topics.topic_count import WORTH_A_TOPIC, choose_k
-from dyadica.tasks.base import needed
-from dyadica.tasks.documents import reading, trends
+from dyadica.tasks.documents import reading
 from dyadica.tasks.documents.state import DocumentStore, TermStatistics
 from dyadica.tasks.documents.steering import SeedWords, fit_steered, named_seeds, seed_columns
 from dyadica.tasks.documents.task import DocumentTask
@@ -238,21 +237,3 @@ class Topics(DocumentTask):
     def candidates(self) -> pl.DataFrame:
         """What "auto" tried: `k`, held-out `perplexity`, that `penalised` for k, and `chosen`."""
         return tried_counts(self.state.candidates)
-
-    def emerging(
-        self, n: int = 5, *, since: Any = None, date_format: str | None = None
-    ) -> pl.DataFrame:
-        """Groups of recent documents that the earlier topics explain badly, most striking first.
-
-        Recent means from `since` on, or else the last fifth. Columns: `rank`, `score`, `novelty`
-        from 0 to 1, the number of `documents`, their `words` and their `ids`.
-        """
-        check_integer("n", n)
-        state, table = self.state, needed(self.state.store).table
-        earlier, recent = trends.recent_rows(
-            trends.dates_of(table, date_format), since, date_format
-        )
-        X = state.collection.terms.weights
-        return trends.emerging(
-            X, earlier, recent, table["id"], state.term_names, state.k, self.random_state
-        ).head(n)

@@ -13,6 +13,7 @@ from dyadica.engine.weighting import column_counts
 from dyadica.io.documents import corpus as reader
 from dyadica.io.documents.corpus import Corpus
 from dyadica.io.documents.finding import NUMBERED, check_distinct, read_documents
+from dyadica.io.documents.kept import stacked_columns
 from dyadica.io.documents.options import DocumentOptions
 from dyadica.messages import say
 from dyadica.tasks.base import needed
@@ -84,7 +85,14 @@ def read_further(source: Any, options: Mapping[str, Any], state: DocumentState) 
         wider, counts = counting.extend(vocabulary, source.terms, source.matrix)
         corpus = replace(source, vocabulary=wider, matrix=counts)
     else:
-        table = read_documents(source, DocumentOptions(**options), _next_number(state))
+        held = None if state.store is None else state.store.columns
+        finding = DocumentOptions(**options)
+        table = read_documents(
+            source,
+            finding if state.holds_data else replace(finding, keep_col=None),
+            _next_number(state),
+            kept_before=() if held is None else held.columns,
+        )
         table = table.filter(_are_new(state, table, digests_of(table["text"].to_list())))
         if table.is_empty():
             return None
@@ -122,4 +130,7 @@ def joined(earlier: Corpus, later: Corpus) -> Corpus:
     digests = None
     if earlier.digests is not None and later.digests is not None:
         digests = np.concatenate([earlier.digests, later.digests])
-    return Corpus(table, later.vocabulary, counts, texts=texts, words=words, digests=digests)
+    columns = stacked_columns([(each.columns, len(each)) for each in (earlier, later)])
+    return Corpus(
+        table, later.vocabulary, counts, texts=texts, words=words, digests=digests, columns=columns
+    )
