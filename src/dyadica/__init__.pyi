@@ -31,6 +31,7 @@ from .messages import InputError as InputError
 from .messages import LimitError as LimitError
 from .messages import MissingDataError as MissingDataError
 from .messages import UnknownIdError as UnknownIdError
+from .server import asgi_app as asgi_app
 from .store.checkpoints import checkpoints as checkpoints
 from .tasks import evaluate as evaluate
 from .tasks.communities import Communities as Communities

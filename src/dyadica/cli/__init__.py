@@ -15,6 +15,7 @@ from dyadica.cli.commands import (
     recommending,
     report,
     searching,
+    serving,
 )
 from dyadica.cli.signals import unwinding_on_signals
 from dyadica.cli.terminal import harmless

@@ -1,27 +1,55 @@
 """Operations on the rows of A B, for sparse A and B on the CPU.
 
-None costs more for a wider B. A few rows are worked out in NumPy, so that a single query loads no
-kernel. Columns of -1, with which `top_sums` ends a short list, are allowed wherever they are taken.
+None costs more for a wider B. A process works out its first few rows in NumPy, so that a single
+query loads no kernel, and later ones by kernels that give the same bits. Columns of -1, with which
+`top_sums` ends a short list, are allowed wherever they are taken.
 """
+
+from functools import cache
+from importlib import import_module
+from types import ModuleType
 
 import numpy as np
 
 from dyadica.engine import quotas
-from dyadica.engine.matrix import Sparse, device_of
+from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import FEW_ROWS, Ranked, best_of
+
+_steps_before_kernels = 100
+
+
+def prefer_kernels() -> None:
+    """For a process that is going to answer many queries."""
+    global _steps_before_kernels
+    _steps_before_kernels = 0
+
+
+def _kernels_pay() -> bool:
+    """Whether this process has taken so many small steps that more are likely to come."""
+    global _steps_before_kernels
+    if _steps_before_kernels <= 0:
+        return True
+    _steps_before_kernels -= 1
+    return False
+
+
+@cache
+def _kernels() -> ModuleType:
+    return import_module("dyadica.engine.cpu.sums")
 
 
 def _conform(A: Sparse, B: Sparse, columns: np.ndarray) -> np.ndarray:
-    in_range = columns.min(initial=0) >= -1 and columns.max(initial=0) < B.shape[1]
+    columns = np.ascontiguousarray(columns, np.int32)
+    in_range = (columns + 1).view(np.uint32).max(initial=0) <= B.shape[1]
     if A.shape != (len(columns), B.shape[0]) or not in_range:
         raise ValueError(f"Columns of {columns.shape} do not fit {A.shape} times {B.shape}.")
-    return np.require(columns, np.int32, ["C", "W"])
+    return columns if columns.flags.writeable else columns.copy()
 
 
-def _terms(row: Sparse, B: Sparse) -> Sparse:
-    """A row of B for each of the row's entries, times that entry."""
+def _terms(row: Sparse, B: Sparse) -> tuple[Sparse, np.ndarray]:
+    """A row of B for each of the row's entries, and its values times that entry, exactly."""
     reached = B[row.indices]
-    return reached.with_values(reached.data * reached.by_entry(row.data))
+    return reached, reached.data * reached.by_entry(row.data.astype(np.float64))
 
 
 def _first_allowed(order: np.ndarray, allowed: np.ndarray | None, count: int) -> np.ndarray:
@@ -33,16 +61,21 @@ def _first_allowed(order: np.ndarray, allowed: np.ndarray | None, count: int) ->
 
 
 def _top_of_row(
-    terms: Sparse,
+    row: Sparse,
+    B: Sparse,
     linear: tuple[np.ndarray, np.ndarray],
     order: np.ndarray,
     n: int,
-    excluded: np.ndarray,
+    exclude: Sparse,
     allowed: np.ndarray | None,
 ) -> Ranked:
+    if _kernels_pay():
+        return _kernels().top_of_row(row, B, linear, order, n, exclude, allowed)
     offsets, gains = linear
+    terms, products = _terms(row, B)
+    excluded = exclude.indices
     # A sum may be negative, so any column that has one may drop below those that have none.
-    spare = n + len(excluded) + int(np.count_nonzero(terms.data < 0))
+    spare = n + len(excluded) + int(np.count_nonzero(products < 0))
     listed = np.concatenate([terms.indices, excluded, _first_allowed(order, allowed, spare)])
     if 16 * len(listed) > len(offsets):  # marking is then quicker than sorting
         is_listed = np.zeros(len(offsets), bool)
@@ -53,8 +86,8 @@ def _top_of_row(
         places = place_of[listed]
     else:
         columns, places = np.unique(listed, return_inverse=True)
-    sums = np.bincount(places[: terms.nnz], terms.data, len(columns)).astype(np.float32)
-    scores = offsets[columns] + gains[columns] * sums
+    sums = np.bincount(places[: terms.nnz], products, len(columns)).astype(np.float32)
+    scores = (offsets[columns] + gains[columns] * sums.astype(np.float64)).astype(np.float32)
     scores[places[terms.nnz : terms.nnz + len(excluded)]] = -np.inf
     if allowed is not None:
         scores[~allowed[columns]] = -np.inf
@@ -81,17 +114,22 @@ def top_sums(
     """
     rows, width = A.shape[0], B.shape[1]
     exclude = exclude or Sparse.blank((rows, width))
-    vectors = (*linear, order) if allowed is None else (*linear, order, allowed)
-    if (A.shape[1], exclude.shape) != (B.shape[0], (rows, width)) or any(
-        vector.shape != (width,) for vector in vectors
-    ):
+    shapes = (
+        linear[0].shape,
+        linear[1].shape,
+        order.shape,
+        (order if allowed is None else allowed).shape,
+    )
+    if (A.shape[1], exclude.shape) != (B.shape[0], (rows, width)) or shapes != ((width,),) * 4:
         raise ValueError(f"The terms of {A.shape} times {B.shape} do not fit each other.")
     n = min(n, width)
+    if rows == 1:
+        return _top_of_row(A, B, linear, order, n, exclude, allowed)
     if not 0 < rows <= FEW_ROWS:
         order = _first_allowed(order, allowed, width)
-        return device_of(order).top_sums(A, B, linear, order, n, exclude, allowed)
+        return _kernels().top_sums(A, B, linear, order, n, exclude, allowed)
     each = (
-        _top_of_row(_terms(A[i : i + 1], B), linear, order, n, exclude[i : i + 1].indices, allowed)
+        _top_of_row(A[i : i + 1], B, linear, order, n, exclude[i : i + 1], allowed)
         for i in range(rows)
     )
     columns, scores = map(np.concatenate, zip(*each, strict=True))
@@ -100,7 +138,7 @@ def top_sums(
 
 def sums_at(A: Sparse, B: Sparse, columns: np.ndarray) -> np.ndarray:
     """A B at some columns of each row."""
-    return device_of(columns).sums_at(A, B, _conform(A, B, columns))
+    return _kernels().sums_at(A, B, _conform(A, B, columns))
 
 
 def largest_terms(
@@ -112,19 +150,21 @@ def largest_terms(
     positive parts, padded with -1, and those parts; both rows x columns x count.
     """
     columns = _conform(A, B, columns)
-    if len(columns) > FEW_ROWS:
-        return device_of(columns).largest_terms(A, B, group, columns, count)
+    if len(columns) > FEW_ROWS or _kernels_pay():
+        return _kernels().largest_terms(A, B, group, columns, count)
     sources = np.full((*columns.shape, count), -1, np.int32)
     largest = np.zeros(sources.shape, np.float32)
     for i, wanted in enumerate(columns):
         row = A[i : i + 1]
-        terms = _terms(row, B)
-        terms = terms.where(np.isin(terms.indices, wanted))
+        terms, products = _terms(row, B)
+        is_wanted = np.isin(terms.indices, wanted)
+        terms = terms.where(is_wanted)
         names, of_entry = np.unique(row.indices // group, return_inverse=True)
         by_column = np.argsort(wanted)
         places = by_column[np.searchsorted(wanted[by_column], terms.indices)]
-        parts = np.zeros((len(wanted), len(names) + count), np.float32)
-        np.add.at(parts, (places, terms.by_entry(of_entry)), terms.data)
+        exact = np.zeros((len(wanted), len(names) + count))
+        np.add.at(exact, (places, terms.by_entry(of_entry)), products[is_wanted])
+        parts = exact.astype(np.float32)
         best = np.argsort(-parts, axis=1, kind="stable")[:, :count]
         largest[i] = np.take_along_axis(parts, best, axis=1)
         sources[i] = np.where(largest[i] > 0, np.pad(names, (0, count))[best], -1)
@@ -146,7 +186,7 @@ def fill_quotas(
     in_range = ranked.max(initial=0) < labels.shape[0] and limits.shape == labels.shape[1:]
     if not (in_range and ranked.shape == exempt.shape == kept.shape):
         raise ValueError(f"Lists of {ranked.shape} do not fit labels of {labels.shape}.")
-    fill = quotas.fill if len(ranked) * ranked.shape[1] < 1000 else device_of(ranked).fill_quotas
+    fill = _kernels().fill_quotas if ranked.size >= 1000 or _kernels_pay() else quotas.fill
     used = np.zeros(len(limits), np.int32)
     fill(
         np.ascontiguousarray(ranked), (labels.indptr, labels.indices), limits, exempt, n, used, kept

@@ -177,6 +177,13 @@ class _Loader:
         return component
 
 
+def read_whole(component: Component) -> None:
+    """Read and check every part now, so that the file is no longer needed."""
+    for name in component.held():
+        if isinstance(value := getattr(component, name), Component):
+            read_whole(value)
+
+
 def load(kind: type[Loaded], file: ModelFile, contents: Contents) -> Loaded:
     """Call it within `file.checking()`: for an unsound file it may raise anything."""
     loader = _Loader(file, contents)

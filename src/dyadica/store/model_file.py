@@ -165,6 +165,10 @@ class ModelFile:
                 f"{self.path} is damaged, or was altered after it was saved."
             ) from error
 
+    def close(self) -> None:
+        """For when every part has been read."""
+        self._file.close()
+
     def let_go(self) -> None:
         with suppress(ValueError):  # it was overwritten, which a later read will say
             self._file.let_go()

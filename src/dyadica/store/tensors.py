@@ -110,6 +110,10 @@ class TensorFile:
         with self._lock:
             return self._kept[name] if self._file.closed else self._read(name)
 
+    def close(self) -> None:
+        with self._lock:
+            self._file.close()
+
     def let_go(self) -> None:
         """Keep every tensor in memory and close the file, which Windows can then replace."""
         with self._lock:

@@ -1,5 +1,8 @@
 """Rows of a product of sparse matrices, at a cost that follows their entries, not their width."""
 
+import threading
+from typing import Self
+
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy import ndarray, uint32, uint64
@@ -7,6 +10,9 @@ from numpy import ndarray, uint32, uint64
 from dyadica.engine import quotas
 from dyadica.engine.cpu.compiler import kernel
 from dyadica.engine.cpu.heaps import (
+    LAST,
+    MAGNITUDE,
+    NOTHING,
     Excluded,
     Heaps,
     blank_lists,
@@ -22,13 +28,34 @@ from dyadica.engine.matrix import Sparse
 from dyadica.engine.threads import Span, parallel_map, spans_by_work
 
 SCAN_RATIO = 12  # columns that a scan covers in the time of one entry's second visit
+TOUCHED = 1e-300
+GREATEST_KEY = np.iinfo(np.int64).max
+_NO_MARKS = np.zeros(0, np.bool_)
 Linear = tuple[ndarray, ndarray]  # an offset and a gain for each column
 
 fill_quotas = kernel(quotas.fill)
+Row = tuple[ndarray, ndarray]  # its columns and values
 
 
 def _arrays(X: Sparse, first: int = 0) -> Csr:
-    return X.indptr[first:], X.indices, X.data
+    return X.indptr[first:] if first else X.indptr, X.indices, X.data
+
+
+class _Scratch(threading.local):
+    """What a thread keeps for its single rows: making it takes longer than a row does."""
+
+    sums = np.zeros(0)
+    reached = places = np.zeros(0, np.int32)
+
+    def of_width(self, width: int) -> Self:
+        """Kernels leave `sums` and `places` at zero."""
+        if len(self.sums) <= width:
+            self.reached, self.places = np.zeros((2, width + 1), np.int32)
+            self.sums = np.zeros(width + 1)
+        return self
+
+
+_scratch = _Scratch()
 
 
 def _spans(A: Sparse, B: Sparse) -> list[Span]:
@@ -95,7 +122,7 @@ def top_sums(
 ) -> tuple[ndarray, ndarray]:
     results = blank_lists(A.shape[0], n)
     width = B.shape[1]
-    marks = np.zeros(0, np.bool_) if allowed is None else allowed
+    marks = _NO_MARKS if allowed is None else allowed
     offsets, gains = (np.require(part, np.float32, ["C", "W"]) for part in linear)
 
     def span(limits: Span) -> None:
@@ -109,6 +136,75 @@ def top_sums(
 
     parallel_map(span, _spans(A, B))
     return results
+
+
+@kernel
+def _top_of_row(
+    row: Row,
+    B: Csr,
+    linear: Linear,
+    order: ndarray,
+    allowed: ndarray,
+    exclude: Excluded,
+    heaps: Heaps,
+    sums: ndarray,
+    reached: ndarray,
+    found: tuple[ndarray, ndarray],
+) -> None:
+    """Products of singles are exact in doubles, so fused arithmetic rounds as NumPy's does."""
+    offsets, gains = linear
+    keys, bars = heaps
+    keys[0, :] = NOTHING  # as `new_heaps` does, in a small part of its time
+    keys[0, -1] = GREATEST_KEY
+    bars[0] = -np.inf
+    count = uint64(0)
+    for p in range(len(row[0])):
+        weight = np.float64(row[1][p])
+        for q in range(uint64(B[0][row[0][p]]), uint64(B[0][row[0][p] + 1])):
+            k = uint32(B[1][q])
+            before = sums[k]
+            reached[count] = k
+            count += uint64(before == 0)
+            # TOUCHED is lost in any sum but 0, and so lists a column only once.
+            after = before + weight * np.float64(B[2][q])
+            sums[k] = after if after != 0 else TOUCHED
+    for at in range(count):
+        k = uint32(reached[at])
+        total = np.float64(np.float32(sums[k]))
+        score = np.float32(np.float64(offsets[k]) + np.float64(gains[k]) * total)
+        if score >= bars[0] and (len(allowed) == 0 or allowed[k]):
+            offer(heaps, 0, score, np.int64(k), exclude)
+    for j in order:
+        if key_of(offsets[j], j) <= keys[0, 0]:  # and so are all that follow
+            break
+        if (len(allowed) == 0 or allowed[j]) and sums[j] == 0:
+            offer(heaps, 0, offsets[j], j, exclude)
+    for at in range(count):
+        sums[uint32(reached[at])] = 0
+    # The worst leaves the heap each time that a key above all others is offered.
+    for place in range(found[0].shape[1] - 1, -1, -1):
+        found[0][0, place] = LAST - (keys[0, 0] & MAGNITUDE)
+        found[1][0, place] = bars[0]
+        offer(heaps, 0, np.float32(np.inf), -1, exclude)
+
+
+def top_of_row(
+    row: Sparse,
+    B: Sparse,
+    linear: Linear,
+    order: ndarray,
+    n: int,
+    exclude: Sparse,
+    allowed: ndarray | None,
+) -> tuple[ndarray, ndarray]:
+    found = blank_lists(1, n)
+    marks = _NO_MARKS if allowed is None else allowed
+    terms = (row.indices, row.data), _arrays(B), linear
+    seen = exclude.indptr, exclude.indices
+    scratch = _scratch.of_width(B.shape[1])
+    heaps = np.empty((1, n + 1), np.int64), np.empty(1, np.float32)
+    _top_of_row(*terms, order, marks, seen, heaps, scratch.sums, scratch.reached, found)
+    return found
 
 
 @kernel
@@ -152,22 +248,23 @@ def _largest_terms(
             place_of[columns[i, place]] = place + 1
         end = A[0][i + 1]
         for p in range(A[0][i], end):
-            weight = A[2][p]
+            weight = np.float64(A[2][p])
             for q in range(uint64(B[0][A[1][p]]), uint64(B[0][A[1][p] + 1])):
                 found = place_of[uint32(B[1][q])]
                 if found:
-                    parts[found - 1] += weight * B[2][q]
+                    parts[found - 1] += weight * np.float64(B[2][q])
             source = uint32(A[1][p]) // uint32(group)
             if p + 1 < end and A[1][p + 1] < (source + 1) * group:
                 continue
             for place in range(len(parts)):
-                if parts[place] > largest[i, place, last]:
+                part = np.float32(parts[place])
+                if part > largest[i, place, last]:
                     at = last
-                    while at and parts[place] > largest[i, place, at - 1]:
+                    while at and part > largest[i, place, at - 1]:
                         largest[i, place, at] = largest[i, place, at - 1]
                         sources[i, place, at] = sources[i, place, at - 1]
                         at -= 1
-                    largest[i, place, at] = parts[place]
+                    largest[i, place, at] = part
                     sources[i, place, at] = source
                 parts[place] = 0
         for c in columns[i]:
@@ -180,11 +277,16 @@ def largest_terms(
     sources = np.full((*columns.shape, count), -1, np.int32)
     largest = np.zeros(sources.shape, np.float32)
 
+    def explain(A: Csr, columns: ndarray, sources: ndarray, largest: ndarray) -> None:
+        scratch = _scratch.of_width(B.shape[1]).places, np.zeros(columns.shape[1])
+        _largest_terms(A, _arrays(B), group, columns, *scratch, sources, largest)
+
     def span(limits: Span) -> None:
         rows = slice(*limits)
-        scratch = np.zeros(B.shape[1] + 1, np.int32), np.zeros(columns.shape[1], np.float32)
-        terms = _arrays(A, limits[0]), _arrays(B), group
-        _largest_terms(*terms, columns[rows], *scratch, sources[rows], largest[rows])
+        explain(_arrays(A, limits[0]), columns[rows], sources[rows], largest[rows])
 
-    parallel_map(span, _spans(A, B))
+    if len(columns) == 1:
+        explain(_arrays(A), columns, sources, largest)
+    else:
+        parallel_map(span, _spans(A, B))
     return sources, largest

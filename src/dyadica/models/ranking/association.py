@@ -26,6 +26,7 @@ from dyadica.models.similarity import one_per_row
 
 RANK, SUBJECT_WEIGHT, ROW_EXPONENT = 32, 0.02, 0.25
 AT_CHANCE = 0.01  # what is left of a cosine that chance explains: enough to list it last
+MOST_BY_SUBJECT = 1.01 * SUBJECT_WEIGHT  # above any score of two columns that share no row
 LEAST_BASKETS = 2  # one is no evidence, whatever its lift
 LEAST_SCORE = 1e-6
 PRIOR_BASKETS = 10  # keeps a member of a cart that has hardly sold from speaking for all of it
@@ -110,6 +111,28 @@ class Likeness:
         scores[(scores <= LEAST_SCORE) | (np.arange(len(scores)) == column)] = -np.inf
         return scores
 
+    def sharing_rows(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The columns that share a row with any of these, and a row of their scores for each."""
+        rows = [self.X.T[column : column + 1] for column in columns]
+        reached = [self.X[row.indices] for row in rows]
+        is_near = np.zeros(len(self.vectors), bool)
+        for part in reached:
+            is_near[part.indices] = True
+        is_near[columns] = True
+        near = np.flatnonzero(is_near)
+        place_of = np.empty(len(is_near), np.intp)
+        place_of[near] = np.arange(len(near))
+        cosines = np.empty((len(columns), len(near)), np.float32)
+        for out, row, part in zip(cosines, rows, reached, strict=True):
+            terms = part.data * part.by_entry(row.data.astype(np.float64))
+            out[:] = np.bincount(place_of.take(part.indices), terms, len(near))
+        wide = self._wide_vectors
+        agreement = np.einsum("ik,jk->ij", wide[columns], wide.take(near, axis=0))  # needs no BLAS
+        chance = self.commonness[columns, None] * self.commonness[near]
+        scores = self.scores(cosines, agreement.astype(np.float32), chance)
+        scores[scores <= LEAST_SCORE] = 0
+        return near, scores
+
     def of_pairs(self, own: np.ndarray, cosines: Sparse) -> Sparse:
         """Scores in place of cosines, whose rows stand for these columns."""
         vectors = np.ascontiguousarray(self.vectors)
@@ -130,7 +153,7 @@ class Likeness:
         places, rows, bars = contenders(self.of_pairs(own, cosines), own, n, allowed)
         found = [Entries(rows, cosines.indices[places], cosines.data[places])]
         # Subject alone earns little, and so counts only where little else does.
-        weak = np.flatnonzero((bars <= 1.01 * SUBJECT_WEIGHT) & self.vectors[own].any(axis=1))
+        weak = np.flatnonzero((bars <= MOST_BY_SUBJECT) & self.vectors[own].any(axis=1))
         if len(weak):
             selves = one_per_row(own[weak], len(allowed))
             closest = top_n(

@@ -60,8 +60,11 @@ class Lister:
         `own` holds the items that a row has had and may have again.
         """
         blank = (profiles.weights.row_lengths == 0) | ~profiles.W.any(axis=1)
+        blanks = np.count_nonzero(blank)
+        if blanks == len(blank):
+            return *self._varied(self.fallback, profiles, exclude, None), blank
         items, scores = self._varied(self.scorer, profiles, exclude, own)
-        if blank.any():
+        if blanks:
             at = np.flatnonzero(blank)
             items[at], scores[at] = self._varied(
                 self.fallback, profiles.at(at), exclude and exclude[at], None
@@ -72,14 +75,18 @@ class Lister:
         self, profiles: Profiles, exclude: Sparse | None, own: Sparse | None = None
     ) -> Listed:
         lists, scores, blank = self.ranked(profiles, exclude, own)
-        rows, places = np.nonzero(lists >= 0)
+        rows, places = (lists >= 0).nonzero()
         at = slice(None) if len(rows) == lists.size else rows * lists.shape[1] + places
-        items, scores = lists.reshape(-1)[at], scores.reshape(-1)[at]
-        reasons = np.full((len(rows), 0), -1)
-        if self.reasons:
-            terms = self.scorer.terms(profiles, np.where(blank[:, None], -1, lists), self.reasons)
-            past, parts = (part.reshape(-1, self.reasons)[at] for part in terms)
+        items, scores, fallback = lists.reshape(-1)[at], scores.reshape(-1)[at], blank[rows]
+        fallbacks = np.count_nonzero(fallback)
+        if self.reasons and fallbacks < len(rows):
+            personal = np.where(blank[:, None], -1, lists) if fallbacks else lists
+            terms = self.scorer.terms(profiles, personal, self.reasons)
+            past = terms.items.reshape(-1, self.reasons)[at]
+            parts = terms.parts.reshape(-1, self.reasons)[at]
             reasons = np.where(parts > LEAST_REASON * parts[:, :1], past, -1)
+        else:
+            reasons = np.full((len(rows), self.reasons), -1)
         shared = self.scorer.without_history(items)
-        impersonal = blank[rows] | ((shared > 0) & (2 * shared >= scores))
-        return Listed(rows, items, scores, reasons, impersonal, blank[rows])
+        impersonal = fallback | ((shared > 0) & (shared + shared >= scores))
+        return Listed(rows, items, scores, reasons, impersonal, fallback)

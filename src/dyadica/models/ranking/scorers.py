@@ -23,6 +23,11 @@ class Profiles(NamedTuple):
     weights: Sparse
     W: np.ndarray
 
+    @classmethod
+    def blank(cls, items: int) -> "Profiles":
+        """Of one visitor, of whom nothing is known."""
+        return cls(Sparse.blank((1, items)), np.zeros((1, 1), np.float32))
+
     def at(self, rows: np.ndarray) -> "Profiles":
         return Profiles(self.weights[rows], self.W[rows])
 
@@ -83,13 +88,13 @@ class NeighbourScorer:
         if not self.channels:
             return Terms.blank(lists, count)
         items, parts = largest_terms(profiles.weights, self.S, self.channels, lists, count)
-        return Terms(items, parts * self.gains[lists, None])
+        return Terms(items, parts * self.gains.take(lists)[:, :, None])
 
     def scaled(self, gains: np.ndarray) -> Self:
         return replace(self, offsets=self.offsets * gains, gains=self.gains * gains)
 
     def without_history(self, items: np.ndarray) -> np.ndarray:
-        return self.offsets[items]
+        return self.offsets.take(items)
 
 
 def _largest(parts: Sparse, count: int) -> Terms:

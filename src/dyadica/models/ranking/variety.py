@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -15,6 +16,8 @@ LEAST_ALIKE = 3  # so many near-identical items are always let through
 REACH = 20  # times the list's length: how far down something different is looked for
 MOST_CELLS = 1 << 22
 Lists = tuple[np.ndarray, ...]  # rows of items that may end in -1, and then any figures of theirs
+# A model's labels beside its words, which take longer to join than a list does to make.
+_joined: WeakKeyDictionary[Sparse, WeakKeyDictionary[Sparse, Sparse]] = WeakKeyDictionary()
 
 
 def most_alike(n: int) -> int:
@@ -36,24 +39,33 @@ class Variety:
     @cached_property
     def _marks(self) -> Sparse:
         first, *second = (X for X in (self.labels, self.words) if X is not None)
-        return first.beside(*second) if second else first
+        if not second:
+            return first
+        joined = _joined.setdefault(first, WeakKeyDictionary())
+        if second[0] not in joined:
+            joined[second[0]] = first.beside(second[0])
+        return joined[second[0]]
 
     def _kept(self, lists: np.ndarray, n: int, own: Sparse | None, is_final: bool) -> np.ndarray:
         """Marks up to n of each list. What users have had before breaks no soft limit."""
-        kept, nobody = np.zeros((2, *lists.shape), bool)
-        firm = np.full(0 if self.labels is None else self.labels.shape[1], self.at_most, np.int32)
+        kept = np.zeros(lists.shape, bool)
+        nobody = np.zeros(lists.shape, bool)
+        firm_labels = 0 if self.labels is None else self.labels.shape[1]
+        limits = np.full(self._marks.shape[1], most_alike(n), np.int32)
+        limits[:firm_labels] = self.at_most
         if self.words is not None:
-            near = np.where(np.arange(lists.shape[1]) < REACH * n, lists, -1)
-            soft = np.full(self.words.shape[1], most_alike(n), np.int32)
+            near = lists
+            if lists.shape[1] > REACH * n:
+                near = np.where(np.arange(lists.shape[1]) < REACH * n, lists, -1)
             exempt = (
                 nobody
                 if own is None or self.labels is not None
                 else own.holds(np.arange(len(lists))[:, None], lists)
             )
-            fill_quotas(near, self._marks, np.append(firm, soft), exempt, n, kept)
+            fill_quotas(near, self._marks, limits, exempt, n, kept)
         if is_final or self.words is None:
             labels = self.labels or Sparse.blank((self._marks.shape[0], 0))
-            fill_quotas(lists, labels, firm, nobody, n, kept)
+            fill_quotas(lists, labels, limits[:firm_labels], nobody, n, kept)
         return kept
 
     def lists(
@@ -70,8 +82,10 @@ class Variety:
             had = own if own is None or rows is None else own[rows]
             is_final = depth >= min(REACH * n, width)
             kept = self._kept(items, n, had, is_final)
-            first = np.argsort(~kept, axis=1, kind="stable")[:, :n]
-            is_kept, top, *rest = (np.take_along_axis(a, first, 1) for a in (kept, items, *figures))
+            if np.count_nonzero(kept[:, :n]) == n * len(kept):  # the best break no limit
+                return tuple(np.ascontiguousarray(part[:, :n]) for part in (items, *figures))
+            first = np.arange(len(kept))[:, None], np.argsort(~kept, axis=1, kind="stable")[:, :n]
+            is_kept, top, *rest = (part[first] for part in (kept, items, *figures))
             top[~is_kept] = -1
             is_short = ~is_kept[:, -1] & (depth < width) & ((items[:, -1] >= 0) | (not is_final))
             short = np.flatnonzero(is_short)

@@ -1,17 +1,26 @@
 """Finding users and items by id or title."""
 
 import difflib
-from functools import cached_property
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache, partial
+from itertools import repeat
 from typing import Any
+from unicodedata import normalize
 
+import msgspec
 import numpy as np
 import polars as pl
 
 from dyadica.io.tabular.columns import as_ids
 from dyadica.io.tabular.ids import places
 from dyadica.messages import InputError, UnknownIdError, say
+from dyadica.tasks.recommender.tables import Names, Picked
 
-FEW = 64  # ids that are quicker to find by a dict than by a join
+FEW = 64  # ids that are quicker to find by a dict than by a join, whatever the model's size
+KEPT_FILTERS = 16  # a shop sends the same list, such as what is out of stock, with each query
+_CODE = re.compile(r"\S*\d\S*")
 
 
 def _text(one: Any) -> str:
@@ -25,6 +34,29 @@ def fold(names: pl.Series) -> pl.Series:
     return text.str.normalize("NFKC").str.to_lowercase().str.strip_chars()
 
 
+def folded(name: str) -> str:
+    """`fold` for one name."""
+    return normalize("NFKC", name).lower().strip()
+
+
+@dataclass(frozen=True)
+class Later:
+    """A figure for a note that is slow to find, and is not looked for if notes are silenced."""
+
+    find: Callable[[], str]
+
+    def __str__(self) -> str:
+        return self.find()
+
+
+@dataclass(frozen=True)
+class _Packed:
+    """A list as a key. Its bytes are quicker to hash and compare than its members."""
+
+    key: bytes
+    names: list[Any] = field(compare=False)
+
+
 class Directory:
     """`noun` is "user" or "item". Only items have titles, or are found by a near match."""
 
@@ -32,9 +64,13 @@ class Directory:
         self.noun = noun
         self.ids = table["id"]
         self.titles = table.get_column("title", default=None)
+        self._remembered = lru_cache(KEPT_FILTERS)(self._matching_packed)
+        self._suggested = lru_cache(KEPT_FILTERS)(self._close_titles)
 
     def as_given(self, ids: Any) -> pl.Series:
         """Ids that may be unknown, in the model's own type if they all fit it."""
+        if len(ids) == 1 and type(ids[0]) is str and ids[0] and self.ids.dtype == pl.String:
+            return pl.Series(ids, dtype=pl.String)
         series = as_ids(pl.Series(ids, strict=False), keep_type=True)
         typed = series.cast(self.ids.dtype, strict=False)
         return typed if typed.cast(pl.String).equals(series.cast(pl.String)) else series
@@ -54,6 +90,14 @@ class Directory:
         )
 
     @cached_property
+    def _by_whole_title(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for place, title in enumerate(self._folded.to_list()):
+            if title:
+                found.setdefault(title, []).append(place)
+        return found
+
+    @cached_property
     def _folded(self) -> pl.Series:
         return fold(self.ids if self.titles is None else self.titles)
 
@@ -64,7 +108,7 @@ class Directory:
 
     def _by_title(self, name: str) -> list[int]:
         """The closest kind of match there is: whole, whole but for a year, or every word."""
-        text = fold(pl.Series([name]))[0]
+        text = folded(name)
         words = pl.Series([text]).str.extract_all(r"\w+")[0]
         bare = self._bare.str.replace(r"^(.*), (the|a|an)$", "$2 $1")
         tests = [self._folded == text, (self._bare == text) | (bare == text)]
@@ -100,10 +144,11 @@ class Directory:
         return -1
 
     def _say_unknown(self, names: list[Any]) -> None:
+        """A code that the model lacks is far more often a new product than a slip of the hand."""
         if names:
-            say(
-                "unknown_items", count=len(names), items=names, suggestion=self.suggestion(names[0])
-            )
+            first = str(names[0])
+            suggestion = "" if _CODE.fullmatch(first) else Later(partial(self.suggestion, first))
+            say("unknown_items", count=len(names), items=names, suggestion=suggestion)
 
     def find_each(self, names: list[Any]) -> np.ndarray:
         """As `find`, with a note in place of an error for the unknown."""
@@ -113,28 +158,66 @@ class Directory:
         self._say_unknown([name for name, place in zip(names, found, strict=True) if place < 0])
         return found[found >= 0]
 
+    def _exactly(self, names: list[Any]) -> tuple[np.ndarray, list[Any]]:
+        """The places of these ids or whole titles, and the names that are neither."""
+        texts = names if set(map(type, names)) <= {str} else list(map(_text, names))
+        found = np.fromiter(map(self._by_text.get, texts, repeat(-1)), np.int64, len(texts))
+        others = np.flatnonzero(found < 0).tolist()
+        if not others:
+            return found, []
+        titled = [self._by_whole_title.get(folded(texts[at]), ()) for at in others]
+        by_title = np.array([place for each in titled for place in each], np.int64)
+        unknown = [names[at] for at, each in zip(others, titled, strict=True) if not each]
+        return np.concatenate([found[found >= 0], by_title]), unknown
+
+    def find_exactly(self, names: list[Any]) -> np.ndarray:
+        """As `find_each`, but nothing is guessed, and nothing is an error."""
+        found, unknown = self._exactly(names)
+        self._say_unknown(unknown)
+        return found
+
+    def _matching(self, names: list[Any]) -> tuple[np.ndarray, list[Any]]:
+        found, unknown = self._exactly(names)
+        marked = np.zeros(len(self.ids), bool)
+        marked[found] = True
+        return marked, unknown
+
+    def _matching_packed(self, packed: _Packed) -> tuple[np.ndarray, list[Any]]:
+        return self._matching(packed.names)
+
     def matching(self, names: list[Any]) -> np.ndarray:
         """Mark the entries with one of these ids or whole titles. A filter must not guess."""
-        found, marked = self.places(names), np.zeros(len(self.ids), bool)
-        marked[found[found >= 0]] = True
-        others = [names[at] for at in np.flatnonzero(found < 0)]
-        if others:
-            titles = fold(pl.Series(list(map(str, others)))).replace("", None)
-            marked |= self._folded.is_in(titles.drop_nulls().implode()).to_numpy()
-            known = titles.is_in(self._folded.implode())
-            self._say_unknown([name for name, has in zip(others, known, strict=True) if not has])
-        return marked
+        try:
+            packed = _Packed(msgspec.msgpack.encode(names), names)
+        except (TypeError, ValueError, OverflowError):
+            marked, unknown = self._matching(names)
+        else:
+            marked, unknown = self._remembered(packed)
+        self._say_unknown(unknown)
+        return marked.copy()
 
-    def suggestion(self, name: Any) -> str:
-        if self.noun != "item" or str(name).isdecimal():
-            return ""
+    def _close_titles(self, name: str) -> str:
         bare = self._bare.to_list()
-        close = difflib.get_close_matches(str(name).lower(), bare, n=3, cutoff=0.7)
+        close = difflib.get_close_matches(name.lower(), bare, n=3, cutoff=0.7)
         listed = " or ".join(self.label(bare.index(title)) for title in dict.fromkeys(close))
         return f" Did you mean {listed}?" if close else ""
 
-    def columns(self, at: np.ndarray) -> dict[str, pl.Series]:
+    def suggestion(self, name: Any) -> str:
+        return "" if self.noun != "item" or str(name).isdecimal() else self._suggested(str(name))
+
+    @cached_property
+    def id_names(self) -> Names:
+        return Names(self.ids)
+
+    @cached_property
+    def label_names(self) -> Names:
+        return Names(self.labels)
+
+    @cached_property
+    def _title_names(self) -> Names | None:
+        return None if self.titles is None else Names(self.titles)
+
+    def columns(self, at: np.ndarray) -> dict[str, Picked]:
         """The id, and the title if there are titles, of each place."""
-        rows = pl.Series(at)
-        titles = {} if self.titles is None else {"title": self.titles.gather(rows)}
-        return {self.noun: self.ids.gather(rows), **titles}
+        titles = {} if self._title_names is None else {"title": Picked(self._title_names, at)}
+        return {self.noun: Picked(self.id_names, at), **titles}

@@ -14,7 +14,7 @@ from dyadica.tasks.recommender.state import RecommenderState
 COVERAGE = 0.9
 
 
-def predictions(state: RecommenderState, users: Any, items: Any) -> pl.DataFrame:
+def predictions(state: RecommenderState, users: Any, items: Any, fallback: bool) -> pl.DataFrame:
     rater = state.rater
     if rater is None:
         raise InputError("This model was fitted without ratings, so it cannot predict them.")
@@ -22,7 +22,7 @@ def predictions(state: RecommenderState, users: Any, items: Any) -> pl.DataFrame
     users, items = (ids if isinstance(ids, pl.Series) else as_list(ids) for ids in (users, items))
     if len(users) != len(items) and 1 not in (len(users), len(items)):
         raise InputError(f"There are {len(users)} users for {len(items)} items.")
-    if len(users) == len(items) == 1:
+    if len(users) == len(items) == 1 and not fallback:
         users = [by_user.ids[by_user.find(users[0])]]
         items = [by_item.ids[by_item.find(items[0])]]
     rows, columns = np.broadcast_arrays(by_user.places(users), by_item.places(items))

@@ -14,11 +14,14 @@ from dyadica.models.ranking.lists import Listed, Lister
 from dyadica.models.ranking.scorers import Profiles
 from dyadica.models.ranking.variety import Variety
 from dyadica.tasks.base import needed
-from dyadica.tasks.frames import ragged
 from dyadica.tasks.recommender.items.filters import needed_catalogue
 from dyadica.tasks.recommender.state import RecommenderState
+from dyadica.tasks.recommender.tables import Names, Picked, frame_of
 
 BATCH_RECOMMENDATIONS = 1_000_000
+REASONS = None, "bestseller", "selling fast", "new", "looked at", "bought before", "rated before"
+_REASON_NAMES = Names(pl.Series(REASONS, dtype=pl.String))
+_NOBODY = Names(pl.Series([None], dtype=pl.String))
 
 
 def variety_of(
@@ -33,8 +36,20 @@ def variety_of(
     return Variety(needed_catalogue(state.catalogue, [per]).labels(per), at_most, words)
 
 
+def _row(columns: np.ndarray, values: np.ndarray, width: int) -> Sparse:
+    return Sparse(np.array([0, len(columns)]), columns, values, (1, width))
+
+
+def _selection(rows: np.ndarray) -> np.ndarray | slice:
+    """One known user's row is quicker to take as a range."""
+    return slice(row, row + 1) if len(rows) == 1 and (row := int(rows[0])) >= 0 else rows
+
+
 def _plus(X: Sparse, cart: Sparse) -> Sparse:
     """With one row of positive values added to each of its own."""
+    if X.shape[0] == 1:  # SciPy takes far longer to start than to add
+        held, places = np.unique(np.append(X.indices, cart.indices), return_inverse=True)
+        return _row(held, np.bincount(places, np.append(X.data, cart.data)), X.shape[1])
     every = cart[np.zeros(X.shape[0], np.intp)]
     return Sparse.from_scipy(X.to_scipy() + every.to_scipy())
 
@@ -46,8 +61,9 @@ class Recommendations:
     state: RecommenderState
     lister: Lister
     repeat: bool
+    fallback: bool = False  # in place of an error, for whom or what the model does not know
 
-    def _reasons(self, listed: Listed, own: Sparse | None) -> pl.Series:
+    def _reasons(self, listed: Listed, own: Sparse | None) -> Picked:
         """What is to be said of each item beside the past items behind it. Later ones prevail."""
         state, items = self.state, listed.items
         marks: dict[str, np.ndarray] = {}
@@ -66,71 +82,87 @@ class Recommendations:
                 had = "bought before" if state.rater is None else "rated before"
                 marks[had] = own.holds(listed.rows, items)
         codes = np.zeros(len(items), np.uint32)
-        for code, marked in enumerate(marks.values(), 1):
-            codes[marked] = code
-        return pl.Series([None, *marks], dtype=pl.String).gather(codes)
+        for reason, marked in marks.items():
+            codes[marked] = REASONS.index(reason)
+        return Picked(_REASON_NAMES, codes)
 
     def _frame(
-        self, users: pl.Series, profiles: Profiles, exclude: Sparse | None, own: Sparse | None
+        self, users: Picked, profiles: Profiles, exclude: Sparse | None, own: Sparse | None
     ) -> pl.DataFrame:
         items, listed = self.state.item_directory, self.lister.lists(profiles, exclude, own)
-        columns = {
-            "user": users.gather(listed.rows),
+        columns: dict[str, Picked | np.ndarray] = {
+            "user": Picked(users.names, users.places[listed.rows]),
             **items.columns(listed.items),
-            "score": pl.Series(listed.scores.astype(np.float64)),
-            "because": ragged(items.ids, listed.reasons),
+            "score": listed.scores.astype(np.float64),
+            "because": Picked(items.id_names, listed.reasons),
         }
         if items.titles is not None:
-            columns["because_titles"] = ragged(items.labels, listed.reasons)
-        columns["fallback"] = pl.Series(listed.fallback)
-        return pl.DataFrame(columns | {"reason": self._reasons(listed, own)})
+            columns["because_titles"] = Picked(items.label_names, listed.reasons)
+        columns["fallback"] = listed.fallback
+        columns["reason"] = self._reasons(listed, own)
+        return frame_of(columns, len(listed.rows))
 
     def _cart(self, names: list[Any]) -> Sparse:
-        held, times = np.unique(self.state.find_items(names), return_counts=True)
-        return Sparse(np.array([0, len(held)]), held, times, (1, self.state.n_items))
+        found = self.state.find_items(names, self.fallback)
+        return _row(*np.unique(found, return_counts=True), self.state.n_items)
 
-    def for_cart(self, names: list[Any]) -> pl.DataFrame:
+    def for_cart(self, names: list[Any], user: Names = _NOBODY) -> pl.DataFrame:
         cart, ranker = self._cart(names), self.state.ranker
-        profiles = ranker.model.profiles(cart, ranker.learned, None)
+        profiles = Profiles.blank(self.state.n_items)
+        if cart.nnz:
+            profiles = ranker.model.profiles(cart, ranker.learned, None)
         limits = (None, cart) if self.repeat else (cart, None)
-        return self._frame(pl.Series([None], dtype=pl.String), profiles, *limits)
+        return self._frame(Picked(user, np.zeros(1, np.intp)), profiles, *limits)
 
     def _profiles(self, rows: np.ndarray, cart: Sparse | None) -> Profiles:
         state, histories = self.state, needed(self.state.histories)
-        ranker = state.ranker
+        ranker, at = state.ranker, _selection(rows)
         if cart is None:
             stored = histories.profiles
-            weights = strengths(histories.counts[rows]) if stored is None else stored[rows]
-            return Profiles(weights, histories.W[rows])
+            weights = strengths(histories.counts[at]) if stored is None else stored[at]
+            return Profiles(weights, histories.W[at])
         timeline = None
         if ranker.model.reads_events:
             timeline = state.timeline.of_users(rows).with_visit(cart, state.timeline.now)
-        counts = _plus(histories.counts[rows], cart)
+        counts = _plus(histories.counts[at], cart)
         return ranker.model.profiles(counts, ranker.learned, timeline, cart=True)
+
+    def _found(self, names: list[Any] | None, has_cart: bool) -> tuple[np.ndarray, Picked]:
+        """Each user's row or -1, and their ids as results give them."""
+        users = self.state.user_directory
+        if names is None:
+            rows = np.arange(len(users.ids))
+        elif len(names) == 1 and not self.fallback:
+            rows = np.array([users.find(names[0])])
+        else:
+            rows = users.places(names)
+        if not (unknown := np.count_nonzero(rows < 0)):
+            return rows, Picked(users.id_names, rows)
+        got = "what goes with the cart" if has_cart else "the bestsellers"
+        say("unknown_users", users=unknown, got=got)
+        return rows, Picked(Names(users.as_given(names)), np.arange(len(rows)))
 
     def for_users(
         self, names: list[Any] | None, in_cart: list[Any] | None
     ) -> Iterator[pl.DataFrame]:
         """For everyone, if no one is named. What is in the cart is never listed."""
-        histories, users = needed(self.state.histories), self.state.user_directory
+        if self.fallback and names and not self.state.holds_data:
+            say("unknown_users", users=len(names), got="what a visitor gets")
+            for name in names:
+                yield self.for_cart(in_cart or [], Names(pl.Series([str(name)])))
+            return
+        histories = needed(self.state.histories)
         cart = self._cart(in_cart) if in_cart else None
-        if names is None:
-            ids, rows = users.ids, np.arange(len(users.ids))
-        else:
-            rows = np.array([users.find(names[0])]) if len(names) == 1 else users.places(names)
-            ids = users.ids.gather(rows) if (rows >= 0).all() else users.as_given(names)
-            if unknown := int((rows < 0).sum()):
-                say(
-                    "unknown_users",
-                    users=unknown,
-                    got="what goes with the cart" if cart else "the bestsellers",
-                )
+        if self.fallback and cart is not None and not cart.nnz:
+            cart = None
+        rows, ids = self._found(names, cart is not None)
         step = max(1, BATCH_RECOMMENDATIONS // min(self.lister.n, self.state.n_items))
         for first in range(0, max(len(rows), 1), step):
             batch = rows[first : first + step]
-            seen = histories.seen(batch)
+            seen = histories.seen(_selection(batch))
             exclude, own = (None, seen) if self.repeat else (seen, None)
             if cart is not None:
                 exclude = exclude or Sparse.blank(seen.shape)
                 exclude = _plus(exclude.with_values(np.ones(exclude.nnz)), cart)
-            yield self._frame(ids.slice(first, step), self._profiles(batch, cart), exclude, own)
+            users = Picked(ids.names, ids.places[first : first + step])
+            yield self._frame(users, self._profiles(batch, cart), exclude, own)

@@ -1,8 +1,7 @@
 """Related items and similar users."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
-from typing import Any
+from functools import cache, cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -11,43 +10,57 @@ from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import best_of
 from dyadica.engine.threads import parallel_map, spans_by_size
 from dyadica.models.ranking import association, shortlists
-from dyadica.models.ranking.association import LEAST_SCORE
+from dyadica.models.ranking.association import LEAST_SCORE, MOST_BY_SUBJECT
+from dyadica.models.ranking.lists import Lister
+from dyadica.models.ranking.scorers import Profiles
 from dyadica.models.ranking.shortlists import Entries, best_among
 from dyadica.models.ranking.variety import Lists, Variety
 from dyadica.tasks.base import needed
 from dyadica.tasks.recommender.directory import Directory
 from dyadica.tasks.recommender.state import RecommenderState
+from dyadica.tasks.recommender.tables import Picked, frame_of
 
 # With fewer users, what is written of an item foretells its later customers' choices better.
 FEW_USERS = 5
 SPAN_PAIRS = 1 << 21  # of items, that one thread scores at a time
 SPAN_LISTED = 1 << 14
 SPANS_IN_BATCH = 32
+Scored = tuple[np.ndarray, np.ndarray]  # items in rising order, and their scores
 
 
-def _frame(directory: Directory, at: np.ndarray, scores: np.ndarray, **more: Any) -> pl.DataFrame:
-    return pl.DataFrame({**directory.columns(at), "score": scores.astype(np.float64), **more})
+def _frame(
+    directory: Directory, at: np.ndarray, scores: np.ndarray, **more: Picked | np.ndarray
+) -> pl.DataFrame:
+    return frame_of({**directory.columns(at), "score": scores.astype(np.float64), **more}, len(at))
 
 
-def _named(items: Directory, at: np.ndarray, role: str) -> dict[str, pl.Series]:
+def _named(items: Directory, at: np.ndarray, role: str) -> dict[str, Picked]:
     names = {"item": role, "title": f"{role}_title"}
     return {names[name]: column for name, column in items.columns(at).items()}
 
 
+def _open(scores: np.ndarray, allowed: np.ndarray | None = None) -> Scored:
+    is_open = scores > -np.inf
+    items = np.flatnonzero(is_open if allowed is None else is_open & allowed)
+    return items, scores[items]
+
+
 def _best(
-    scores: np.ndarray, n: int, allowed: np.ndarray | None = None, variety: Variety | None = None
-) -> np.ndarray:
-    open_scores = scores if allowed is None else np.where(allowed, scores, -np.inf)
-    candidates = np.flatnonzero(open_scores > -np.inf)
+    candidates: Callable[[int], Scored], n: int, width: int, variety: Variety | None = None
+) -> Scored:
+    """`candidates` gives items among which so many of the best are sure to be."""
 
     def best(_: np.ndarray | None, depth: int) -> Lists:
-        found = candidates[
-            best_of(scores[None, candidates], depth)[0][0] if len(candidates) else []
-        ]
-        return (np.pad(found, (0, min(depth, len(scores)) - len(found)), constant_values=-1)[None],)
+        items, scores = candidates(depth)
+        lists = np.full((1, min(depth, width)), -1, np.int32), np.zeros((1, min(depth, width)))
+        if len(items):
+            top = best_of(scores[None], depth)[0][0]
+            lists[0][0, : len(top)] = items[top]
+            lists[1][0, : len(top)] = scores[top]
+        return lists
 
-    items = (variety or Variety()).lists(best, n)[0][0]
-    return items[items >= 0]
+    (items,), (scores,) = (variety or Variety()).lists(best, n)
+    return items[items >= 0], scores[items >= 0]
 
 
 def _alike(features: Sparse, item: int) -> np.ndarray:
@@ -100,6 +113,20 @@ class _Neighbours:
             totals[cart] = 0
         return np.where(totals > 0, totals / max(len(cart), 1), -np.inf)
 
+    def strong_for_cart(self, cart: np.ndarray) -> Scored:
+        """The allowed items that `of_cart` puts above all that share no customer with the cart.
+
+        They are mostly enough for a list, and far quicker to find. None is, if features count.
+        """
+        state = self.state
+        if state.related is not None or (self.features is not None and self._leaning(cart).any()):
+            return cart[:0], np.zeros(0)
+        near, each = state.item_likeness.sharing_rows(cart)
+        scores = each.sum(axis=0, dtype=np.float64) / max(len(cart), 1)
+        scores[np.searchsorted(near, cart)] = 0
+        is_strong = (scores > MOST_BY_SUBJECT) & self.allowed[near]
+        return near[is_strong], scores[is_strong]
+
     def _by_customers(self, own: np.ndarray, n: int) -> Entries:
         if self.state.related is None:
             return self.state.item_likeness.nearest(own, n, self.allowed)
@@ -125,33 +152,43 @@ class _Neighbours:
 
 
 def also_taken(
-    state: RecommenderState,
-    names: list[Any],
-    n: int,
-    allowed: np.ndarray | None = None,
-    variety: Variety | None = None,
+    state: RecommenderState, cart: np.ndarray, n: int, allowed: np.ndarray | None, variety: Variety
 ) -> pl.DataFrame:
-    """What goes with one item, or with a cart."""
-    scores = _Neighbours(state, allowed).of_cart(np.unique(state.find_items(names)))
-    best = _best(scores, n, allowed, variety)
-    return _frame(state.item_directory, best, scores[best])
+    """What goes with one item, or with several distinct ones."""
+    neighbours = _Neighbours(state, allowed)
+    strong = neighbours.strong_for_cart(cart)
+    every = cache(lambda: _open(neighbours.of_cart(cart), allowed))
+
+    def candidates(depth: int) -> Scored:
+        return strong if len(strong[0]) >= depth else every()
+
+    return _frame(state.item_directory, *_best(candidates, n, state.n_items, variety))
 
 
 def taken_together(
     state: RecommenderState,
-    names: list[Any],
+    cart: np.ndarray,
     n: int,
-    allowed: np.ndarray | None = None,
-    variety: Variety | None = None,
+    allowed: np.ndarray | None,
+    variety: Variety,
+    with_members: bool,
 ) -> pl.DataFrame:
     """For a cart, a row's figures are those of its item and the member that `with` names."""
     items = state.item_directory
-    scores, members, rules = association.rules_from_cart(
-        needed(state.histories).shopping_baskets, np.unique(state.find_items(names))
-    )
-    best = _best(scores, n, allowed, variety)
-    partners = _named(items, members[best], "with") if len(names) > 1 else {}
-    return _frame(items, best, scores[best], **rules.at(best)._asdict(), **partners)
+    baskets = needed(state.histories).shopping_baskets
+    totals, members, rules = association.rules_from_cart(baskets, cart)
+    candidates = _open(totals, allowed)
+    best, scores = _best(lambda _: candidates, n, state.n_items, variety)
+    partners = _named(items, members[best], "with") if with_members else {}
+    return _frame(items, best, scores, **rules.at(best)._asdict(), **partners)
+
+
+def bestsellers(
+    state: RecommenderState, n: int, allowed: np.ndarray | None, variety: Variety
+) -> pl.DataFrame:
+    lister = Lister(state.bestsellers, state.bestsellers, n, allowed, 0, variety)
+    listed = lister.lists(Profiles.blank(state.n_items), None)
+    return _frame(state.item_directory, listed.items, listed.scores, fallback=listed.fallback)
 
 
 def _padded(found: Entries, rules: association.Rules | None, shape: tuple[int, int]) -> Lists:
@@ -192,7 +229,7 @@ def for_all_items(
         listed = _frame(
             items, columns, scores, **dict(zip(association.Rules._fields, rules, strict=False))
         )
-        return pl.DataFrame(_named(items, span[0] + at[0], "of")).hstack(listed)
+        return frame_of(_named(items, span[0] + at[0], "of"), len(listed)).hstack(listed)
 
     step = max(1, min(max(SPAN_PAIRS // state.n_items, 128), SPAN_LISTED // n))
     first, *spans = spans_by_size(state.n_items, step)
@@ -203,6 +240,5 @@ def for_all_items(
 
 def similar_users(state: RecommenderState, user: object, n: int) -> pl.DataFrame:
     users = state.user_directory
-    scores = state.user_likeness.to(users.find(user))
-    best = _best(scores, n)
-    return _frame(users, best, scores[best])
+    candidates = _open(state.user_likeness.to(users.find(user)))
+    return _frame(users, *_best(lambda _: candidates, n, state.n_users))

@@ -141,7 +141,7 @@ class Histories(Component):
         """The orders, or else each user's purchases as one."""
         return self.baskets if self.baskets is not None and self.baskets.nnz else self.purchases
 
-    def seen(self, rows: np.ndarray) -> Sparse:
+    def seen(self, rows: np.ndarray | slice) -> Sparse:
         """The items that these users have bought, or have seen with or without a rating."""
         if not self.rated:
             return self.purchases[rows]
@@ -193,6 +193,13 @@ class RecommenderState(TaskState):
         )
 
     @cached_property
+    def retired(self) -> np.ndarray | None:
+        """Marks the items that have stopped selling, if any have."""
+        return (
+            self.trends.retired if self.trends is not None and self.trends.retired.any() else None
+        )
+
+    @cached_property
     def bestsellers(self) -> Scorer:
         """For a visitor of whom nothing is known. With dates, they are the current ones."""
         return NeighbourScorer.of_offsets(
@@ -224,8 +231,10 @@ class RecommenderState(TaskState):
             say("item_withheld", item=repr(name), least=LEAST_USERS, suggestion=suggestion)
         return place if place >= 0 else None
 
-    def find_items(self, names: list[object]) -> np.ndarray:
-        """Unknown items are passed over, unless all are."""
+    def find_items(self, names: list[object], fallback: bool = False) -> np.ndarray:
+        """Unknown items are passed over, unless all are and there is no `fallback`."""
+        if fallback:
+            return self.item_directory.find_exactly(names)
         if not names:
             raise InputError("The list of items is empty.")
         found = self.item_directory.find_each(names) if len(names) > 1 else np.zeros(0, np.int64)

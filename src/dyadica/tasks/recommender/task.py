@@ -54,6 +54,11 @@ def _encoding(options: Mapping[str, Any]) -> str:
     return options.get("encoding", "utf-8")
 
 
+def _joined(batches: Iterator[pl.DataFrame]) -> pl.DataFrame:
+    frames = list(batches)
+    return frames[0] if len(frames) == 1 else pl.concat(frames, rechunk=False)
+
+
 def _earlier_tastes(state: RecommenderState, item_ids: pl.Series) -> np.ndarray | None:
     """A start from which tastes keep their numbers."""
     if not state.ranker.model.has_tastes:
@@ -264,8 +269,12 @@ class Recommender(Task):
             From 0; at 1, scores are divided by popularity, which favours the long tail.
         because
             False skips working out the reasons.
+        fallback
+            True is for a page, whose visitor is never an error. An unknown user, an empty cart or a
+            cart of unknown items gets the bestsellers, and so does a call with neither user nor
+            cart. Items are then found by their ids or whole titles only.
         """
-        return pl.concat(self.recommend_batches(users, n, items=items, **options), rechunk=False)
+        return _joined(self.recommend_batches(users, n, items=items, **options))
 
     def recommend_batches(
         self,
@@ -282,6 +291,7 @@ class Recommender(Task):
         repeat: bool = False,
         damp: float = 0.0,
         because: bool = True,
+        fallback: bool = False,
     ) -> Iterator[pl.DataFrame]:
         """`recommend` as a series of frames, so that all users fit in bounded memory."""
         check_integer("n", n)
@@ -296,10 +306,10 @@ class Recommender(Task):
             REASONS if because else 0,
             variety_of(state, at_most, per, vary),
         )
-        lists = Recommendations(state, lister, repeat)
+        lists = Recommendations(state, lister, repeat, fallback)
         cart = None if items is None else as_list(items)
-        if users is None and cart is not None:
-            yield lists.for_cart(cart)
+        if users is None and (fallback or cart is not None):
+            yield lists.for_cart(cart or [])
         else:
             yield from lists.for_users(None if users is None else as_list(users), cart)
         lister.variety.say_varied(n)
@@ -321,8 +331,10 @@ class Recommender(Task):
             As for `recommend`.
         retired
             Also list items that have stopped selling.
+        fallback
+            As for `recommend`: without any known item, the bestsellers and a column `fallback`.
         """
-        return pl.concat(self.related_batches(name, n, **options), rechunk=False)
+        return _joined(self.related_batches(name, n, **options))
 
     def related_batches(
         self,
@@ -338,6 +350,7 @@ class Recommender(Task):
         per: str | None = None,
         vary: bool = True,
         retired: bool = False,
+        fallback: bool = False,
     ) -> Iterator[pl.DataFrame]:
         """`related` as a series of frames, so that all items fit in bounded memory."""
         check_integer("n", n)
@@ -350,14 +363,19 @@ class Recommender(Task):
             return
         allowed = self._allowed(allow, deny, where)
         variety = variety_of(state, at_most, per, vary)
-        if not retired and state.trends is not None and (gone := state.trends.retired).any():
-            say("retired_left_out", items=gone.sum())
+        if not retired and (gone := state.retired) is not None:
+            say("retired_left_out", items=np.count_nonzero(gone))
             allowed = ~gone if allowed is None else allowed & ~gone
-        if names is None:
+        if names is None and not fallback:
             yield from related.for_all_items(state, n, together, allowed, variety)
         else:
-            listing = related.taken_together if together else related.also_taken
-            yield listing(state, names, n, allowed, variety)
+            cart = np.unique(state.find_items(names or [], fallback))
+            if fallback and len(cart) == 0:
+                yield related.bestsellers(state, n, allowed, variety)
+            elif together:
+                yield related.taken_together(state, cart, n, allowed, variety, len(names or ()) > 1)
+            else:
+                yield related.also_taken(state, cart, n, allowed, variety)
         variety.say_varied(n)
 
     def export(
@@ -378,14 +396,14 @@ class Recommender(Task):
                 table.write_parquet(draft)
         return table
 
-    def predict(self, users: Any, items: Any) -> pl.DataFrame:
+    def predict(self, users: Any, items: Any, *, fallback: bool = False) -> pl.DataFrame:
         """`user`, `item`, `rating` and `fallback` for each pair. One user or item goes with all.
 
-        A single pair with an unknown id is an error. In a batch, such a pair gets the mean plus the
-        bias of whichever side is known, with `fallback` set. Under "bpmf", `low` and `high` bound
-        the rating with probability 0.9.
+        A single pair with an unknown id is an error, unless `fallback`. In a batch, such a pair
+        gets the mean plus the bias of whichever side is known, with the column `fallback` set.
+        Under "bpmf", `low` and `high` bound the rating with probability 0.9.
         """
-        return predictions(self.state, users, items)
+        return predictions(self.state, users, items, fallback)
 
     def tastes(self, n: int = 10) -> pl.DataFrame:
         """Each `taste` with its top `items`, and its `share` of the average user."""

@@ -1,7 +1,8 @@
 """What a shop's catalogue says of each of a model's items."""
 
-from functools import cached_property
-from typing import Self
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+from typing import Self, TypeVar, cast
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,8 @@ from dyadica.tasks.recommender.directory import fold
 CATALOGUE = Table(
     "items", {"item": Column("text", blanks=True)}, others=Column("documents", blanks=True)
 )
+KEPT_ANSWERS = 64  # for each column, as pages ask for the same categories again and again
+Answer = TypeVar("Answer")
 _SIGN = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|JPY|CNY|INR|BRL|kr|zł"
 _CURRENCY = rf"^(?:{_SIGN})\s*|\s*(?:{_SIGN})$"
 
@@ -42,6 +45,11 @@ class Attribute:
     def __init__(self, cells: pl.Series) -> None:
         self.name = cells.name
         self.cells = cells
+        self._answers = lru_cache(KEPT_ANSWERS)(lambda ask, text: ask(self, text))
+
+    def remembered(self, ask: Callable[[Self, str], Answer], text: str) -> Answer:
+        """What a function says of this column and a value. The caller must not change it."""
+        return cast(Answer, self._answers(ask, text))
 
     @cached_property
     def lists(self) -> pl.Series:
@@ -72,6 +80,11 @@ class Attribute:
     @cached_property
     def is_filled(self) -> np.ndarray:
         return ~columns.is_blank(self.cells).to_numpy()
+
+    @cached_property
+    def unread(self) -> np.ndarray:
+        """The items whose cell is filled, and is none of the `numbers`."""
+        return np.flatnonzero(self.is_filled & (self.numbers is None or np.isnan(self.numbers)))
 
     @cached_property
     def column_of(self) -> dict[str, int]:
@@ -149,13 +162,15 @@ class Catalogue(Component):
 
     def attribute(self, column: str) -> Attribute:
         """By its name, whatever the case and punctuation."""
+        if column in self.attributes:
+            return self.attributes[column]
         names = list(self.attributes)
         alike = [name for name in names if columns.plain(name) == columns.plain(str(column))]
-        if column not in names and len(alike) != 1:
+        if len(alike) != 1:
             raise InputError(
                 f"The catalogue has no column {column!r}. Its columns are {listing(names, 100)}."
             )
-        return self.attributes[column if column in names else alike[0]]
+        return self.attributes[alike[0]]
 
     def labels(self, column: str) -> Sparse:
         """Items x values, with a 1 for each value that an item has in this column."""

@@ -4,7 +4,7 @@ import difflib
 import operator
 import re
 from collections.abc import Iterable, Mapping
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ import polars as pl
 from dyadica.io.tabular.columns import MISSING
 from dyadica.messages import InputError, listing, say
 from dyadica.tasks.frames import as_list
-from dyadica.tasks.recommender.directory import Directory, fold
+from dyadica.tasks.recommender.directory import Directory, Later, folded
 from dyadica.tasks.recommender.items.catalogue import Attribute, Catalogue, amounts
 
 COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
@@ -24,10 +24,6 @@ _FLAG_CELLS = {*_FLAGS[0], *_FLAGS[1], *MISSING}
 _CODE = re.compile(r"0\d|\d{16}|\d+e\d")  # 007 is not 7, and a float would round a long one
 MOST_COMPARED = 5000  # values, in looking for one that was misspelt
 MOST_SHOWN = 12
-
-
-def _folded(text: str) -> str:
-    return fold(pl.Series([text]))[0]
 
 
 def _number(text: str) -> float | None:
@@ -49,7 +45,7 @@ def _spellings(attribute: Attribute, value: str) -> Iterable[str]:
 
 
 def _equal(attribute: Attribute, text: str) -> np.ndarray:
-    value = _folded(text)
+    value = folded(text)
     if not value:
         return attribute.labels.row_lengths == 0
     marks = [attribute.having(spelling) for spelling in _spellings(attribute, value)]
@@ -62,7 +58,7 @@ def _suggestion(attribute: Attribute, text: str) -> str:
     values = attribute.values
     if len(values) <= MOST_SHOWN:
         return f" Its values are {listing(values)}." if len(values) else ""
-    value = _folded(text)
+    value = folded(text)
     near = (
         values if len(values) <= MOST_COMPARED else values.filter(values.str.head(2) == value[:2])
     )
@@ -73,9 +69,9 @@ def _suggestion(attribute: Attribute, text: str) -> str:
 
 
 def _with_value(attribute: Attribute, text: str) -> np.ndarray:
-    marked = _equal(attribute, text)
+    marked = attribute.remembered(_equal, text)
     if not marked.any():
-        suggestion = _suggestion(attribute, text)
+        suggestion = Later(partial(attribute.remembered, _suggestion, text))
         say("unknown_value", value=text, column=attribute.name, suggestion=suggestion)
     return marked
 
@@ -91,7 +87,7 @@ def _compared(attribute: Attribute, sign: str, text: str) -> np.ndarray:
         )
     if (limit := _number(text)) is None:
         raise InputError(f"{text!r} is no clear number to compare {attribute.name!r} with.")
-    if len(unread := np.flatnonzero(attribute.is_filled & np.isnan(numbers))):
+    if len(unread := attribute.unread):
         example = attribute.cells[int(unread[0])]
         say("no_number_to_compare", items=len(unread), column=attribute.name, example=example)
     return COMPARISONS[sign](numbers, limit)
@@ -116,14 +112,12 @@ def _meeting(attribute: Attribute, wanted: Any) -> np.ndarray:
     conditions = []
     for text in texts:
         condition = _CONDITION.fullmatch(text)
-        if condition is None or (
-            attribute.numbers is None and _folded(text) in attribute.column_of
-        ):
+        if condition is None or (attribute.numbers is None and folded(text) in attribute.column_of):
             values.append(_with_value(attribute, text))
         else:
             conditions.append(_compared(attribute, *condition.groups()))
     if values or not texts:
-        conditions.append(reduce(operator.or_, values, np.zeros(len(attribute.cells), bool)))
+        conditions.append(reduce(operator.or_, values or [np.zeros(len(attribute.cells), bool)]))
     return reduce(operator.and_, conditions)
 
 
