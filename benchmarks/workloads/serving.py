@@ -10,7 +10,8 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
+from itertools import cycle
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -23,6 +24,7 @@ from threadpoolctl import threadpool_limits
 import dyadica as dy
 from benchmarks import data, peers
 from benchmarks.harness import report, settings, workload
+from dyadica.tasks.recommender.directory import KEPT_FILTERS
 
 USERS, ITEMS = 29_858, 40_981
 SECONDS, CONNECTIONS = 10, 8
@@ -96,12 +98,16 @@ def _model():
 
 
 @cache
-def _implicit():
-    """With 64 factors, which answer sooner than its default of 100."""
+def _implicit(factors=64):
+    """64 factors answer sooner than its default of 100."""
     X = data.gowalla("train")
-    model = peers.ALS(X, 64, 50, 60).fit(0).model
+    model = peers.ALS(X, factors, 50, 60).fit(0).model
     model.num_threads = 1
     return model, X
+
+
+def _by_implicit(model, X, user):
+    return model.recommend(int(user), X[int(user)], 10)
 
 
 def _ids(count, seed=0):
@@ -125,21 +131,21 @@ def call():
     """One Gowalla user's list with reasons in Python, beside implicit; then filters and carts."""
     shop, ids, unknown = dy.load(_model()), _ids(2000), [f"sku-{n}" for n in range(200)]
     users = list(map(str, range(0, USERS, 20)))
-    with_unknown, fresh = ids + unknown, {user: _ids(2000, int(user)) for user in users}
+    with_unknown = ids + unknown
+    others = cycle([_ids(2000, seed) for seed in range(2 * KEPT_FILTERS)])
     sides = {
         "dyadica": shop.recommend,
         "deny 2,000": lambda user: shop.recommend(user, deny=ids),
         "and 200 unknown": lambda user: shop.recommend(user, deny=with_unknown),
-        "2,000 others each time": lambda user: shop.recommend(user, deny=fresh[user]),
+        "2,000 others each time": lambda user: shop.recommend(user, deny=next(others)),
         "allow 2,000": lambda user: shop.recommend(user, allow=ids),
         "unknown user": lambda user: shop.recommend(f"new-{user}", fallback=True),
         "a cart of three": lambda item: shop.recommend(items=[item, "5", "77"]),
         "user and cart": lambda user: shop.recommend(user, items=["5", "77"]),
         "related": shop.related,
     }
-    if settings.peers:
-        model, X = _implicit()
-        sides["implicit"] = lambda user: model.recommend(int(user), X[int(user)], 10)
+    for factors in (64, 100) if settings.peers else ():
+        sides[f"implicit, {factors} factors"] = partial(_by_implicit, *_implicit(factors))
     with threadpool_limits(1, "blas"):
         times = _microseconds(sides, users)
     for name, own in times.items():

@@ -51,6 +51,26 @@ def test_sums_and_their_largest_terms_at_some_columns(seed, rows, group):
     assert_array_equal(sources, np.where(expected > 0, best, -1))
 
 
+@given(SEEDS, st.sampled_from([5, 900]), st.integers(1, 12), st.booleans(), st.booleans())
+def test_a_single_row_has_the_same_bits_with_and_without_kernels(seed, width, n, filtered, ties):
+    random = np.random.default_rng(seed)
+    (_, A), (_, B) = whole_numbers(random, (1, 30), 0.7), whole_numbers(random, (30, width), 0.2)
+    linear = random.integers([[0], [1]], 4, (2, width)).astype(np.float32)
+    if not ties:
+        A, B = (X.with_values(X.data * random.random(X.nnz)) for X in (A, B))
+        linear *= random.random(linear.shape, np.float32)
+    allowed = random.random(width) < 0.5 if filtered else None
+    exclude, order = whole_numbers(random, (1, width), 0.1)[1], sums.falling_order(linear[0])
+    results = []
+    for steps in 0, 2:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(sums, "_steps_before_kernels", steps)
+            best = sums.top_sums(A, B, tuple(linear), order, n, exclude, allowed)
+            results.append([*best, *sums.largest_terms(A, B, 3, best[0], 3)])
+    for by_kernel, by_numpy in zip(*results, strict=True):
+        assert_array_equal(by_kernel, by_numpy)
+
+
 @given(SEEDS, st.sampled_from([1, 200]))
 def test_quotas_are_filled_greedily(seed, rows):
     random = np.random.default_rng(seed)

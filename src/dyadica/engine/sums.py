@@ -40,7 +40,11 @@ def _kernels() -> ModuleType:
 
 def _conform(A: Sparse, B: Sparse, columns: np.ndarray) -> np.ndarray:
     columns = np.ascontiguousarray(columns, np.int32)
-    in_range = (columns + 1).view(np.uint32).max(initial=0) <= B.shape[1]
+    if len(columns) == 1:  # NumPy takes longer to start
+        cells = [0, *columns[0].tolist()]
+        in_range = min(cells) >= -1 and max(cells) < B.shape[1]
+    else:
+        in_range = columns.min(initial=0) >= -1 and columns.max(initial=0) < B.shape[1]
     if A.shape != (len(columns), B.shape[0]) or not in_range:
         raise ValueError(f"Columns of {columns.shape} do not fit {A.shape} times {B.shape}.")
     return columns if columns.flags.writeable else columns.copy()

@@ -6,7 +6,7 @@ import time
 import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,10 +15,10 @@ from typing import TYPE_CHECKING, TypeVar
 import msgspec
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.applications import Starlette
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from dyadica.messages import DyadicaError, InputError
 from dyadica.server.errors import RefusalError
@@ -98,30 +98,27 @@ class Service:
 
     async def _body(self, request: Request) -> bytes:
         most = self.settings.max_body
-        too_large = f"The body may have up to {most:,} bytes."
-        declared = request.headers.get("content-length", "")
-        if declared.isdecimal() and int(declared) > most:
-            raise RefusalError(413, too_large)
-        chunks = []
-        size = 0
-        try:
+        declared = dict(request.scope["headers"]).get(b"content-length", b"")
+        size = int(declared) if declared.isdigit() else 0
+        body = bytearray()
+        with suppress(TimeoutError):
             async with asyncio.timeout(BODY_SECONDS):
-                async for chunk in request.stream():
-                    chunks.append(chunk)
-                    size += len(chunk)
-                    if size > most:
-                        raise RefusalError(413, too_large)
-        except (TimeoutError, ClientDisconnect):
-            message = f"The body did not arrive within {BODY_SECONDS} s."
-            raise RefusalError(408, message, None, CLOSING) from None
-        return b"".join(chunks)
+                while max(size, len(body)) <= most:
+                    message = await request.receive()
+                    if message["type"] != "http.request":
+                        break
+                    body += message.get("body", b"")
+                    if not message.get("more_body") and len(body) <= most:
+                        return bytes(body)
+        if max(size, len(body)) > most:
+            raise RefusalError(413, f"The body may have up to {most:,} bytes.")
+        raise RefusalError(408, f"The body did not arrive within {BODY_SECONDS} s.", None, CLOSING)
 
     def _answer(self, query: "Query", model: "Loaded") -> Response:
-        frame = query.answer(model.task)
-        fallback = frame.get_column("fallback", default=None)
-        if fallback is not None and fallback.any():
+        rows = query.answer(model.task).write_json()
+        if '"fallback":true' in rows:  # quotes within a text are escaped
             self.metrics.fallbacks(query.route).inc()
-        return _reply(frame.write_json(), model)
+        return _reply(rows, model)
 
     async def query(self, name: str, request: Request) -> Response:
         body = await self._body(request)
@@ -201,6 +198,12 @@ class _Endpoint:
         await response(scope, receive, send)
 
 
+class _Application(Starlette):
+    def build_middleware_stack(self) -> ASGIApp:
+        """Endpoints deal with their own errors, so Starlette's layers for that are left out."""
+        return super().build_middleware_stack() if self.user_middleware else self.router
+
+
 def application(settings: Settings) -> Starlette:
     if not Path(settings.path).expanduser().is_file():
         raise InputError(f"There is no model file named {settings.path!r}.")
@@ -224,6 +227,6 @@ def application(settings: Settings) -> Starlette:
         *(route(f"/{name}", name, ("GET", "HEAD"), readings[name]) for name in readings),
         route("/{path:path}", "other", None, service.missing),
     ]
-    app = Starlette(routes=routes, lifespan=service.lifespan)
+    app = _Application(routes=routes, lifespan=service.lifespan)
     app.state.watcher = service.watcher
     return app

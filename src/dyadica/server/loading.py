@@ -23,13 +23,13 @@ from dyadica.tasks.base import Task
 from dyadica.tasks.loading import task_in
 
 log = logging.getLogger("dyadica.server")
-QUICK_SECONDS = 0.002
+QUICK_SECONDS = 0.005
 
 
 class Route(NamedTuple):
     decoder: msgspec.json.Decoder[Query]
     columns: pl.Schema  # of its plainest reply
-    is_quick: bool  # whether that took less time than others should have to wait
+    is_quick: bool  # whether its quick queries take less time than others should have to wait
 
 
 @dataclass(frozen=True)
@@ -62,10 +62,9 @@ def _warmed_routes(task: Task) -> dict[str, Route]:
                 raise DyadicaError(f"The model cannot answer /{query.route}. {refusal}") from None
             columns = pl.Schema()
         if query.route not in routes:
-            is_quick = (
-                query.is_quick and min(_seconds(query, task) for _ in range(3)) < QUICK_SECONDS
-            )
-            routes[query.route] = Route(msgspec.json.Decoder(type(query)), columns, is_quick)
+            routes[query.route] = Route(msgspec.json.Decoder(type(query)), columns, query.is_quick)
+        if query.is_quick and all(_seconds(query, task) > QUICK_SECONDS for _ in range(2)):
+            routes[query.route] = routes[query.route]._replace(is_quick=False)
     return routes
 
 

@@ -60,7 +60,7 @@ class Query(msgspec.Struct, Generic[Model], kw_only=True, forbid_unknown_fields=
 
     @property
     def is_quick(self) -> bool:
-        """Whether it costs about what the model's plainest query does."""
+        """Whether it costs no more than the sample queries that say so, which are timed."""
         return False
 
     def check(self) -> None:
@@ -110,6 +110,11 @@ class _Listing(Query["Recommender"], kw_only=True):
     at_most: Count | None = None
     vary: bool | None = None
 
+    @property
+    def is_quick(self) -> bool:
+        is_short = max(self.n, _conditions(self.where)) <= FEW
+        return is_short and self.per is None and _size(self.allow) + _size(self.deny) <= FEW_IDS
+
 
 class Recommend(_Listing, kw_only=True):
     """The best items for a user, a cart or both. Anyone unknown gets the bestsellers."""
@@ -126,9 +131,8 @@ class Recommend(_Listing, kw_only=True):
 
     @property
     def is_quick(self) -> bool:
-        is_plain = self.users is None and self.per is None and not self.damp
-        is_short = max(self.n, _size(self.items), _conditions(self.where)) <= FEW
-        return is_plain and is_short and _size(self.allow) + _size(self.deny) <= FEW_IDS
+        is_plain = self.users is None and not self.damp and _size(self.items) <= FEW
+        return is_plain and super().is_quick
 
     def check(self) -> None:
         super().check()
@@ -152,6 +156,10 @@ class Related(_Listing, kw_only=True):
     together: bool | None = None
     of: Literal["item", "user"] | None = None
     retired: bool | None = None
+
+    @property
+    def is_quick(self) -> bool:
+        return len(self.items) <= 1 and not self.together and self.of != "user" and super().is_quick
 
     def call(self, task: "Recommender", options: Arguments) -> pl.DataFrame:
         return task.related(self.items, fallback=True, **options)

@@ -1,11 +1,13 @@
 """The application on Uvicorn, in this process or in several."""
 
+import gc
 import logging.config
 import os
 import socket
 import sys
 import tempfile
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from starlette.applications import Starlette
 
 SETTINGS_VARIABLE = "DYADICA_WORKER_SETTINGS"
+FAILURE = "failure"  # the file in which a worker that cannot start says why
 SWITCH_SECONDS = 0.0005  # Python's own 5 ms would let one slow query delay each step of the rest
 GRACE_SECONDS = 30
 KEEP_ALIVE_SECONDS = 75  # longer than a proxy's usual 60, so that it is the proxy that closes
@@ -35,10 +38,18 @@ LOGGING = {
 }
 
 
+def _tune_interpreter() -> None:
+    """The process is ours, as a mounted application's is not."""
+    sys.setswitchinterval(SWITCH_SECONDS)
+    for name in "dyadica.server.loading", "dyadica.engine.cpu":
+        import_module(name)
+    gc.freeze()  # or freeing an old model would stop all requests to look through these
+
+
 def _warm_application(settings: Settings) -> "Starlette":
     from dyadica.server.application import application
 
-    sys.setswitchinterval(SWITCH_SECONDS)
+    _tune_interpreter()
     app = application(settings)
     if app.state.watcher.first() is None:
         raise DyadicaError(app.state.watcher.problem)
@@ -47,10 +58,11 @@ def _warm_application(settings: Settings) -> "Starlette":
 
 def worker_application() -> "Starlette":
     """Uvicorn calls this in each process that it spawns."""
+    settings = msgspec.json.decode(os.environ[SETTINGS_VARIABLE], type=Settings)
     try:
-        return _warm_application(msgspec.json.decode(os.environ[SETTINGS_VARIABLE], type=Settings))
+        return _warm_application(settings)
     except DyadicaError as error:
-        logging.getLogger("dyadica.server").error("%s", error)
+        Path(str(settings.shared_folder)).with_name(FAILURE).write_text(str(error), "utf-8")
         sys.exit(uvicorn.config.STARTUP_FAILURE)
 
 
@@ -105,3 +117,5 @@ def run(settings: Settings, host: str, port: int, workers: int) -> None:
         os.environ[SETTINGS_VARIABLE] = msgspec.json.encode(shared).decode()
         os.environ[FOLDER_VARIABLE] = str(Path(folder, "metrics"))
         listen(f"{__name__}:{worker_application.__name__}")
+        if (failure := Path(folder, FAILURE)).exists():
+            raise DyadicaError(failure.read_text("utf-8"))

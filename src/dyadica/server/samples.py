@@ -35,7 +35,7 @@ def _for_recommender(task: "Recommender") -> Iterator[Query]:
         for wanted in "0", "<0":
             yield queries.Recommend(user=user, where={column: wanted})
     yield queries.Related(items=[item])
-    yield queries.Related(items=[rare], n=1000)
+    yield queries.Related(items=[rare], allow=[item])  # too few for any short cut
     yield queries.Related(items=[item], together=True)
     yield queries.Related(items=[user], of="user")
     if state.rater is not None and state.holds_data:

@@ -32,12 +32,18 @@ def _stamp(path: Path) -> Stamp:
 
 def _check_stands_in(new: "Loaded", old: "Loaded") -> None:
     """Requests that the old model answers must not begin to fail."""
-    for name, route in old.routes.items():
-        if name not in new.routes or new.routes[name].decoder.type is not route.decoder.type:
-            raise DyadicaError(
-                f"The new {new.task.kind} model lacks the /{name} of the one in service. "
-                "Restart the server to change to it."
-            )
+    lacking = [
+        f"/{name}"
+        for name, route in old.routes.items()
+        if name not in new.routes or new.routes[name].decoder.type is not route.decoder.type
+    ]
+    if old.task.holds_data and not new.task.holds_data:
+        lacking.append("data")
+    if lacking:
+        raise DyadicaError(
+            f"The new {new.task.kind} model lacks the {lacking[0]} of the one in service. "
+            "Restart the server to change to it."
+        )
 
 
 def _give_back_memory() -> None:

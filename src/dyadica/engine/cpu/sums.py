@@ -168,19 +168,20 @@ def _top_of_row(
             # TOUCHED is lost in any sum but 0, and so lists a column only once.
             after = before + weight * np.float64(B[2][q])
             sums[k] = after if after != 0 else TOUCHED
-    for at in range(count):
-        k = uint32(reached[at])
-        total = np.float64(np.float32(sums[k]))
-        score = np.float32(np.float64(offsets[k]) + np.float64(gains[k]) * total)
-        if score >= bars[0] and (len(allowed) == 0 or allowed[k]):
-            offer(heaps, 0, score, np.int64(k), exclude)
     for j in order:
         if key_of(offsets[j], j) <= keys[0, 0]:  # and so are all that follow
             break
         if (len(allowed) == 0 or allowed[j]) and sums[j] == 0:
             offer(heaps, 0, offsets[j], j, exclude)
+    bar = bars[0]
     for at in range(count):
-        sums[uint32(reached[at])] = 0
+        k = uint32(reached[at])
+        total = np.float64(np.float32(sums[k]))
+        sums[k] = 0
+        score = np.float32(np.float64(offsets[k]) + np.float64(gains[k]) * total)
+        if score >= bar and (len(allowed) == 0 or allowed[k]):
+            offer(heaps, 0, score, np.int64(k), exclude)
+            bar = bars[0]
     # The worst leaves the heap each time that a key above all others is offered.
     for place in range(found[0].shape[1] - 1, -1, -1):
         found[0][0, place] = LAST - (keys[0, 0] & MAGNITUDE)

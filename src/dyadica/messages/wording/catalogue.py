@@ -22,6 +22,7 @@ WORDINGS = {
     "catalogue_columns_unread": warning(
         "Left out {columns:quoted} of the catalogue: a cell may hold a value, or a list of them."
     ),
+    "many_unknown_items": warning("Passed over {count:unknown item}, such as {example!r}."),
     "unknown_value": warning("No item has {value!r} as its {column!r}.{suggestion}"),
     "no_number_to_compare": warning(
         "Left out {items:item} whose {column!r} is no clear number, such as {example!r}."

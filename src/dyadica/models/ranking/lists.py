@@ -59,7 +59,7 @@ class Lister:
 
         `own` holds the items that a row has had and may have again.
         """
-        blank = (profiles.weights.row_lengths == 0) | ~profiles.W.any(axis=1)
+        blank = profiles.are_blank()
         blanks = np.count_nonzero(blank)
         if blanks == len(blank):
             return *self._varied(self.fallback, profiles, exclude, None), blank

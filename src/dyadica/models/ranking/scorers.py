@@ -28,6 +28,12 @@ class Profiles(NamedTuple):
         """Of one visitor, of whom nothing is known."""
         return cls(Sparse.blank((1, items)), np.zeros((1, 1), np.float32))
 
+    def are_blank(self) -> np.ndarray:
+        """Marks those of whom nothing is known."""
+        if len(self.W) == 1:
+            return np.array([not (self.weights.nnz and np.count_nonzero(self.W))])
+        return (self.weights.row_lengths == 0) | ~self.W.any(axis=1)
+
     def at(self, rows: np.ndarray) -> "Profiles":
         return Profiles(self.weights[rows], self.W[rows])
 

@@ -16,6 +16,7 @@ import polars as pl
 from dyadica.io.tabular.columns import as_ids
 from dyadica.io.tabular.ids import places
 from dyadica.messages import InputError, UnknownIdError, say
+from dyadica.messages.wording.templates import MOST_LISTED
 from dyadica.tasks.recommender.tables import Names, Picked
 
 FEW = 64  # ids that are quicker to find by a dict than by a join, whatever the model's size
@@ -145,7 +146,9 @@ class Directory:
 
     def _say_unknown(self, names: list[Any]) -> None:
         """A code that the model lacks is far more often a new product than a slip of the hand."""
-        if names:
+        if len(names) > MOST_LISTED:
+            say("many_unknown_items", count=len(names), example=str(names[0]))
+        elif names:
             first = str(names[0])
             suggestion = "" if _CODE.fullmatch(first) else Later(partial(self.suggestion, first))
             say("unknown_items", count=len(names), items=names, suggestion=suggestion)
@@ -160,12 +163,16 @@ class Directory:
 
     def _exactly(self, names: list[Any]) -> tuple[np.ndarray, list[Any]]:
         """The places of these ids or whole titles, and the names that are neither."""
-        texts = names if set(map(type, names)) <= {str} else list(map(_text, names))
-        found = np.fromiter(map(self._by_text.get, texts, repeat(-1)), np.int64, len(texts))
-        others = np.flatnonzero(found < 0).tolist()
-        if not others:
+        try:
+            found = np.fromiter(map(self._by_text.get, names, repeat(-1)), np.int64, len(names))
+        except TypeError:  # one of them is no key
+            found = np.full(len(names), -1)
+        missed = np.flatnonzero(found < 0).tolist()
+        if not missed:
             return found, []
-        titled = [self._by_whole_title.get(folded(texts[at]), ()) for at in others]
+        found[missed] = [self._by_text.get(_text(names[at]), -1) for at in missed]
+        others = np.flatnonzero(found < 0).tolist()
+        titled = [self._by_whole_title.get(folded(str(names[at])), ()) for at in others]
         by_title = np.array([place for each in titled for place in each], np.int64)
         unknown = [names[at] for at, each in zip(others, titled, strict=True) if not each]
         return np.concatenate([found[found >= 0], by_title]), unknown

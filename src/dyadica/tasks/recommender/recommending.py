@@ -1,8 +1,7 @@
 """Recommendations for users, for carts, and for both together."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -54,8 +53,7 @@ def _plus(X: Sparse, cart: Sparse) -> Sparse:
     return Sparse.from_scipy(X.to_scipy() + every.to_scipy())
 
 
-@dataclass(frozen=True)
-class Recommendations:
+class Recommendations(NamedTuple):
     """A lister's lists, in the user's ids."""
 
     state: RecommenderState
@@ -71,19 +69,19 @@ class Recommendations:
             reads_events = state.ranker.model.reads_events
             marks["bestseller"] = listed.impersonal
             if state.trends is not None:
-                marks["selling fast"] = state.trends.rising[items] & (
+                marks["selling fast"] = state.trends.rising.take(items) & (
                     listed.fallback | reads_events
                 )
             if state.offer is not None:
-                marks["new"] = state.offer.untried[items]
+                marks["new"] = state.offer.untried.take(items)
             if reads_events:
                 marks["looked at"] = listed.reasons[:, 0] == items
             if own is not None:
                 had = "bought before" if state.rater is None else "rated before"
                 marks[had] = own.holds(listed.rows, items)
-        codes = np.zeros(len(items), np.uint32)
+        codes = np.zeros(len(items), np.intp)
         for reason, marked in marks.items():
-            codes[marked] = REASONS.index(reason)
+            np.putmask(codes, marked, REASONS.index(reason))
         return Picked(_REASON_NAMES, codes)
 
     def _frame(
@@ -91,7 +89,7 @@ class Recommendations:
     ) -> pl.DataFrame:
         items, listed = self.state.item_directory, self.lister.lists(profiles, exclude, own)
         columns: dict[str, Picked | np.ndarray] = {
-            "user": Picked(users.names, users.places[listed.rows]),
+            "user": Picked(users.names, users.places.take(listed.rows)),
             **items.columns(listed.items),
             "score": listed.scores.astype(np.float64),
             "because": Picked(items.id_names, listed.reasons),
@@ -130,12 +128,12 @@ class Recommendations:
     def _found(self, names: list[Any] | None, has_cart: bool) -> tuple[np.ndarray, Picked]:
         """Each user's row or -1, and their ids as results give them."""
         users = self.state.user_directory
-        if names is None:
-            rows = np.arange(len(users.ids))
-        elif len(names) == 1 and not self.fallback:
-            rows = np.array([users.find(names[0])])
+        if names is not None and len(names) == 1:
+            rows = np.array([place := users.find(names[0], required=not self.fallback)])
+            if place >= 0:
+                return rows, Picked(users.id_names, rows)
         else:
-            rows = users.places(names)
+            rows = np.arange(len(users.ids)) if names is None else users.places(names)
         if not (unknown := np.count_nonzero(rows < 0)):
             return rows, Picked(users.id_names, rows)
         got = "what goes with the cart" if has_cart else "the bestsellers"

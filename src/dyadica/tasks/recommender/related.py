@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property, partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -119,7 +120,7 @@ class _Neighbours:
         They are mostly enough for a list, and far quicker to find. None is, if features count.
         """
         state = self.state
-        if state.related is not None or (self.features is not None and self._leaning(cart).any()):
+        if state.related is not None or (state.has("features") and self._leaning(cart).any()):
             return cart[:0], np.zeros(0)
         near, each = state.item_likeness.sharing_rows(cart)
         scores = each.sum(axis=0, dtype=np.float64) / max(len(cart), 1)
@@ -151,10 +152,26 @@ class _Neighbours:
         return best_among(parts, n), None
 
 
-def also_taken(
-    state: RecommenderState, cart: np.ndarray, n: int, allowed: np.ndarray | None, variety: Variety
+def _bestsellers(
+    state: RecommenderState, n: int, allowed: np.ndarray | None, variety: Variety | None
 ) -> pl.DataFrame:
-    """What goes with one item, or with several distinct ones."""
+    lister = Lister(state.bestsellers, state.bestsellers, n, allowed, 0, variety or Variety())
+    listed = lister.lists(Profiles.blank(state.n_items), None)
+    return _frame(state.item_directory, listed.items, listed.scores, fallback=listed.fallback)
+
+
+def also_taken(
+    state: RecommenderState,
+    names: list[Any],
+    n: int,
+    allowed: np.ndarray | None = None,
+    variety: Variety | None = None,
+    fallback: bool = False,
+) -> pl.DataFrame:
+    """What goes with one item, or with a cart."""
+    cart = np.unique(state.find_items(names, fallback))
+    if fallback and len(cart) == 0:
+        return _bestsellers(state, n, allowed, variety)
     neighbours = _Neighbours(state, allowed)
     strong = neighbours.strong_for_cart(cart)
     every = cache(lambda: _open(neighbours.of_cart(cart), allowed))
@@ -167,28 +184,23 @@ def also_taken(
 
 def taken_together(
     state: RecommenderState,
-    cart: np.ndarray,
+    names: list[Any],
     n: int,
-    allowed: np.ndarray | None,
-    variety: Variety,
-    with_members: bool,
+    allowed: np.ndarray | None = None,
+    variety: Variety | None = None,
+    fallback: bool = False,
 ) -> pl.DataFrame:
     """For a cart, a row's figures are those of its item and the member that `with` names."""
+    cart = np.unique(state.find_items(names, fallback))
+    if fallback and len(cart) == 0:
+        return _bestsellers(state, n, allowed, variety)
     items = state.item_directory
     baskets = needed(state.histories).shopping_baskets
     totals, members, rules = association.rules_from_cart(baskets, cart)
     candidates = _open(totals, allowed)
     best, scores = _best(lambda _: candidates, n, state.n_items, variety)
-    partners = _named(items, members[best], "with") if with_members else {}
+    partners = _named(items, members[best], "with") if len(names) > 1 else {}
     return _frame(items, best, scores, **rules.at(best)._asdict(), **partners)
-
-
-def bestsellers(
-    state: RecommenderState, n: int, allowed: np.ndarray | None, variety: Variety
-) -> pl.DataFrame:
-    lister = Lister(state.bestsellers, state.bestsellers, n, allowed, 0, variety)
-    listed = lister.lists(Profiles.blank(state.n_items), None)
-    return _frame(state.item_directory, listed.items, listed.scores, fallback=listed.fallback)
 
 
 def _padded(found: Entries, rules: association.Rules | None, shape: tuple[int, int]) -> Lists:

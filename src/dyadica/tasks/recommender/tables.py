@@ -11,7 +11,9 @@ import polars as pl
 from dyadica.tasks.frames import ragged
 
 FEW_ROWS = 100
-_NUMBERS = {"d": pl.Float64(), "l": pl.Int64(), "q": pl.Int64(), "?": pl.Boolean()}
+# By NumPy's codes, which are quicker to compare than Polars's types.
+_TYPES = {"U": pl.String(), "d": pl.Float64(), "?": pl.Boolean(), "i": pl.Int32()}
+_TYPES[np.dtype(np.int64).char] = pl.Int64()
 
 
 class Names:
@@ -19,12 +21,12 @@ class Names:
 
     def __init__(self, series: pl.Series) -> None:
         self.series = series
-        self.dtype = series.dtype
-        self.fits_json = self.dtype in (pl.String, pl.Int64, pl.Int32)
+        dtype = series.dtype
+        self.code = next((code for code in "Uilq" if _TYPES.get(code) == dtype), "")
 
     @cached_property
-    def values(self) -> list[object]:
-        return self.series.to_list()
+    def values(self) -> np.ndarray:
+        return np.array(self.series.to_list(), object)
 
 
 class Picked(NamedTuple):
@@ -38,26 +40,24 @@ class Picked(NamedTuple):
         return series.gather(places) if places.ndim == 1 else ragged(series, places)
 
     def tolist(self) -> list[object]:
-        values, places = self.names.values, self.places.tolist()
-        if self.places.ndim == 1:
-            return [values[place] for place in places]
-        return [[values[place] for place in row if place >= 0] for row in places]
+        values = self.names.values.take(self.places).tolist()
+        if self.places.ndim == 2:
+            for row, places in zip(values, self.places.tolist(), strict=True):
+                if -1 in places:
+                    del row[places.index(-1) :]
+        return values
 
 
 Columns = Mapping[str, Picked | np.ndarray]
-_Kind = tuple[pl.DataType, int]  # of the values, and the number of axes that they have
-
-
-def _kind(column: Picked | np.ndarray) -> _Kind | None:
-    """None if JSON would not carry it exactly."""
-    if isinstance(column, Picked):
-        return (column.names.dtype, column.places.ndim) if column.names.fits_json else None
-    return (_NUMBERS[column.dtype.char], 1) if column.dtype.char in _NUMBERS else None
+_Layout = tuple[type, pl.Schema]
 
 
 @lru_cache(maxsize=64)
-def _layout(names: tuple[str, ...], kinds: tuple[_Kind, ...]) -> tuple[type, pl.Schema]:
-    dtypes = (dtype if axes == 1 else pl.List(dtype) for dtype, axes in kinds)
+def _layout(names: tuple[str, ...], kinds: tuple[tuple[str, int], ...]) -> _Layout | None:
+    """From each column's code and number of axes. None if JSON would not carry them exactly."""
+    if any(code not in _TYPES for code, _ in kinds):
+        return None
+    dtypes = (_TYPES[code] if axes == 1 else pl.List(_TYPES[code]) for code, axes in kinds)
     fields = {f"field{at}": name for at, name in enumerate(names)}  # "with" could not be one
     row = msgspec.defstruct("Row", list(fields), rename=fields, gc=False)
     return row, pl.Schema(zip(names, dtypes, strict=True))
@@ -65,14 +65,18 @@ def _layout(names: tuple[str, ...], kinds: tuple[_Kind, ...]) -> tuple[type, pl.
 
 def frame_of(columns: Columns, rows: int) -> pl.DataFrame:
     """Polars reads a few rows of JSON in less time than it takes to make one column of lists."""
-    kinds = tuple(map(_kind, columns.values()))
-    if not 0 < rows <= FEW_ROWS or None in kinds:
+    kinds = [
+        (each.names.code, each.places.ndim) if isinstance(each, Picked) else (each.dtype.char, 1)
+        for each in columns.values()
+    ]
+    layout = _layout(tuple(columns), tuple(kinds))
+    if layout is None or not 0 < rows <= FEW_ROWS:
         return pl.DataFrame(
             {
                 name: column.as_series() if isinstance(column, Picked) else column
                 for name, column in columns.items()
             }
         )
-    row, schema = _layout(tuple(columns), kinds)
+    row, schema = layout
     records = list(map(row, *[column.tolist() for column in columns.values()]))
     return pl.read_json(msgspec.json.encode(records), schema=schema)

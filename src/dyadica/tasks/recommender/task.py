@@ -369,13 +369,8 @@ class Recommender(Task):
         if names is None and not fallback:
             yield from related.for_all_items(state, n, together, allowed, variety)
         else:
-            cart = np.unique(state.find_items(names or [], fallback))
-            if fallback and len(cart) == 0:
-                yield related.bestsellers(state, n, allowed, variety)
-            elif together:
-                yield related.taken_together(state, cart, n, allowed, variety, len(names or ()) > 1)
-            else:
-                yield related.also_taken(state, cart, n, allowed, variety)
+            listing = related.taken_together if together else related.also_taken
+            yield listing(state, names or [], n, allowed, variety, fallback)
         variety.say_varied(n)
 
     def export(
