@@ -95,9 +95,11 @@ class Watcher:
                 seen = stamp
                 is_settled = self._try_file()
                 retry_at = float("inf") if is_settled else time.monotonic() + RETRY_SECONDS
-                _give_back_memory()
                 self._tried.set()
-            self._stopping.wait(CHECK_SECONDS)
+                self._stopping.wait(CHECK_SECONDS)  # for requests that still hold the old model
+                _give_back_memory()
+            else:
+                self._stopping.wait(CHECK_SECONDS)
 
     def _replace(self) -> None:
         # Not before: a process that has used Polars cannot fork.
