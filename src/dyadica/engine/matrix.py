@@ -144,10 +144,22 @@ class Sparse:
             return np.repeat(row_values, self.row_lengths)
         return row_values.repeat_interleave(self.row_lengths, output_size=self.nnz)
 
+    def _row(self, at: int) -> "Sparse":
+        """A single query takes several, so arrays that are right already are not converted."""
+        first, last = self.indptr[at : at + 2].tolist()
+        indptr = np.array([0, last - first], np.int64)
+        indptr.setflags(write=False)
+        row = object.__new__(Sparse)
+        entries = {"indices": self.indices[first:last], "data": self.data[first:last]}
+        vars(row).update(entries, indptr=indptr, shape=(1, self.shape[1]))
+        return row
+
     def __getitem__(self, rows: slice | np.ndarray) -> "Sparse":
         """A range of rows, without a copy, or the listed rows. Row -1 is an empty one."""
         if isinstance(rows, slice):
             first, last, _ = rows.indices(self.shape[0])
+            if last - first == 1 and isinstance(self.data, np.ndarray):
+                return self._row(first)
             indptr = self.indptr[first : last + 1]
             entries: slice | np.ndarray = slice(int(indptr[0]), int(indptr[-1]))
             indptr = indptr - indptr[0]

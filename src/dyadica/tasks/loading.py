@@ -38,7 +38,11 @@ def load(path: PathLike, expected: type[Task] = Task) -> Task:
     With `expected`, such as `dy.Topics`, a model of any other kind is an error.
     """
     check_not_forked()
-    file = ModelFile(path)
+    return task_in(ModelFile(path), expected)
+
+
+def task_in(file: ModelFile, expected: type[Task] = Task) -> Task:
+    path = file.path
     if file.kind not in TASKS:
         raise DyadicaError(
             f"{path} holds a model of kind {file.kind!r}. Upgrade dyadica to open it."

@@ -3,15 +3,12 @@
 from dyadica.engine.cpu.members import member_totals, nearest
 from dyadica.engine.cpu.nnls import nnls
 from dyadica.engine.cpu.ridge import residuals, ridge
-from dyadica.engine.cpu.sums import fill_quotas, largest_terms, sums_at, top_sums
 from dyadica.engine.cpu.sweeps import advance, lookup, product, ratio, sampled
 from dyadica.engine.cpu.top_n import top_n, top_n_sparse
 from dyadica.engine.cpu.transpose import transpose
 
 __all__ = [
     "advance",
-    "fill_quotas",
-    "largest_terms",
     "lookup",
     "member_totals",
     "nearest",
@@ -21,9 +18,7 @@ __all__ = [
     "residuals",
     "ridge",
     "sampled",
-    "sums_at",
     "top_n",
     "top_n_sparse",
-    "top_sums",
     "transpose",
 ]
