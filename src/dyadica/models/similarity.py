@@ -1,12 +1,16 @@
 """Finding the rows most like others, where a row may have a sparse part and a dense one."""
 
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from types import MappingProxyType
+from typing import NamedTuple
 
 import numpy as np
 
 from dyadica.engine.matrix import Sparse
-from dyadica.engine.operations import TINY, Ranked, ratio, top_n
+from dyadica.engine.operations import FEW_ROWS, FLOOR, TINY, Ranked, Terms, ratio, top_n
+from dyadica.engine.scanning import DenseRows, QueryScores
 from dyadica.engine.threads import parallel_map, serial_blas, spans_by_size, spans_by_work
 from dyadica.engine.weighting import row_sums
 from dyadica.models.topics.topic_quality import unit_columns
@@ -40,6 +44,14 @@ class Points:
         parts = [] if self.factors is None else [self.factors]
         return np.column_stack([*parts, self.squares])
 
+    @cached_property
+    def dense(self) -> DenseRows | None:
+        return None if self.factors is None else DenseRows(self.factors)
+
+    @cached_property
+    def dense_with_squares(self) -> DenseRows:
+        return DenseRows(self.with_squares)
+
 
 def topic_affinities(H: np.ndarray, by: str, sigma: float) -> np.ndarray:
     """How alike the topics are: U'U ("gram") or exp(-|Ui - Uj|^2 / sigma), for unit topics U."""
@@ -52,6 +64,11 @@ def topic_affinities(H: np.ndarray, by: str, sigma: float) -> np.ndarray:
 
 def word_shares(X: Sparse, P: np.ndarray) -> np.ndarray:
     """How much of each row each column of P, a distribution over the words, explains. Roughly."""
+    if X.shape[0] == 1:  # the same steps, without the cost of starting each
+        rates, shares = P[X.indices], np.ones(P.shape[1], np.float32)
+        for _ in range(SHARE_STEPS):
+            shares *= (X.data / np.maximum(rates @ shares, FLOOR)) @ rates
+        return shares[None] / (shares.sum() + TINY)
     W, spare = np.ones((2, X.shape[0], P.shape[1]), np.float32)
     with serial_blas():  # once, rather than at every step
         for _ in range(SHARE_STEPS):  # of EM
@@ -67,10 +84,117 @@ def one_per_row(columns: np.ndarray, width: int) -> Sparse:
     )
 
 
-def by_cosine(queries: Points, rows: Points, n: int, exclude: Sparse | None) -> Ranked:
+class Allowed(NamedTuple):
+    """The rows that queries may find: those `marked`, and for some queries only their `own`."""
+
+    marked: np.ndarray | None = None  # None for all
+    own: Mapping[int, np.ndarray] = MappingProxyType({})  # among those, by the query's number
+
+    def among(self, usable: np.ndarray, query: int | None = None) -> np.ndarray:
+        """Marks them among the `usable`, for one query or for any that has none of its own."""
+        marks = usable if self.marked is None else usable & self.marked
+        if query is None or query not in self.own:
+            return marks
+        rows, chosen = self.own[query], np.zeros(len(marks), bool)
+        chosen[rows] = marks[rows]
+        return chosen
+
+    def rows(self, query: int) -> np.ndarray:
+        """Those that a query may find, where something narrows them."""
+        return (
+            self.own[query]
+            if self.marked is None or query in self.own
+            else np.flatnonzero(self.marked)
+        )
+
+    def kept(self, rows: np.ndarray, query: int) -> np.ndarray:
+        """Those of some distinct rows that a query may find."""
+        rows = rows if self.marked is None else rows[self.marked[rows]]
+        return rows[np.isin(rows, self.own[query])] if query in self.own else rows
+
+
+EVERY_ROW = Allowed()
+
+
+class Scoring(NamedTuple):
+    """Queries x rows: the sum of each W H' and each A B. Only here do queries meet the rows."""
+
+    dense: Sequence[tuple[np.ndarray, DenseRows]]
+    sparse: Sequence[Terms]
+    usable: np.ndarray  # marks the rows that can be found at all
+
+    @classmethod
+    def of(cls, queries: Points, rows: Points) -> "Scoring":
+        """The products of points. Empty rows are never found."""
+        dense, sparse = [], []
+        if queries.factors is not None and rows.dense is not None:
+            dense.append((queries.factors, rows.dense))
+        if queries.words is not None and rows.words is not None:
+            sparse.append((queries.words, rows.words.T))
+        return cls(dense, sparse, rows.filled)
+
+    @property
+    def n_queries(self) -> int:
+        return (self.dense or self.sparse)[0][0].shape[0]
+
+    def of_query(self, query: int) -> QueryScores:
+        dense = [(W[query], H) for W, H in self.dense]
+        sparse = [(A if A.shape[0] == 1 else A[query : query + 1], B) for A, B in self.sparse]
+        return QueryScores(len(self.usable), dense, sparse)
+
+    def _as_two_terms(self) -> tuple[np.ndarray | None, np.ndarray | None, Terms | None]:
+        """W, H and (A, B), as `top_n` takes them."""
+        W = H = None
+        if self.dense:
+            W = _side_by_side([W for W, _ in self.dense])
+            H = _side_by_side([H.values for _, H in self.dense])
+        return W, H, reduce(_joined, self.sparse) if self.sparse else None
+
+    def best(
+        self,
+        n: int,
+        exclude: Sparse | None = None,
+        allowed: Allowed = EVERY_ROW,
+        scores_of: Callable[[int], QueryScores] | None = None,
+    ) -> Ranked:
+        """As `top_n`. A caller that keeps the results of `of_query` passes `scores_of`."""
+        n = min(n, len(self.usable))
+        singly: Iterable[int] = range(self.n_queries)
+        if self.n_queries - len(allowed.own) > FEW_ROWS:
+            W, H, plus = self._as_two_terms()
+            found, scores = top_n(W, H, n, exclude, plus=plus, allowed=allowed.among(self.usable))
+            singly = allowed.own
+        else:
+            found = np.empty((self.n_queries, n), np.int32)
+            scores = np.empty(found.shape, np.float32)
+        for query in singly:
+            marks = allowed.among(self.usable, query)
+            if exclude is not None:
+                marks = marks.copy()
+                marks[exclude.indices[exclude.indptr[query] : exclude.indptr[query + 1]]] = False
+            rows, values = (scores_of or self.of_query)(query).best(n, marks)
+            found[query], scores[query] = -1, -np.inf
+            found[query, : len(rows)], scores[query, : len(rows)] = rows, values
+        return found, scores
+
+
+def _side_by_side(parts: list[np.ndarray]) -> np.ndarray:
+    return np.asarray(parts[0] if len(parts) == 1 else np.hstack(parts), np.float32)
+
+
+def _joined(left: Terms, right: Terms) -> Terms:
+    """One A B for the sum of two, without the rows of the first B that no query uses."""
+    A, B = left
+    used, columns = np.unique(A.indices, return_inverse=True)
+    A = Sparse(A.indptr, columns, A.data, (A.shape[0], len(used)))
+    return A.beside(right[0]), Sparse.stacked([B[used], right[1]])
+
+
+def by_cosine(
+    queries: Points, rows: Points, n: int, exclude: Sparse | None, allowed: Allowed = EVERY_ROW
+) -> Ranked:
     """The n rows of highest cosine, for points of length 1. Empty rows are never found."""
-    plus = None if queries.words is None or rows.words is None else (queries.words, rows.words.T)
-    found, scores = top_n(queries.factors, rows.factors, n, exclude, plus=plus, allowed=rows.filled)
+    found, scores = Scoring.of(queries, rows).best(n, exclude, allowed)
     return found, np.minimum(scores, 1)
 
 
@@ -81,27 +205,34 @@ def by_distance(
     exclude: Sparse | None,
     sign: int = 1,
     empty_too: bool = False,
+    allowed: Allowed = EVERY_ROW,
 ) -> Ranked:
     """The n nearest rows and their distances, or with a `sign` of -1 the farthest."""
     # -|q - x|^2 = 2 q.x - |x|^2 - |q|^2
-    W, plus = queries.with_squares * np.float32(2 * sign), None
+    W = queries.with_squares * np.float32(2 * sign)
     W[:, -1] = -sign
+    sparse = []
     if queries.words is not None and rows.words is not None:
-        plus = queries.words.with_values(queries.words.data * 2 * sign), rows.words.T
-    allowed = rows.filled | empty_too
-    found, scores = top_n(W, rows.with_squares, n, exclude, plus=plus, allowed=allowed)
+        sparse.append((queries.words.with_values(queries.words.data * 2 * sign), rows.words.T))
+    scoring = Scoring([(W, rows.dense_with_squares)], sparse, rows.filled | empty_too)
+    found, scores = scoring.best(n, exclude, allowed)
     squares = np.where(found >= 0, queries.squares[:, None] - sign * scores, 0)
     return found, np.sqrt(squares.clip(0))
 
 
 def most_alike(
-    queries: Points, rows: Points, n: int, exclude: Sparse | None, similarity: str = "cosine"
+    queries: Points,
+    rows: Points,
+    n: int,
+    exclude: Sparse | None,
+    similarity: str = "cosine",
+    allowed: Allowed = EVERY_ROW,
 ) -> Ranked:
     """As `top_n`. "euclidean" is 1 - distance / the query's greatest distance from any row."""
     if similarity == "cosine":
-        found, scores = by_cosine(queries, rows, n, exclude)
+        found, scores = by_cosine(queries, rows, n, exclude, allowed)
     else:
-        found, distances = by_distance(queries, rows, n, exclude)
+        found, distances = by_distance(queries, rows, n, exclude, allowed=allowed)
         scores = (1 - distances / (by_distance(queries, rows, 1, None, -1)[1] + TINY)).clip(0)
     found[~queries.filled] = -1
     return found, scores
@@ -142,18 +273,33 @@ def shared_words(queries: Sparse, X: Sparse, found: np.ndarray, most: int) -> np
     return np.concatenate([span(spans[0])] if len(spans) == 1 else parallel_map(span, spans))
 
 
+def shared_words_by_word(queries: Sparse, XT: Sparse, found: np.ndarray, most: int) -> np.ndarray:
+    """The same from the transpose of X, which has sorted rows and some entries."""
+    size, n = XT.shape[1], found.shape[1]
+    cells = XT.by_entry(np.arange(XT.shape[0]) * size) + XT.indices
+    each = queries[np.arange(found.size) // n]  # a row for each pair
+    pairs = each.by_entry(np.arange(found.size))
+    wanted = each.indices.astype(np.int64) * size + found.reshape(-1)[pairs]
+    places = cells.searchsorted(wanted).clip(max=len(cells) - 1)
+    shared = np.flatnonzero(cells[places] == wanted)
+    values = each.data[shared] * XT.data[places[shared]]
+    return np.append(each.indices[shared], -1)[_strongest(pairs[shared], values, found.size, most)]
+
+
 def shared_factors(
     queries: np.ndarray, W: np.ndarray, found: np.ndarray, most: int, least: float
 ) -> np.ndarray:
     """The same for dense rows: the factors on which both have at least this weight."""
-    offsets = np.arange(len(found) + 1) * found.shape[1]
 
     def span(limits: tuple[int, int]) -> np.ndarray:
         asked, theirs = queries[slice(*limits), None], W[found[slice(*limits)]]
         common = np.minimum(abs(asked), abs(theirs)) * (asked * theirs > 0)
         common = common.reshape(-1, W.shape[1])
         best = np.argsort(-common, axis=1, kind="stable")[:, :most]
-        return np.where(np.take_along_axis(common, best, axis=1) >= least, best, -1)
+        return np.where(common[np.arange(len(best))[:, None], best] >= least, best, -1)
 
+    if len(found) == 1:
+        return span((0, 1))
+    offsets = np.arange(len(found) + 1) * found.shape[1]
     spans = spans_by_work(offsets, 10 * W.shape[1])
     return np.concatenate([span(spans[0])] if len(spans) == 1 else parallel_map(span, spans))

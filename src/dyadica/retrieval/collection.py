@@ -10,6 +10,7 @@ from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import Ranked
 from dyadica.engine.weighting import column_counts, idf
 from dyadica.models import similarity
+from dyadica.models.similarity import EVERY_ROW, Allowed
 from dyadica.retrieval.blend import Blend
 from dyadica.retrieval.comparison import Comparison
 from dyadica.retrieval.indexes import BlendIndex, Index, Mixtures, ThemeIndex, TopicIndex, WordIndex
@@ -66,11 +67,15 @@ class Collection:
                 self._indexes.pop(older, None)
         return index
 
-    def like(self, rows: np.ndarray, n: int, comparison: Comparison) -> Ranked:
+    def like(
+        self, rows: np.ndarray, n: int, comparison: Comparison, allowed: Allowed = EVERY_ROW
+    ) -> Ranked:
         """The n documents most like each of these, but for itself."""
         documents = self.index(comparison).documents
         itself = similarity.one_per_row(rows, self.terms.counts.shape[0])
-        return similarity.most_alike(documents[rows], documents, n, itself, comparison.similarity)
+        return similarity.most_alike(
+            documents[rows], documents, n, itself, comparison.similarity, allowed
+        )
 
     def graph(self, n: int, comparison: Comparison) -> Sparse:
         documents = self.index(comparison).documents

@@ -58,11 +58,8 @@ class ThemeIndex:
     def documents(self) -> Points:
         return Points(None, self.placed)
 
-    def themes_of(self, queries: Sparse) -> np.ndarray:
-        return self.themes.place(self.terms.weigh(queries))
-
     def place(self, queries: Sparse) -> Points:
-        return Points(None, self.themes_of(queries))
+        return Points(None, self.themes.place(self.terms.weigh(queries)))
 
 
 @dataclass(frozen=True)
@@ -75,7 +72,8 @@ class BlendIndex:
         return Blend(self.words.weights, self.themes.placed).points
 
     def place(self, queries: Sparse) -> Points:
-        return Blend(self.words.weigh(queries), self.themes.themes_of(queries)).points
+        tf_idf = self.words.weigh(queries)
+        return Blend(tf_idf, self.themes.themes.place(tf_idf)).points
 
 
 class Mixtures(NamedTuple):

@@ -30,6 +30,8 @@ class Postings(Component):
         rows = np.array([row_of.setdefault(key, len(row_of)) for key in keys], int)
         return Postings(list(row_of), in_columns(self.counts.T, rows, len(row_of)).T)
 
-    def documents(self, row: int) -> np.ndarray:
-        """Those that have a word, in order."""
-        return self.counts.indices[self.counts.indptr[row] : self.counts.indptr[row + 1]]
+    def documents(self, rows: np.ndarray) -> np.ndarray:
+        """Those that have all of some words, in order. Of many words, only the rarest count."""
+        from dyadica.retrieval.intersection import intersection
+
+        return intersection(self.counts, rows)

@@ -9,7 +9,7 @@ A model's terms leave out rare words, numbers and stop words, and know nothing o
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from itertools import compress, repeat
 from typing import NamedTuple
 
@@ -17,18 +17,19 @@ import numpy as np
 import polars as pl
 
 from dyadica.engine.matrix import Sparse
-from dyadica.engine.operations import TINY, all_scores, top_n
+from dyadica.engine.operations import FEW_ROWS, TINY
+from dyadica.engine.scanning import QueryScores
 from dyadica.engine.weighting import idf, row_sums, weighted
-from dyadica.models.similarity import Points
+from dyadica.models.similarity import EVERY_ROW, Allowed, Points, Scoring
 from dyadica.retrieval.indexes import WordIndex
 from dyadica.retrieval.postings import Postings
-from dyadica.retrieval.word_order import ANYWHERE, IN_ORDER, ahead, tiers_of
+from dyadica.retrieval.word_order import ANYWHERE, IN_ORDER, WordOrder, ahead
 from dyadica.text import counting
 from dyadica.text.terms import stems_of
 from dyadica.text.tokens import Tokens
 from dyadica.text.vocabulary import Vocabulary
 
-MOST_INTERSECTED = 8  # of a query's rarest words; reading the documents settles the rest
+READ_AT_ONCE = 2048  # documents, whose order is quicker to check than their scores are to rank
 
 
 class FurtherWords(NamedTuple):
@@ -44,32 +45,6 @@ class Found(NamedTuple):
     scores: np.ndarray
     further: FurtherWords | None
     unknown: int  # how many of the queries' words no document has, stop words aside
-
-
-class _Scoring(NamedTuple):
-    """The terms of `top_n`."""
-
-    query_factors: np.ndarray | None
-    document_factors: np.ndarray | None
-    asked: Sparse
-    held: Sparse
-
-    def of_query(self, query: int) -> np.ndarray:
-        one = slice(query, query + 1)
-        factors = None if self.query_factors is None else self.query_factors[one]
-        return all_scores(factors, self.document_factors, (self.asked[one], self.held))[0]
-
-
-def _scoring(queries: Points, documents: Points, further: FurtherWords | None) -> _Scoring:
-    if queries.words is None or documents.words is None:
-        raise ValueError("Only an index of words can take further ones.")
-    asked, held = queries.words, documents.words.T
-    if further is not None:
-        used, columns = np.unique(asked.indices, return_inverse=True)
-        asked = Sparse(asked.indptr, columns, asked.data, (asked.shape[0], len(used)))
-        asked = asked.beside(further.asked)
-        held = Sparse.stacked([held[used], further.held])
-    return _Scoring(queries.factors, documents.factors, asked, held)
 
 
 def _lengths(rows: Sparse) -> np.ndarray:
@@ -122,72 +97,76 @@ class VerbatimIndex:
         held = held.with_values(weights / np.hypot(self._document_lengths[held.indices], weights))
         return FurtherWords([words[first] for first in firsts], asked, held)
 
-    def _candidates(self, query: np.ndarray) -> np.ndarray:
-        """The documents that have the rarest of these words."""
-        words = np.unique(query)
-        rarest, *others = words[np.argsort(self._holders[words])[:MOST_INTERSECTED]].tolist()
-        documents = self.postings.documents(rarest)
-        for word in others:
-            if len(documents) < 2:
-                break
-            having = self.postings.documents(word)
-            places = having.searchsorted(documents)
-            documents = documents[having.take(places, mode="clip") == documents]
-        return documents
+    @cached_property
+    def word_order(self) -> WordOrder | None:
+        texts = self.texts()
+        return None if texts is None else WordOrder(texts, self.vocabulary, self.postings.row_of)
 
     def _tiers(self, query: np.ndarray, documents: np.ndarray) -> np.ndarray:
         if len(query) == 1:
             return np.full(len(documents), IN_ORDER)
-        if (texts := self.texts()) is None:
+        if self.word_order is None:
             return np.full(len(documents), ANYWHERE)
-        blank = "" if texts.dtype == pl.String else []
-        chosen = [text or blank for text in texts.gather(documents).to_list()]
-        tokens = counting.tokens_of(chosen, self.vocabulary.settings)
-        wanted = {self.postings.words[row]: row for row in query.tolist()}
-        keys = stems_of(tokens.words, self.vocabulary)
-        rows = np.fromiter(map(wanted.get, keys, repeat(-1)), np.int64, len(keys))
-        return tiers_of(rows[tokens.stream], tokens.ends, query)
+        return self.word_order.tiers(query, documents)
 
-    def _best_tiers(self, query: np.ndarray, documents: np.ndarray, n: int) -> np.ndarray:
-        """Best first. Once n are in order, the rest cannot be listed, and are not read."""
-        tiers = np.full(len(documents), ANYWHERE)
-        first, step = 0, n + 2
-        while first < len(documents) and (tiers == IN_ORDER).sum() < n:
-            tiers[first : first + step] = self._tiers(query, documents[first : first + step])
-            first += step
-            step *= 4
-        return tiers
+    def _in_order(
+        self, query: np.ndarray, candidates: np.ndarray, scores: QueryScores, n: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Candidates above the lowest tier, and their tiers. The n best of each are among them.
+
+        Many are read best first. Once n are in order, the rest cannot be listed, and are not read.
+        """
+        is_cheap = len(query) > 1 and self.word_order is not None and self.word_order.is_kept
+        at_once = max(READ_AT_ONCE if is_cheap else 0, 4 * n)
+        step = 4 * n
+        while len(candidates) > max(at_once, step):
+            marks = np.zeros(scores.size, bool)
+            marks[candidates] = True
+            best = scores.best(step, marks)[0]
+            if len(best) < step:  # the rest score nothing, and so go by their order
+                marks[best] = False
+                best = np.append(best, np.flatnonzero(marks)[: step - len(best)])
+            if np.count_nonzero((tiers := self._tiers(query, best)) == IN_ORDER) >= n:
+                return best[tiers > ANYWHERE], tiers[tiers > ANYWHERE]
+            step *= 32 if is_cheap else 8
+        tiers = self._tiers(query, candidates)
+        return candidates[tiers > ANYWHERE], tiers[tiers > ANYWHERE]
 
     def _put_in_order(
         self,
         query: np.ndarray,
         found: np.ndarray,
         scores: np.ndarray,
-        every: Callable[[], np.ndarray],
+        candidates: np.ndarray,
+        every: Callable[[], QueryScores],
     ) -> None:
-        """Change one query's list. `every` gives its score for every document."""
-        candidates = self._candidates(query)
+        """Change one query's list. `every` gives its score for any document."""
         if len(candidates) == 0 or (len(candidates) == 1 and candidates[0] == found[0]):
             return
-        listed = found >= 0
-        others = np.setdiff1d(candidates, found, assume_unique=True)
-        documents = np.append(found[listed], others)
-        before = np.append(scores[listed], every()[others] if len(others) else scores[:0])
-        order = np.argsort(-before, kind="stable")
-        documents, before = documents[order], before[order].clip(max=1)
-
-        tiers = np.full(len(documents), ANYWHERE)
-        possible = np.isin(documents, candidates)
-        tiers[possible] = self._best_tiers(query, documents[possible], len(found))
-        kept = np.argsort(-tiers, kind="stable")[: len(found)]
-        after = ahead(before, tiers)
-        kept = kept[(after[kept] != 0) | np.isin(documents[kept], found)]
+        ordered, tiers = self._in_order(query, candidates, every(), len(found))
+        if len(ordered) == 0:
+            return
+        before = every().at(ordered)
+        best = np.lexsort((ordered, -before, -tiers))[: len(found)]
+        tier_of = dict(zip(ordered.tolist(), tiers.tolist(), strict=True))
+        chosen = set(ordered[best].tolist())
+        rest = [at for at, row in enumerate(found.tolist()) if row >= 0 and row not in chosen]
+        documents = np.concatenate([ordered[best], found[rest]])
+        tiers = np.array([tier_of.get(row, ANYWHERE) for row in documents.tolist()])
+        after = ahead(np.minimum(np.concatenate([before[best], scores[rest]]), 1), tiers)
+        kept = np.flatnonzero((after != 0) | (tiers == ANYWHERE))[: len(found)]
         found[:] = -1
         found[: len(kept)] = documents[kept]
         scores[: len(kept)] = after[kept]
 
     def search(
-        self, tokens: Tokens, counts: Sparse, queries: Points, documents: Points, n: int
+        self,
+        tokens: Tokens,
+        counts: Sparse,
+        queries: Points,
+        documents: Points,
+        n: int,
+        allowed: Allowed = EVERY_ROW,
     ) -> Found:
         """From the queries' words, their counts of terms, and their places among the documents."""
         vocabulary = self.vocabulary
@@ -198,18 +177,22 @@ class VerbatimIndex:
         is_further = ~is_term & ~is_stop & (rows >= 0)
         further = self._further(tokens, rows, is_further, counts) if is_further.any() else None
 
-        scoring = _scoring(queries, documents, further)
-        allowed = documents.filled.copy()
+        scoring = Scoring.of(queries, documents)
         if further is not None:
-            allowed[further.held.indices] = True
-        plus = scoring.asked, scoring.held
-        found, scores = top_n(queries.factors, documents.factors, n, plus=plus, allowed=allowed)
+            usable = scoring.usable.copy()
+            usable[further.held.indices] = True
+            scoring = Scoring(
+                scoring.dense, [*scoring.sparse, (further.asked, further.held)], usable
+            )
+        scores_of = lru_cache(FEW_ROWS)(scoring.of_query)
+        found, scores = scoring.best(n, None, allowed, scores_of)
         found[(scores == 0) & ~(queries.filled[:, None] & documents.filled[found])] = -1
 
         stream = rows[tokens.stream]
         for at, (start, end) in enumerate(zip(tokens.starts, tokens.ends, strict=True)):
-            if end > start and stream[start:end].min() >= 0:
-                every = partial(scoring.of_query, at)
-                self._put_in_order(stream[start:end], found[at], scores[at], every)
+            query = stream[start:end]
+            if end > start and query.min() >= 0:
+                candidates = allowed.kept(self.postings.documents(query), at)
+                self._put_in_order(query, found[at], scores[at], candidates, partial(scores_of, at))
         unknown = int(((rows < 0) & ~is_stop)[tokens.stream].sum())
         return Found(found, np.minimum(scores, 1), further, unknown)

@@ -105,6 +105,8 @@ def count_columns(
         return X, int(counts[unknown])
 
     documents = len(tokens.starts)
+    if documents == 1:
+        return count_span((0, 1))
     spans = spans_by_size(documents, documents * SPAN_TOKENS // max(len(tokens.stream), 1))
     matrices, unknowns = zip(*parallel_map(count_span, spans), strict=True)
     return Sparse.stacked(list(matrices)), sum(unknowns)

@@ -111,6 +111,14 @@ def _repaired(
     return _padded(texts)
 
 
+def characters_of(texts: Sequence[str], settings: TextSettings) -> tuple[ndarray, ndarray, ndarray]:
+    """The texts as tokens are read from them: code points, each text's start, and their kinds."""
+    whole, bounds = _repaired(texts, settings, Findings(), [])
+    text = np.array([whole]).view(np.uint32)
+    scanner.lower_ascii(text)
+    return text, bounds, character_kinds(0 if whole.isascii() else int(text.max()))
+
+
 def _flagged_stretches(
     whole: str, text: ndarray, kinds: ndarray, settings: TextSettings, findings: Findings
 ) -> ndarray:
@@ -195,11 +203,29 @@ def _words_of(spans: list[_Span], chosen: ndarray) -> list[str]:
     return str(lines.data, "utf-32-le").split("\n")[:-1]
 
 
-def _tokenise(texts: Sequence[str], settings: TextSettings) -> Tokens:
-    """Words are told apart by a 64-bit hash: among ten million, 3 in a million that two clash."""
+def spans_of(texts: Sequence[str]) -> list[tuple[int, int]]:
+    """Ranges of the texts that are each a fair task for a thread."""
+    if len(texts) == 1:
+        return [(0, 1)]
     reach = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + 1)
     cuts = np.searchsorted(reach, np.arange(SPAN_CHARACTERS, reach[-1], SPAN_CHARACTERS))
-    limits = list(pairwise(sorted({0, *cuts.tolist(), len(texts)})))
+    return list(pairwise(sorted({0, *cuts.tolist(), len(texts)})))
+
+
+def _tokens_of_span(span: _Span) -> Tokens:
+    """A lone span's numbers for words are already the final ones."""
+    words = str(span.spellings.data, "utf-32-le").split("\n")[:-1]
+    starts = np.concatenate([[0], span.ends[:-1]])
+    return Tokens(
+        words, span.stream, starts, span.ends, span.flags, span.hashes, span.findings, span.mended
+    )
+
+
+def _tokenise(texts: Sequence[str], settings: TextSettings) -> Tokens:
+    """Words are told apart by a 64-bit hash: among ten million, 3 in a million that two clash."""
+    limits = spans_of(texts)
+    if len(limits) == 1:
+        return _tokens_of_span(_scan_span(texts, settings))
     spans = parallel_map(lambda span: _scan_span(texts[span[0] : span[1]], settings), limits)
 
     hashes = np.concatenate([span.hashes for span in spans])

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from dyadica.cli import options, results
 from dyadica.cli.application import command, shared
+from dyadica.cli.conditions import parse_where
 from dyadica.cli.dry_run import DryRun, show_reading
 from dyadica.cli.options import Count, ModelPath, Options
 from dyadica.cli.results import Output
@@ -29,11 +30,36 @@ def comparison(
     return options.given(**locals())
 
 
+def filtering(
+    phrase: Annotated[
+        list[str] | None,
+        Option(metavar="TEXT", help="Only documents with this exact phrase; may be repeated."),
+    ] = None,
+    since: Annotated[
+        str | None, Option(metavar="DATE", help="Only from this year, month or day on.")
+    ] = None,
+    until: Annotated[
+        str | None, Option(metavar="DATE", help="Only up to the end of this year, month or day.")
+    ] = None,
+    where: Annotated[
+        list[str] | None,
+        Option(
+            metavar="COLUMN=VALUE",
+            help='Only with this in a kept column, or such as "stars<=2"; may be repeated.',
+        ),
+    ] = None,
+    quotes: Annotated[bool, Option(help="Take words in quotation marks as a phrase.")] = True,
+    date_format: options.DateFormat = None,
+) -> Options:
+    return options.given(**locals() | {"where": parse_where(where) or None})
+
+
 @command()
 def search(
     model: ModelPath,
     text: Annotated[
-        list[str] | None, Argument(metavar="TEXT", help="Free text or keywords: one query.")
+        list[str] | None,
+        Argument(metavar="TEXT", help="""One query: words, a text, or '"an exact phrase"'."""),
     ] = None,
     like: Annotated[
         list[str] | None, Option(metavar="ID", help="A document's id; may be repeated.")
@@ -47,13 +73,15 @@ def search(
     by: Annotated[By, Option(help="What to compare documents by.")] = "blend",
     explain: Annotated[bool, Option(help="List the words and topics in common.")] = True,
     dry_run: DryRun = False,
+    filters: Options = shared(filtering),
     comparing: Options = shared(comparison),
     finding: Options = shared(options.document_columns),
     _: None = shared(options.threading),
     show: Output = shared(results.exporting),
 ) -> None:
     """Find the documents most like a text, a file or a document."""
-    if bool(text) + bool(like) + bool(file) + everything != 1:
+    kinds = bool(text) + bool(like) + bool(file) + everything
+    if kinds > 1 or not (kinds or filters.get("phrase")):
         raise InputError("Give one of TEXT, --like, --file and --all.")
     if not file:
         options.refuse(finding | options.given(dry_run=dry_run or None), "without --file")
@@ -69,10 +97,11 @@ def search(
         explain=explain,
         like=ids,
         file=file or None,
+        **filters,
         **comparing,
         **finding,
     )
-    single = bool(text) or len(like or ()) == 1
+    single = bool(text) or not kinds or len(like or ()) == 1
     show(found.drop("query") if single and show.form == "table" else found)
 
 

@@ -20,6 +20,31 @@ WORDINGS = {
     "empty_queries": warning(
         "No word that the model knows, and so no results, for {queries:quoted}."
     ),
+    "no_such_value": warning("No {noun} has {value!r} as its {column!r}.{suggestion}"),
+    "not_comparable": warning(
+        "Left out {rows} whose {column!r} is no clear number, such as {example!r}."
+    ),
+    "no_row_matches": warning("No {noun} meets what was asked of {columns:quoted}."),
+    "no_document_in_period": warning(
+        "No document is from that time. The dates run from {first} to {last}."
+    ),
+    "no_document_passes": warning("No document passes all the filters at once."),
+    "nothing_within_filters": warning(
+        "Nothing like the query is among the {documents:document} that the filters leave."
+    ),
+    "exact_phrases": choice("Searching the {documents:document} with {phrases:quoted}."),
+    "phrases_not_found": warning("No document{passing} has {phrases:quoted}, and so no results."),
+    "quotes_as_text": choice(
+        "Took the quotation marks in {queries:text} as punctuation, as in a pasted document. To "
+        "require a phrase: --phrase (phrase= in Python)."
+    ),
+    "phrases_loosened": warning(
+        "No document has {phrases:quoted} exactly. Searched for the words in any order."
+    ),
+    "phrases_need_texts": warning(
+        "This model does not hold its documents' whole texts, so a phrase in quotation marks "
+        "counts as its words. Fit it to the texts again to find phrases."
+    ),
     "only_terms_kept": warning(
         "This model holds only its terms, and not every word of its documents: it was saved in "
         "format 1, or fitted to counts. Fit it to the texts again to find rare words and codes."

@@ -1,32 +1,39 @@
 """Finding documents like a given one, words like a given one, and labels from a few examples."""
 
-from collections.abc import Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, partial
+from itertools import accumulate
+from os import PathLike
+from typing import TYPE_CHECKING, Any, NamedTuple
 from unicodedata import normalize
 
 import numpy as np
 import polars as pl
 
 from dyadica.engine.matrix import Sparse
+from dyadica.engine.threads import serial_blas
 from dyadica.engine.weighting import weighted
 from dyadica.io.documents.corpus import Corpus
-from dyadica.messages import InputError, UnknownIdError, listing, say
+from dyadica.io.documents.queries import read_queries
+from dyadica.messages import InputError, UnknownIdError, check_integer, listing, say
 from dyadica.models import similarity
 from dyadica.models.clustering.points import unit_rows
-from dyadica.models.similarity import Points
+from dyadica.models.similarity import Allowed, Points
 from dyadica.retrieval.blend import Blend
 from dyadica.retrieval.comparison import Comparison
 from dyadica.retrieval.labelling import spread_labels
 from dyadica.tasks.base import needed
+from dyadica.tasks.documents.filters import Filters, Sieve
 from dyadica.tasks.documents.reading import count_terms
 from dyadica.tasks.documents.state import DocumentState
+from dyadica.tasks.frames import as_list, ragged
 
 if TYPE_CHECKING:  # it loads Numba, which a search by id can do without
     from dyadica.retrieval.verbatim import FurtherWords, VerbatimIndex
 
 SHARED_WORDS, SHARED_GROUPS, LEAST_SHARED_WEIGHT = 5, 3, 0.1
 MOST_NAMED, LONGEST_NAME = 5, 60
+FEW_LISTS = 50  # which are quicker to cut one by one than by a query
 
 
 class Hits(NamedTuple):
@@ -35,8 +42,8 @@ class Hits(NamedTuple):
     names: pl.Series
     found: np.ndarray  # documents, best first, padded with -1
     scores: np.ndarray
-    words: Sparse  # the query's own tf-idf
-    weights: np.ndarray  # its own mixture
+    counts: Sparse  # the query's own terms
+    weights: Callable[[], np.ndarray]  # its own mixture, which only an explanation needs
     further: "FurtherWords | None" = None
 
 
@@ -44,13 +51,28 @@ def _shortened(names: Sequence[object]) -> list[object]:
     return [name[:LONGEST_NAME] if isinstance(name, str) else name for name in names[:MOST_NAMED]]
 
 
-def _rows_of(ended: pl.Series, places: np.ndarray) -> pl.Series:
-    """A column of arrays, in which place -1 finds the null at the end."""
-    return ended.gather(places.reshape(-1)).reshape(places.shape)
+def _lists(values: pl.Series, places: np.ndarray) -> pl.Series:
+    """As `ragged`, under the values' name, and sooner for a single query's."""
+    if not 0 < len(places) <= FEW_LISTS:
+        return ragged(values, places).alias(values.name)
+    kept = places >= 0
+    members, sizes = values[_as_index(places[kept])], kept.sum(axis=1).tolist()
+    starts = accumulate(sizes, initial=0)
+    return pl.Series(values.name, list(map(members.slice, starts, sizes)))
 
 
-def _ended(values: pl.Series, name: str) -> pl.Series:
-    return values.extend_constant(None, 1).rechunk().alias(name)
+def _as_index(rows: np.ndarray) -> pl.Series:
+    """Polars takes these without a query to check them."""
+    return pl.Series(rows.astype(np.uint32))
+
+
+def _fill_up(found: np.ndarray, scores: np.ndarray, rows: np.ndarray) -> None:
+    """List documents that have a query's phrase even where they score nothing, as by stop words."""
+    if found[-1] < 0:
+        first = np.count_nonzero(found >= 0)
+        others = np.setdiff1d(rows[: 2 * len(found)], found)[: len(found) - first]
+        found[first : first + len(others)] = others
+        scores[first : first + len(others)] = scores[:first].min(initial=0)
 
 
 class Searcher:
@@ -81,14 +103,51 @@ class Searcher:
             say(note, count=len(unknown), ids=_shortened(unknown))
         return np.array(rows, np.int64)
 
-    def like(self, ids: Sequence[object], n: int, comparison: Comparison) -> Hits:
+    @cached_property
+    def _sieve(self) -> Sieve:
+        return Sieve(needed(self.state.store), self.state.vocabulary.settings)
+
+    def search(
+        self,
+        queries: tuple[Any, Any, Any],
+        n: int,
+        comparison: Comparison,
+        filters: Filters,
+        explain: bool,
+        options: Mapping[str, Any],
+    ) -> pl.DataFrame:
+        """`queries` are the `text`, `like` and `file` of the task's own method."""
+        check_integer("n", n)
+        text, like, file = queries
+        if filters.phrases and all(query is None for query in queries):
+            text, filters = " ".join(filters.phrases), filters._replace(quotes=False)
+        elif sum(query is not None for query in queries) != 1:
+            raise InputError("Give one kind of query: text, ids (like) or a file.")
+        if options and file is None:
+            raise InputError(f"{next(iter(options))} is no option of a search by text or id.")
+        if any(isinstance(query, list | tuple) and not query for query in queries):
+            raise InputError("The list of queries is empty.")
+        with serial_blas():  # once, rather than at each small step
+            if like is not None:
+                allowed = self._sieve.allowed(filters)
+                hits = self.like(as_list(like), n, comparison, allowed)
+            else:
+                is_typed = file is None and not isinstance(text, PathLike)
+                columns = {} if is_typed else self.state.origin.preferred_columns | dict(options)
+                names, texts = read_queries(text, file, columns)
+                allowed = self._sieve.allowed(filters, texts.to_list() if is_typed else ())
+                hits = self.by_texts(names, texts, n, comparison, allowed)
+                for query in range(len(names)) if filters.phrases else allowed.own:
+                    _fill_up(hits.found[query], hits.scores[query], allowed.rows(query))
+            self._note_empty(hits, allowed)
+            return self.table(hits, explain)
+
+    def like(self, ids: Sequence[object], n: int, comparison: Comparison, allowed: Allowed) -> Hits:
         state, rows = self.state, self._rows(ids, "unknown_ids")
-        rows = rows[rows >= 0]
-        found, scores = state.collection.like(rows, n, comparison)
-        names = needed(state.store).table["id"].gather(rows)
-        return Hits(
-            names, found, scores, state.collection.terms.weights[rows], needed(state.weights)[rows]
-        )
+        rows, store = rows[rows >= 0], needed(state.store)
+        found, scores = state.collection.like(rows, n, comparison, allowed)
+        names = store.table["id"][_as_index(rows)]
+        return Hits(names, found, scores, store.counts[rows], lambda: needed(state.weights)[rows])
 
     @cached_property
     def _verbatim(self) -> "VerbatimIndex | None":
@@ -104,7 +163,12 @@ class Searcher:
         return VerbatimIndex(state.vocabulary, state.collection.terms, store.postings, texts)
 
     def by_texts(
-        self, names: pl.Series, texts: pl.Series | Corpus, n: int, comparison: Comparison
+        self,
+        names: pl.Series,
+        texts: pl.Series | Corpus,
+        n: int,
+        comparison: Comparison,
+        allowed: Allowed,
     ) -> Hits:
         from dyadica.text import counting
 
@@ -117,64 +181,81 @@ class Searcher:
             tokens = counting.tokens_of(written.to_list(), state.vocabulary.settings)
             counts, _ = counting.count_tokens(tokens, state.vocabulary)
             found, scores, further, unknown = self._verbatim.search(
-                tokens, counts, index.place(counts), index.documents, n
+                tokens, counts, index.place(counts), index.documents, n, allowed
             )
             if unknown:
                 say("unknown_words", words=unknown)
         else:
             counts = count_terms(texts, state.vocabulary)
             found, scores = similarity.most_alike(
-                index.place(counts), index.documents, n, None, comparison.similarity
+                index.place(counts), index.documents, n, None, comparison.similarity, allowed
             )
             if by_wording and self._verbatim is None and not counts.row_lengths.all():
                 say("only_terms_kept")
-        weights = (
-            state.mixtures(counts) if comparison.needs_topics else state.rough_mixtures(counts)
-        )
-        return Hits(names, found, scores, state.terms.tf_idf(counts), weights, further)
+        weigh = state.mixtures if comparison.needs_topics else state.rough_mixtures
+        return Hits(names, found, scores, counts, partial(weigh, counts), further)
+
+    def warm_up(self) -> None:
+        """Build now what a model that is asked often would build during some query."""
+        documents = self.state.collection.index(Comparison()).documents
+        for _ in range(2):
+            similarity.most_alike(documents[np.zeros(1, int)], documents, 1, None)
+        if self._verbatim is not None and self._verbatim.word_order is not None:
+            self._verbatim.word_order.keep_all()
+
+    def _note_empty(self, hits: Hits, allowed: Allowed) -> None:
+        """Where filters or phrases left nothing to find, that has been said."""
+        if hits.found[:, 0].min() >= 0 or (allowed.marked is not None and not allowed.marked.any()):
+            return
+        is_empty = (hits.counts.row_lengths == 0) & (hits.found[:, 0] < 0)
+        if hits.further is not None:
+            is_empty &= hits.further.asked.row_lengths == 0
+        is_empty[list(allowed.own)] = False
+        if is_empty.any():
+            say("empty_queries", queries=_shortened(hits.names.filter(is_empty).to_list()))
+        elif allowed.marked is not None and not allowed.own and hits.found.max() < 0:
+            say("nothing_within_filters", documents=np.count_nonzero(allowed.marked))
 
     @cached_property
     def _terms(self) -> pl.Series:
-        return _ended(self.state.term_names, "words")
+        return self.state.term_names.alias("words")
 
     @cached_property
     def _groups(self) -> pl.Series:
-        return _ended(pl.Series(np.arange(self.state.k)), f"{self.group}s")
+        return pl.Series(f"{self.group}s", np.arange(self.state.k))
 
     def _shared_words(self, hits: Hits, kept: np.ndarray) -> pl.Series:
         """Further words come before terms, as they are rarer."""
-        documents = self.state.collection.terms.weights
-        terms = similarity.shared_words(hits.words, documents, hits.found, SHARED_WORDS)[kept]
+        index = self.state.collection.terms
+        asked = index.weigh(hits.counts)
+        terms = similarity.shared_words(asked, index.weights, hits.found, SHARED_WORDS)[kept]
         if hits.further is None:
-            return _rows_of(self._terms, terms)
+            return _lists(self._terms, terms)
         words, asked, held = hits.further
-        further = similarity.shared_words(asked, held.T, hits.found, SHARED_WORDS)[kept]
-        places = np.hstack([further, np.where(terms < 0, -1, terms + len(words))])
-        firsts = np.argsort(places < 0, axis=1, kind="stable")[:, :SHARED_WORDS]
-        names = pl.Series("words", words).append(self._terms)
-        return _rows_of(names, np.take_along_axis(places, firsts, axis=1))
+        further = similarity.shared_words_by_word(asked, held, hits.found, SHARED_WORDS)[kept]
+        places = np.hstack([np.where(further < 0, -1, further + len(self._terms)), terms])
+        places[np.cumsum(places >= 0, axis=1) > SHARED_WORDS] = -1
+        return _lists(self._terms.clone().append(pl.Series(words, dtype=pl.String)), places)
 
     def table(self, hits: Hits, explain: bool) -> pl.DataFrame:
         state = self.state
-        if len(empty := np.flatnonzero((hits.words.row_lengths == 0) & (hits.found[:, 0] < 0))):
-            say("empty_queries", queries=_shortened(hits.names.gather(empty).to_list()))
         kept = np.flatnonzero(hits.found >= 0)
-        ids, *described = (
-            needed(state.store).descriptions[hits.found.reshape(-1)[kept]].get_columns()
-        )
-        queries = hits.names.gather(kept // hits.found.shape[1]).alias("query")
+        rows = _as_index(hits.found.reshape(-1)[kept])
+        ids, *described = (column[rows] for column in self._descriptions)
+        queries = hits.names[_as_index(kept // hits.found.shape[1])].alias("query")
         scores = pl.Series("score", hits.scores.reshape(-1)[kept].astype(np.float64))
         columns = [queries, ids, scores, *described]
         if explain:
             least = LEAST_SHARED_WEIGHT / (2 if state.signed else 1)
             groups = similarity.shared_factors(
-                hits.weights, needed(state.weights), hits.found, SHARED_GROUPS, least
+                hits.weights(), needed(state.weights), hits.found, SHARED_GROUPS, least
             )
-            columns += [self._shared_words(hits, kept), _rows_of(self._groups, groups[kept])]
-            # In one query, as Polars takes longer to start one than to run it.
-            lists = pl.col("words", self._groups.name).arr.to_list().list.drop_nulls()
-            return pl.DataFrame(columns).with_columns(lists)
+            columns += [self._shared_words(hits, kept), _lists(self._groups, groups[kept])]
         return pl.DataFrame(columns)
+
+    @cached_property
+    def _descriptions(self) -> list[pl.Series]:
+        return needed(self.state.store).descriptions.get_columns()
 
     @cached_property
     def _word_points(self) -> Points:

@@ -1,0 +1,79 @@
+"""The phrases that a query puts in quotation marks, as people type those."""
+
+import re
+from typing import NamedTuple
+
+# A text with more words outside its quotations is a document; so is a shorter one with a full stop.
+MOST_FREE_WORDS, MOST_IN_A_SENTENCE = 12, 3
+LONGEST_SURE_PHRASE = 12  # words; a longer one may be a document that was pasted with its marks
+
+_UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
+_LETTER = rf"[^\W{_UNSPACED}]"  # or a digit, of a script that has spaces
+_WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|{_LETTER}[^\s{_UNSPACED}]*")
+_SENTENCE_END = re.compile(r"[.!](?:\s|$)|[。\n]")
+_DOUBLE = '"\uff02“”„‟'  # keyboards and autocorrection mix these freely
+_SINGLE = "'\u2018\u2019\u201a"
+_CLOSERS = dict.fromkeys(_DOUBLE, _DOUBLE) | dict.fromkeys(_SINGLE.replace("\u2019", ""), _SINGLE)
+_CLOSERS |= {"«": "»", "»": "«»", "\u2039": "\u203a", "\u203a": "\u2039"}
+_CLOSERS |= {"「": "」", "『": "』", "〝": "〞〟"}
+_MARK = re.compile(f"[{''.join(_CLOSERS)}]")
+# A mark after a letter or a digit is an apostrophe or an inch; one before a letter closes nothing.
+_OPENER = re.compile(rf"(?<!{_LETTER}){_MARK.pattern}|[«„「『〝]")
+_CLOSER = {
+    opener: re.compile(f"[{closers}]" + (f"(?!{_LETTER})|(?<!{_LETTER})[{closers}]"))
+    for opener, closers in _CLOSERS.items()
+}
+
+
+class Quoted(NamedTuple):
+    phrases: tuple[str, ...] = ()
+    is_sure: bool = True  # if not, and no document has them, they count as their words
+    is_pasted: bool = False  # the text is a document that quotes something, and has no `phrases`
+
+
+def _words(text: str) -> int:
+    return len(_WORD.findall(text))
+
+
+def _closer(text: str, start: int) -> int | None:
+    """Where the mark at `start` is closed. The first mark of `"27" monitor"` is an inch."""
+    closers = _CLOSER[text[start]]
+    if (found := closers.search(text, start + 1)) is None:
+        return None
+    while text[found.start() - 1].isdigit() and (later := closers.search(text, found.end())):
+        before = text[later.start() - 1]
+        if before.isspace() or before.isdigit() or text[later.end() : later.end() + 1].isalnum():
+            break
+        found = later
+    return found.start()
+
+
+def quoted_in(text: str) -> Quoted:
+    """An unclosed mark reaches to the end. Single marks count round two words or more."""
+    if not _MARK.search(text):
+        return Quoted()
+    phrases, free = [], []
+    is_sure = True
+    done = at = 0
+    while (opener := _OPENER.search(text, at)) and len(phrases) <= MOST_FREE_WORDS:
+        start, at = opener.span()
+        is_single = opener[0] in _SINGLE
+        if is_single and not text[at : at + 1].isalpha():
+            continue
+        end = _closer(text, start)
+        phrase = text[at:end]
+        if end is None and (is_single or not phrase[:1].isalnum()):
+            continue
+        words = _words(phrase)
+        at = len(text) if end is None else end + 1
+        if words > is_single:
+            phrases.append(phrase.strip())
+            free.append(text[done:start])
+            done = at
+            is_sure &= end is not None and not is_single and words <= LONGEST_SURE_PHRASE
+    if not phrases:
+        return Quoted()
+    rest = " ".join([*free, text[done:]]).strip()
+    if _words(rest) > (MOST_IN_A_SENTENCE if _SENTENCE_END.search(rest) else MOST_FREE_WORDS):
+        return Quoted(is_pasted=True)
+    return Quoted(tuple(dict.fromkeys(phrases)), is_sure)
