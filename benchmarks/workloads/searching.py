@@ -1,14 +1,16 @@
-"""Search by whole document."""
+"""Search."""
 
 import tempfile
-from functools import cache
+import time
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 import dyadica as dy
 from benchmarks import data
-from benchmarks.harness import compare, latency, measure, report, time_command, workload
+from benchmarks.harness import compare, latency, measure, report, settings, time_command, workload
 from dyadica.retrieval.comparison import METHODS
 
 
@@ -74,6 +76,103 @@ def query():
         latency("a whole text", topics.search, texts)
         latency("keywords", topics.search, [" ".join(text.split()[:4]) for text in texts])
         time_command("the command", "search", path, "--like", "0")
+
+
+@cache
+def _passages():
+    """200,000 runs of 50 words from News, Reuters and the speeches, with made-up columns."""
+    speeches = pl.read_ndjson(data.path("speeches/state-of-the-union.jsonl.gz"))["text"]
+    documents = map(str.split, [*data.posts()[0], *data.posts("reuters")[0], *speeches])
+    texts = [
+        " ".join(words[at : at + 50]) for words in documents for at in range(0, len(words), 50)
+    ]
+    size, random = 200_000, np.random.default_rng(0)
+    dates = np.datetime64("2020-01-01") + random.integers(1500, size=size)
+    topics = dy.Topics(20, model="nmf").fit(pl.DataFrame({"text": texts[:size], "date": dates}))
+    kept = {"desk": random.choice(list("abcdefghij"), size), "stars": random.integers(1, 6, size)}
+    store = topics.state.store.replaced(columns=pl.DataFrame(kept))
+    topics.state = topics.state.replaced(store=store)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        topics.save(path := Path(folder, "passages.dy"))
+        return dy.load(path), texts[:size]
+
+
+def _in_turn(sides, queries):
+    """Each side's milliseconds for a query, and its median over the first's. One round warms up."""
+    times = np.empty((settings.seeds + 1, len(sides), len(queries)))
+    for one_round in times:
+        for side, own in zip(sides.values(), one_round, strict=True):
+            for at, query in enumerate(queries):
+                start = time.perf_counter()
+                side(query)
+                own[at] = 1000 * (time.perf_counter() - start)
+    medians, tails = np.percentile(np.median(times[1:], axis=0), [50, 95], axis=1)
+    for name, median, tail in zip(sides, medians, tails, strict=True):
+        report(name, f"{median:9.2f} ms {median / medians[0]:6.2f}x   95% within {tail:.2f} ms")
+
+
+def _bm25s(texts, backend):
+    """From a query's text to its ten documents."""
+    import bm25s
+
+    index = bm25s.BM25(backend=backend)
+    index.index(bm25s.tokenize(texts, stopwords="en", show_progress=False), show_progress=False)
+
+    def search(text):
+        tokens = bm25s.tokenize(text, stopwords="en", return_ids=False, show_progress=False)
+        return index.retrieve(tokens, k=10, show_progress=False)
+
+    return search
+
+
+@workload("search-passages")
+def passages():
+    """One query of 200,000 passages. Targets: 1.4 ms; by words, bm25s's; filters within 1.3x."""
+    topics, texts = _passages()
+    whole = [text.replace('"', "") for text in texts[::1000]]
+    keywords = [" ".join(text.split()[:4]) for text in whole]
+    peers = {}
+    if settings.peers:
+        peers = {f"bm25s, {backend}": _bm25s(texts, backend) for backend in ("numpy", "numba")}
+    for name, queries in ("keywords", keywords), ("a whole passage", whole):
+        print(f" {name}")
+        filters = {
+            "default": {},
+            "where: a tenth": {"where": {"desk": "c"}},
+            "where: a comparison": {"where": {"stars": "<=2"}},
+            "since and until": {"since": "2021-03-01", "until": "2021"},
+            "all of those": {"where": {"desk": "c", "stars": "<=2"}, "since": "2021-03-01"},
+        }
+        _in_turn({name: partial(topics.search, **own) for name, own in filters.items()}, queries)
+        ours = {
+            "words, without reasons": partial(topics.search, by="words", explain=False),
+            "words": partial(topics.search, by="words"),
+        }
+        _in_turn(ours | peers, queries)
+    latency("an id", lambda row: topics.search(like=row), range(0, len(texts), 1000))
+    latency(
+        "a new phrase of two words",
+        topics.search,
+        [f'"{" ".join(text.split()[:2])}"' for text in whole],
+    )
+
+
+@workload("search-judged")
+def judged():
+    """nDCG@10 on Cranfield's judged queries. Target: 0.395 by default, and 0.414 with stems."""
+    documents = pl.read_ndjson(data.path("cranfield/documents.jsonl.gz"))
+    queries = pl.read_ndjson(data.path("cranfield/queries.jsonl"))
+    judgements = pl.read_csv(data.path("cranfield/relevant.csv"), infer_schema=False)
+    gains = 1 / np.log2(np.arange(2, 12))
+    for stem in False, True:
+        topics = dy.Topics(10).fit(documents, stem=stem)
+        for by in "blend", "words":
+            scores = []
+            for name, text in queries["id", "text"].iter_rows():
+                relevant = set(judgements.filter(query=str(name))["doc"])
+                hits = [str(row) in relevant for row in topics.search(text, by=by)["id"]]
+                scores.append(gains[: len(hits)] @ hits / gains[: len(relevant)].sum())
+            report(by + ", with stems" * stem, f"nDCG@10 {np.mean(scores):.4f}")
 
 
 @workload("search-all")

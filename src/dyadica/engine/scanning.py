@@ -20,11 +20,9 @@ PANEL = 64  # as in the kernel
 LEAST_SKETCHED = 1 << 15  # values; fewer are quicker to score in full
 CHUNK_VALUES = 1 << 18
 SPAN_BYTES = 1 << 24  # of sketches, enough to be worth a thread
+LEAST_SEEDED = 1 << 21  # bytes of sketches, which take longer to scan than a bar takes to find
+LEAST_POSITIVE = float(np.finfo(np.float32).tiny)
 ROUNDING = 1e-4  # of |w| |h|: more than float32 loses in a product
-
-
-def _lengths(A: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.einsum("ij,ij->i", A, A))
 
 
 def _panels(rows: int) -> int:
@@ -116,7 +114,10 @@ class QueryScores:
 
     def at(self, rows: np.ndarray) -> np.ndarray:
         """The scores of some rows."""
-        return self._sums.take(rows) + sum(H.products(w, rows) for w, H in self._dense)
+        scores = self._sums.take(rows)
+        for w, H in self._dense:
+            scores += H.products(w, rows)
+        return scores
 
     def _shortlist(self, n: int, allowed: np.ndarray) -> np.ndarray:
         """Allowed rows in order, among which are the n best and all that tie with those."""
@@ -126,7 +127,7 @@ class QueryScores:
         reach = 0.0
         for w, H in self._dense:
             if (sketch := H.sketch()) is not None:
-                length = _lengths(w[None])[0]
+                length = np.sqrt(w.dot(w))
                 terms.append((w, length, sketch.codes, sketch.scales, sketch.errors))
                 reach += length * sketch.longest * (1 + ROUNDING)
         if len(terms) < len(self._dense):
@@ -138,10 +139,17 @@ class QueryScores:
         packed = np.packbits(allowed, bitorder="little")
         bits.view(np.uint8)[: len(packed)] = packed
 
-        def scan(span: tuple[int, int]) -> np.ndarray:
-            return shortlist(span, sums, tuple(terms), reach, bits, n)
-
         columns = sum(len(w) for w, _ in self._dense)
+        least = -np.inf if terms else LEAST_POSITIVE
+        if self._has_sums and columns * self.size >= LEAST_SEEDED:
+            # The rows of highest sums set a bar from the start, which most panels then miss.
+            seeds = shortlist((0, len(sums)), sums, (), LEAST_POSITIVE, 0, bits, 3 * n)
+            if len(seeds) >= n:
+                least = np.sort(self.at(seeds))[-n]
+
+        def scan(span: tuple[int, int]) -> np.ndarray:
+            return shortlist(span, sums, tuple(terms), least, reach, bits, n)
+
         spans = spans_by_size(len(sums), SPAN_BYTES // (PANEL * max(1, columns)))
         return scan(spans[0]) if len(spans) == 1 else np.concatenate(parallel_map(scan, spans))
 

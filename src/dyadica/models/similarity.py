@@ -9,14 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from dyadica.engine.matrix import Sparse
-from dyadica.engine.operations import FEW_ROWS, FLOOR, TINY, Ranked, Terms, ratio, top_n
+from dyadica.engine.operations import FEW_ROWS, TINY, Ranked, Terms, ratio, top_n
 from dyadica.engine.scanning import DenseRows, QueryScores
-from dyadica.engine.threads import parallel_map, serial_blas, spans_by_size, spans_by_work
+from dyadica.engine.threads import serial_blas
 from dyadica.engine.weighting import row_sums
 from dyadica.models.topics.topic_quality import unit_columns
 
 SIGMA, SHARE_STEPS = 0.4, 8
-SCRATCH_VALUES = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,7 @@ class Points:
     words: Sparse | None
     factors: np.ndarray | None
 
-    def __getitem__(self, rows: np.ndarray) -> "Points":
+    def __getitem__(self, rows: np.ndarray | slice) -> "Points":
         words = None if self.words is None else self.words[rows]
         return Points(words, None if self.factors is None else self.factors[rows])
 
@@ -32,6 +31,9 @@ class Points:
     def squares(self) -> np.ndarray:
         """Each row's squared length."""
         words, factors = self.words, self.factors
+        if words is not None and words.shape[0] == 1:  # a single query, in fewer steps
+            own = words.data.dot(words.data)
+            return np.array([own if factors is None else own + factors[0].dot(factors[0])])
         sparse = 0 if words is None else row_sums(words.with_values(words.data**2))
         return sparse + (0 if factors is None else np.einsum("ij,ij->i", factors, factors))  # type: ignore[return-value]
 
@@ -65,9 +67,10 @@ def topic_affinities(H: np.ndarray, by: str, sigma: float) -> np.ndarray:
 def word_shares(X: Sparse, P: np.ndarray) -> np.ndarray:
     """How much of each row each column of P, a distribution over the words, explains. Roughly."""
     if X.shape[0] == 1:  # the same steps, without the cost of starting each
-        rates, shares = P[X.indices], np.ones(P.shape[1], np.float32)
+        rates = P.take(X.indices, axis=0) + TINY
+        shares = np.ones(P.shape[1], np.float32)
         for _ in range(SHARE_STEPS):
-            shares *= (X.data / np.maximum(rates @ shares, FLOOR)) @ rates
+            shares *= (X.data / rates.dot(shares)).dot(rates)
         return shares[None] / (shares.sum() + TINY)
     W, spare = np.ones((2, X.shape[0], P.shape[1]), np.float32)
     with serial_blas():  # once, rather than at every step
@@ -243,63 +246,3 @@ def neighbour_graph(rows: Points, n: int, similarity: str = "cosine") -> Sparse:
     size = len(rows.squares)
     found, scores = most_alike(rows, rows, n, one_per_row(np.arange(size), size), similarity)
     return Sparse.from_ranked(np.where(scores > 0, found, -1), scores, size)
-
-
-def _strongest(pairs: np.ndarray, values: np.ndarray, count: int, most: int) -> np.ndarray:
-    """For each of `count` pairs, the places of its greatest positive values, padded with -1."""
-    # Positive floats sort as their bits do.
-    order = np.argsort(pairs << 32 | (2**31 - 1 - values.view(np.int32)), kind="stable")
-    starts = np.searchsorted(pairs, np.arange(count + 1))
-    places = starts[:-1, None] + np.arange(most)
-    return np.append(order, -1)[np.where(places < starts[1:, None], places, -1)]
-
-
-def shared_words(queries: Sparse, X: Sparse, found: np.ndarray, most: int) -> np.ndarray:
-    """For each query and each row that it found, the columns that add most to their product."""
-    width, n = X.shape[1], found.shape[1]
-
-    def span(limits: tuple[int, int]) -> np.ndarray:
-        asked, hits = queries[slice(*limits)], X[found[slice(*limits)].reshape(-1)]
-        spread = np.zeros(asked.shape[0] * width, np.float32)
-        spread[asked.by_entry(np.arange(asked.shape[0]) * width) + asked.indices] = asked.data
-        pairs = np.arange(hits.shape[0])
-        values = spread[hits.by_entry(pairs // n * width) + hits.indices]
-        shared = np.flatnonzero(values > 0)
-        values = values[shared] * hits.data[shared]
-        places = _strongest(hits.by_entry(pairs)[shared], values, len(pairs), most)
-        return np.append(hits.indices[shared], -1)[places]
-
-    spans = spans_by_size(len(found), min(SCRATCH_VALUES // width, 20_000 // n))
-    return np.concatenate([span(spans[0])] if len(spans) == 1 else parallel_map(span, spans))
-
-
-def shared_words_by_word(queries: Sparse, XT: Sparse, found: np.ndarray, most: int) -> np.ndarray:
-    """The same from the transpose of X, which has sorted rows and some entries."""
-    size, n = XT.shape[1], found.shape[1]
-    cells = XT.by_entry(np.arange(XT.shape[0]) * size) + XT.indices
-    each = queries[np.arange(found.size) // n]  # a row for each pair
-    pairs = each.by_entry(np.arange(found.size))
-    wanted = each.indices.astype(np.int64) * size + found.reshape(-1)[pairs]
-    places = cells.searchsorted(wanted).clip(max=len(cells) - 1)
-    shared = np.flatnonzero(cells[places] == wanted)
-    values = each.data[shared] * XT.data[places[shared]]
-    return np.append(each.indices[shared], -1)[_strongest(pairs[shared], values, found.size, most)]
-
-
-def shared_factors(
-    queries: np.ndarray, W: np.ndarray, found: np.ndarray, most: int, least: float
-) -> np.ndarray:
-    """The same for dense rows: the factors on which both have at least this weight."""
-
-    def span(limits: tuple[int, int]) -> np.ndarray:
-        asked, theirs = queries[slice(*limits), None], W[found[slice(*limits)]]
-        common = np.minimum(abs(asked), abs(theirs)) * (asked * theirs > 0)
-        common = common.reshape(-1, W.shape[1])
-        best = np.argsort(-common, axis=1, kind="stable")[:, :most]
-        return np.where(common[np.arange(len(best))[:, None], best] >= least, best, -1)
-
-    if len(found) == 1:
-        return span((0, 1))
-    offsets = np.arange(len(found) + 1) * found.shape[1]
-    spans = spans_by_work(offsets, 10 * W.shape[1])
-    return np.concatenate([span(spans[0])] if len(spans) == 1 else parallel_map(span, spans))

@@ -73,9 +73,8 @@ class Collection:
         """The n documents most like each of these, but for itself."""
         documents = self.index(comparison).documents
         itself = similarity.one_per_row(rows, self.terms.counts.shape[0])
-        return similarity.most_alike(
-            documents[rows], documents, n, itself, comparison.similarity, allowed
-        )
+        asked = documents[slice(rows[0], rows[0] + 1) if len(rows) == 1 else rows]
+        return similarity.most_alike(asked, documents, n, itself, comparison.similarity, allowed)
 
     def graph(self, n: int, comparison: Comparison) -> Sparse:
         documents = self.index(comparison).documents

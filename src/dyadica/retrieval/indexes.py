@@ -17,6 +17,11 @@ from dyadica.retrieval.comparison import Comparison
 from dyadica.retrieval.themes import Themes
 
 
+def damped(counts: np.ndarray) -> np.ndarray:
+    """As `weighted` damps them."""
+    return np.minimum(counts, 1) + np.log(np.maximum(counts, 1))
+
+
 class Index(Protocol):
     @property
     def documents(self) -> Points: ...
@@ -34,6 +39,10 @@ class WordIndex:
     unit_rows: bool = True
 
     def weigh(self, counts: Sparse) -> Sparse:
+        if counts.shape[0] == 1 and self.idf is not None and self.unit_rows:  # in fewer steps
+            values = damped(counts.data) * self.idf.take(counts.indices)
+            values /= np.sqrt(values.dot(values))
+            return Sparse(counts.indptr, counts.indices, values, counts.shape)
         return weighted(counts, self.idf, damp=self.idf is not None, unit_rows=self.unit_rows)
 
     @cached_property

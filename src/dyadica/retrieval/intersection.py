@@ -32,7 +32,7 @@ def _keep_common(offsets: ndarray, columns: ndarray, rows: ndarray, kept: ndarra
 
 def intersection(X: Sparse, rows: ndarray) -> ndarray:
     """In order, for one or more sorted rows. With very many rows, it may hold further columns."""
-    rows = np.unique(rows).astype(np.int64)
-    rows = rows[np.argsort(X.indptr[rows + 1] - X.indptr[rows])[:MOST_INTERSECTED]]
+    rows = np.array(list(set(rows.tolist())), np.int64)
+    rows = rows[(X.indptr[rows + 1] - X.indptr[rows]).argsort()[:MOST_INTERSECTED]]
     kept = X.indices[X.indptr[rows[0]] : X.indptr[rows[0] + 1]].copy()
     return kept[: _keep_common(X.indptr, X.indices, rows[1:], kept)]

@@ -4,7 +4,7 @@ import numpy as np
 
 from dyadica.engine import dense
 from dyadica.engine.blocks import Blocks
-from dyadica.engine.matrix import Sparse
+from dyadica.engine.matrix import TINY, Sparse
 from dyadica.engine.operations import product
 from dyadica.engine.threads import serial_blas
 from dyadica.models.clustering.points import unit_rows
@@ -29,6 +29,10 @@ class Themes(Component):
 
     def place(self, tf_idf: Sparse) -> np.ndarray:
         """Each row's theme, of length 1; zeros for an empty row."""
+        if tf_idf.shape[0] == 1 and tf_idf.nnz:  # a single query, in fewer steps
+            theme = tf_idf.data.dot(self.vectors.take(tf_idf.indices, axis=0))
+            theme = theme / (np.sqrt(theme.dot(theme)) + TINY) - self.mean
+            return (theme / (np.sqrt(theme.dot(theme)) + TINY))[None]
         themes = unit_rows(unit_rows(product(tf_idf, self.vectors)) - self.mean)
         themes[tf_idf.row_lengths == 0] = 0
         return themes

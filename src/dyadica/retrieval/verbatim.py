@@ -16,12 +16,14 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from dyadica.engine.cpu.compiler import kernel
+from dyadica.engine.cpu.sweeps import Csr
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import FEW_ROWS, TINY
 from dyadica.engine.scanning import QueryScores
-from dyadica.engine.weighting import idf, row_sums, weighted
+from dyadica.engine.weighting import idf, row_sums
 from dyadica.models.similarity import EVERY_ROW, Allowed, Points, Scoring
-from dyadica.retrieval.indexes import WordIndex
+from dyadica.retrieval.indexes import WordIndex, damped
 from dyadica.retrieval.postings import Postings
 from dyadica.retrieval.word_order import ANYWHERE, IN_ORDER, WordOrder, ahead
 from dyadica.text import counting
@@ -47,8 +49,27 @@ class Found(NamedTuple):
     unknown: int  # how many of the queries' words no document has, stop words aside
 
 
-def _lengths(rows: Sparse) -> np.ndarray:
-    return np.sqrt(row_sums(rows.with_values(rows.data**2)))
+@kernel
+def _lift(rows: np.ndarray, rarity: np.ndarray, counts: Csr, lengths: np.ndarray, out: Csr) -> None:
+    """Each word's weight in a document that has it, were it one of the document's terms."""
+    at = 0
+    for word, row in enumerate(rows):
+        out[0][word] = at
+        for p in range(counts[0][row], counts[0][row + 1]):
+            count, length = counts[2][p], lengths[counts[1][p]]
+            weight = (1 + np.log(count) if count > 1 else count) * rarity[word]
+            out[1][at] = counts[1][p]
+            out[2][at] = weight / np.sqrt(length * length + weight * weight)
+            at += 1
+    out[0][len(rows)] = at
+
+
+def _lengths(rows: Sparse, column_weights: np.ndarray) -> np.ndarray:
+    """Of their sublinear tf-idf."""
+    values = damped(rows.data) * column_weights.take(rows.indices)
+    if rows.shape[0] == 1:
+        return np.sqrt(values.dot(values))[None]
+    return np.sqrt(row_sums(rows.with_values(values**2)))
 
 
 @dataclass(frozen=True)
@@ -70,32 +91,46 @@ class VerbatimIndex:
         """How many documents have each word. None has word -1."""
         return np.append(self.postings.counts.row_lengths, 0)
 
-    def _tf_idf_lengths(self, counts: Sparse) -> np.ndarray:
-        return _lengths(weighted(counts, self.terms.idf, damp=True, unit_rows=False))
-
     @cached_property
     def _document_lengths(self) -> np.ndarray:
-        return self._tf_idf_lengths(self.terms.counts)
+        return self._term_lengths(self.terms.counts)
+
+    def _term_lengths(self, counts: Sparse) -> np.ndarray:
+        assert self.terms.idf is not None
+        return _lengths(counts, self.terms.idf)
 
     def _further(
         self, tokens: Tokens, rows: np.ndarray, chosen: np.ndarray, counts: Sparse
     ) -> FurtherWords:
         """`rows` are the words' in the postings, and `counts` the queries' of terms."""
-        words = list(compress(tokens.words, chosen))
-        rows, firsts, numbers = np.unique(rows[chosen], return_index=True, return_inverse=True)
-        columns = np.full(len(chosen), -1)
-        columns[chosen] = numbers
-        rarity = idf(self._holders[rows], self.terms.counts.shape[0])
+        word_of: dict[int, str] = {}  # words of one stem share a row
+        for row, word in zip(rows[chosen].tolist(), compress(tokens.words, chosen), strict=True):
+            word_of.setdefault(row, word)
+        distinct = np.array(sorted(word_of))
+        holders = self._holders[distinct]
+        size = self.terms.counts.shape[0]
+        rarity = idf(holders, size)
 
-        asked, _ = counting.count_columns(tokens, columns, len(rows))
-        asked = weighted(asked, rarity, damp=True, unit_rows=False)
-        lengths = np.maximum(_lengths(asked), self._tf_idf_lengths(counts)) + TINY
-        asked = asked.with_values(asked.data / asked.by_entry(lengths))
+        columns = np.where(chosen, distinct.searchsorted(rows), -1)
+        asked, _ = counting.count_columns(tokens, columns, len(distinct))
+        lengths = np.maximum(_lengths(asked, rarity), self._term_lengths(counts)) + TINY
+        weights = damped(asked.data) * rarity[asked.indices] / asked.by_entry(lengths)
 
-        held = weighted(self.postings.counts[rows], None, damp=True, unit_rows=False)
-        weights = held.data * held.by_entry(rarity)
-        held = held.with_values(weights / np.hypot(self._document_lengths[held.indices], weights))
-        return FurtherWords([words[first] for first in firsts], asked, held)
+        entries, written = holders.sum(), self.postings.counts
+        held = (
+            np.empty(len(distinct) + 1, np.int64),
+            np.empty(entries, np.int32),
+            np.empty(entries, np.float32),
+        )
+        _lift(
+            distinct,
+            rarity,
+            (written.indptr, written.indices, written.data),
+            self._document_lengths,
+            held,
+        )
+        words = [word_of[row] for row in distinct.tolist()]
+        return FurtherWords(words, asked.with_values(weights), Sparse(*held, (len(distinct), size)))
 
     @cached_property
     def word_order(self) -> WordOrder | None:
@@ -174,7 +209,7 @@ class VerbatimIndex:
         rows = np.fromiter(map(self.postings.row_of.get, keys, repeat(-1)), np.int64, len(keys))
         is_term = np.fromiter(map(vocabulary.columns.__contains__, keys), bool, len(keys))
         is_stop = np.fromiter(map(vocabulary.stop_rows.__contains__, tokens.words), bool, len(keys))
-        is_further = ~is_term & ~is_stop & (rows >= 0)
+        is_further = ~(is_term | is_stop) & (rows >= 0)
         further = self._further(tokens, rows, is_further, counts) if is_further.any() else None
 
         scoring = Scoring.of(queries, documents)
@@ -186,7 +221,8 @@ class VerbatimIndex:
             )
         scores_of = lru_cache(FEW_ROWS)(scoring.of_query)
         found, scores = scoring.best(n, None, allowed, scores_of)
-        found[(scores == 0) & ~(queries.filled[:, None] & documents.filled[found])] = -1
+        if not scores.all():
+            found[(scores == 0) & ~(queries.filled[:, None] & documents.filled[found])] = -1
 
         stream = rows[tokens.stream]
         for at, (start, end) in enumerate(zip(tokens.starts, tokens.ends, strict=True)):
@@ -194,5 +230,5 @@ class VerbatimIndex:
             if end > start and query.min() >= 0:
                 candidates = allowed.kept(self.postings.documents(query), at)
                 self._put_in_order(query, found[at], scores[at], candidates, partial(scores_of, at))
-        unknown = int(((rows < 0) & ~is_stop)[tokens.stream].sum())
+        unknown = int(np.count_nonzero(((rows < 0) & ~is_stop)[tokens.stream]))
         return Found(found, np.minimum(scores, 1), further, unknown)

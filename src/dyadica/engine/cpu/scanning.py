@@ -28,7 +28,6 @@ from dyadica.engine.cpu.sweeps import Csr
 
 PANEL = 64  # rows, which have a bit each in one word
 ACROSS = width_of(PANEL)
-LEAST_POSITIVE = np.finfo(np.float32).tiny
 NO_EXCLUSIONS = np.zeros(2, np.int64), np.zeros(0, np.int32)
 Term = tuple[ndarray, np.float32, ndarray, ndarray, ndarray]  # w, |w|, codes, scales and errors
 
@@ -66,7 +65,7 @@ def _shortlist(
     span: tuple[int, int],
     sums: ndarray,
     terms: tuple[Term, ...] | None,
-    reach: float,
+    limits: tuple[float, float],
     allowed: ndarray,
     heaps: Heaps,
     exclude: Excluded,
@@ -75,7 +74,7 @@ def _shortlist(
 ) -> int:
     """The heap holds the n best lower bounds. A row is listed if its upper bound reaches those."""
     rows, uppers = out
-    least = LEAST_POSITIVE if terms is None else np.float32(-np.inf)
+    least, reach = limits
     count = 0
     for p in range(span[0], span[1]):
         bar = max(heaps[1][0], least)
@@ -111,13 +110,15 @@ def shortlist(
     span: tuple[int, int],
     sums: ndarray,
     terms: tuple[Term, ...],
+    least: float,
     reach: float,
     allowed: ndarray,
     n: int,
 ) -> ndarray:
-    """Among a span of panels, in order. The terms add at most `reach` to any of the `sums`."""
+    """Among a span of panels, and none that scores under `least`. The terms add at most `reach`."""
+    limits = np.float32(least), np.float32(reach)
     size = (span[1] - span[0]) * PANEL
     out = np.empty(size, np.int32), np.empty(size, np.float32)
     scratch = new_heaps(1, n), NO_EXCLUSIONS, np.empty((2, PANEL), np.float32)
-    count = _shortlist(span, sums, terms or None, np.float32(reach), allowed, *scratch, out)
+    count = _shortlist(span, sums, terms or None, limits, allowed, *scratch, out)
     return out[0][:count]

@@ -51,14 +51,24 @@ def _shortened(names: Sequence[object]) -> list[object]:
     return [name[:LONGEST_NAME] if isinstance(name, str) else name for name in names[:MOST_NAMED]]
 
 
-def _lists(values: pl.Series, places: np.ndarray) -> pl.Series:
-    """As `ragged`, under the values' name, and sooner for a single query's."""
-    if not 0 < len(places) <= FEW_LISTS:
-        return ragged(values, places).alias(values.name)
-    kept = places >= 0
-    members, sizes = values[_as_index(places[kept])], kept.sum(axis=1).tolist()
-    starts = accumulate(sizes, initial=0)
-    return pl.Series(values.name, list(map(members.slice, starts, sizes)))
+def _lists(
+    name: str,
+    kind: type[pl.DataType],
+    places: np.ndarray,
+    values: Sequence[object],
+    further: Sequence[object] = (),
+) -> pl.Series:
+    """A list for each row of places, which is padded with -1. `further` follow the `values`."""
+    if len(places) == 0:
+        return pl.Series(name, [], pl.List(kind))
+    if len(places) > FEW_LISTS:
+        return ragged(pl.Series(name, [*values, *further], kind), places).alias(name)
+    size, flat = len(values), places[places >= 0].tolist()
+    members = pl.Series(
+        name, [values[at] if at < size else further[at - size] for at in flat], kind
+    )
+    sizes = [len(row) - row.count(-1) for row in places.tolist()]
+    return pl.Series(name, list(map(members.slice, accumulate(sizes, initial=0), sizes)))
 
 
 def _as_index(rows: np.ndarray) -> pl.Series:
@@ -147,7 +157,8 @@ class Searcher:
         rows, store = rows[rows >= 0], needed(state.store)
         found, scores = state.collection.like(rows, n, comparison, allowed)
         names = store.table["id"][_as_index(rows)]
-        return Hits(names, found, scores, store.counts[rows], lambda: needed(state.weights)[rows])
+        counts = store.counts[slice(rows[0], rows[0] + 1) if len(rows) == 1 else rows]
+        return Hits(names, found, scores, counts, lambda: needed(state.weights)[rows])
 
     @cached_property
     def _verbatim(self) -> "VerbatimIndex | None":
@@ -216,42 +227,35 @@ class Searcher:
         elif allowed.marked is not None and not allowed.own and hits.found.max() < 0:
             say("nothing_within_filters", documents=np.count_nonzero(allowed.marked))
 
-    @cached_property
-    def _terms(self) -> pl.Series:
-        return self.state.term_names.alias("words")
+    def _reasons(self, hits: Hits, kept: np.ndarray) -> list[pl.Series]:
+        from dyadica.retrieval import reasons
 
-    @cached_property
-    def _groups(self) -> pl.Series:
-        return pl.Series(f"{self.group}s", np.arange(self.state.k))
-
-    def _shared_words(self, hits: Hits, kept: np.ndarray) -> pl.Series:
-        """Further words come before terms, as they are rarer."""
-        index = self.state.collection.terms
+        state, found = self.state, hits.found
+        index, terms = state.collection.terms, state.vocabulary.terms
+        words, further = [], None
+        if hits.further is not None:
+            words, further = hits.further.words, (hits.further.asked, hits.further.held)
         asked = index.weigh(hits.counts)
-        terms = similarity.shared_words(asked, index.weights, hits.found, SHARED_WORDS)[kept]
-        if hits.further is None:
-            return _lists(self._terms, terms)
-        words, asked, held = hits.further
-        further = similarity.shared_words_by_word(asked, held, hits.found, SHARED_WORDS)[kept]
-        places = np.hstack([np.where(further < 0, -1, further + len(self._terms)), terms])
-        places[np.cumsum(places >= 0, axis=1) > SHARED_WORDS] = -1
-        return _lists(self._terms.clone().append(pl.Series(words, dtype=pl.String)), places)
+        places = reasons.shared_words(asked, index.weights, further, found, SHARED_WORDS)
+        least = LEAST_SHARED_WEIGHT / (2 if state.signed else 1)
+        weights = hits.weights(), needed(state.weights)
+        groups = reasons.shared_factors(*weights, found, SHARED_GROUPS, least)
+        return [
+            _lists("words", pl.String, places[kept], terms, words),
+            _lists(f"{self.group}s", pl.Int64, groups[kept], range(state.k)),
+        ]
 
     def table(self, hits: Hits, explain: bool) -> pl.DataFrame:
-        state = self.state
         kept = np.flatnonzero(hits.found >= 0)
-        rows = _as_index(hits.found.reshape(-1)[kept])
-        ids, *described = (column[rows] for column in self._descriptions)
-        queries = hits.names[_as_index(kept // hits.found.shape[1])].alias("query")
-        scores = pl.Series("score", hits.scores.reshape(-1)[kept].astype(np.float64))
-        columns = [queries, ids, scores, *described]
-        if explain:
-            least = LEAST_SHARED_WEIGHT / (2 if state.signed else 1)
-            groups = similarity.shared_factors(
-                hits.weights(), needed(state.weights), hits.found, SHARED_GROUPS, least
-            )
-            columns += [self._shared_words(hits, kept), _lists(self._groups, groups[kept])]
-        return pl.DataFrame(columns)
+        rows = _as_index(hits.found.take(kept))
+        ids, *described = [column[rows] for column in self._descriptions]
+        if len(hits.names) == 1:
+            queries = hits.names.new_from_index(0, len(kept))
+        else:
+            queries = hits.names.gather(kept // hits.found.shape[1])
+        scores = pl.Series("score", hits.scores.take(kept).astype(np.float64))
+        reasons = self._reasons(hits, kept) if explain else []
+        return pl.DataFrame([queries.alias("query"), ids, scores, *described, *reasons])
 
     @cached_property
     def _descriptions(self) -> list[pl.Series]:
