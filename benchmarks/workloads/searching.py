@@ -120,7 +120,7 @@ def _bm25s(texts, backend):
 
     def search(text):
         tokens = bm25s.tokenize(text, stopwords="en", return_ids=False, show_progress=False)
-        return index.retrieve(tokens, k=10, show_progress=False)
+        return index.retrieve([tokens[0] or ["nothing"]], k=10, show_progress=False)
 
     return search
 
@@ -159,7 +159,7 @@ def passages():
 
 @workload("search-judged")
 def judged():
-    """nDCG@10 on Cranfield's judged queries. Target: 0.395 by default, and 0.414 with stems."""
+    """nDCG@10 on Cranfield's judged queries. Target: 0.39 by default, and 0.41 with stems."""
     documents = pl.read_ndjson(data.path("cranfield/documents.jsonl.gz"))
     queries = pl.read_ndjson(data.path("cranfield/queries.jsonl"))
     judgements = pl.read_csv(data.path("cranfield/relevant.csv"), infer_schema=False)

@@ -62,6 +62,7 @@ def model(request, table, tmp_path_factory):
         *((text, []) for text in ['27" or 32" monitor', "27” monitor", '27 " monitor', '""', '"?"']),
         *((text, []) for text in ["rock 'n' roll", "the '90s kids' shows", 'no sound"', "5'10\""]),
         ('They said "no refund" and hung up on me. Never again!', []),
+        ('The agent told me "no refund."', []),
         ('word ' * 13 + '"no sound"', []),
     ],
 )  # fmt: skip
@@ -133,6 +134,7 @@ def test_a_phrase_that_none_has(model, notes):
     assert model.search('"comet telescope"').is_empty()
     assert "No document has 'comet telescope'" in notes() and "No word" not in notes()
     assert len(model.search('"comet telescope')) == 10
+    assert len(model.search('why is it called a "comet telescope" here?')) == 10
     assert "in any order" in notes()
 
 

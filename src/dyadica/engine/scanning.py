@@ -17,6 +17,7 @@ from dyadica.engine.operations import Ranked, best_of
 from dyadica.engine.threads import parallel_map, spans_by_size
 
 PANEL = 64  # as in the kernel
+FEW_A_PANEL = 4  # rows, which are quicker to score than the whole panel is to scan
 LEAST_SKETCHED = 1 << 15  # values; fewer are quicker to score in full
 CHUNK_VALUES = 1 << 18
 SPAN_BYTES = 1 << 24  # of sketches, enough to be worth a thread
@@ -121,8 +122,11 @@ class QueryScores:
 
     def _shortlist(self, n: int, allowed: np.ndarray) -> np.ndarray:
         """Allowed rows in order, among which are the n best and all that tie with those."""
-        if not self._dense and not self._has_sums:
+        if self.size == 0 or not (self._dense or self._has_sums):
             return np.zeros(0, np.int32)
+        rows_a_panel = np.count_nonzero(allowed) * PANEL / self.size if self._dense else PANEL
+        if rows_a_panel < 1:  # so that H itself is less to read
+            return np.flatnonzero(allowed)
         terms = []
         reach = 0.0
         for w, H in self._dense:
@@ -146,6 +150,8 @@ class QueryScores:
             seeds = shortlist((0, len(sums)), sums, (), LEAST_POSITIVE, 0, bits, 3 * n)
             if len(seeds) >= n:
                 least = np.sort(self.at(seeds))[-n]
+        if rows_a_panel < FEW_A_PANEL and least <= reach:  # no panel would be skipped
+            return np.flatnonzero(allowed)
 
         def scan(span: tuple[int, int]) -> np.ndarray:
             return shortlist(span, sums, tuple(terms), least, reach, bits, n)

@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-# A text with more words outside its quotations is a document; so is a shorter one with a full stop.
-MOST_FREE_WORDS, MOST_IN_A_SENTENCE = 12, 3
+# Words outside the marks: a few are keywords, more may be a sentence, and still more are a document.
+FEW_FREE_WORDS, MOST_FREE_WORDS = 3, 12
 LONGEST_SURE_PHRASE = 12  # words; a longer one may be a document that was pasted with its marks
 
 _UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
@@ -52,7 +52,9 @@ def quoted_in(text: str) -> Quoted:
     """An unclosed mark reaches to the end. Single marks count round two words or more."""
     if not _MARK.search(text):
         return Quoted()
-    phrases, free = [], []
+    phrases: list[str] = []
+    free = []
+    unclosed = set()  # marks that nothing further on closes
     is_sure = True
     done = at = 0
     while (opener := _OPENER.search(text, at)) and len(phrases) <= MOST_FREE_WORDS:
@@ -60,10 +62,11 @@ def quoted_in(text: str) -> Quoted:
         is_single = opener[0] in _SINGLE
         if is_single and not text[at : at + 1].isalpha():
             continue
-        end = _closer(text, start)
-        phrase = text[at:end]
-        if end is None and (is_single or not phrase[:1].isalnum()):
+        end = None if opener[0] in unclosed else _closer(text, start)
+        if end is None and (is_single or not text[at : at + 1].isalnum()):
+            unclosed.add(opener[0])
             continue
+        phrase = text[at:end]
         words = _words(phrase)
         at = len(text) if end is None else end + 1
         if words > is_single:
@@ -74,6 +77,9 @@ def quoted_in(text: str) -> Quoted:
     if not phrases:
         return Quoted()
     rest = " ".join([*free, text[done:]]).strip()
-    if _words(rest) > (MOST_IN_A_SENTENCE if _SENTENCE_END.search(rest) else MOST_FREE_WORDS):
-        return Quoted(is_pasted=True)
+    if (words := _words(rest)) > FEW_FREE_WORDS:
+        is_speech = any(one[-1] in ".!。" or _words(one) > LONGEST_SURE_PHRASE for one in phrases)
+        if words > MOST_FREE_WORDS or is_speech or _SENTENCE_END.search(rest):
+            return Quoted(is_pasted=True)
+        is_sure = False
     return Quoted(tuple(dict.fromkeys(phrases)), is_sure)

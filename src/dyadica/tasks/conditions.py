@@ -87,16 +87,20 @@ def _with_value(attribute: Attribute, text: str, noun: str) -> np.ndarray:
     return marked
 
 
+def _in_range(attribute: Attribute, condition: str) -> np.ndarray:
+    sign, text = condition.split(" ", 1)
+    return COMPARISONS[sign](attribute.numbers, _number(text))
+
+
 def _compared(attribute: Attribute, sign: str, text: str, noun: str) -> np.ndarray:
     if sign == "!=":
         return ~_with_value(attribute, text, noun)
-    numbers = attribute.numbers
-    if numbers is None:
+    if attribute.numbers is None:
         raise InputError(
             f"The column {attribute.name!r} holds no numbers to compare with {sign + text!r}: "
             f"it has {listing(attribute.values, 3) or 'nothing'}."
         )
-    if (limit := _number(text)) is None:
+    if _number(text) is None:
         raise InputError(f"{text!r} is no clear number to compare {attribute.name!r} with.")
     if len(unread := attribute.unread):
         example = attribute.cells[int(unread[0])]
@@ -106,7 +110,7 @@ def _compared(attribute: Attribute, sign: str, text: str, noun: str) -> np.ndarr
             column=attribute.name,
             example=example,
         )
-    return COMPARISONS[sign](numbers, limit)
+    return attribute.remembered(_in_range, f"{sign} {text}")
 
 
 def _texts(column: str, wanted: Any) -> list[str]:
