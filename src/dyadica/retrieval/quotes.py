@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-# Words outside the marks: a few are keywords, more may be a sentence, and still more are a document.
+# Words outside the marks: a few are keywords, more may be a sentence, and many are a document.
 FEW_FREE_WORDS, MOST_FREE_WORDS = 3, 12
 LONGEST_SURE_PHRASE = 12  # words; a longer one may be a document that was pasted with its marks
 

@@ -89,7 +89,9 @@ def _with_value(attribute: Attribute, text: str, noun: str) -> np.ndarray:
 
 def _in_range(attribute: Attribute, condition: str) -> np.ndarray:
     sign, text = condition.split(" ", 1)
-    return COMPARISONS[sign](attribute.numbers, _number(text))
+    numbers, limit = attribute.numbers, _number(text)
+    assert numbers is not None and limit is not None
+    return COMPARISONS[sign](numbers, limit)
 
 
 def _compared(attribute: Attribute, sign: str, text: str, noun: str) -> np.ndarray:
