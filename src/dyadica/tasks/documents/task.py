@@ -9,18 +9,18 @@ import polars as pl
 from dyadica import report as reports
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import best_of
-from dyadica.engine.threads import serial_blas
 from dyadica.io.documents.corpus import Corpus, note_empty
-from dyadica.io.documents.queries import read_labels, read_queries
+from dyadica.io.documents.queries import read_labels
 from dyadica.io.options import check_names, option_names
 from dyadica.messages import InputError, check_integer
 from dyadica.models.topics import topic_quality
 from dyadica.retrieval.comparison import Comparison
 from dyadica.tasks.base import Task, needed
 from dyadica.tasks.documents import reading, trends
+from dyadica.tasks.documents.filters import Filters
 from dyadica.tasks.documents.search import Searcher
 from dyadica.tasks.documents.state import DocumentState
-from dyadica.tasks.frames import as_list, ragged
+from dyadica.tasks.frames import ragged
 from dyadica.tasks.origin import settings_text
 from dyadica.text.vocabulary import Vocabulary
 
@@ -178,52 +178,71 @@ class DocumentTask(Task):
         *,
         like: Any = None,
         file: Any = None,
+        phrase: str | Sequence[str] | None = None,
+        since: Any = None,
+        until: Any = None,
+        where: Mapping[str, Any] | None = None,
         by: str = "blend",
         similarity: str = "cosine",
         weighting: str = "tfidf",
         sigma: float | None = None,
         explain: bool = True,
+        quotes: bool = True,
+        date_format: str | None = None,
         **options: Any,
     ) -> pl.DataFrame:
         """The n documents most like each query, best first.
 
-        Columns: `query`, `id`, `score`, `title` and `excerpt`, and with `explain` the `words` and
-        the `topics` (or `clusters`) that the two have in common.
+        Columns: `query`, `id`, `score`, `title` and `excerpt`. `explain` adds up to five `words`
+        in common, rare ones first, and up to three `topics` (or `clusters`) on which both have a
+        weight of 0.1 or more (0.05 for LSA). Filters apply before the n best are chosen.
+
+        By "blend" or "words" and cosine, a text also finds words that are no terms. Documents that
+        have all its words in its order come first, and then those with at most one other word
+        between any two. Empty documents are never found. An unknown id is an error, or a warning
+        in a batch that has known ones too.
 
         Parameters
         ----------
         text
-            A text or a few keywords, or a list of such queries.
+            A text or a few keywords, or a list of such queries. Only documents that have each
+            phrase in quotation marks are listed. A text with over 12 words outside its marks, or
+            over 3 and a full stop or a long quotation, is taken for a pasted document, whose marks
+            are punctuation. If no document has a phrase that is unclosed, in single marks, over 12
+            words long or among over 3 other words, it counts as its words, with a warning.
         like
-            An id, or a list of them. A document is left out of its own results.
+            An id, or a list of them. A document is left out of its own results; its copies are not.
         file
             A document's path; or a table, folder, frame or list of paths, with one query for each
             document. The options are those of `read_corpus` that find the documents.
+        phrase
+            A phrase that each result must have, or a list of them; without a query, it is that too.
+            Case, punctuation and line breaks do not matter. Accents and endings do.
+        since, until
+            The first and last year, month, day or moment, each included whole: "2024", "2024-03",
+            "2024-03-01" or a `datetime`. Documents with no date are left out.
+        where
+            Conditions on kept columns, `id`, `title` and `label`, as for `Recommender.recommend`:
+            {"airline": ["Delta", "United"], "stars": "<=2"}.
         by
-            "blend" of words and themes; "words"; "topics", the mixtures; or those reweighted by how
-            alike the topics are, "affinity" and "gram".
+            "blend", 0.7 x the cosine of tf-idf + 0.3 x that of themes, which are up to 48
+            directions of a truncated SVD and do not depend on the model; "words"; "topics", the
+            mixtures m; "gram", U'U m, where U holds the topics as columns of length 1; or
+            "affinity", A m, where A[i,j] = exp(-|Ui - Uj|^2 / sigma).
         similarity
             "cosine", or "euclidean": 1 - distance / the query's greatest distance.
         weighting
             For "words": "tfidf" or "counts".
         sigma
-            For "affinity": the greater, the more that different topics count as one.
+            For "affinity": the greater, the more that different topics count as one (default 0.4).
+        quotes
+            False makes every quotation mark mere punctuation.
+        date_format
+            The form of dates such as 03/04/2024: "%d/%m/%Y".
         """
-        check_integer("n", n)
-        comparison, searcher = Comparison(by, similarity, weighting, sigma), self._searcher
-        if sum(query is not None for query in (text, like, file)) != 1:
-            raise InputError("Give one kind of query: text, ids (like) or a file.")
-        if options and file is None:
-            raise InputError(f"{next(iter(options))} is no option of a search by text or id.")
-        if any(isinstance(query, list | tuple) and not query for query in (text, like, file)):
-            raise InputError("The list of queries is empty.")
-        with serial_blas():  # once, rather than at each small step
-            if like is not None:
-                hits = searcher.like(as_list(like), n, comparison)
-            else:
-                options = self.state.origin.preferred_columns | options
-                hits = searcher.by_texts(*read_queries(text, file, options), n, comparison)
-            return searcher.table(hits, explain)
+        comparison = Comparison(by, similarity, weighting, sigma)
+        filters = Filters(since, until, where, phrase, quotes, date_format)
+        return self._searcher.search((text, like, file), n, comparison, filters, explain, options)
 
     def graph(self, n: int = 10, **method: Any) -> "csr_array":
         """Each document's similarity to the n most like it, as a SciPy CSR array in their order.
