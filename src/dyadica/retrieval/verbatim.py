@@ -9,26 +9,29 @@ A model's terms leave out rare words, numbers and stop words, and know nothing o
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from itertools import compress, repeat
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from dyadica.engine.cpu.compiler import kernel
+from dyadica.engine.cpu.sweeps import Csr
 from dyadica.engine.matrix import Sparse
-from dyadica.engine.operations import TINY, all_scores, top_n
-from dyadica.engine.weighting import idf, row_sums, weighted
-from dyadica.models.similarity import Points
-from dyadica.retrieval.indexes import WordIndex
+from dyadica.engine.operations import FEW_ROWS, TINY
+from dyadica.engine.scanning import QueryScores
+from dyadica.engine.weighting import idf, row_sums
+from dyadica.models.similarity import EVERY_ROW, Allowed, Points, Scoring
+from dyadica.retrieval.indexes import WordIndex, damped
 from dyadica.retrieval.postings import Postings
-from dyadica.retrieval.word_order import ANYWHERE, IN_ORDER, ahead, tiers_of
+from dyadica.retrieval.word_order import ANYWHERE, IN_ORDER, WordOrder, ahead
 from dyadica.text import counting
 from dyadica.text.terms import stems_of
 from dyadica.text.tokens import Tokens
 from dyadica.text.vocabulary import Vocabulary
 
-MOST_INTERSECTED = 8  # of a query's rarest words; reading the documents settles the rest
+READ_AT_ONCE = 2048  # documents, whose order is quicker to check than their scores are to rank
 
 
 class FurtherWords(NamedTuple):
@@ -46,34 +49,27 @@ class Found(NamedTuple):
     unknown: int  # how many of the queries' words no document has, stop words aside
 
 
-class _Scoring(NamedTuple):
-    """The terms of `top_n`."""
-
-    query_factors: np.ndarray | None
-    document_factors: np.ndarray | None
-    asked: Sparse
-    held: Sparse
-
-    def of_query(self, query: int) -> np.ndarray:
-        one = slice(query, query + 1)
-        factors = None if self.query_factors is None else self.query_factors[one]
-        return all_scores(factors, self.document_factors, (self.asked[one], self.held))[0]
-
-
-def _scoring(queries: Points, documents: Points, further: FurtherWords | None) -> _Scoring:
-    if queries.words is None or documents.words is None:
-        raise ValueError("Only an index of words can take further ones.")
-    asked, held = queries.words, documents.words.T
-    if further is not None:
-        used, columns = np.unique(asked.indices, return_inverse=True)
-        asked = Sparse(asked.indptr, columns, asked.data, (asked.shape[0], len(used)))
-        asked = asked.beside(further.asked)
-        held = Sparse.stacked([held[used], further.held])
-    return _Scoring(queries.factors, documents.factors, asked, held)
+@kernel
+def _lift(rows: np.ndarray, rarity: np.ndarray, counts: Csr, lengths: np.ndarray, out: Csr) -> None:
+    """Each word's weight in a document that has it, were it one of the document's terms."""
+    at = 0
+    for word, row in enumerate(rows):
+        out[0][word] = at
+        for p in range(counts[0][row], counts[0][row + 1]):
+            count, length = counts[2][p], lengths[counts[1][p]]
+            weight = (1 + np.log(count) if count > 1 else count) * rarity[word]
+            out[1][at] = counts[1][p]
+            out[2][at] = weight / np.sqrt(length * length + weight * weight)
+            at += 1
+    out[0][len(rows)] = at
 
 
-def _lengths(rows: Sparse) -> np.ndarray:
-    return np.sqrt(row_sums(rows.with_values(rows.data**2)))
+def _lengths(rows: Sparse, column_weights: np.ndarray) -> np.ndarray:
+    """Of their sublinear tf-idf."""
+    values = damped(rows.data) * column_weights.take(rows.indices)
+    if rows.shape[0] == 1:
+        return np.sqrt(values.dot(values))[None]
+    return np.sqrt(row_sums(rows.with_values(values**2)))
 
 
 @dataclass(frozen=True)
@@ -95,99 +91,117 @@ class VerbatimIndex:
         """How many documents have each word. None has word -1."""
         return np.append(self.postings.counts.row_lengths, 0)
 
-    def _tf_idf_lengths(self, counts: Sparse) -> np.ndarray:
-        return _lengths(weighted(counts, self.terms.idf, damp=True, unit_rows=False))
-
     @cached_property
     def _document_lengths(self) -> np.ndarray:
-        return self._tf_idf_lengths(self.terms.counts)
+        return self._term_lengths(self.terms.counts)
+
+    def _term_lengths(self, counts: Sparse) -> np.ndarray:
+        assert self.terms.idf is not None
+        return _lengths(counts, self.terms.idf)
 
     def _further(
         self, tokens: Tokens, rows: np.ndarray, chosen: np.ndarray, counts: Sparse
     ) -> FurtherWords:
         """`rows` are the words' in the postings, and `counts` the queries' of terms."""
-        words = list(compress(tokens.words, chosen))
-        rows, firsts, numbers = np.unique(rows[chosen], return_index=True, return_inverse=True)
-        columns = np.full(len(chosen), -1)
-        columns[chosen] = numbers
-        rarity = idf(self._holders[rows], self.terms.counts.shape[0])
+        word_of: dict[int, str] = {}  # words of one stem share a row
+        for row, word in zip(rows[chosen].tolist(), compress(tokens.words, chosen), strict=True):
+            word_of.setdefault(row, word)
+        distinct = np.array(sorted(word_of))
+        holders = self._holders[distinct]
+        size = self.terms.counts.shape[0]
+        rarity = idf(holders, size)
 
-        asked, _ = counting.count_columns(tokens, columns, len(rows))
-        asked = weighted(asked, rarity, damp=True, unit_rows=False)
-        lengths = np.maximum(_lengths(asked), self._tf_idf_lengths(counts)) + TINY
-        asked = asked.with_values(asked.data / asked.by_entry(lengths))
+        columns = np.where(chosen, distinct.searchsorted(rows), -1)
+        asked, _ = counting.count_columns(tokens, columns, len(distinct))
+        lengths = np.maximum(_lengths(asked, rarity), self._term_lengths(counts)) + TINY
+        weights = damped(asked.data) * rarity[asked.indices] / asked.by_entry(lengths)
 
-        held = weighted(self.postings.counts[rows], None, damp=True, unit_rows=False)
-        weights = held.data * held.by_entry(rarity)
-        held = held.with_values(weights / np.hypot(self._document_lengths[held.indices], weights))
-        return FurtherWords([words[first] for first in firsts], asked, held)
+        entries, written = holders.sum(), self.postings.counts
+        held = (
+            np.empty(len(distinct) + 1, np.int64),
+            np.empty(entries, np.int32),
+            np.empty(entries, np.float32),
+        )
+        _lift(
+            distinct,
+            rarity,
+            (written.indptr, written.indices, written.data),
+            self._document_lengths,
+            held,
+        )
+        words = [word_of[row] for row in distinct.tolist()]
+        return FurtherWords(words, asked.with_values(weights), Sparse(*held, (len(distinct), size)))
 
-    def _candidates(self, query: np.ndarray) -> np.ndarray:
-        """The documents that have the rarest of these words."""
-        words = np.unique(query)
-        rarest, *others = words[np.argsort(self._holders[words])[:MOST_INTERSECTED]].tolist()
-        documents = self.postings.documents(rarest)
-        for word in others:
-            if len(documents) < 2:
-                break
-            having = self.postings.documents(word)
-            places = having.searchsorted(documents)
-            documents = documents[having.take(places, mode="clip") == documents]
-        return documents
+    @cached_property
+    def word_order(self) -> WordOrder | None:
+        texts = self.texts()
+        return None if texts is None else WordOrder(texts, self.vocabulary, self.postings.row_of)
 
     def _tiers(self, query: np.ndarray, documents: np.ndarray) -> np.ndarray:
         if len(query) == 1:
             return np.full(len(documents), IN_ORDER)
-        if (texts := self.texts()) is None:
+        if self.word_order is None:
             return np.full(len(documents), ANYWHERE)
-        blank = "" if texts.dtype == pl.String else []
-        chosen = [text or blank for text in texts.gather(documents).to_list()]
-        tokens = counting.tokens_of(chosen, self.vocabulary.settings)
-        wanted = {self.postings.words[row]: row for row in query.tolist()}
-        keys = stems_of(tokens.words, self.vocabulary)
-        rows = np.fromiter(map(wanted.get, keys, repeat(-1)), np.int64, len(keys))
-        return tiers_of(rows[tokens.stream], tokens.ends, query)
+        return self.word_order.tiers(query, documents)
 
-    def _best_tiers(self, query: np.ndarray, documents: np.ndarray, n: int) -> np.ndarray:
-        """Best first. Once n are in order, the rest cannot be listed, and are not read."""
-        tiers = np.full(len(documents), ANYWHERE)
-        first, step = 0, n + 2
-        while first < len(documents) and (tiers == IN_ORDER).sum() < n:
-            tiers[first : first + step] = self._tiers(query, documents[first : first + step])
-            first += step
-            step *= 4
-        return tiers
+    def _in_order(
+        self, query: np.ndarray, candidates: np.ndarray, scores: QueryScores, n: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Candidates above the lowest tier, and their tiers. The n best of each are among them.
+
+        Many are read best first. Once n are in order, the rest cannot be listed, and are not read.
+        """
+        is_cheap = len(query) > 1 and self.word_order is not None and self.word_order.is_kept
+        at_once = max(READ_AT_ONCE if is_cheap else 0, 4 * n)
+        step = 4 * n
+        while len(candidates) > max(at_once, step):
+            marks = np.zeros(scores.size, bool)
+            marks[candidates] = True
+            best = scores.best(step, marks)[0]
+            if len(best) < step:  # the rest score nothing, and so go by their order
+                marks[best] = False
+                best = np.append(best, np.flatnonzero(marks)[: step - len(best)])
+            if np.count_nonzero((tiers := self._tiers(query, best)) == IN_ORDER) >= n:
+                return best[tiers > ANYWHERE], tiers[tiers > ANYWHERE]
+            step *= 32 if is_cheap else 8
+        tiers = self._tiers(query, candidates)
+        return candidates[tiers > ANYWHERE], tiers[tiers > ANYWHERE]
 
     def _put_in_order(
         self,
         query: np.ndarray,
         found: np.ndarray,
         scores: np.ndarray,
-        every: Callable[[], np.ndarray],
+        candidates: np.ndarray,
+        every: Callable[[], QueryScores],
     ) -> None:
-        """Change one query's list. `every` gives its score for every document."""
-        candidates = self._candidates(query)
+        """Change one query's list. `every` gives its score for any document."""
         if len(candidates) == 0 or (len(candidates) == 1 and candidates[0] == found[0]):
             return
-        listed = found >= 0
-        others = np.setdiff1d(candidates, found, assume_unique=True)
-        documents = np.append(found[listed], others)
-        before = np.append(scores[listed], every()[others] if len(others) else scores[:0])
-        order = np.argsort(-before, kind="stable")
-        documents, before = documents[order], before[order].clip(max=1)
-
-        tiers = np.full(len(documents), ANYWHERE)
-        possible = np.isin(documents, candidates)
-        tiers[possible] = self._best_tiers(query, documents[possible], len(found))
-        kept = np.argsort(-tiers, kind="stable")[: len(found)]
-        after = ahead(before, tiers)
-        kept = kept[(after[kept] != 0) | np.isin(documents[kept], found)]
+        ordered, tiers = self._in_order(query, candidates, every(), len(found))
+        if len(ordered) == 0:
+            return
+        before = every().at(ordered)
+        best = np.lexsort((ordered, -before, -tiers))[: len(found)]
+        tier_of = dict(zip(ordered.tolist(), tiers.tolist(), strict=True))
+        chosen = set(ordered[best].tolist())
+        rest = [at for at, row in enumerate(found.tolist()) if row >= 0 and row not in chosen]
+        documents = np.concatenate([ordered[best], found[rest]])
+        tiers = np.array([tier_of.get(row, ANYWHERE) for row in documents.tolist()])
+        after = ahead(np.minimum(np.concatenate([before[best], scores[rest]]), 1), tiers)
+        kept = np.flatnonzero((after != 0) | (tiers == ANYWHERE))[: len(found)]
         found[:] = -1
         found[: len(kept)] = documents[kept]
         scores[: len(kept)] = after[kept]
 
     def search(
-        self, tokens: Tokens, counts: Sparse, queries: Points, documents: Points, n: int
+        self,
+        tokens: Tokens,
+        counts: Sparse,
+        queries: Points,
+        documents: Points,
+        n: int,
+        allowed: Allowed = EVERY_ROW,
     ) -> Found:
         """From the queries' words, their counts of terms, and their places among the documents."""
         vocabulary = self.vocabulary
@@ -195,21 +209,26 @@ class VerbatimIndex:
         rows = np.fromiter(map(self.postings.row_of.get, keys, repeat(-1)), np.int64, len(keys))
         is_term = np.fromiter(map(vocabulary.columns.__contains__, keys), bool, len(keys))
         is_stop = np.fromiter(map(vocabulary.stop_rows.__contains__, tokens.words), bool, len(keys))
-        is_further = ~is_term & ~is_stop & (rows >= 0)
+        is_further = ~(is_term | is_stop) & (rows >= 0)
         further = self._further(tokens, rows, is_further, counts) if is_further.any() else None
 
-        scoring = _scoring(queries, documents, further)
-        allowed = documents.filled.copy()
+        scoring = Scoring.of(queries, documents)
         if further is not None:
-            allowed[further.held.indices] = True
-        plus = scoring.asked, scoring.held
-        found, scores = top_n(queries.factors, documents.factors, n, plus=plus, allowed=allowed)
-        found[(scores == 0) & ~(queries.filled[:, None] & documents.filled[found])] = -1
+            usable = scoring.usable.copy()
+            usable[further.held.indices] = True
+            scoring = Scoring(
+                scoring.dense, [*scoring.sparse, (further.asked, further.held)], usable
+            )
+        scores_of = lru_cache(FEW_ROWS)(scoring.of_query)
+        found, scores = scoring.best(n, None, allowed, scores_of)
+        if not scores.all():
+            found[(scores == 0) & ~(queries.filled[:, None] & documents.filled[found])] = -1
 
         stream = rows[tokens.stream]
         for at, (start, end) in enumerate(zip(tokens.starts, tokens.ends, strict=True)):
-            if end > start and stream[start:end].min() >= 0:
-                every = partial(scoring.of_query, at)
-                self._put_in_order(stream[start:end], found[at], scores[at], every)
-        unknown = int(((rows < 0) & ~is_stop)[tokens.stream].sum())
+            query = stream[start:end]
+            if end > start and query.min() >= 0:
+                candidates = allowed.kept(self.postings.documents(query), at)
+                self._put_in_order(query, found[at], scores[at], candidates, partial(scores_of, at))
+        unknown = int(np.count_nonzero(((rows < 0) & ~is_stop)[tokens.stream]))
         return Found(found, np.minimum(scores, 1), further, unknown)

@@ -2,12 +2,10 @@
 
 import difflib
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
 from itertools import repeat
 from typing import Any
-from unicodedata import normalize
 
 import msgspec
 import numpy as np
@@ -17,6 +15,8 @@ from dyadica.io.tabular.columns import as_ids
 from dyadica.io.tabular.ids import places
 from dyadica.messages import InputError, UnknownIdError, say
 from dyadica.messages.wording.templates import MOST_LISTED
+from dyadica.tasks.attributes import fold, folded
+from dyadica.tasks.conditions import Later
 from dyadica.tasks.recommender.tables import Names, Picked
 
 FEW = 64  # ids that are quicker to find by a dict than by a join, whatever the model's size
@@ -27,27 +27,6 @@ _CODE = re.compile(r"\S*\d\S*")
 def _text(one: Any) -> str:
     """A blank makes a pandas column float, and its ids with it."""
     return str(int(one) if isinstance(one, float) and one.is_integer() else one)
-
-
-def fold(names: pl.Series) -> pl.Series:
-    """As names are compared: without case, or space around them."""
-    text = names.cast(pl.String).fill_null("")
-    return text.str.normalize("NFKC").str.to_lowercase().str.strip_chars()
-
-
-def folded(name: str) -> str:
-    """`fold` for one name."""
-    return normalize("NFKC", name).lower().strip()
-
-
-@dataclass(frozen=True)
-class Later:
-    """A figure for a note that is slow to find, and is not looked for if notes are silenced."""
-
-    find: Callable[[], str]
-
-    def __str__(self) -> str:
-        return self.find()
 
 
 @dataclass(frozen=True)

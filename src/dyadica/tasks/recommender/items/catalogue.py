@@ -1,122 +1,22 @@
 """What a shop's catalogue says of each of a model's items."""
 
-from collections.abc import Callable
-from functools import cached_property, lru_cache
-from typing import Self, TypeVar, cast
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 import polars as pl
 
 from dyadica.engine.matrix import Sparse
-from dyadica.io.interactions.catalogue import TEXTS, as_lists
+from dyadica.io.interactions.catalogue import as_lists
 from dyadica.io.tabular import columns
 from dyadica.io.tabular.ids import places
 from dyadica.messages import InputError, listing
 from dyadica.schema import Column, Component, Table, public
-from dyadica.tasks.recommender.directory import fold
+from dyadica.tasks.attributes import Attribute, named
 
 CATALOGUE = Table(
     "items", {"item": Column("text", blanks=True)}, others=Column("documents", blanks=True)
 )
-KEPT_ANSWERS = 64  # for each column, as pages ask for the same categories again and again
-Answer = TypeVar("Answer")
-_SIGN = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|JPY|CNY|INR|BRL|kr|zł"
-_CURRENCY = rf"^(?:{_SIGN})\s*|\s*(?:{_SIGN})$"
-
-
-def marks_of(lists: pl.Series) -> tuple[pl.Series, Sparse]:
-    """The distinct members of lists of text, folded and in order, and lists x those members."""
-    cells = lists.to_frame("value").with_row_index("row").explode("value")
-    cells = cells.with_columns(value=fold(cells["value"])).filter(pl.col("value") != "")
-    values = cells["value"].unique().sort()
-    cells = cells.with_columns(pl.col("value").cast(pl.Enum(values)).to_physical())
-    rows, members = (column.to_numpy() for column in cells.unique().sort("row", "value"))
-    return values, Sparse.from_pairs(rows, members, 1, (len(lists), len(values)))
-
-
-def amounts(text: pl.Series) -> pl.Series:
-    """Numbers, which may have a currency, and null for the rest."""
-    return columns.parse_numbers(text.str.replace_all(_CURRENCY, ""))
-
-
-class Attribute:
-    """One column of a catalogue. Each view of it is worked out once, when it is first needed."""
-
-    def __init__(self, cells: pl.Series) -> None:
-        self.name = cells.name
-        self.cells = cells
-        self._answers = lru_cache(KEPT_ANSWERS)(lambda ask, text: ask(self, text))
-
-    def remembered(self, ask: Callable[[Self, str], Answer], text: str) -> Answer:
-        """What a function says of this column and a value. The caller must not change it."""
-        return cast(Answer, self._answers(ask, text))
-
-    @cached_property
-    def lists(self) -> pl.Series:
-        return as_lists(self.cells)
-
-    @cached_property
-    def _marks(self) -> tuple[pl.Series, Sparse]:
-        return marks_of(self.lists)
-
-    @property
-    def values(self) -> pl.Series:
-        """The distinct ones, folded and in order."""
-        return self._marks[0]
-
-    @property
-    def labels(self) -> Sparse:
-        """Items x `values`."""
-        return self._marks[1]
-
-    @cached_property
-    def numbers(self) -> np.ndarray | None:
-        """Each item's number or NaN, if the column is one of numbers. A few cells may say "ask"."""
-        if self.cells.dtype == TEXTS:
-            return None
-        numbers = amounts(self.cells)
-        return numbers.to_numpy() if numbers.count() > self.is_filled.sum() / 2 else None
-
-    @cached_property
-    def is_filled(self) -> np.ndarray:
-        return ~columns.is_blank(self.cells).to_numpy()
-
-    @cached_property
-    def unread(self) -> np.ndarray:
-        """The items whose cell is filled, and is none of the `numbers`."""
-        return np.flatnonzero(self.is_filled & (self.numbers is None or np.isnan(self.numbers)))
-
-    @cached_property
-    def column_of(self) -> dict[str, int]:
-        """Each value's place among them."""
-        return {value: column for column, value in enumerate(self.values.to_list())}
-
-    @cached_property
-    def _item_of_label(self) -> np.ndarray:
-        return self.labels.by_entry(np.arange(len(self.cells)))
-
-    @cached_property
-    def _whole_cells(self) -> pl.Series:
-        return fold(self.cells)
-
-    def having(self, value: str) -> np.ndarray:
-        """Marks the items that have this folded value, or a list that is written just so."""
-        marked = np.zeros(len(self.cells), bool)
-        if value in self.column_of:
-            marked[self._item_of_label[self.labels.indices == self.column_of[value]]] = True
-        elif value and self.cells.dtype != TEXTS:
-            marked |= (self._whole_cells == value).to_numpy()
-        return marked
-
-    @cached_property
-    def _label_numbers(self) -> np.ndarray:
-        return self.values.cast(pl.Float64, strict=False).to_numpy()[self.labels.indices]
-
-    def with_number(self, number: float) -> np.ndarray:
-        """Marks the items that have this number, however it is written."""
-        marked = np.zeros(len(self.cells), bool) if self.numbers is None else self.numbers == number
-        marked[self._item_of_label[self._label_numbers == number]] = True
-        return marked
 
 
 class Catalogue(Component):
@@ -162,15 +62,12 @@ class Catalogue(Component):
 
     def attribute(self, column: str) -> Attribute:
         """By its name, whatever the case and punctuation."""
-        if column in self.attributes:
-            return self.attributes[column]
-        names = list(self.attributes)
-        alike = [name for name in names if columns.plain(name) == columns.plain(str(column))]
-        if len(alike) != 1:
+        if (found := named(self.attributes, column)) is None:
             raise InputError(
-                f"The catalogue has no column {column!r}. Its columns are {listing(names, 100)}."
+                f"The catalogue has no column {column!r}. "
+                f"Its columns are {listing(self.attributes, 100)}."
             )
-        return self.attributes[alike[0]]
+        return found
 
     def labels(self, column: str) -> Sparse:
         """Items x values, with a 1 for each value that an item has in this column."""

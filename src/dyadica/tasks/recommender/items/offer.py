@@ -9,8 +9,9 @@ import polars as pl
 from dyadica.io.tabular.columns import NONE
 from dyadica.messages import say
 from dyadica.schema import Array, Component, public
+from dyadica.tasks.attributes import fold
 from dyadica.tasks.frames import as_list
-from dyadica.tasks.recommender.directory import Directory, fold
+from dyadica.tasks.recommender.directory import Directory
 
 # The last word of a short title; or, for a word that products have too, all of it.
 _CHARGE = (
