@@ -32,8 +32,8 @@ def topic_with(topics, word):
 def test_the_six_themes_are_found_in_order_of_share(topics, articles):
     words, mixtures = topics.words(5), topics.mixtures()
     assert (words.columns, mixtures.columns) == (
-        ["topic", "share", "words"],
-        ["id", "topic", "weights"],
+        ["topic", "name", "share", "documents", "words"],
+        ["id", "topic", "name", "weights", *["fit"] * (topics.model != "lsa")],
     )
     assert words["share"].is_sorted(descending=True)
     assert words["share"].sum() == pytest.approx(1)

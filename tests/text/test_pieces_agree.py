@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 import dyadica as dy
 from dyadica.engine.devices import Cluster
 from dyadica.engine.matrix import Sparse
-from dyadica.io.documents.streamed import stream_corpus
+from dyadica.tasks.documents.passages.streaming import read_streamed
 from dyadica.tasks.documents.reading import rows_to_fit
 
 pytestmark = pytest.mark.xdist_group("cluster")
@@ -39,9 +39,9 @@ def path(tmp_path_factory):
 
 def check_agreement(path, options, device, memory):
     corpus = dy.read_corpus(path, **options)
-    streamed = stream_corpus(path, options, device, memory)
+    streamed, _ = read_streamed(path, options, False, device, memory)
     for name, value in corpus.vocabulary.held().items():
-        assert_array_equal(getattr(streamed.sample.vocabulary, name), value, name)
+        assert_array_equal(getattr(streamed.vocabulary, name), value, name)
     expected = rows_to_fit(corpus)[1].to_scipy().toarray()
     shards = streamed.shards(2, None, 3)
     blocks = [load() for load in shards.loaders]

@@ -7,11 +7,12 @@ import polars as pl
 
 from dyadica.engine import dense
 from dyadica.engine.operations import TINY, best_of
-from dyadica.messages import DyadicaError, check_integer, counted
+from dyadica.messages import DyadicaError, InputError, check_integer, counted
 from dyadica.report import listed
 from dyadica.report.sampling import MOST_PANELS, sampled
 from dyadica.report.views import layout
 from dyadica.report.views.page import Page, clipped
+from dyadica.tasks.documents.curation.editing import in_use
 from dyadica.tasks.documents.state import DocumentState
 from dyadica.tasks.documents.task import DocumentTask, Numbers
 from dyadica.tasks.frames import as_list, ragged
@@ -26,19 +27,20 @@ MOST_TERMS, GROUPS_A_TERM, LEAST_PERCENT, LONGEST_TERM = 30_000, 4, 8, 60
 
 
 def _profiles(state: DocumentState) -> np.ndarray:
-    """Terms x groups: each group's distribution over terms, or LSA's signed loadings."""
-    H = state.fit.H
+    """Terms x groups in use: their distributions over terms, or LSA's signed loadings."""
+    H = state.H.take(state.live, axis=1)
     return H if state.signed else H / (H.sum(axis=0, dtype=np.float64) + TINY).astype(H.dtype)
 
 
 def _groups(task: DocumentTask) -> pl.DataFrame:
-    """`share`, `name`, `words`, and a `label`: the name, or else the first words."""
+    """Those in use: `number`, `share`, `name`, `words`, and a `label`: the name or first words."""
     return (
         task.words(10)
         .select(
             "share",
             "words",
-            name=clipped(pl.lit(pl.Series(task.names, dtype=pl.String))),
+            number=task.group,
+            name=clipped(pl.lit(task.state.names.gather(task.state.live))),
         )
         .with_columns(label=pl.coalesce("name", pl.col("words").list.head(3).list.join(", ")))
     )
@@ -62,7 +64,8 @@ def _word_bars(task: DocumentTask, uses: np.ndarray) -> pl.DataFrame:
     """For each group: the `terms` that any relevance lists, and their `order` at each one."""
     n, rows = int(np.clip(MOST_BARS // task.k, 5, BARS)), []
     ranked = np.stack(
-        [task.state.top_words(n, float(relevance)) for relevance in RELEVANCES], axis=1
+        [task.state.top_words(n, float(relevance))[task.state.live] for relevance in RELEVANCES],
+        axis=1,
     )
     overall = uses.sum(axis=1)
     for group, orders in enumerate(ranked):
@@ -140,8 +143,8 @@ def page(task: DocumentTask, data: bool = True, date_format: str | None = None) 
     groups, total = _mapped(task), state.n_documents
     if state.holds_data:
         groups = groups.with_columns(task.coherence()["npmi"])
-    if "size" in state.groups:
-        groups = groups.with_columns(state.groups["size"])
+    if (sizes := state.document_counts) is not None:
+        groups = groups.with_columns(size=sizes[state.live])
     uses = np.abs(_profiles(task.state)) * groups["share"].to_numpy().astype(np.float32)
     bars = _word_bars(task, uses)
     kept, vocabulary = _vocabulary(task, uses, bars["terms"].explode().drop_nulls().to_numpy())
@@ -162,7 +165,7 @@ def page(task: DocumentTask, data: bool = True, date_format: str | None = None) 
         table, examples, heat = listed.listed(task)
         frames |= {"documents": table, "examples": examples, "heat": heat}
         frames["forms"] = _forms(task, table) if state.vocabulary.settings.stem else {}
-        count = len(table)
+        count = table["id"].n_unique()
     rules = state.vocabulary.settings
     limits = {"min_df": rules.min_df, "max_df": rules.max_df, "max_features": rules.max_features}
     text = {"total": total, "listed": count, "terms": state.terms.count, "no_trends": no_trends}
@@ -171,18 +174,22 @@ def page(task: DocumentTask, data: bool = True, date_format: str | None = None) 
 
 
 def _panels(task: DocumentTask, only: Numbers) -> tuple[list[int], list[str]]:
-    numbers = list(range(min(task.k, MOST_PANELS))) if only is None else as_list(only)
-    for number in numbers or [None]:
-        check_integer(f"A {task.group}'s number", number, 0, task.k - 1)
-    labels = _groups(task)["label"]
-    return numbers, [f"{number} {labels[int(number)]}" for number in numbers]
+    """Their places among the groups in use, and their titles."""
+    numbers = task.numbers[:MOST_PANELS] if only is None else as_list(only)
+    if not in_use(task.state, numbers):
+        raise InputError(f"Name at least one {task.group}'s number.")
+    places, labels = list(map(task.numbers.index, numbers)), _groups(task)["label"]
+    return places, [f"{task.numbers[place]} {labels[place]}" for place in places]
 
 
 def plot_words(task: DocumentTask, n: int, relevance: float, only: Numbers) -> "Figure":
     from dyadica.report.views import plots
 
     (numbers, titles), P = _panels(task, only), _profiles(task.state)
-    best, terms = task.state.top_words(n, relevance)[numbers], task.state.term_names
+    best, terms = (
+        task.state.top_words(n, relevance)[task.state.live[numbers]],
+        task.state.term_names,
+    )
     values = [P[top[top >= 0], number].tolist() for number, top in zip(numbers, best, strict=True)]
     return plots.bars(
         pl.DataFrame({"title": titles, "labels": ragged(terms, best), "values": values})
@@ -199,8 +206,11 @@ def plot_heatmap(task: DocumentTask, n: int) -> "Figure":
     from dyadica.report.views import plots
 
     check_integer("n", n)
-    weights = listed.mixtures(task.state, sampled(task.state.n_documents, n, task.random_state))
-    return plots.heat_map(weights[listed.in_heat_order(weights)], _panels(task, range(task.k))[1])
+    state = task.state
+    weights = listed.mixtures(
+        state, state.document_weights[sampled(state.n_documents, n, task.random_state)]
+    )
+    return plots.heat_map(weights[listed.in_heat_order(weights)], _panels(task, task.numbers)[1])
 
 
 def plot_trends(

@@ -38,24 +38,38 @@ def _write(frame: pl.DataFrame, folder: Path, number: int) -> int:
 
 
 def _apply(
-    task: "DocumentTask", options: DocumentOptions, folder: Path, item: tuple[int, Piece, pl.Series]
+    task: "DocumentTask",
+    options: DocumentOptions,
+    passages: bool,
+    folder: Path,
+    item: tuple[int, Piece, pl.Series],
 ) -> int:
     number, piece, ids = item
     with silenced():
         documents = documents_of(piece, options).with_columns(ids)
-        mixtures = task.apply(documents, text_col="text", id_col="id")
+        mixtures = task.apply(documents, text_col="text", id_col="id", passages=passages)
+    if passages and "page" not in mixtures:  # other pieces may have pages
+        mixtures.insert_column(2, pl.lit(None, pl.Int64).alias("page"))
     return _write(mixtures, folder, number)
 
 
 def write_mixtures(
-    task: "DocumentTask", source: Any, folder: files.PathLike, *, client: Any, **options: Any
+    task: "DocumentTask",
+    source: Any,
+    folder: files.PathLike,
+    *,
+    client: Any,
+    passages: bool = False,
+    **options: Any,
 ) -> None:
-    """`task.apply(source)`, from CSV, JSON Lines or Parquet files."""
+    """`task.apply(source, passages=passages)`, from CSV, JSON Lines or Parquet files."""
+    if passages:
+        task.state.check_has_passages()
     device = "cpu" if client is None else cluster_of(client)
     options = task.state.origin.preferred_columns | options
     parts, finding = document_pieces(source, DocumentOptions(**options), device, WORKER_BUDGET)
     items = list(zip(count(), parts, ids_by_piece(parts, finding, device)))
-    rows = map_on(device, partial(_apply, task, finding, _empty_folder(folder)), items)
+    rows = map_on(device, partial(_apply, task, finding, passages, _empty_folder(folder)), items)
     say("wrote_rows", rows=sum(rows), path=folder)
 
 

@@ -27,7 +27,7 @@ def _for_reading(task: "dyadica.Clusters", table: "pl.DataFrame") -> "pl.DataFra
         ", ".join(f"{word} {1000 * v:.2g}" for word, v in zip(*pair, strict=True)) for pair in pairs
     ]
     table = table.with_columns(words=pl.Series(words)).drop("variances", "share")
-    documents = task.corpus.documents
+    documents = task.state.document_table
     if "title" in documents:
         titles = documents["title"].cast(pl.String).fill_null(documents["id"].cast(pl.String))
         named = pl.col("typical").list.eval(pl.element().replace_strict(documents["id"], titles))

@@ -38,6 +38,23 @@ WORDINGS = {
     "seed_words_absent": warning("These seed words do not occur in the corpus: {words:list}."),
     "empty_clusters": warning("Only {filled} of the {k} clusters have documents. Try a smaller k."),
     "added_documents": choice("Added {documents:document} and {terms:term}."),
+    "misfits": warning(
+        "No {group} for {texts:text} with a fit under {least:g}, where 1 is typical "
+        "(--set least_fit=0 at the fit).",
+        public=True,
+    ),
+    "counts_estimated": choice(
+        "The shares and the numbers of documents are estimates, from a sample of {sample:,}."
+    ),
+    "counts_carried_over": warning(
+        "The model holds no documents to count again, so their numbers may now be too low."
+    ),
+    "merged": choice("Merged {others:list} into {group} {first}.", public=True),
+    "split": choice("Split {group} {number} into {parts:list}.", public=True),
+    "dropped": choice(
+        "Dropped {numbers:list}, which leaves no {group} for {documents:more document}.",
+        public=True,
+    ),
     # Communities and parts
     "read_graph": choice("Read {nodes:node} and {edges:edge}."),
     "nodes_without_edges": warning("No edge, and so no community, for {nodes:node}."),

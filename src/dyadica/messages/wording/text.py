@@ -35,6 +35,17 @@ WORDINGS = {
         "Read {documents:document} ({distinct:,} distinct) with {terms:term}, in {pieces:piece}. "
         "The model will not hold the documents."
     ),
+    "streamed_long_documents": choice(
+        "Read {documents:document} with {terms:term}, in {pieces:piece}. The model will not hold "
+        "the documents."
+    ),
+    "passages": choice(
+        "Cut {documents:document} into {passages:passage} of about {words} words, and fitted to "
+        "those (--passages N, --passages none)."
+    ),
+    "copied_passages": choice(
+        "The fit counts repeated passages once; {copies:,} more keep their rows (--keep copies)."
+    ),
     "empty_documents": warning("No usable words, and so no topic, in {documents:document}."),
     "copies": choice(
         "The fit counts repeated documents once; {copies:,} more keep their rows, such as "

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 import polars as pl
@@ -32,9 +32,9 @@ from dyadica.schema import (
     factors,
     public,
 )
-from dyadica.tasks.base import needed
 from dyadica.tasks.documents.state import GROUPS, DocumentState
-from dyadica.tasks.fits import ModelFit
+from dyadica.tasks.documents.store import Texts
+from dyadica.tasks.fits import ModelFit, along_axis
 from dyadica.tasks.numbering import main_groups
 
 
@@ -141,8 +141,11 @@ class ClusterFit(ModelFit):
 
 
 class ClustersState(DocumentState):
+    group: ClassVar[str] = "cluster"
+    exclusive: ClassVar[bool] = True
+
     fit: ClusterFit = public()
-    groups: pl.DataFrame = public(Table("k", GROUPS | {"size": Column("amounts")}))
+    groups: pl.DataFrame = public(Table("groups", GROUPS | {"size": Column("amounts")}))
     themes: Themes = public()  # a new document's confidence needs them
     tempering: Tempering = public()
     # For a model that has no variances of its own.
@@ -153,19 +156,42 @@ class ClustersState(DocumentState):
         return clustering(self.fit.name, self.fit.settings).learns
 
     def is_consistent(self, sizes: Sizes) -> bool:
-        return self.has("member_variances") or "variances" in self._layout
+        has_variances = self.has("member_variances") or "variances" in self._layout
+        return has_variances and super().is_consistent(sizes)
+
+    def renumbered(self, order: np.ndarray) -> Self:
+        state, tempering, variances = (
+            super().renumbered(order),
+            self.tempering,
+            self.member_variances,
+        )
+        return state.replaced(
+            fit=state.fit.replaced(learned=along_axis(self.fit.learned, self._layout, "k", order)),
+            tempering=tempering.replaced(
+                directions=tempering.directions.take(order, axis=1),
+                overlaps=tempering.overlaps.take(order, axis=1),
+            ),
+            member_variances=None if variances is None else variances[order],
+        )
 
     @property
-    def variances(self) -> np.ndarray:
-        """Clusters x terms."""
+    def _own_variances(self) -> np.ndarray:
         if self.member_variances is not None:
             return self.member_variances
         variances = self.fit.learned["variances"]
         variances = variances[:, None] if self._layout["variances"].axes == "k" else variances
-        return np.broadcast_to(variances, (self.k, self.terms.count))
+        return np.broadcast_to(variances, (self.own_k, self.terms.count))
 
-    def mixtures(self, counts: Sparse, device: Device = "cpu") -> np.ndarray:
-        X = self.terms.tf_idf(counts)
+    @property
+    def variances(self) -> np.ndarray:
+        """Clusters x terms."""
+        if self.curation is None:
+            return self._own_variances
+        squares = self.curation.profiles(self._own_variances.T + self.fit.H**2)
+        return (squares - self.H**2).T.clip(0)
+
+    def own_mixtures(self, texts: Texts, device: Device) -> np.ndarray:
+        X = self.terms.tf_idf(texts.counts)
         documents = Blend(X, self.themes.place(X))
         model = clustering(self.fit.name, self.fit.settings | {"device": device})
         scores = model.scores(documents, self.fit.for_solver())
@@ -175,21 +201,21 @@ class ClustersState(DocumentState):
     def _word_rates(self) -> np.ndarray:
         return word_rates(self.fit.H)
 
-    def rough_mixtures(self, counts: Sparse) -> np.ndarray:
-        return word_shares(self.terms.tf_idf(counts), self._word_rates)
+    def own_rough_mixtures(self, texts: Texts) -> np.ndarray:
+        return word_shares(self.terms.tf_idf(texts.counts), self._word_rates)
 
     def word_scores(self, relevance: float) -> np.ndarray:
-        H, sizes = self.fit.H.astype(np.float64), self.groups["size"].to_numpy()
-        overall = (H * self.groups["share"].to_numpy()).sum(axis=1, keepdims=True)
+        H, shares = self.H.astype(np.float64), self.groups["share"].to_numpy()
+        overall = (H * shares).sum(axis=1, keepdims=True)
         # A word distinguishes a cluster by its excess over the whole. A lone cluster has none.
-        excess = (H - overall * (np.count_nonzero(sizes) > 1)) * (sizes > 0)
+        excess = (H - overall * (np.count_nonzero(shares) > 1)) * (shares > 0)
         with np.errstate(divide="ignore"):
             lift = np.log(np.where(excess > 1e-12, excess, 0))
         return lift - (1 - relevance) * np.log(overall + TINY)
 
     def typicality(self) -> np.ndarray:
-        members = main_groups(needed(self.weights))[:, None] == range(self.k)
-        centres = np.ascontiguousarray(unit_columns(self.fit.H))
+        members = main_groups(self.weights)[:, None] == range(self.k)
+        centres = np.ascontiguousarray(unit_columns(self.H))
         return super().typicality() * members * product(self.collection.terms.weights, centres)
 
 

@@ -30,10 +30,13 @@ from dyadica.tasks.documents.cluster_models import (
     member_means,
     tempered,
 )
-from dyadica.tasks.documents.state import DocumentStore, TermStatistics
+from dyadica.tasks.documents.curation import tallying
+from dyadica.tasks.documents.passages.cutting import Passages
+from dyadica.tasks.documents.reading import Reading
+from dyadica.tasks.documents.state import Placed, TermStatistics
 from dyadica.tasks.documents.task import DocumentTask
 from dyadica.tasks.documents.topics import Topics
-from dyadica.tasks.documents.updating import joined, read_further, with_corpus
+from dyadica.tasks.documents.updating import joined, read_further, say_added, with_corpus
 from dyadica.tasks.fits import reordered
 from dyadica.tasks.frames import ragged
 from dyadica.tasks.origin import Origin
@@ -50,21 +53,13 @@ def _neighbour_graph(
 ) -> Sparse:
     """Among these rows of the corpus."""
     if comparison.needs_topics:
-        model = Topics(topics, model="nmf", random_state=seed).fit(corpus.of_rows(rows))
+        model = Topics(topics, model="nmf", least_fit=0, random_state=seed)
+        model.fit(corpus.of_rows(rows))
         return model.state.collection.graph(n, comparison)
     terms = WordIndex(corpus.matrix[rows], index.terms.idf)
     return Collection(terms, lambda: ThemeIndex(terms, index.themes, index.placed[rows])).graph(
         n, comparison
     )
-
-
-def _groups(weights: np.ndarray) -> pl.DataFrame:
-    k = weights.shape[1]
-    sizes = np.bincount(numbering.main_groups(weights) + 1, minlength=k + 1)[1:]
-    if not sizes.all():
-        say("empty_clusters", filled=np.count_nonzero(sizes), k=k)
-    names = pl.Series([None] * k, dtype=pl.String)
-    return pl.DataFrame({"share": sizes / sizes.sum(), "size": sizes, "name": names})
 
 
 class Clusters(DocumentTask):
@@ -76,6 +71,9 @@ class Clusters(DocumentTask):
         How many, or "auto" to choose by silhouette.
     model
         "gmm", a Gaussian mixture; "kmeans", which is spherical; or "spectral".
+    least_fit
+        A text whose `fit` is lower has no cluster; see `apply`. By default it is set so that about
+        one in 100 texts like the fitted ones falls below it. 0 marks none.
     random_state
         The seed. One seed gives one result.
     verbose
@@ -98,50 +96,62 @@ class Clusters(DocumentTask):
         n_clusters: int | str | None = "auto",
         *,
         model: str = "gmm",
+        least_fit: float | None = None,
         random_state: int | None = 0,
         verbose: bool = False,
         **settings: Any,
     ) -> None:
-        super().__init__(model, random_state, verbose, settings)
+        super().__init__(model, least_fit, random_state, verbose, settings)
         self.n_clusters = numbering.asked_count(n_clusters, "clusters")
         self._clustering = clustering(model, self.settings)
 
     @classmethod
     def _unfitted_like(cls, state: ClustersState) -> Self:
         origin = state.origin
-        return cls(state.k, model=origin.model, random_state=origin.seed, **origin.settings)
+        return cls(
+            state.own_k,
+            model=origin.model,
+            least_fit=state.least_fit,
+            random_state=origin.seed,
+            **origin.settings,
+        )
 
-    def fit(self, source: Any, **options: Any) -> Self:
-        """Fit to a corpus, or to what `read_corpus(source, **options)` reads."""
+    def fit(self, source: Any, *, passages: Passages = "auto", **options: Any) -> Self:
+        """Fit to a corpus, or to what `read_corpus(source, **options)` reads.
+
+        If most of the text lies in documents of 1,000 words or more, and a tenth of the documents
+        are that long, the model is fitted to passages of about 150 words. `passages` gives another
+        length, or False for whole documents. A document's weights are then the mean of its
+        passages', by their numbers of terms.
+        """
         with self._recording(source, options) as origin:
-            corpus = reading.as_corpus(source, options)
-            self.state = self._fitted(with_corpus(origin, corpus), corpus, self.n_clusters, None)
+            read = reading.read_to_fit(source, options | {"passages": passages})
+            state = self._fitted(with_corpus(origin, read.corpus), read, self.n_clusters, None)
+            self.state = tallying.after_fit(state)
         return self
 
     def update(self, source: Any, **options: Any) -> Self:
-        """Add documents, and fit again from where the clusters stand. Numbers and names stay."""
+        """Add documents, and fit again from where the clusters stand.
+
+        Numbers and names stay, and so does what was merged, split or dropped.
+        """
         old = self.state
-        earlier = numbering.main_groups(needed(old.weights))
+        earlier = numbering.main_groups(needed(old.own_weights))
         with self._recording(source, options, old.origin) as origin:
             further = read_further(source, self._update_options(source, options), old)
             if further is None:
                 return self
-            origin = with_corpus(origin, further)
-            corpus = joined(old.corpus, further)
-            say(
-                "added_documents", documents=len(further), terms=len(corpus.terms) - old.terms.count
-            )
-            new = self._fitted(
-                origin, corpus, old.k, np.pad(earlier, (0, len(further)), constant_values=-1)
-            )
-        self.state = new.replaced(
-            groups=new.groups.with_columns(old.groups["name"]), candidates=old.candidates
-        )
+            read = Reading(joined(old.row_corpus, further), old.passage_words)
+            say_added(further, old)
+            earlier = np.pad(earlier, (0, len(further)), constant_values=-1)
+            new = self._fitted(with_corpus(origin, further), read, old.own_k, earlier)
+            self.state = tallying.after_update(new.replaced(candidates=old.candidates), old)
         return self
 
     def _fitted(
-        self, origin: Origin, corpus: Corpus, k: int | Literal["auto"], earlier: np.ndarray | None
+        self, origin: Origin, read: Reading, k: int | Literal["auto"], earlier: np.ndarray | None
     ) -> ClustersState:
+        corpus = read.corpus
         model, seed = self._clustering, self.random_state
         rows, counts = reading.rows_to_fit(corpus)
         if k != "auto":
@@ -162,6 +172,7 @@ class Clusters(DocumentTask):
         earlier = None if earlier is None else earlier[rows]
         graph = partial(_neighbour_graph, corpus, index, rows, seed)
         fit, labels = model.fit(Rows(distinct, earlier, graph), k, seed, self.verbose)
+        fit.H = fit.H.clip(0)  # rounding can leave a mean just below, which no file may hold
         scores = model.scores(every, fit)
         model.pin(scores, rows, labels)
         if earlier is None:  # by size, copies included
@@ -180,26 +191,27 @@ class Clusters(DocumentTask):
             variances = (squares - means**2).T.clip(0)
         settings = {**CLUSTERS.defaults.get(self.model, {}), **origin.settings}
         filler = reading.filler_in(counts, labels, corpus.vocabulary)
-        return ClustersState(
+        if (filled := len(np.unique(labels))) < k:
+            say("empty_clusters", filled=filled, k=k)
+        return ClustersState.of(
+            read,
+            weights,
             origin=origin,
-            k=k,
-            n_documents=len(corpus),
-            vocabulary=corpus.vocabulary,
             terms=TermStatistics.of(frequency, len(rows)).replaced(filler=filler),
             fit=ClusterFit.of(self.model, settings, fit),
-            groups=_groups(weights),
+            least_fit=self.least_fit,
             candidates=candidates,
-            store=DocumentStore.of(corpus),
-            weights=weights,
             themes=index.themes,
             document_themes=index.placed,
             tempering=tempering,
             member_variances=variances,
         )
 
-    def _weights_frame(self, ids: pl.Series, weights: np.ndarray) -> pl.DataFrame:
-        table = super()._weights_frame(ids, weights)
-        return table.with_columns(confidence=pl.col("weights").list.max())
+    def _weights_frame(self, rows: pl.DataFrame, placed: Placed) -> pl.DataFrame:
+        table = super()._weights_frame(rows, placed)
+        return table.insert_column(
+            table.columns.index("weights") + 1, table["weights"].list.max().alias("confidence")
+        )
 
     def assignments(self) -> pl.DataFrame:
         """`id`, `cluster`, tempered `weights`, and the greatest of them as `confidence`."""
@@ -208,7 +220,7 @@ class Clusters(DocumentTask):
     @property
     def components(self) -> np.ndarray:
         """Clusters x terms: each cluster's centre, in tf-idf."""
-        return self.state.fit.H.T.copy()
+        return self.state.H.T.copy()
 
     @property
     def variances(self) -> np.ndarray:
@@ -224,8 +236,9 @@ class Clusters(DocumentTask):
         best = state.top_words(n)
         places = np.where(best >= 0, best + state.terms.count * np.arange(state.k)[:, None], -1)
         variances = ragged(pl.Series(state.variances.reshape(-1), dtype=pl.Float64), places)
-        table = self.words(n).with_columns(variances=variances)
-        table.insert_column(table.columns.index("share"), state.groups["size"])
+        table = self.words(n).with_columns(variances=variances.gather(state.live))
+        sizes = table.drop_in_place("documents").alias("size")
+        table.insert_column(table.columns.index("share"), sizes)
         if not state.holds_data:
             return table
         typical = self.documents(documents).group_by("cluster").agg(typical="id")

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,20 +13,57 @@ from dyadica.io.documents import corpus as reader
 from dyadica.io.documents.corpus import Corpus
 from dyadica.io.documents.finding import read_documents
 from dyadica.io.documents.options import DocumentOptions
-from dyadica.messages import InputError, counted, say
+from dyadica.messages import InputError, counted, say, silenced
 from dyadica.models.topics.topic_quality import filler_words
+from dyadica.tasks.documents.passages import cutting
+from dyadica.tasks.documents.passages.runs import Runs, is_cut
+from dyadica.tasks.documents.store import Texts
 from dyadica.text.findings import SHOWN_EXAMPLES
-from dyadica.text.vocabulary import Vocabulary
+from dyadica.text.vocabulary import TextSettings, Vocabulary
 
 # Counting loads Numba, so it is imported where it is used: a listing of words does without it.
 
 
-def as_corpus(source: Any, options: Mapping[str, Any]) -> Corpus:
-    if not isinstance(source, Corpus):
-        return reader.read_corpus(source, **options)
-    if options:
-        raise InputError(f"This corpus is read already: pass {next(iter(options))} to read_corpus.")
-    return source
+class Reading(NamedTuple):
+    """A model's rows: documents, or their passages of about so many words."""
+
+    corpus: Corpus
+    passage_words: int | None
+
+
+def note_empty(table: pl.DataFrame, counts: Sparse) -> None:
+    """Of whole documents."""
+    reader.note_empty(Runs.of(table).summed_counts(counts))
+
+
+def read_to_fit(source: Any, options: Mapping[str, Any]) -> Reading:
+    """The options are `passages`, and those of `read_corpus`."""
+    options = dict(options)
+    passages = options.pop("passages", "auto")
+    cutting.asked_words(passages)  # which checks it, before anything is read
+    if isinstance(source, Corpus):
+        if options:
+            name = next(iter(options))
+            raise InputError(f"This corpus is read already: pass {name} to read_corpus.")
+        if is_cut(source.documents):
+            return Reading(source, cutting.asked_words(passages) or cutting.PASSAGE_WORDS)
+        if (words := cutting.chosen_words(passages, source.texts)) is None:
+            return Reading(source, None)
+        with silenced():  # its own notes say what the rules did
+            table = cutting.cut(cutting.as_read(source), words)
+            corpus = reader.counted_corpus(table, source.vocabulary.settings)
+        say("passages", documents=len(source), passages=len(corpus), words=words)
+        return Reading(corpus, words)
+    finding, rest = reader.split_options(options)
+    settings = TextSettings(**rest)
+    table = read_documents(source, finding)
+    words = cutting.chosen_words(passages, table["text"])
+    corpus = reader.counted_corpus(cutting.cut(table, words), settings)
+    reader.note_read(len(table), corpus.vocabulary)
+    if words is not None:
+        say("passages", documents=len(table), passages=len(corpus), words=words)
+    note_empty(corpus.documents, corpus.matrix)
+    return Reading(corpus, words)
 
 
 def distinct_documents(corpus: Corpus) -> np.ndarray:
@@ -45,7 +82,10 @@ def rows_to_fit(corpus: Corpus) -> tuple[np.ndarray, Sparse]:
     copies[rows] = False
     if copies.any():
         examples = corpus.documents["id"].filter(copies).head(SHOWN_EXAMPLES).to_list()
-        say("copies", copies=copies.sum(), examples=examples)
+        if is_cut(corpus.documents):
+            say("copied_passages", copies=copies.sum())
+        else:
+            say("copies", copies=copies.sum(), examples=examples)
     return rows, corpus.matrix if len(rows) == len(corpus) else corpus.matrix[rows]
 
 
@@ -73,23 +113,29 @@ def check_fits(k: int, most: int, counts: Sparse) -> None:
         )
 
 
-def count_terms(texts: pl.Series | Corpus, vocabulary: Vocabulary) -> Sparse:
+def counted_texts(source: pl.Series | Corpus, vocabulary: Vocabulary) -> Texts:
     from dyadica.text import counting
 
-    if isinstance(texts, Corpus):
-        counts, unknown = counting.recount(texts.terms, texts.matrix, vocabulary)
+    if isinstance(source, Corpus):
+        counts, unknown = counting.recount(source.terms, source.matrix, vocabulary)
+        texts = Texts(counts, source.texts, source.lengths)
     else:
-        counts, unknown = counting.count(texts.to_list(), vocabulary)
+        counts, unknown, lengths = counting.count_with_lengths(source.to_list(), vocabulary)
+        texts = Texts(counts, source, lengths)
     if unknown:
         say("unknown_words", words=unknown)
-    return counts
+    return texts
 
 
-def read_counted(
-    source: Any, options: Mapping[str, Any], vocabulary: Vocabulary
-) -> tuple[pl.Series, Sparse]:
-    """New documents' ids, and their counts of a model's terms."""
-    if isinstance(source, Corpus):
-        return source.documents["id"], count_terms(source, vocabulary)
-    table = read_documents(source, DocumentOptions(**options), strings_are_text=True)
-    return table["id"], count_terms(table["text"], vocabulary)
+def read_new(
+    source: Any, options: Mapping[str, Any], vocabulary: Vocabulary, passage_words: int | None
+) -> tuple[pl.DataFrame, Texts]:
+    """New documents or their passages: each one's `id` and place, and the texts."""
+    if not isinstance(source, Corpus):
+        table = read_documents(source, DocumentOptions(**options), strings_are_text=True)
+    elif passage_words is None or source.texts is None:
+        return cutting.cut(source.documents, passage_words), counted_texts(source, vocabulary)
+    else:
+        table = cutting.as_read(source)
+    table = cutting.cut(table, passage_words)
+    return table, counted_texts(table["text"], vocabulary)

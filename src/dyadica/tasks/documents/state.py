@@ -1,27 +1,28 @@
 """What a fitted model of documents holds, and all that follows from that alone."""
 
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
 
 from dyadica.engine.devices import Device
-from dyadica.engine.matrix import Sparse
+from dyadica.engine.matrix import Matrix, Sparse
 from dyadica.engine.operations import best_of
 from dyadica.engine.weighting import idf, weighted
 from dyadica.io.documents.corpus import Corpus
-from dyadica.messages import check_integer, check_number
+from dyadica.messages import InputError, check_integer, check_number
+from dyadica.models.topics.fitness import Profiles, Yardstick
 from dyadica.retrieval.collection import Collection, learn_themes
 from dyadica.retrieval.indexes import Mixtures, ThemeIndex, WordIndex
-from dyadica.retrieval.postings import Postings
 from dyadica.retrieval.themes import Themes
 from dyadica.schema import (
     Array,
     Column,
     Component,
-    Matrix,
     Size,
+    Sizes,
     Table,
     deferred,
     factors,
@@ -29,49 +30,60 @@ from dyadica.schema import (
     public,
 )
 from dyadica.tasks.base import TaskState, needed
-from dyadica.tasks.documents.reading import distinct_documents
+from dyadica.tasks.documents.curation.layer import Curation
+from dyadica.tasks.documents.passages.cutting import LEAST_WORDS
+from dyadica.tasks.documents.passages.runs import Runs
+from dyadica.tasks.documents.reading import Reading, distinct_documents
+from dyadica.tasks.documents.store import DocumentStore, Texts
 from dyadica.tasks.fits import ModelFit
 from dyadica.tasks.numbering import CANDIDATES
 from dyadica.text.vocabulary import Vocabulary
 
-_DESCRIPTION = Column("cells", blanks=True, optional=True)
-DOCUMENTS = Table(
-    "documents",
-    {"id": Column("ids"), "excerpt": Column("text", blanks=True)}
-    | dict.fromkeys(("title", "date", "label"), _DESCRIPTION),
-)
-GROUPS = {"share": Column("amounts"), "name": Column("text", blanks=True)}
+# `name` is the user's and `phrase` the default. `size` counts documents. Format 1 has no phrases,
+# and sizes only for clusters.
+GROUPS = {
+    "share": Column("amounts"),
+    "name": Column("text", blanks=True),
+    "phrase": Column("text", blanks=True, optional=True),
+    "size": Column("amounts", optional=True),
+    "passages": Column("amounts", optional=True),
+}
 
 
-class DocumentStore(Component):
-    """The documents as they were read. Format 1 kept no `texts`, `postings` or `digests`."""
+@dataclass(frozen=True)
+class Placed:
+    """Texts among a model's groups."""
 
-    table: pl.DataFrame = private(DOCUMENTS)
-    counts: Sparse = private(Matrix("documents terms", least=0))
-    texts: pl.DataFrame | None = private(
-        Table("documents", {"text": Column("documents", blanks=True)})
-    )
-    postings: Postings | None = private()
-    digests: np.ndarray | None = private(Array("documents", "uint64"))
-    # Those that the user asked to keep, a row for each document.
-    columns: pl.DataFrame | None = private(
-        Table("documents", {}, others=Column("cells", blanks=True)), default_factory=lambda: None
-    )
-
-    @classmethod
-    def of(cls, corpus: Corpus) -> Self:
-        texts = None if corpus.texts is None else corpus.texts.to_frame("text")
-        table = corpus.documents.select(
-            name for name in corpus.documents.columns if name in DOCUMENTS.columns
-        )
-        words = corpus.words
-        postings = None if words is None else deferred(lambda: Postings.of(words))
-        return cls(table, corpus.matrix, texts, postings, corpus.digests)
+    weights: np.ndarray  # all zeros for a text with no usable word, or only a dropped group
+    fits: np.ndarray | None  # 1 for a typical text
+    least_fit: float
 
     @cached_property
-    def descriptions(self) -> pl.DataFrame:
-        """What a result shows of a document."""
-        return self.table.select(name for name in ("id", "title", "excerpt") if name in self.table)
+    def _is_weighed(self) -> np.ndarray:
+        return np.einsum("ij,ij->i", self.weights, self.weights) > 0
+
+    @cached_property
+    def misfits(self) -> np.ndarray:
+        """Mark the texts that have weights, but fit no group."""
+        if self.fits is None:
+            return np.zeros(len(self.weights), np.bool_)
+        return (self.fits < self.least_fit) & self._is_weighed
+
+    @cached_property
+    def main_groups(self) -> np.ndarray:
+        """-1 for a text that has none."""
+        sizes = np.abs(self.weights) if self.weights.min() < 0 else self.weights
+        return np.where(self._is_weighed & ~self.misfits, sizes.argmax(axis=1), -1)
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.main_groups + 1, minlength=self.weights.shape[1] + 1)[1:]
+
+    def by_document(self, runs: Runs, counts: Sparse) -> "Placed":
+        if runs.sizes is None:
+            return self
+        fits = None if self.fits is None else runs.means(self.fits, counts)
+        return Placed(runs.means(self.weights, counts), fits, self.least_fit)
 
 
 class TermStatistics(Component):
@@ -94,20 +106,80 @@ class TermStatistics(Component):
 
 
 class DocumentState(TaskState):
-    """Its groups are topics or clusters, numbered from 0 in order of share."""
+    """Its groups are topics or clusters, which a fit numbers from 0 in order of share.
 
-    k: int = public(Size("k"))
+    A subclass gives the model's own groups: `fit`, `own_weights` and the methods that start with
+    `own_`. The user's `curation` turns them into `k`, `H`, `weights` and `mixtures`, in which a
+    group that is out of use has a column of zeros. Rows are documents, or else their passages.
+    """
+
+    group: ClassVar[str]  # "topic" or "cluster"
+    exclusive: ClassVar[bool] = False  # whether a text belongs to one group, rather than mixes them
+
+    own_k: int = public(Size("k"))
+    k: int = public(Size("groups"))
     n_documents: int = public(Size("documents"))
+    passage_words: int | None = public()  # if documents are cut into passages
     vocabulary: Vocabulary = public()
     terms: TermStatistics = public()
     fit: ModelFit = public()
-    groups: pl.DataFrame = public(Table("k", GROUPS))
+    groups: pl.DataFrame = public(Table("groups", GROUPS))
     candidates: pl.DataFrame | None = public(CANDIDATES)
+    curation: Curation | None = public()
+    least_fit: float | None = public()  # if the user chose it
+    yardstick: Yardstick | None = public()
     store: DocumentStore | None = private()
-    weights: np.ndarray | None = private(factors("documents k"))
+    own_weights: np.ndarray | None = private(factors("rows k"))
+    sides: np.ndarray | None = private(Array("rows splits", "uint8"))  # see `Curation.sides_of`
+    fits: np.ndarray | None = private(Array("rows", "float32"))
     # Both are None until a search or a save needs them.
     themes: Themes | None = private()
-    document_themes: np.ndarray | None = private(factors("documents theme_rank"))
+    document_themes: np.ndarray | None = private(factors("rows theme_rank"))
+
+    @classmethod
+    def of(cls, reading: Reading, weights: np.ndarray, **fields: Any) -> Self:
+        """A model as it was fitted, for `tallying.after_fit` or `after_update` to finish.
+
+        The fields are `origin`, `terms`, `fit`, `least_fit`, and those of the subclass.
+        """
+        store, k = DocumentStore.of(reading.corpus), weights.shape[1]
+        unset = "candidates", "curation", "yardstick", "sides", "fits", "themes", "document_themes"
+        usual: dict[str, Any] = dict.fromkeys(unset) | {
+            "own_k": k,
+            "k": k,
+            "n_documents": len(store.table),
+            "passage_words": reading.passage_words,
+            "vocabulary": reading.corpus.vocabulary,
+            "groups": pl.DataFrame(
+                {"share": np.zeros(k), "name": pl.Series(dtype=pl.String).clear(k)}
+            ),
+            "store": store,
+            "own_weights": weights,
+        }
+        return cls(**usual | fields)
+
+    def without_documents(self, n_documents: int, groups: pl.DataFrame) -> Self:
+        data = dict.fromkeys(("store", "own_weights", "sides", "fits", "document_themes"))
+        return self.replaced(n_documents=n_documents, groups=groups, **data)
+
+    def renumbered(self, order: np.ndarray) -> Self:
+        """Before any curation. A subclass also reorders whatever else it has for each group."""
+        return self.replaced(
+            fit=self.fit.replaced(H=np.ascontiguousarray(self.fit.H[:, order])),
+            groups=self.groups[order],
+            own_weights=np.ascontiguousarray(needed(self.own_weights)[:, order]),
+        )
+
+    def is_consistent(self, sizes: Sizes) -> bool:
+        if self.store is not None:
+            is_whole = not self.store.has("passages")
+            if is_whole and sizes.setdefault("rows", self.n_documents) != self.n_documents:
+                return False
+            is_split = self.curation is not None and bool(self.curation.splits)
+            if self.has("sides") != is_split or not self.has("own_weights"):
+                return False
+        can_cut = self.passage_words is None or LEAST_WORDS <= self.passage_words <= 10**9
+        return can_cut and (self.curation is not None or self.k == self.own_k)
 
     @property
     def holds_data(self) -> bool:
@@ -118,42 +190,141 @@ class DocumentState(TaskState):
         """Whether weights are coordinates of either sign, rather than mixtures."""
         return False
 
+    def check_has_passages(self) -> None:
+        if self.passage_words is None:
+            raise InputError(
+                "This model was fitted to whole documents. Fit it with --passages 150 "
+                "(passages=150 in Python)."
+            )
+
+    def loss_curves(self) -> dict[str, np.ndarray]:
+        return {"Convergence": self.fit.losses}
+
+    # What a subclass gives, or may give in its own way.
+
     @property
+    def own_profiles(self) -> np.ndarray:
+        """Terms x own groups, on the scale of one member, so that a merge may average them."""
+        return self.fit.H
+
+    def own_mixtures(self, texts: Texts, device: Device) -> np.ndarray:
+        """A row of weights for each text, all zeros where it has no usable word."""
+        raise NotImplementedError
+
+    def own_rough_mixtures(self, texts: Texts) -> np.ndarray:
+        """Enough to name a query's main groups, where its scores do not depend on them."""
+        return self.own_mixtures(texts, "cpu")
+
+    def word_scores(self, relevance: float) -> np.ndarray:
+        """Terms x groups, from `H`: higher for the more characteristic, -inf for the absent."""
+        raise NotImplementedError
+
+    def split_space(self, texts: Texts) -> Matrix:
+        """The rows of length 1, sparse or dense, among which a split divides texts."""
+        return self.terms.tf_idf(texts.counts)
+
+    @cached_property
+    def _own_words(self) -> Profiles:
+        return Profiles(self.fit.H)
+
+    def fit_scores(self, texts: Texts) -> np.ndarray | None:
+        """How well each text fits the model, from 0 up and on any scale. None marks no text."""
+        if self.signed:
+            return None
+        tf_idf = self.terms.tf_idf(texts.counts)
+        return self._own_words.fit_scores(texts.counts, tf_idf, texts.lengths)
+
+    def typicality(self) -> np.ndarray:
+        """Rows x groups, higher for a better example."""
+        # Two words can make a mixture pure by chance, so short documents are marked down.
+        lengths = needed(self.store).counts.row_lengths
+        trust = lengths / (lengths + min(20, np.median(lengths) / 2) + 1e-9)
+        return self.weights * trust[:, None]
+
+    # The groups as the user has made them.
+
+    @cached_property
     def live(self) -> np.ndarray:
         """The numbers of the groups that are in use."""
-        return np.arange(self.k)
+        curation = self.curation
+        retired = [] if curation is None else [*curation.dropped, *curation.merged_into]
+        return np.delete(np.arange(self.k), retired)
+
+    @property
+    def names(self) -> pl.Series:
+        """Each group's: the user's, or else the default."""
+        names = self.groups["name"]
+        return names.fill_null(self.groups["phrase"]) if "phrase" in self.groups else names
+
+    @cached_property
+    def H(self) -> np.ndarray:
+        """Terms x groups."""
+        return self.fit.H if self.curation is None else self.curation.profiles(self.own_profiles)
+
+    def _curated(self, own: np.ndarray, texts: Texts) -> np.ndarray:
+        if (curation := self.curation) is None:
+            return own
+        sides = curation.sides_of(self.split_space(texts)) if curation.splits else None
+        return curation.weights(own, sides, self.exclusive)
+
+    def mixtures(self, texts: Texts, device: Device = "cpu") -> np.ndarray:
+        return self._curated(self.own_mixtures(texts, device), texts)
+
+    def rough_mixtures(self, texts: Texts) -> np.ndarray:
+        return self._curated(self.own_rough_mixtures(texts), texts)
+
+    def _placed(self, weights: np.ndarray, fits: np.ndarray | None) -> Placed:
+        return Placed(weights, fits, 0 if self.yardstick is None else self.yardstick.least)
+
+    def place(self, texts: Texts, device: Device = "cpu") -> Placed:
+        """New texts' mixtures, and how well they fit."""
+        fits = None
+        if self.yardstick is not None and (scores := self.fit_scores(texts)) is not None:
+            fits = self.yardstick.fits(scores)
+        return self._placed(self.mixtures(texts, device), fits)
+
+    # The model's own rows and documents.
+
+    @property
+    def texts(self) -> Texts:
+        store = needed(self.store)
+        rows = np.arange(store.counts.shape[0])
+        return Texts(store.counts, deferred(lambda: store.written), store.lengths, rows)
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """Rows x groups. A row that fits no group keeps its weights."""
+        own, curation = needed(self.own_weights), self.curation
+        return own if curation is None else curation.weights(own, self.sides, self.exclusive)
+
+    @cached_property
+    def placed(self) -> Placed:
+        return self._placed(self.weights, self.fits)
+
+    @cached_property
+    def placed_documents(self) -> Placed:
+        store = needed(self.store)
+        if not store.has("passages"):
+            return self.placed
+        return self.placed.by_document(store.runs, store.counts)
 
     @property
     def document_table(self) -> pl.DataFrame:
         """A row for each document."""
         return needed(self.store).table
 
-    @property
+    @cached_property
     def document_weights(self) -> np.ndarray:
         """Documents x k, all zeros for a document that has no group."""
-        return needed(self.weights)
+        placed = self.placed_documents
+        return placed.weights * ~placed.misfits[:, None] if placed.misfits.any() else placed.weights
 
-    def loss_curves(self) -> dict[str, np.ndarray]:
-        return {"Convergence": self.fit.losses}
-
-    def mixtures(self, counts: Sparse, device: Device = "cpu") -> np.ndarray:
-        """A row of weights for each document, all zeros where it has no usable word."""
-        raise NotImplementedError
-
-    def rough_mixtures(self, counts: Sparse) -> np.ndarray:
-        """Enough to name a query's main groups, where its scores do not depend on them."""
-        raise NotImplementedError
-
-    def word_scores(self, relevance: float) -> np.ndarray:
-        """Terms x groups, higher for the more characteristic, -inf for the absent."""
-        raise NotImplementedError
-
-    def typicality(self) -> np.ndarray:
-        """Documents x groups, higher for a better example."""
-        # Two words can make a mixture pure by chance, so short documents are marked down.
-        lengths = needed(self.store).counts.row_lengths
-        trust = lengths / (lengths + min(20, np.median(lengths) / 2) + 1e-9)
-        return needed(self.weights) * trust[:, None]
+    @property
+    def document_counts(self) -> np.ndarray | None:
+        """How many documents each of the k is the main group of. Format 1 needs its data for it."""
+        if "size" in self.groups:
+            return self.groups["size"].to_numpy()
+        return self.placed_documents.sizes if self.holds_data else None
 
     def top_words(self, n: int, relevance: float = 1.0, filler: bool = False) -> np.ndarray:
         """Groups x n columns of terms, padded with -1."""
@@ -170,25 +341,17 @@ class DocumentState(TaskState):
 
     @property
     def corpus(self) -> Corpus:
-        store = needed(self.store)
-        texts = deferred(lambda: None if store.texts is None else store.texts["text"])
-        words = deferred(lambda: None if store.postings is None else store.postings.by_document())
-        return Corpus(
-            store.table,
-            self.vocabulary,
-            store.counts,
-            texts=texts,
-            words=words,
-            digests=store.digests,
-        )
+        """Of whole documents."""
+        return needed(self.store).as_documents(self.vocabulary)
+
+    @property
+    def row_corpus(self) -> Corpus:
+        return needed(self.store).as_rows(self.vocabulary)
 
     @cached_property
     def distinct(self) -> np.ndarray:
-        """The rows of the documents that have terms and are no copies."""
-        store = needed(self.store)
-        return distinct_documents(
-            Corpus(store.table, self.vocabulary, store.counts, digests=store.digests)
-        )
+        """The rows that have terms and are no copies."""
+        return distinct_documents(self.row_corpus)
 
     @cached_property
     def collection(self) -> Collection:
@@ -202,9 +365,10 @@ class DocumentState(TaskState):
                 terms, self.themes, self.themes.place(terms.weights) if placed is None else placed
             )
 
-        return Collection(
-            terms, theme_index, lambda: Mixtures(self.fit.H, needed(self.weights), self.mixtures)
-        )
+        def mixtures() -> Mixtures:
+            return Mixtures(self.H, self.weights, lambda counts: self.mixtures(Texts(counts)))
+
+        return Collection(terms, theme_index, mixtures)
 
     def with_themes(self) -> Self:
         if not self.holds_data or self.has("document_themes"):

@@ -7,19 +7,23 @@ import numpy as np
 import polars as pl
 
 from dyadica import report as reports
-from dyadica.engine.matrix import Sparse
-from dyadica.engine.operations import best_of
 from dyadica.engine.threads import serial_blas
-from dyadica.io.documents.corpus import Corpus, note_empty
+from dyadica.io.documents.corpus import Corpus
 from dyadica.io.documents.queries import read_labels, read_queries
 from dyadica.io.options import check_names, option_names
-from dyadica.messages import InputError, check_integer
+from dyadica.messages import InputError, check_integer, check_number
 from dyadica.models.topics import topic_quality
 from dyadica.retrieval.comparison import Comparison
 from dyadica.tasks.base import Task, needed
 from dyadica.tasks.documents import reading, trends
+from dyadica.tasks.documents.curation import editing, tallying, tree
+from dyadica.tasks.documents.curation.name_files import read_names
+from dyadica.tasks.documents.curation.typical import typical_rows
+from dyadica.tasks.documents.passages import searching
+from dyadica.tasks.documents.passages.runs import Runs
 from dyadica.tasks.documents.search import Searcher
-from dyadica.tasks.documents.state import DocumentState
+from dyadica.tasks.documents.state import DocumentState, Placed
+from dyadica.tasks.documents.store import Texts, on_one_line, places_in
 from dyadica.tasks.frames import as_list, ragged
 from dyadica.tasks.origin import settings_text
 from dyadica.text.vocabulary import Vocabulary
@@ -33,11 +37,28 @@ if TYPE_CHECKING:
 Numbers = Sequence[int] | int | None
 
 
+def _flat(numbers: Sequence[Numbers]) -> list[int]:
+    return [number for each in numbers if each is not None for number in as_list(each)]
+
+
 class DocumentTask(Task):
     group: ClassVar[str]  # "topic" or "cluster"
     report_options = ("date_format",)
     state: DocumentState
     _last_searcher: Searcher | None = None
+
+    def __init__(
+        self,
+        model: str,
+        least_fit: float | None,
+        random_state: int | None,
+        verbose: bool,
+        settings: Mapping[str, Any],
+    ) -> None:
+        super().__init__(model, random_state, verbose, settings)
+        if least_fit is not None:
+            check_number("least_fit", least_fit, 0, 1)
+        self.least_fit = None if least_fit is None else float(least_fit)
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_last_searcher": None}
@@ -52,7 +73,16 @@ class DocumentTask(Task):
     @property
     def k(self) -> int:
         """The number of topics or clusters."""
-        return self.state.k
+        return len(self.state.live)
+
+    @property
+    def numbers(self) -> list[int]:
+        """Those of the topics or clusters in use.
+
+        `weights`, `names` and `components` go by number, so they keep an empty place for one that
+        was merged away or dropped.
+        """
+        return self.state.live.tolist()
 
     @property
     def terms(self) -> list[str]:
@@ -73,26 +103,74 @@ class DocumentTask(Task):
         """What `rename` has called each topic or cluster."""
         return self.state.groups["name"].to_list()
 
-    def rename(self, names: Mapping[int, str | None]) -> Self:
-        """Name some topics or clusters, by number. The names are saved with the model."""
-        current = self.names
-        for number, name in names.items():
-            check_integer(f"A {self.group}'s number", number, 0, self.k - 1)
-            current[number] = str(name) if name else None
-        groups = self.state.groups.with_columns(name=pl.Series(current, dtype=pl.String))
-        self.state = self.state.replaced(groups=groups)
+    def rename(self, names: Any, *, encoding: str = "utf-8") -> Self:
+        """Name some topics or clusters. The names are saved with the model.
+
+        `names` is a dict by number, or a file or frame with the columns `number` (or `topic` or
+        `cluster`) and `name`. A JSON file may also hold one object, such as `{"0": "Space"}`.
+
+        An empty name brings back the default. That is a phrase which at least three of the group's
+        documents share, or else one of its first words, and no two groups have the same.
+        """
+        self.state = editing.renamed(self.state, read_names(names, encoding))
+        return self
+
+    def merge(self, *numbers: Numbers) -> Self:
+        """Make one of several topics or clusters, under the number and name of the first.
+
+        If only a later one was named by `rename`, that name is kept. The others' numbers go out of
+        use, and no further number changes. Weights add up, so a document's main topic may change;
+        its cluster does not. Without the documents, their numbers are added, not counted again.
+        """
+        self.state = editing.merged(self.state, [_flat(numbers)])
+        return self
+
+    def split(self, number: int, parts: int = 2) -> Self:
+        """Divide a topic or cluster by k-means among its documents, which the model must hold.
+
+        The largest part keeps the number, and any name from `rename`. The others get new numbers.
+        Any text's weight on the whole goes to the part that it is nearest to.
+        """
+        self.state = editing.split(self.state, number, parts)
+        return self
+
+    def drop(self, *numbers: Numbers) -> Self:
+        """Take topics or clusters out of use. No other number changes.
+
+        The remaining weights are scaled to sum to 1. A text whose main topic is dropped goes to its
+        next one if that had a quarter of its weight, and otherwise has none. A dropped cluster's
+        members have none.
+        """
+        self.state = editing.dropped(self.state, _flat(numbers))
+        return self
+
+    def tree(self) -> pl.DataFrame:
+        """The merges that lead down to one topic or cluster, those whose words agree most first.
+
+        In each row, the branch of `topic` (or `cluster`) takes in that of `merged`, and `k` remain.
+        A branch goes by its largest member. The joined one has these `members` and this `share`.
+        `distance` is Ward's, and never falls.
+        """
+        return self._named(tree.table_of(self.state))
+
+    def cut(self, k: int) -> Self:
+        """Merge along the `tree`, until k topics or clusters remain."""
+        if sets := tree.sets_at(self.state, k):
+            self.state = editing.merged(self.state, sets)
         return self
 
     def _named(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Put each row's name after its number, if anything has a name."""
-        names = self.state.groups["name"]
+        names = self.state.names
         if names.is_null().all():
             return frame
         place = frame.columns.index(self.group) + 1
         return frame.clone().insert_column(place, names.gather(frame[self.group]))
 
     def words(self, n: int = 10, *, relevance: float = 1.0, filler: bool = False) -> pl.DataFrame:
-        """Each topic or cluster with its `share` of the corpus and its top `words`.
+        """Each topic or cluster with its `name`, its `share` of the corpus and its top `words`.
+
+        `documents`, and `passages` if the model has them, counts those whose main group it is.
 
         `relevance` runs from 1, the most probable words, to 0, those most exclusive to the topic.
         Filler comes last unless `filler`: words such as "writes" in newsgroups, which a third of
@@ -100,56 +178,91 @@ class DocumentTask(Task):
         """
         state = self.state
         words = ragged(state.term_names, state.top_words(n, relevance, filler))
-        table = {self.group: range(state.k), "share": state.groups["share"], "words": words}
-        return self._named(pl.DataFrame(table))
+        table = pl.DataFrame({self.group: range(state.k), "share": state.groups["share"]})
+        if (documents := state.document_counts) is not None:
+            table = table.with_columns(documents=documents)
+        if "passages" in state.groups:
+            table = table.with_columns(state.groups["passages"])
+        return self._named(table.with_columns(words=words)[state.live])
 
     def overview(self) -> pl.DataFrame:
         """The same as `words`."""
         return self.words()
 
     def documents(self, n: int = 3) -> pl.DataFrame:
-        """The most representative documents of each topic or cluster, with their `weight` on it."""
+        """The most representative documents of each topic or cluster, with their `weight` on it.
+
+        A near copy of one that is listed is passed over. A model of passages lists the best passage
+        of each document, with its place as `apply` gives it.
+        """
         check_integer("n", n)
         state = self.state
-        best, scores = best_of(np.ascontiguousarray(state.typicality()[state.distinct].T), n)
-        groups, places = np.nonzero(scores > 0)
-        rows = state.distinct[best[groups, places]]
-        weights = pl.Series("weight", needed(state.weights)[rows, groups], pl.Float64)
-        table = needed(state.store).descriptions[rows].insert_column(1, weights)
+        groups, rows = typical_rows(state, n)
+        weights = pl.Series("weight", state.weights[rows, groups], pl.Float64)
+        table = needed(state.store).describe(rows).insert_column(1, weights)
         return self._named(table.insert_column(0, pl.Series(self.group, groups)))
 
-    def _weights_frame(self, ids: pl.Series, weights: np.ndarray) -> pl.DataFrame:
-        weights, blank = weights.astype(np.float64), np.flatnonzero(~weights.any(axis=1))
+    def _weights_frame(self, rows: pl.DataFrame, placed: Placed) -> pl.DataFrame:
+        """`rows` has the columns that come first."""
+        weights = placed.weights.astype(np.float64)
         if not self.state.signed:
-            weights[blank] = 1
+            weights[np.ix_(~weights.any(axis=1), self.state.live)] = 1
             weights /= weights.sum(axis=1, keepdims=True)
-        groups = pl.Series(np.abs(weights).argmax(axis=1)).scatter(blank, None)
-        table = {"id": ids, self.group: groups, "weights": pl.Series(weights).arr.to_list()}
-        return self._named(pl.DataFrame(table))
+        groups = pl.Series(self.group, placed.main_groups).replace(-1, None)
+        columns = [groups, pl.Series("weights", weights).arr.to_list()]
+        if placed.fits is not None:
+            columns.append(pl.Series("fit", placed.fits.astype(np.float64)))
+        return self._named(rows.hstack(columns))
 
-    def apply(self, source: Any = None, **options: Any) -> pl.DataFrame:
-        """`id`, `topic` or `cluster`, and `weights` for new documents, or for the fitted ones.
+    def apply(self, source: Any = None, *, passages: bool = False, **options: Any) -> pl.DataFrame:
+        """`id`, `topic` or `cluster`, `weights` and `fit` for new documents, or the fitted ones.
 
-        A document with no usable word has a null topic and equal weights. The options are those of
-        `read_corpus` that find the documents; by default, the fit's columns where there are such.
-        A list of strings is texts: give files as one string, or as `Path`s.
+        A mixture depends on the model and that document alone. Unknown words are counted in a note.
+
+        `fit` says how well the best group explains a text's words, known or not; the median fitted
+        text has 1. A text below `least_fit` has a null topic, and keeps its weights. One with no
+        usable word has a null topic and equal weights. LSA and files of format 1 give no `fit`.
+
+        With `passages`, a model that was fitted to those gives a row for each: also its number as
+        `passage`, its `start` and `end` in the document's characters, in a PDF its first `page`,
+        and its text as `excerpt`.
+
+        The options are those of `read_corpus` that find the documents; by default, the fit's
+        columns where there are such. A list of strings is texts: give files as one string, or as
+        `Path`s.
         """
         state = self.state
+        if passages:
+            state.check_has_passages()
+        if source is None and not passages:
+            return self._weights_frame(state.document_table.select("id"), state.placed_documents)
         if source is None:
-            return self._weights_frame(needed(state.store).table["id"], needed(state.weights))
-        ids, counts = self._read_counted(source, options)
-        note_empty(counts)
-        return self._weights_frame(ids, state.mixtures(counts, self._device))
+            rows, texts, placed = needed(state.store).row_table, state.texts, state.placed
+        else:
+            rows, texts = self._read_new(source, options)
+            reading.note_empty(rows, texts.counts)
+            placed = state.place(texts, self._device)
+        if not passages:
+            runs = Runs.of(rows)
+            placed = placed.by_document(runs, texts.counts)
+            table = self._weights_frame(runs.firsts(rows).select("id"), placed)
+        else:
+            places = places_in(rows, rows["page"].count() > 0)
+            table = self._weights_frame(rows.select("id").hstack(places), placed)
+            if texts.written is not None:
+                table = table.with_columns(on_one_line(texts.written))
+        if source is not None:
+            tallying.say_misfits(placed, state)
+        return table
 
     def mixtures(self) -> pl.DataFrame:
         """`id`, main `topic` or `cluster`, and `weights` for the fitted documents."""
         return self.apply()
 
-    def _read_counted(self, source: Any, options: Mapping[str, Any]) -> tuple[pl.Series, Sparse]:
+    def _read_new(self, source: Any, options: Mapping[str, Any]) -> tuple[pl.DataFrame, Texts]:
         state = self.state
-        return reading.read_counted(
-            source, state.origin.preferred_columns | dict(options), state.vocabulary
-        )
+        options = state.origin.preferred_columns | dict(options)
+        return reading.read_new(source, options, state.vocabulary, state.passage_words)
 
     def coherence(self, reference: Any = None, n: int = 10, **options: Any) -> pl.DataFrame:
         """Each group's `npmi`, from -1 to 1: how its top n words co-occur in the documents."""
@@ -157,8 +270,9 @@ class DocumentTask(Task):
         if reference is None:
             counts = needed(state.store).counts
         else:
-            counts = self._read_counted(reference, options)[1]
-        return self.words(n).with_columns(npmi=topic_quality.coherence(counts, state.top_words(n)))
+            counts = self._read_new(reference, options)[1].counts
+        npmi = topic_quality.coherence(counts, state.top_words(n)[state.live])
+        return self.words(n).with_columns(npmi=npmi)
 
     def trends(self, period: str = "auto", *, date_format: str | None = None) -> pl.DataFrame:
         """Each group's `share` of the `documents` by `period`: day, week, month, quarter, year."""
@@ -167,8 +281,9 @@ class DocumentTask(Task):
             raise InputError(
                 "LSA has no mixtures, and so no shares to follow. Choose another model."
             )
-        dates = trends.dates_of(needed(state.store).table, date_format)
-        shares = trends.shares_by_period(dates, needed(state.weights), period)
+        dates = trends.dates_of(state.document_table, date_format)
+        shares = trends.shares_by_period(dates, state.document_weights, period)
+        shares = shares.filter(pl.col("topic").is_in(state.live))
         return self._named(shares.rename({"topic": self.group}))
 
     def search(
@@ -188,7 +303,8 @@ class DocumentTask(Task):
         """The n documents most like each query, best first.
 
         Columns: `query`, `id`, `score`, `title` and `excerpt`, and with `explain` the `words` and
-        the `topics` (or `clusters`) that the two have in common.
+        the `topics` (or `clusters`) that the two have in common. A model of passages scores a
+        document by its best passage, and shows that with its place, as `apply` gives it.
 
         Parameters
         ----------
@@ -233,7 +349,7 @@ class DocumentTask(Task):
         """
         check_integer("n", n)
         check_names(method, option_names(Comparison), "a graph")
-        return self.state.collection.graph(n, Comparison(**method)).to_scipy().sorted_indices()
+        return searching.graph(self.state, n, Comparison(**method)).to_scipy().sorted_indices()
 
     def related(self, name: str, n: int = 10, *, of: str = "word") -> pl.DataFrame:
         """The words most like one: `word`, `score`. They share its documents and its themes.
@@ -265,9 +381,9 @@ class DocumentTask(Task):
         if state.store is not None:
             texts = "whole texts" if state.store.has("texts") else "excerpts"
             held = f"yes: ids, titles, {texts} and word counts"
-        return {
+        summary = {
             "model": state.fit.name,
-            f"{self.group}s": state.k,
+            f"{self.group}s": self.k,
             "documents": f"{state.n_documents:,}",
             "terms": f"{state.terms.count:,}",
             "languages": ", ".join(state.vocabulary.languages) or "none",
@@ -276,6 +392,13 @@ class DocumentTask(Task):
             "holds your data": held,
             "settings": settings_text(state.fit.settings) or "defaults",
         }
+        if state.passage_words is not None:
+            summary["passages"] = f"of about {state.passage_words} words"
+        if state.yardstick is not None:
+            summary["least fit"] = state.yardstick.least
+        if state.curation is not None:
+            summary["curated"] = str(state.curation)
+        return summary
 
     def _page(self, data: bool, **options: Any) -> "Page":
         return reports.documents.page(self, data, **options)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -16,7 +17,8 @@ from dyadica.models.similarity import word_shares
 from dyadica.models.topics.counts import CountSolver
 from dyadica.schema import LARGEST_FACTOR, Declaration, Learned, factors, public
 from dyadica.tasks.documents.state import DocumentState, TermStatistics
-from dyadica.tasks.fits import ModelFit, reordered
+from dyadica.tasks.documents.store import Texts
+from dyadica.tasks.fits import ModelFit, along_axis
 
 
 @dataclass(frozen=True)
@@ -26,20 +28,8 @@ class TopicModel:
     def weighted(self, counts: Sparse, terms: TermStatistics) -> Sparse:
         return counts if self.solver.takes_counts else terms.tf_idf(counts)
 
-    def by_share(self, fit: Fit, X: Sparse) -> tuple[Fit, np.ndarray, np.ndarray]:
-        """The model and X's mixtures with the largest topic first, and the order that gave them."""
-        weights = self.mixtures(X, fit)
-        if self.solver.signed:  # singular vectors come in order
-            return fit, weights, np.arange(weights.shape[1])
-        order = np.argsort(-self.shares(weights), kind="stable")
-        return (
-            reordered(fit, self.solver.learns, order),
-            np.ascontiguousarray(weights[:, order]),
-            order,
-        )
-
     def mixtures(self, X: Sparse, fit: Fit) -> np.ndarray:
-        """Rows that sum to 1, or signed coordinates; zeros for a document that fits no topic."""
+        """Rows that sum to 1, or signed coordinates; zeros for a document with no term."""
         W = self.solver.transform(X, fit)
         W[X.row_lengths == 0] = 0
         if self.solver.signed:
@@ -47,11 +37,6 @@ class TopicModel:
         if not isinstance(self.solver, CountSolver):
             dense.scale_columns(W, dense.column_sums(fit.H))
         return W / (W.sum(axis=1, keepdims=True) + TINY)
-
-    def shares(self, mixtures: np.ndarray) -> np.ndarray:
-        """Each topic's part of the average document; for LSA, of the variation that is captured."""
-        sizes = dense.column_sums(mixtures**2 if self.solver.signed else mixtures)
-        return sizes / (sizes.sum() + TINY)
 
 
 def aligned(fit: Fit, earlier: Fit) -> Fit:
@@ -79,33 +64,48 @@ class TopicFit(ModelFit):
 
 
 class TopicsState(DocumentState):
+    group: ClassVar[str] = "topic"
+
     fit: TopicFit = public()
     seed_words: dict[str, list[str]] = public()
 
     @cached_property
     def solver(self) -> Solver:
-        return self.fit.solver(self.k)
+        return self.fit.solver(self.own_k)
 
     @property
     def signed(self) -> bool:
         return self.solver.signed
 
+    def renumbered(self, order: np.ndarray) -> Self:
+        state = super().renumbered(order)
+        learned = along_axis(self.fit.learned, self.solver.learns, "k", order)
+        return state.replaced(fit=state.fit.replaced(learned=learned))
+
+    def _as_rates(self, H: np.ndarray) -> np.ndarray:
+        return H if self.signed else H / (H.sum(axis=0, dtype=np.float64) + TINY)
+
+    @property
+    def own_profiles(self) -> np.ndarray:
+        return self._as_rates(self.fit.H)
+
     @property
     def topics(self) -> np.ndarray:
         """Terms x topics: P(term | topic), or for LSA the singular vectors."""
-        H = self.fit.H
-        return H if self.signed else H / (H.sum(axis=0, dtype=np.float64) + TINY)
+        return self._as_rates(self.H)
 
-    def mixtures(self, counts: Sparse, device: Device = "cpu") -> np.ndarray:
-        model = TopicModel(self.fit.solver(self.k, device))
-        return model.mixtures(model.weighted(counts, self.terms), self.fit.for_solver())
+    def own_mixtures(self, texts: Texts, device: Device) -> np.ndarray:
+        model = TopicModel(self.fit.solver(self.own_k, device))
+        return model.mixtures(model.weighted(texts.counts, self.terms), self.fit.for_solver())
 
     @cached_property
     def _word_rates(self) -> np.ndarray:
-        return np.ascontiguousarray(self.topics, np.float32)
+        return np.ascontiguousarray(self.own_profiles, np.float32)
 
-    def rough_mixtures(self, counts: Sparse) -> np.ndarray:
-        return self.mixtures(counts) if self.signed else word_shares(counts, self._word_rates)
+    def own_rough_mixtures(self, texts: Texts) -> np.ndarray:
+        if self.signed:
+            return self.own_mixtures(texts, "cpu")
+        return word_shares(texts.counts, self._word_rates)
 
     def word_scores(self, relevance: float) -> np.ndarray:
         P = self.topics

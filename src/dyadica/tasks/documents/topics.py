@@ -1,6 +1,5 @@
 """Topics in a pile of documents."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -18,17 +17,16 @@ from dyadica.models.registry import TOPICS
 from dyadica.models.topics.topic_count import WORTH_A_TOPIC, choose_k
 from dyadica.tasks.base import needed
 from dyadica.tasks.documents import reading, trends
-from dyadica.tasks.documents.state import DocumentStore, TermStatistics
+from dyadica.tasks.documents.curation import editing, tallying
+from dyadica.tasks.documents.passages.cutting import Passages
+from dyadica.tasks.documents.reading import Reading
+from dyadica.tasks.documents.state import TermStatistics
 from dyadica.tasks.documents.steering import SeedWords, fit_steered, named_seeds, seed_columns
 from dyadica.tasks.documents.task import DocumentTask
 from dyadica.tasks.documents.topic_models import TopicFit, TopicModel, TopicsState, aligned
-from dyadica.tasks.documents.updating import joined, read_further, with_corpus
+from dyadica.tasks.documents.updating import joined, read_further, say_added, with_corpus
 from dyadica.tasks.numbering import asked_count, tried_counts
 from dyadica.tasks.origin import Batch, Origin
-
-
-def _groups(shares: np.ndarray, names: Sequence[str | None]) -> pl.DataFrame:
-    return pl.DataFrame({"share": shares, "name": pl.Series(names, dtype=pl.String)})
 
 
 class Topics(DocumentTask):
@@ -37,11 +35,18 @@ class Topics(DocumentTask):
     Parameters
     ----------
     n_topics
-        How many, or "auto" to choose by held-out perplexity. For "poisson" it is a limit.
+        How many, or "auto" to choose by held-out perplexity. That holds out 15% of the tokens, fits
+        LDA on the CPU for a range of k up to 256, and charges 0.4% a topic; a corpus of over 1.5M
+        non-zeros is sampled for it. For "poisson" it is a limit, 64 by default, and a topic must
+        lower held-out perplexity by 0.3%.
     model
-        "lda", "nmf", "plsa", "poisson" or "lsa".
+        "lda", "nmf", "plsa", "poisson" or "lsa". "nmf" and "lsa" fit sublinear tf-idf, and the
+        others counts, as does "nmf" with the KL loss. Copies of a text count once.
     seed_words
         Lists of words, each steering one topic; or a dict of them, by the topic's name.
+    least_fit
+        A text whose `fit` is lower has no topic; see `apply`. By default it is set so that about
+        one in 200 texts like the fitted ones falls below it. 0 marks none.
     random_state
         The seed. One seed gives one result.
     verbose
@@ -61,11 +66,12 @@ class Topics(DocumentTask):
         *,
         model: str = "lda",
         seed_words: SeedWords | None = None,
+        least_fit: float | None = None,
         random_state: int | None = 0,
         verbose: bool = False,
         **settings: Any,
     ) -> None:
-        super().__init__(model, random_state, verbose, settings)
+        super().__init__(model, least_fit, random_state, verbose, settings)
         self.n_topics = asked_count(n_topics, "topics")
         self.seed_words = named_seeds(seed_words)
         self._topic_model(None)  # which checks the settings
@@ -74,9 +80,10 @@ class Topics(DocumentTask):
     def _unfitted_like(cls, state: TopicsState) -> Self:
         origin = state.origin
         return cls(
-            state.k,
+            state.own_k,
             model=origin.model,
             seed_words=state.seed_words,
+            least_fit=state.least_fit,
             random_state=origin.seed,
             **origin.settings,
         )
@@ -101,24 +108,38 @@ class Topics(DocumentTask):
         candidates = pl.DataFrame(sorted(tried), orient="row")
         return self._topic_model(k), candidates.with_columns(chosen=pl.col("k") == tried[0].k)
 
-    def fit(self, source: Any, *, memory: int | str | None = None, **options: Any) -> Self:
+    def fit(
+        self,
+        source: Any,
+        *,
+        passages: Passages = "auto",
+        memory: int | str | None = None,
+        **options: Any,
+    ) -> Self:
         """Fit to a corpus, or to what `read_corpus(source, **options)` reads.
 
+        If most of the text lies in documents of 1,000 words or more, and a tenth of the documents
+        are that long, the model is fitted to passages of about 150 words. `passages` gives another
+        length, or False for whole documents. A document's weights are then the mean of its
+        passages', by their numbers of terms.
+
         With `memory`, such as "2GB", files are streamed into blocks on disk and fitted from there.
-        On a Dask cluster the workers read the files. Either way the model holds no documents.
+        On a Dask cluster the workers read the files. Either way the model holds no documents, and
+        a sample of about 10,000 gives the topics' shares, numbers of documents and names.
         """
         with self._recording(source, options) as origin:
             if is_streamed(source, self._device, memory):
-                self.state = self._fit_streamed(origin, source, options, memory)
+                self.state = self._fit_streamed(origin, source, options, passages, memory)
                 return self
             if self.seed_words and not isinstance(source, Corpus):
                 kept = [word for words in self.seed_words.values() for word in words]
                 options["keep_words"] = [*options.get("keep_words", ()), *kept]
-            corpus = reading.as_corpus(source, options)
-            self.state = self._fit_corpus(with_corpus(origin, corpus), corpus)
+            read = reading.read_to_fit(source, options | {"passages": passages})
+            self.state = self._fit_corpus(with_corpus(origin, read.corpus), read)
         return self
 
-    def _fit_corpus(self, origin: Origin, corpus: Corpus) -> TopicsState:
+    def _fit_corpus(self, origin: Origin, read: Reading) -> TopicsState:
+        corpus = read.corpus
         rows, counts = reading.rows_to_fit(corpus)
         seeds = seed_columns(self.seed_words, corpus.vocabulary)
         terms = TermStatistics.of(column_counts(counts), len(rows))
@@ -130,69 +151,62 @@ class Topics(DocumentTask):
             fit = model.solver.fit(X, self.random_state, verbose=self.verbose)
         if model.solver.prunes:
             say("topics_pruned", k=fit.H.shape[1], most=min(model.solver.k, *counts.shape))
-        fit, weights, order = model.by_share(
-            fit, X if counts is corpus.matrix else model.weighted(corpus.matrix, terms)
-        )
-        names = [*self.seed_words, *[None] * len(order)]
+        X = X if counts is corpus.matrix else model.weighted(corpus.matrix, terms)
+        weights = model.mixtures(X, fit)
         seeded = [word for words in seeds for word in words]
         main_topics = np.abs(weights[rows]).argmax(axis=1)
         terms = terms.replaced(
             filler=reading.filler_in(counts, main_topics, corpus.vocabulary, seeded)
         )
-        groups = _groups(model.shares(weights), [names[topic] for topic in order])
-        state = self._without_documents(origin, fit, corpus, terms, groups)
-        return state.replaced(
-            candidates=candidates, store=DocumentStore.of(corpus), weights=weights
-        )
+        state = self._state_of(origin, read, terms, fit, weights).replaced(candidates=candidates)
+        return tallying.after_fit(editing.renamed(state, dict(enumerate(self.seed_words))))
 
     def _fit_streamed(
-        self, origin: Origin, source: Any, options: dict[str, Any], memory: int | str | None
+        self,
+        origin: Origin,
+        source: Any,
+        options: dict[str, Any],
+        passages: Passages,
+        memory: int | str | None,
     ) -> TopicsState:
-        """A sample of the documents settles k, the topics' shares and the filler words."""
-        from dyadica.io.documents.streamed import stream_corpus
+        """A sample of the documents settles k, the topics' shares and names, and the filler."""
+        from dyadica.tasks.documents.passages.streaming import read_streamed
 
         if self.seed_words or not self._topic_model(None).solver.portable:
             what = "Seed words need" if self.seed_words else f"The model {self.model!r} needs"
             raise InputError(f"{what} the whole corpus in memory.")
-        streamed = stream_corpus(source, options, self._device, memory)
-        sample = streamed.sample.matrix
+        streamed, read = read_streamed(source, options, passages, self._device, memory)
+        rows = reading.distinct_documents(read.corpus)
+        sample = read.corpus.matrix[rows]
         terms = TermStatistics.of(streamed.frequency, streamed.distinct)
         model, candidates = self._settle_k(sample)
         weigh = partial(model.weighted, terms=terms)
         shards = streamed.shards(model.solver.k, weigh, workers_for(self._device))
         fit = model.solver.fit(shards, self.random_state, verbose=self.verbose)
-        fit, weights, _ = model.by_share(fit, weigh(sample))
-        filler = reading.filler_in(
-            sample, np.abs(weights).argmax(axis=1), streamed.sample.vocabulary
-        )
-        terms = terms.replaced(filler=filler)
-        groups = _groups(model.shares(weights), [None] * model.solver.k)
+        weights = model.mixtures(weigh(read.corpus.matrix), fit)
+        main_topics = np.abs(weights[rows]).argmax(axis=1)
+        terms = terms.replaced(filler=reading.filler_in(sample, main_topics, streamed.vocabulary))
         origin = origin.with_batch(Batch.of(streamed.digests))
-        state = self._without_documents(origin, fit, streamed.sample, terms, groups)
-        return state.replaced(candidates=candidates, n_documents=len(streamed.digests))
+        state = self._state_of(origin, read, terms, fit, weights).replaced(candidates=candidates)
+        return tallying.after_sample(state, streamed.documents, len(streamed.digests))
 
-    def _without_documents(
-        self, origin: Origin, fit: Fit, corpus: Corpus, terms: TermStatistics, groups: pl.DataFrame
+    def _state_of(
+        self, origin: Origin, read: Reading, terms: TermStatistics, fit: Fit, weights: np.ndarray
     ) -> TopicsState:
-        return TopicsState(
+        return TopicsState.of(
+            read,
+            weights,
             origin=origin,
-            k=fit.H.shape[1],
-            n_documents=len(corpus),
-            vocabulary=corpus.vocabulary,
             terms=terms,
             fit=TopicFit.of(self.model, origin.settings, fit),
-            groups=groups,
-            candidates=None,
-            store=None,
-            weights=None,
-            themes=None,
-            document_themes=None,
+            least_fit=self.least_fit,
             seed_words=self.seed_words,
         )
 
     def update(self, source: Any, **options: Any) -> Self:
         """Learn from further documents and their new words. Topics keep their numbers and names.
 
+        What was merged, split or dropped stays so, and long documents are cut as the fit's were.
         The earlier documents are not fitted again, so this works on a model saved without them.
         Documents that the model has already are passed over, with a note: those with a known id
         and text, or all the texts of the fit or of an earlier update.
@@ -204,8 +218,8 @@ class Topics(DocumentTask):
         return self
 
     def _updated(self, origin: Origin, further: Corpus) -> TopicsState:
-        old, model = self.state, self._topic_model(self.k)
-        corpus = joined(old.corpus, further) if old.holds_data else further
+        old, model = self.state, self._topic_model(self.state.own_k)
+        corpus = joined(old.row_corpus, further) if old.holds_data else further
         rows = reading.distinct_documents(corpus)
         new = corpus.matrix[rows[rows >= len(corpus) - len(further)]]
         added = len(corpus.terms) - old.terms.count
@@ -218,17 +232,9 @@ class Topics(DocumentTask):
             fit = model.solver.fit(X, self.random_state, earlier=earlier, verbose=self.verbose)
             fit = aligned(fit, earlier) if old.signed else fit
         weights = model.mixtures(model.weighted(corpus.matrix, terms), fit)
-        documents = old.n_documents + len(further)
-        seen = len(weights) / documents  # all, unless the model was saved without its documents
-        shares = seen * model.shares(weights) + (1 - seen) * old.groups["share"].to_numpy()
-        say("added_documents", documents=len(further), terms=added)
-        state = self._without_documents(origin, fit, corpus, terms, _groups(shares, self.names))
-        state = state.replaced(candidates=old.candidates, n_documents=documents)
-        return (
-            state.replaced(store=DocumentStore.of(corpus), weights=weights)
-            if old.holds_data
-            else state
-        )
+        say_added(further, old)
+        state = self._state_of(origin, Reading(corpus, old.passage_words), terms, fit, weights)
+        return tallying.after_update(state.replaced(candidates=old.candidates), old)
 
     @property
     def components(self) -> np.ndarray:
@@ -248,11 +254,11 @@ class Topics(DocumentTask):
         from 0 to 1, the number of `documents`, their `words` and their `ids`.
         """
         check_integer("n", n)
-        state, table = self.state, needed(self.state.store).table
+        state, table = self.state, needed(self.state.store).row_table
         earlier, recent = trends.recent_rows(
             trends.dates_of(table, date_format), since, date_format
         )
         X = state.collection.terms.weights
         return trends.emerging(
-            X, earlier, recent, table["id"], state.term_names, state.k, self.random_state
+            X, earlier, recent, table["id"], state.term_names, state.own_k, self.random_state
         ).head(n)

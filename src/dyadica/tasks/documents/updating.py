@@ -1,6 +1,6 @@
 """Further documents for a fitted model, and the two sets as one."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import compress
 from typing import Any
@@ -16,6 +16,9 @@ from dyadica.io.documents.finding import NUMBERED, check_distinct, read_document
 from dyadica.io.documents.options import DocumentOptions
 from dyadica.messages import say
 from dyadica.tasks.base import needed
+from dyadica.tasks.documents import reading
+from dyadica.tasks.documents.passages import cutting
+from dyadica.tasks.documents.passages.runs import Runs
 from dyadica.tasks.documents.state import DocumentState
 from dyadica.tasks.origin import LEAST_SHARING, Batch, Origin
 from dyadica.text.words import WordCounts, in_columns
@@ -32,17 +35,21 @@ def _next_number(state: DocumentState) -> int:
 
 
 def _are_new(state: DocumentState, table: pl.DataFrame, digests: np.ndarray) -> np.ndarray:
-    """A document is known by its id and text. Where ids cannot tell, only a whole batch is."""
-    store = state.store
+    """By row. A document is known by its id and text; where ids cannot tell, a whole batch is."""
+    store, runs = state.store, Runs.of(table)
     if store is None or store.digests is None or NUMBERED in table:
-        is_new = np.full(len(table), not state.origin.has_taken(Batch.of(digests)))
+        is_new = np.full(runs.count, not state.origin.has_taken(Batch.of(digests)))
     else:
-        held = set(zip(store.table["id"].cast(pl.String), store.digests.tolist(), strict=True))
-        given = zip(table["id"].cast(pl.String), digests.tolist(), strict=True)
+
+        def keys(ids: pl.Series, digests: np.ndarray) -> Iterator[tuple[str, int]]:
+            return zip(ids.cast(pl.String), digests.tolist(), strict=True)
+
+        held = set(keys(store.table["id"], store.runs.sums(store.digests)))
+        given = keys(runs.firsts(table)["id"], runs.sums(digests))
         is_new = np.array([pair not in held for pair in given])
     if not is_new.all():
         say("documents_resent", documents=(~is_new).sum())
-    return is_new
+    return runs.by_row(is_new)
 
 
 def _with_supported_terms(corpus: Corpus, state: DocumentState) -> Corpus:
@@ -58,7 +65,8 @@ def _with_supported_terms(corpus: Corpus, state: DocumentState) -> Corpus:
     counts_copies = "copies" in state.vocabulary.settings.keep
     if held is not None and corpus.digests is not None and not counts_copies:
         rows = rows[~np.isin(corpus.digests[rows], held)]
-    kept = column_counts(corpus.matrix[rows]) >= (LEAST_SHARING if is_handed_on else 1)
+    by_document = Runs.of(corpus.documents[rows]).summed_counts(corpus.matrix[rows])
+    kept = column_counts(by_document) >= (LEAST_SHARING if is_handed_on else 1)
     kept[: state.terms.count] = True
     if kept.all():
         return corpus
@@ -75,23 +83,28 @@ def read_further(source: Any, options: Mapping[str, Any], state: DocumentState) 
     from dyadica.text import counting
     from dyadica.text.repeats import digests_of
 
-    vocabulary = state.vocabulary
-    if isinstance(source, Corpus):
+    vocabulary, words = state.vocabulary, state.passage_words
+    if isinstance(source, Corpus) and (words is None or source.texts is None):
         digests = source.digests
         is_known = digests is not None and state.origin.has_taken(Batch.of(digests))
         if is_known and not _are_new(state, source.documents, needed(digests)).any():
             return None
         wider, counts = counting.extend(vocabulary, source.terms, source.matrix)
-        corpus = replace(source, vocabulary=wider, matrix=counts)
+        documents = cutting.cut(source.documents, words)
+        corpus = replace(source, documents=documents, vocabulary=wider, matrix=counts)
     else:
-        table = read_documents(source, DocumentOptions(**options), _next_number(state))
+        if isinstance(source, Corpus):
+            table = cutting.as_read(source)
+        else:
+            table = read_documents(source, DocumentOptions(**options), _next_number(state))
+        table = cutting.cut(table, words)
         table = table.filter(_are_new(state, table, digests_of(table["text"].to_list())))
         if table.is_empty():
             return None
         table = table.drop(NUMBERED, strict=False)
         corpus = reader.counted_corpus(table, vocabulary.settings, vocabulary)
     corpus = _with_supported_terms(corpus, state)
-    reader.note_empty(corpus.matrix)
+    reading.note_empty(corpus.documents, corpus.matrix)
     return corpus
 
 
@@ -113,13 +126,26 @@ def _joined_texts(corpora: tuple[Corpus, Corpus]) -> pl.Series | None:
 def joined(earlier: Corpus, later: Corpus) -> Corpus:
     """In the later one's vocabulary, which extends the earlier one's."""
     table = pl.concat([earlier.documents, later.documents], how="diagonal_relaxed")
-    check_distinct(table["id"])
+    parts = (
+        Runs.of(each.documents).firsts(each.documents).select("id") for each in (earlier, later)
+    )
+    check_distinct(pl.concat(parts, how="vertical_relaxed")["id"])
     # Where only terms were kept, they are all the words that there are.
     first, second = (each.words or WordCounts(each.terms, each.matrix) for each in (earlier, later))
     counts = Sparse.stacked([earlier.matrix, later.matrix])
     texts = _joined_texts((earlier, later))
     words = first.followed_by(second)
-    digests = None
-    if earlier.digests is not None and later.digests is not None:
-        digests = np.concatenate([earlier.digests, later.digests])
-    return Corpus(table, later.vocabulary, counts, texts=texts, words=words, digests=digests)
+    digests = _both(earlier.digests, later.digests)
+    lengths = _both(earlier.lengths, later.lengths)
+    return Corpus(
+        table, later.vocabulary, counts, texts=texts, words=words, digests=digests, lengths=lengths
+    )
+
+
+def _both(earlier: np.ndarray | None, later: np.ndarray | None) -> np.ndarray | None:
+    return None if earlier is None or later is None else np.concatenate([earlier, later])
+
+
+def say_added(further: Corpus, state: DocumentState) -> None:
+    terms = len(further.terms) - state.terms.count
+    say("added_documents", documents=Runs.of(further.documents).count, terms=terms)

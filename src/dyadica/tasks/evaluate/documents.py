@@ -1,5 +1,7 @@
 """Evaluating the models of documents."""
 
+from collections.abc import Callable
+from functools import partial
 from itertools import combinations, product
 from typing import Any
 
@@ -7,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from dyadica.engine.matrix import Sparse
+from dyadica.engine.operations import Ranked
 from dyadica.evaluation.labels import (
     against_labels,
     confidence_auc,
@@ -20,22 +23,32 @@ from dyadica.models.topics.held_out import completion_score, split_tokens
 from dyadica.retrieval.collection import Collection
 from dyadica.retrieval.comparison import METHODS, Comparison
 from dyadica.tasks.documents.clusters import Clusters
-from dyadica.tasks.documents.reading import as_corpus, distinct_documents
+from dyadica.tasks.documents.passages import searching
+from dyadica.tasks.documents.passages.runs import Runs
+from dyadica.tasks.documents.reading import Reading, distinct_documents, read_to_fit
+from dyadica.tasks.documents.store import DocumentStore
 from dyadica.tasks.documents.topics import Topics
 from dyadica.tasks.frames import as_list
 
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.1, 2000
 
 
+def _whole(read: Reading) -> Corpus:
+    """Labels belong to documents, and passages are held out with theirs."""
+    if read.passage_words is None:
+        return read.corpus
+    return DocumentStore.of(read.corpus).as_documents(read.corpus.vocabulary)
+
+
 def _topic_scores(
-    fits: list[Topics], corpus: Corpus, train: Corpus, halves: tuple[Sparse, Sparse]
+    fits: list[Topics], corpus: Corpus, halves: tuple[Sparse, Sparse]
 ) -> dict[str, object]:
     """Means over the fits, which differ in their seeds. None where a measure does not apply."""
     words = [fit.state.top_words(10) for fit in fits]
     coherences = [topic_quality.coherence(corpus.matrix, top) for top in words]
     topics = [fit.components.T for fit in fits]
     predicts = halves[1].nnz and not fits[0].state.signed
-    agreements = [against_labels(train, fit.mixtures()["topic"])["nmi"] for fit in fits]
+    agreements = [against_labels(fit.corpus, fit.mixtures()["topic"])["nmi"] for fit in fits]
     scores = {
         "perplexity": [np.exp(-completion_score(*halves, H)) for H in topics if predicts],
         "npmi": [npmi.mean() for npmi in coherences],
@@ -58,7 +71,8 @@ def topics(
 ) -> pl.DataFrame:
     """Compare topic models, and values of k, over several seeds.
 
-    A tenth of the distinct documents, at most 2,000, is held out.
+    A tenth of the distinct documents, at most 2,000, is held out. Long documents are cut as
+    `Topics.fit` cuts them, which `passages` governs here too.
 
     Returns
     -------
@@ -76,22 +90,24 @@ def topics(
     check_integer("seeds", seeds)
     for model in as_list(models):
         Topics(model=model, random_state=random_state)
-    corpus = as_corpus(source, options)
-    rows = np.random.default_rng(random_state).permutation(distinct_documents(corpus))
+    read = read_to_fit(source, options)
+    corpus, runs = read.corpus, Runs.of(read.corpus.documents)
+    rows = np.random.default_rng(random_state).permutation(distinct_documents(_whole(read)))
     held = min(MOST_HELD_OUT, max(int(len(rows) > 2), round(HELD_OUT_SHARE * len(rows))))
-    train = corpus.of_rows(np.sort(rows[held:]))
-    halves = split_tokens(corpus.matrix[rows[:held]], 0.5, random_state)
-    say("held_out_documents", documents=len(train), held_out=held, seeds=seeds)
+    train = corpus.of_rows(runs.rows_of(np.sort(rows[held:])).indices)
+    halves = split_tokens(corpus.matrix[runs.rows_of(rows[:held]).indices], 0.5, random_state)
+    say("held_out_documents", documents=len(rows) - held, held_out=held, seeds=seeds)
+
+    def fitted(model: str, count: int | str, seed: int) -> Topics:
+        return Topics(count, model=model, least_fit=0, random_state=seed).fit(train)
+
     results = []
     for model, count in product(as_list(models), as_list(k)):
-        first = Topics(count, model=model, random_state=random_state).fit(train)
+        first = fitted(model, count, random_state)
         count = count if first.state.solver.prunes else first.k
         later = range(random_state + 1, random_state + seeds)
-        fits = [
-            first,
-            *(Topics(count, model=model, random_state=seed).fit(train) for seed in later),
-        ]
-        results.append({"model": model, "k": first.k} | _topic_scores(fits, corpus, train, halves))
+        fits = [first, *(fitted(model, count, seed) for seed in later)]
+        results.append({"model": model, "k": first.k} | _topic_scores(fits, corpus, halves))
     return pl.DataFrame(
         results, schema_overrides=dict.fromkeys(("perplexity", "stability", "nmi"), pl.Float64)
     )
@@ -137,7 +153,8 @@ def search(
         for kind in as_list(similarity)
     ]
     topic_model = Topics(k, model=model, random_state=random_state)
-    corpus = as_corpus(source, options)
+    read = read_to_fit(source, options)
+    corpus = _whole(read)
     labels = label_numbers(corpus)
     others = np.bincount(labels + 1)[labels + 1] - 1
     rows = np.flatnonzero((labels >= 0) & (others > 0) & (corpus.matrix.row_lengths > 0))
@@ -145,13 +162,15 @@ def search(
         raise InputError("No two documents share a label, so no search could find a hit.")
     rows = np.random.default_rng(random_state).permutation(rows)[:queries]
     say("search_queries", queries=len(rows))
-    if any(method.needs_topics for method in methods):
-        collection = topic_model.fit(corpus).state.collection
+    like: Callable[[np.ndarray, int, Comparison], Ranked]
+    if read.passage_words is not None or any(method.needs_topics for method in methods):
+        state = topic_model.fit(read.corpus, passages=read.passage_words or False).state
+        like = partial(searching.documents_like, state)
     else:
-        collection = Collection.of(corpus.matrix, distinct_documents(corpus), random_state)
+        like = Collection.of(corpus.matrix, distinct_documents(corpus), random_state).like
     results = []
     for method in methods:
-        found = collection.like(rows, max(depths), method)[0]
+        found = like(rows, max(depths), method)[0]
         hits = (labels[found] == labels[rows, None]) & (found >= 0)
         for depth in depths:
             listed = hits[:, : min(depth, len(labels) - 1)]
@@ -186,14 +205,16 @@ def cluster(
     check_integer("seeds", seeds)
     for model in as_list(models):
         Clusters(model=model, random_state=random_state)
-    corpus = as_corpus(source, options)
+    read = read_to_fit(source, options)
+    corpus = _whole(read)
     labels, results = label_numbers(corpus), []
     for model, count in product(
         as_list(models), as_list(int(labels.max()) + 1 if k is None else k)
     ):
         runs = []
         for seed in range(random_state, random_state + seeds):
-            task = Clusters(count, model=model, random_state=seed).fit(corpus)
+            task = Clusters(count, model=model, least_fit=0, random_state=seed)
+            task.fit(read.corpus, passages=read.passage_words or False)
             count, table = task.k, task.assignments()
             runs.append(
                 against_labels(corpus, table["cluster"]) | {"auc": confidence_auc(labels, table)}

@@ -1,0 +1,1 @@
+"""Merging, splitting, dropping and naming, as a layer over what a model found."""

@@ -1,0 +1,1 @@
+"""Long documents as passages: cutting them, and answering by document all the same."""
