@@ -57,6 +57,7 @@ def test_passages_find_the_subjects_and_documents_are_their_means(task, reports)
     assert words["documents"].to_list() == np.bincount(documents[task.group], minlength=3).tolist()
     assert words["passages"].to_list() == np.bincount(passages[task.group]).tolist()
     assert task.trends("month")["documents"].max() <= 7
+    assert task.state.document_counts.to_scipy().sum(axis=1)[:3].tolist() == [1200] * 3
     assert task.corpus.texts.to_list() == table["text"].to_list()
 
 

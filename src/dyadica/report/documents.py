@@ -143,7 +143,7 @@ def page(task: DocumentTask, data: bool = True, date_format: str | None = None) 
     groups, total = _mapped(task), state.n_documents
     if state.holds_data:
         groups = groups.with_columns(task.coherence()["npmi"])
-    if (sizes := state.document_counts) is not None:
+    if (sizes := state.group_sizes) is not None:
         groups = groups.with_columns(size=sizes[state.live])
     uses = np.abs(_profiles(task.state)) * groups["share"].to_numpy().astype(np.float32)
     bars = _word_bars(task, uses)

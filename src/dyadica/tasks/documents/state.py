@@ -319,8 +319,14 @@ class DocumentState(TaskState):
         placed = self.placed_documents
         return placed.weights * ~placed.misfits[:, None] if placed.misfits.any() else placed.weights
 
+    @cached_property
+    def document_counts(self) -> Sparse:
+        """Documents x terms."""
+        store = needed(self.store)
+        return store.runs.summed_counts(store.counts)
+
     @property
-    def document_counts(self) -> np.ndarray | None:
+    def group_sizes(self) -> np.ndarray | None:
         """How many documents each of the k is the main group of. Format 1 needs its data for it."""
         if "size" in self.groups:
             return self.groups["size"].to_numpy()

@@ -179,7 +179,7 @@ class DocumentTask(Task):
         state = self.state
         words = ragged(state.term_names, state.top_words(n, relevance, filler))
         table = pl.DataFrame({self.group: range(state.k), "share": state.groups["share"]})
-        if (documents := state.document_counts) is not None:
+        if (documents := state.group_sizes) is not None:
             table = table.with_columns(documents=documents)
         if "passages" in state.groups:
             table = table.with_columns(state.groups["passages"])

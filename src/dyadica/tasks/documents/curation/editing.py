@@ -94,7 +94,7 @@ def dropped(state: State, numbers: Sequence[int]) -> State:
     curation = curation.replaced(dropped=[*curation.dropped, *groups])
     after = _recounted(state.replaced(curation=curation), dict.fromkeys(groups))
     if state.holds_data:
-        lost = needed(state.document_counts).sum() - needed(after.document_counts).sum()
+        lost = needed(state.group_sizes).sum() - needed(after.group_sizes).sum()
         say("dropped", group=state.group, numbers=groups, documents=lost)
     return after
 

@@ -51,7 +51,7 @@ def by_number(pairs: Iterable[tuple[Any, Any]]) -> dict[int, str | None]:
         written = str(number).strip().removesuffix(".0")
         if not written.isdecimal() or isinstance(name, list | tuple | dict):
             raise InputError(f"Give a whole number and a name; got {number!r}, {name!r}.")
-        text = None if name is None else str(name).strip()
+        text = None if name is None else " ".join(str(name).split())
         if names.setdefault(int(written), text) != text:
             raise InputError(f"Number {written} is given two names.")
     return names

@@ -55,7 +55,7 @@ class Runs:
 
     def firsts(self, table: pl.DataFrame) -> pl.DataFrame:
         """A row for each document, from a table that repeats it for each passage."""
-        return table if self.sizes is None else table[self.offsets[:-1]].drop(PLACE, strict=False)
+        return table if self.sizes is None else table[self.offsets[:-1]]
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         return values if self.sizes is None else np.add.reduceat(values, self.offsets[:-1])

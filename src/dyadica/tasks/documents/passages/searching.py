@@ -114,5 +114,5 @@ def document_blend(state: DocumentState) -> Blend:
     store = needed(state.store)
     if store.runs.sizes is None:
         return state.collection.blend
-    words = state.terms.tf_idf(store.runs.summed_counts(store.counts))
+    words = state.terms.tf_idf(state.document_counts)
     return Blend(words, state.collection.themes.themes.place(words))
