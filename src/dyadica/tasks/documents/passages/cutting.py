@@ -104,7 +104,7 @@ def cut(table: pl.DataFrame, words: int | None) -> pl.DataFrame:
     breaks = text.str.count_matches(PAGE_BREAK, literal=True).to_numpy().astype(np.int64)
     before = np.cumsum(breaks) - breaks
     pages = pl.Series(before - runs.by_row(before[runs.offsets[:-1]]) + 1)
-    return table[runs.documents].with_columns(
+    return table.drop("text")[runs.documents].with_columns(
         text,
         passage=np.arange(len(text)) - runs.by_row(runs.offsets[:-1]) + 1,
         page=pages.set(pl.Series(runs.by_row(runs.sums(breaks) == 0)), None),
