@@ -220,9 +220,10 @@ def test_counts_in_files_fit_and_apply_as_their_texts_do(saved, tmp_path, cli):
     )
     scipy_io.mmwrite(tmp_path / "a.mtx", sparse.coo_array(COUNTS))
     words = saved("\n".join(TERMS), "terms.txt")
-    expected = dy.Topics(2).fit(TEXTS).words().to_dicts()
+    expected = dy.Topics(2).fit(TEXTS).words().drop("name").to_dicts()  # counts have no phrases
     for source in [table], ["a.mtx", "--terms", words]:
-        assert cli("topics", *source, "-k", 2, "-o", "m.dy", "--format", "json").rows() == expected
+        rows = cli("topics", *source, "-k", 2, "-o", "m.dy", "--format", "json").rows()
+        assert pl.DataFrame(rows).drop("name").to_dicts() == expected
         assert len(cli("apply", "m.dy", *source, "--format", "json").rows()) == len(TEXTS)
 
 

@@ -97,7 +97,7 @@ def test_the_overview_agrees_with_python(visit, topics):
         for part in ("badge", "name", "share", "npmi")
     }
     assert texts["badge"] == list("012345")
-    assert texts["name"][1:3] == [", ".join(table["words"][1][:3]), "Baking"]
+    assert texts["name"][1:3] == [table["name"][1], "Baking"]
     assert texts["share"] == [f"{share:.1%}" for share in table["share"]]
     assert texts["npmi"] == [f"{npmi:.2f}" for npmi in table["npmi"]]
     page.select_option("#sort", "npmi")

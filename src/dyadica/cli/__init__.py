@@ -7,6 +7,7 @@ import sys
 from dyadica.cli.application import app
 from dyadica.cli.commands import (
     clustering,
+    curating,
     demo,
     documents,
     evaluate,

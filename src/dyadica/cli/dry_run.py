@@ -20,6 +20,7 @@ READS = {"recommender": "interactions", "communities": "graph", "parts": "number
 
 def show_reading(sources: Sequence[Path], kind: str, options: Options, show: Output) -> None:
     """The rows are printed, whatever file -o names."""
+    options = {name: value for name, value in options.items() if name != "passages"}
     found = dyadica.preview(list(sources), kind, **options)
     sizes = ", ".join(f"{name}: {size:,}" for name, size in found.sizes.items())
     log.info(f"Dry run. Found {sizes}. The first rows, as they are read:")

@@ -225,9 +225,22 @@ def vocabulary(
 
 
 def corpus(
-    finding: Options = shared(document_columns), counting: Options = shared(vocabulary)
+    passages: Annotated[
+        str | None,
+        Option(
+            metavar="N|auto|none",
+            help="Fit to passages of about N words; by default 150, if the documents are long.",
+        ),
+    ] = None,
+    finding: Options = shared(document_columns),
+    counting: Options = shared(vocabulary),
 ) -> Options:
-    return finding | counting
+    options = finding | counting
+    if passages == "none":
+        options["passages"] = False
+    elif passages not in (None, "auto"):
+        options["passages"] = whole_number(str(passages), "--passages", ', "auto" or "none"')
+    return options
 
 
 def threading(

@@ -97,7 +97,10 @@ def _readable(frame: pl.DataFrame, whole: bool) -> pl.DataFrame:
         frame = frame.drop(ids) if titles in frame else frame
     if "reason" in frame:
         frame = _with_reason_first(frame, "because" if "because" in frame else "because_titles")
-    if "excerpt" in frame:
+    if "passage" in frame and "excerpt" in frame:
+        frame = frame.with_columns(pl.col("excerpt").str.head(3 * WIDEST_COLUMN))
+        frame = frame.drop("start", "end", strict=False)
+    elif "excerpt" in frame:
         frame = (
             frame.drop("excerpt")
             if "title" in frame

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from dyadica.io.tabular.ids import places
+from dyadica.io.documents.corpus import EXCERPT_CHARACTERS
 from dyadica.models import similarity as alike
 from dyadica.models.similarity import Points
 from dyadica.report.sampling import sampled
@@ -13,7 +13,9 @@ from dyadica.report.views.page import clipped
 from dyadica.retrieval.blend import Blend
 from dyadica.retrieval.themes import Themes
 from dyadica.tasks.base import needed
+from dyadica.tasks.documents.curation.typical import typical_rows
 from dyadica.tasks.documents.state import DocumentState
+from dyadica.tasks.documents.store import DocumentStore
 from dyadica.tasks.documents.task import DocumentTask
 
 BUDGET_BYTES, BYTES_BESIDE_TEXT = 2_200_000, 150
@@ -29,9 +31,9 @@ class Listed(NamedTuple):
     heat: np.ndarray  # rows of the table, drawn at random
 
 
-def mixtures(state: DocumentState, rows: np.ndarray) -> np.ndarray:
-    """As `apply` gives them, but all zeros for a document with no usable word."""
-    weights = needed(state.weights)[rows].astype(np.float64)
+def mixtures(state: DocumentState, weights: np.ndarray) -> np.ndarray:
+    """As `apply` gives them, but only for the groups in use, and all zeros for no group."""
+    weights = weights[:, state.live].astype(np.float64)
     return weights if state.signed else weights / weights.sum(axis=1, keepdims=True).clip(1e-30)
 
 
@@ -45,7 +47,7 @@ def in_heat_order(weights: np.ndarray) -> np.ndarray:
 def _points(state: DocumentState, rows: np.ndarray) -> Points:
     """These documents as `search` sees them. Of very many, the themes come from these alone."""
     words = state.terms.tf_idf(needed(state.store).counts[rows])
-    if len(rows) == state.n_documents or state.themes is not None:
+    if len(rows) == len(state.weights) or state.themes is not None:
         return Blend(words, state.collection.themes.placed[rows]).points
     return Blend(words, Themes.of(words, state.origin.seed).place(words)).points
 
@@ -70,18 +72,23 @@ def strongest(weights: np.ndarray) -> dict[str, pl.Series]:
     return {"groups": lists(groups, sizeable), "weights": lists(values.round(3), sizeable)}
 
 
-def _texts(documents: pl.DataFrame, rows: np.ndarray) -> pl.DataFrame:
+def _texts(store: DocumentStore, rows: np.ndarray) -> pl.DataFrame:
+    documents = store.row_table[rows]
+    if store.has("passages"):
+        excerpts = store.describe(rows)["excerpt"].str.head(EXCERPT_CHARACTERS)
+        documents = documents.with_columns(excerpts)
     names = [name for name in ("id", "title", "date", "label", "excerpt") if name in documents]
-    texts = documents[rows].select(clipped(pl.col(names)).str.normalize("NFC"))
+    texts = documents.select(
+        clipped(pl.col(names)).str.normalize("NFC"), pl.col("^(passage|page)$")
+    )
     return texts.with_columns(pl.col("^(title|excerpt)$").str.replace_all(ADDRESS, "[e-mail]"))
 
 
 def listed(task: DocumentTask) -> Listed:
     state = task.state
-    documents = needed(state.store).table
-    drawn = sampled(len(documents), MOST_SEARCHED, state.origin.seed)
-    best = task.documents(int(np.clip(MOST_EXAMPLES // task.k, 1, EXAMPLES)))
-    examples = places(documents["id"], best["id"]).to_numpy()
+    store = needed(state.store)
+    drawn = sampled(len(state.weights), MOST_SEARCHED, state.origin.seed)
+    groups, examples = typical_rows(state, int(np.clip(MOST_EXAMPLES // task.k, 1, EXAMPLES)))
     points = _points(state, searched := np.union1d(drawn, examples))
     near = _nearest(points, np.searchsorted(searched, examples[:MOST_EXAMPLES]))[0]
     in_turn = pl.Series(
@@ -90,19 +97,17 @@ def listed(task: DocumentTask) -> Listed:
     wanted = in_turn.head(BUDGET_BYTES // BYTES_BESIDE_TEXT).to_numpy()
     text = pl.concat_str(pl.all(), ignore_nulls=True)
     escaped = text.str.len_bytes() + 5 * text.str.count_matches(r"[<>&'\"\\\x00-\x1f]")
-    sizes = _texts(documents, wanted).select(escaped + BYTES_BESIDE_TEXT).to_series().to_numpy()
+    sizes = _texts(store, wanted).select(escaped + BYTES_BESIDE_TEXT).to_series().to_numpy()
     rows = np.sort(wanted[np.cumsum(sizes) <= BUDGET_BYTES])
 
-    weights = mixtures(state, rows)
+    weights = mixtures(state, state.weights[rows] * ~state.placed.misfits[rows, None])
     found, scores = _nearest(points[np.searchsorted(searched, rows)], np.arange(len(rows)))
-    table = _texts(documents, rows).with_columns(
+    table = _texts(store, rows).with_columns(
         **strongest(weights),
         near=lists(found, found >= 0),
         nearness=lists(scores.astype(np.float64).round(2), found >= 0),
     )
     heat = np.flatnonzero(np.isin(rows, drawn[:HEAT_ROWS]))
-    groups, kept = best[task.group].to_numpy(), np.isin(examples, rows)
-    by_group = [
-        np.searchsorted(rows, examples[kept & (groups == g)]).tolist() for g in range(task.k)
-    ]
+    kept = np.isin(examples, rows)
+    by_group = [np.searchsorted(rows, examples[kept & (groups == g)]).tolist() for g in state.live]
     return Listed(table, by_group, heat[in_heat_order(weights[heat])])

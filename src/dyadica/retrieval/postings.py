@@ -11,7 +11,7 @@ from dyadica.text.words import WordCounts, in_columns
 
 class Postings(Component):
     words: list[str] = private(Strings("words"))
-    counts: Sparse = private(Matrix("words documents", least=0))
+    counts: Sparse = private(Matrix("words rows", least=0))
 
     @classmethod
     def of(cls, counted: WordCounts) -> "Postings":

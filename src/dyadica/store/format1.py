@@ -26,7 +26,7 @@ _DOCUMENTS = _FIT | {
     "boilerplate": "vocabulary.boilerplate",
     "documents": "store.table",
     "counts": "store.counts",
-    "weights": "weights",
+    "weights": "own_weights",
 }
 PARTS = {
     "topics": _DOCUMENTS,
@@ -145,6 +145,7 @@ def migrated(kind: str, old: Contents) -> Contents:
         values |= _model(kind, record, "fit")
     if "terms" in old.parts:
         parts |= _vocabulary(old)
+        values["own_k"] = old.values["k"]
         text = msgspec.convert(old.values["text"], dict[str, object])
         values["vocabulary.settings"] = text | {"codes": False, "keep": [], "edition": 1}
     if kind == "clusters" and old.values["model"] != "gmm":

@@ -149,6 +149,29 @@ def count(documents: Documents, vocabulary: Vocabulary) -> tuple[Sparse, int]:
     return count_tokens(tokens_of(documents, vocabulary.settings), vocabulary)
 
 
+@kernel
+def _count_unstopped(stream: Stream, lengths: ndarray) -> None:
+    words, starts, ends = stream
+    for document in range(len(lengths)):
+        length = 0
+        for at in range(uint64(starts[document]), uint64(ends[document])):
+            length += words[at] >= 0
+        lengths[document] = length
+
+
+def lengths_of(candidates: Candidates) -> ndarray:
+    """How many words each document has that could be terms."""
+    tokens = candidates.tokens
+    lengths = np.empty(len(tokens.starts), np.int32)
+    _count_unstopped((tokens.stream, tokens.starts, tokens.ends), lengths)
+    return lengths
+
+
+def count_with_lengths(documents: Documents, vocabulary: Vocabulary) -> tuple[Sparse, int, ndarray]:
+    candidates = candidates_of(tokens_of(documents, vocabulary.settings), vocabulary)
+    return *_count_terms(candidates, vocabulary), lengths_of(candidates)
+
+
 def count_tokens(tokens: Tokens, vocabulary: Vocabulary) -> tuple[Sparse, int]:
     return _count_terms(candidates_of(tokens, vocabulary), vocabulary)
 

@@ -64,6 +64,9 @@ def apply(
         list[Path] | None, Argument(metavar="SOURCE", help="New documents, pictures or rows.")
     ] = None,
     array: parts.Array = None,
+    passages: Annotated[
+        bool, Option("--passages", help="A row for each passage, if the model has them.")
+    ] = False,
     dry_run: DryRun = False,
     finding: Options = shared(options.document_columns),
     _layout: None = shared(options.any_layout),
@@ -79,12 +82,21 @@ def apply(
         task = dyadica.load(model)
         show_reading_for(task, sources, task.state.origin.preferred_columns | finding, show)
         return
+    by_passage = options.given(passages=passages or None)
     if show.scheduler is not None:
         options.refuse(finding.keys() & {"array"}, "with --scheduler")
         assert show.path is not None
         dyadica.write_mixtures(
-            results.opened_documents(model), sources, show.path, client=show.scheduler, **finding
+            results.opened_documents(model),
+            sources,
+            show.path,
+            client=show.scheduler,
+            **finding | by_passage,
         )
+        return
+    if passages:
+        options.refuse(finding.keys() & {"array"}, "with --passages")
+        show(results.opened_documents(model).apply(sources or None, passages=True, **finding))
         return
     if not sources:
         show(dyadica.load(model).mixtures())
@@ -127,20 +139,3 @@ def trends(
         show(by_period(task.trends(period, date_format=date_format), task.words(n)))
     else:
         show(task.trends(period, date_format=date_format))
-
-
-@command()
-def rename(
-    model: ModelPath,
-    names: Annotated[list[str], Argument(metavar="NUMBER=NAME", help="An empty name removes one.")],
-    save: Results = shared(results.rewriting),
-    show: Output = shared(results.printing),
-) -> None:
-    """Name topics or clusters. This rewrites MODEL, unless -o names another file."""
-    task = results.opened_documents(model)
-    pairs = [options.pair(name, "A name", "3=Space") for name in names]
-    task.rename(
-        {options.whole_number(number, f"A {task.group}'s number"): name for number, name in pairs}
-    )
-    save(task)
-    show(task.words())

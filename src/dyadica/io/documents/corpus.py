@@ -30,10 +30,18 @@ class Corpus(Component):
     texts: pl.Series | None = None  # whole, or as the lists of tokens that were given
     words: WordCounts | None = None
     digests: np.ndarray | None = None  # of the texts, which tell copies
+    lengths: np.ndarray | None = None  # in words that could be terms
 
     def of_rows(self, rows: np.ndarray) -> "Corpus":
         digests = None if self.digests is None else self.digests[rows]
-        return Corpus(self.documents[rows], self.vocabulary, self.matrix[rows], digests=digests)
+        lengths = None if self.lengths is None else self.lengths[rows]
+        return Corpus(
+            self.documents[rows],
+            self.vocabulary,
+            self.matrix[rows],
+            digests=digests,
+            lengths=lengths,
+        )
 
     @property
     def ids(self) -> list[Any]:
@@ -59,10 +67,20 @@ def descriptions(table: pl.DataFrame) -> pl.DataFrame:
     """What is kept of documents once their words are counted."""
     text = pl.col("text") if table.schema["text"] == pl.String else pl.col("text").list.join(" ")
     # Literal patterns are found faster than a class of characters.
-    excerpt = text.str.head(2 * EXCERPT_CHARACTERS).str.replace_many(list("\n\r\t"), [" "])
+    excerpt = text.str.head(2 * EXCERPT_CHARACTERS).str.replace_many(list("\n\r\t\f"), [" "])
     excerpt = excerpt.str.replace_all("  +", " ")
     excerpt = excerpt.str.strip_chars().str.head(EXCERPT_CHARACTERS)
     return table.select("id", pl.exclude("id", "text"), excerpt=excerpt)
+
+
+def note_read(documents: int, vocabulary: Vocabulary) -> None:
+    from dyadica.text.languages import names_of
+
+    sizes = {"documents": documents, "terms": len(vocabulary.terms)}
+    if vocabulary.function_words:
+        say("read_documents_with_stop_words", **sizes, languages=names_of(vocabulary.languages))
+    else:
+        say("read_documents", **sizes)
 
 
 def note_empty(matrix: Sparse) -> None:
@@ -88,8 +106,15 @@ def counted_corpus(
     batch = counting.Batch(table["text"].to_list(), settings)
     vocabulary, matrix, words = counting.learn(batch, settings, earlier, every_word=True)
     described = descriptions(table)
+    lengths = counting.lengths_of(batch.candidates(vocabulary))
     return Corpus(
-        described, vocabulary, matrix, texts=table["text"], words=words, digests=batch.digests
+        described,
+        vocabulary,
+        matrix,
+        texts=table["text"],
+        words=words,
+        digests=batch.digests,
+        lengths=lengths,
     )
 
 
@@ -121,18 +146,11 @@ def read_corpus(source: Any, **options: Any) -> Corpus:
         A fit counts copies once and lists filler words last, unless `keep` has "copies" or
         "filler".
     """
-    from dyadica.text.languages import names_of
-
     check_not_forked()
     finding, rest = split_options(options)
     settings = TextSettings(**rest)
     with recording() as notes:
         corpus = counted_corpus(read_documents(source, finding), settings)
-        sizes = {"documents": len(corpus), "terms": len(corpus.terms)}
-        if corpus.vocabulary.function_words:
-            spoken = names_of(corpus.vocabulary.languages)
-            say("read_documents_with_stop_words", **sizes, languages=spoken)
-        else:
-            say("read_documents", **sizes)
+        note_read(len(corpus), corpus.vocabulary)
         note_empty(corpus.matrix)
     return replace(corpus, notes=Notes(notes))

@@ -41,7 +41,7 @@ def _pdf(path: Path, _: str) -> str:
     logging.getLogger("pypdf").setLevel(logging.ERROR)
     try:  # one that is encrypted, but has no password, opens like any other
         pages = PdfReader(io.BytesIO(files.read_bytes(path))).pages
-        return "\n".join(page.extract_text() for page in pages)
+        return "\f".join(page.extract_text() for page in pages)
     except DependencyError as error:
         raise ImportError from error
 

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import zip_longest
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -19,12 +18,11 @@ from dyadica.engine.distributed.placement import map_on, regrouped
 from dyadica.engine.distributed.shards import Shards, split_evenly
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.weighting import column_counts
-from dyadica.io.documents import corpus
-from dyadica.io.documents.corpus import Corpus, DocumentOptions
-from dyadica.io.documents.pieces import document_pieces, documents_of
+from dyadica.io.documents.corpus import DocumentOptions
+from dyadica.io.documents.pieces import documents_of
 from dyadica.io.tabular import pieces
 from dyadica.io.tabular.pieces import Piece
-from dyadica.messages import counted, say
+from dyadica.messages import counted
 from dyadica.text import counting, hashing, learning
 from dyadica.text.learning import Batch, Result, Settled, Tally
 from dyadica.text.vocabulary import TextSettings, Vocabulary
@@ -37,12 +35,30 @@ MOST_GROUPS = 256
 Part = tuple[Piece, np.ndarray]  # a piece, and a mask of its rows
 
 
+@dataclass(frozen=True)
+class Reader:
+    """A piece's documents, and the rows that they give: themselves, or what `cut` makes of them."""
+
+    options: DocumentOptions
+    cut: Callable[[pl.DataFrame], pl.DataFrame] | None = None
+
+    def documents(self, piece: Piece) -> pl.DataFrame:
+        """`id` is the place in the piece."""
+        return documents_of(piece, self.options).select("text").with_row_index("id")
+
+    def rows(self, documents: pl.DataFrame) -> pl.DataFrame:
+        return documents if self.cut is None else self.cut(documents)
+
+    def texts(self, piece: Piece) -> pl.Series:
+        return self.rows(self.documents(piece))["text"]
+
+
 @dataclass
 class _Files:
     """The pieces as `text.learning` asks for them."""
 
     pieces: list[Piece]
-    options: DocumentOptions
+    reader: Reader
     settings: TextSettings
     device: Device
     distinct: list[np.ndarray] = field(default_factory=list)
@@ -51,7 +67,7 @@ class _Files:
         return list(zip_longest(range(len(self.pieces)), self.pieces, self.distinct))
 
     def map(self, function: Callable[[Batch], Result]) -> Iterator[Result]:
-        on_batch = partial(_on_batch, function, self.options, self.settings)
+        on_batch = partial(_on_batch, function, self.reader, self.settings)
         return map_on(self.device, on_batch, self._items())
 
     def mark_distinct(self, masks: list[np.ndarray]) -> None:
@@ -62,21 +78,19 @@ class _Files:
     ) -> Tally:
         """Each group of keys is added up and pruned by itself, so that rare ones never meet."""
         count = min(-(-len(self.pieces) // PIECES_IN_A_GROUP), MOST_GROUPS)
-        deal = partial(_on_batch, partial(_dealt, tally_of, count), self.options, self.settings)
+        deal = partial(_on_batch, partial(_dealt, tally_of, count), self.reader, self.settings)
         with regrouped(self.device, deal, total, self._items()) as groups:
             return total(list(groups.map(_itself)))
 
 
 def _on_batch(
     function: Callable[[Batch], Result],
-    options: DocumentOptions,
+    reader: Reader,
     settings: TextSettings,
     item: tuple[int, Piece, np.ndarray | None],
 ) -> Result:
     number, piece, distinct = item
-    return function(
-        Batch(documents_of(piece, options)["text"].to_list(), settings, number, distinct)
-    )
+    return function(Batch(reader.texts(piece).to_list(), settings, number, distinct))
 
 
 def _dealt(tally_of: Callable[[Batch], Tally], count: int, batch: Batch) -> dict[int, Tally]:
@@ -87,32 +101,34 @@ def _itself(tally: Tally) -> Tally:
     return tally
 
 
-def _counts_of(options: DocumentOptions, vocabulary: Vocabulary, part: Part) -> Sparse:
+def _counts_of(reader: Reader, vocabulary: Vocabulary, part: Part) -> Sparse:
     piece, rows = part
-    texts = documents_of(piece, options)["text"].filter(rows)
+    texts = reader.texts(piece).filter(rows)
     return counting.count(texts.to_list(), vocabulary)[0]
 
 
 @dataclass(frozen=True)
 class _Loader:
     parts: list[Part]
-    options: DocumentOptions
+    reader: Reader
     vocabulary: Vocabulary
     weigh: Callable[[Sparse], Sparse] | None
 
     def __call__(self) -> Sparse:
-        X = Sparse.stacked([_counts_of(self.options, self.vocabulary, part) for part in self.parts])
+        X = Sparse.stacked([_counts_of(self.reader, self.vocabulary, part) for part in self.parts])
         return X if self.weigh is None else self.weigh(X)
 
 
 @dataclass(frozen=True)
 class Streamed:
-    sample: Corpus  # documents from all through the files
+    vocabulary: Vocabulary
+    sample: pl.DataFrame  # `id` and `text` of documents from all through the files
+    documents: int
     frequency: np.ndarray
-    digests: np.ndarray  # of every document
+    digests: np.ndarray  # of every row
     distinct: int  # the rows of the fit
     _parts: list[Part]
-    _options: DocumentOptions
+    _reader: Reader
     _budget: int
 
     def shards(self, k: int, weigh: Callable[[Sparse], Sparse] | None, least_blocks: int) -> Shards:
@@ -123,28 +139,31 @@ class Streamed:
         budget = pieces.budget_left(self._budget, 5 * 4 * terms * (k + 10), what)
         needed = BYTES_FOR_ENTRY * int(self.frequency.sum()) + 16 * (k + 10) * self.distinct
         groups = split_evenly(self._parts, -(-needed // (budget * least_blocks)) * least_blocks)
-        loaders = [_Loader(group, self._options, self.sample.vocabulary, weigh) for group in groups]
+        loaders = [_Loader(group, self._reader, self.vocabulary, weigh) for group in groups]
         lengths = [sum(int(kept.sum()) for _, kept in group) for group in groups]
         return Shards(loaders, lengths, terms, keep_rows=False)
 
 
 def _census(
-    options: DocumentOptions,
-    vocabulary: Vocabulary,
-    item: tuple[Piece, np.ndarray, np.ndarray],
-) -> tuple[np.ndarray, np.ndarray, Sparse]:
-    """Which checked rows have terms, how many have each term, and the sampled rows' counts."""
-    piece, checked, sampled = item
-    X = _counts_of(options, vocabulary, (piece, checked))
-    filled = X.row_lengths > 0
-    return filled, column_counts(X), X[np.flatnonzero(filled & sampled[checked])]
+    reader: Reader, vocabulary: Vocabulary, step: int, item: tuple[Piece, np.ndarray, int]
+) -> tuple[np.ndarray, np.ndarray, int, pl.DataFrame]:
+    """Which checked rows have terms, and how many have each; the number of documents, and some."""
+    piece, checked, first = item
+    documents = reader.documents(piece)
+    X = Sparse.blank((0, len(vocabulary.keys)))
+    if checked.any():
+        X = counting.count(reader.rows(documents)["text"].filter(checked).to_list(), vocabulary)[0]
+    sample = documents.select(pl.col("text").gather(np.arange(first, len(documents), step)))
+    return X.row_lengths > 0, column_counts(X), len(documents), sample
 
 
-def _rows_to_fit(files: _Files, settled: Settled) -> tuple[list[np.ndarray], np.ndarray, Sparse]:
-    """Masks of the rows that have terms and are no copies, each term's frequency, and a sample.
+def _rows_to_fit(
+    files: _Files, settled: Settled
+) -> tuple[list[np.ndarray], np.ndarray, int, pl.DataFrame]:
+    """Masks of the rows to fit, each term's frequency, the number of documents, and a sample.
 
-    Only the sample is counted, and the few documents whose witness did not become a term. Pruning
-    a phrase changes the counts of its words, though, so with phrases all are.
+    Only the few rows whose witness did not become a term are counted. Pruning a phrase changes the
+    counts of its words, though, so with phrases all are.
     """
     vocabulary = settled.vocabulary
     settings = vocabulary.settings
@@ -154,46 +173,43 @@ def _rows_to_fit(files: _Files, settled: Settled) -> tuple[list[np.ndarray], np.
         for number, distinct in enumerate(files.distinct)
     ]
     step = -(-sum(int(mask.sum()) for mask in masks) // SAMPLED_DOCUMENTS)
-    items = {}
+    items = []
     passed = 0
     for number, (piece, mask) in enumerate(zip(files.pieces, masks, strict=True)):
-        sampled = mask & ((passed + np.cumsum(mask) - 1) % step == 0)
         doubtful = ~hashing.among(settled.witnesses[number], keys) | settings.phrases
-        passed += int(mask.sum())
-        if (checked := sampled | (mask & doubtful)).any():
-            items[number] = piece, checked, sampled
+        items.append((piece, mask & doubtful, -passed % step))
+        passed += len(mask)
 
     frequency = np.zeros(len(keys), np.int64)
+    documents = 0
     sample = []
-    found = map_on(files.device, partial(_census, files.options, vocabulary), list(items.values()))
-    for number, (filled, with_term, counts) in zip(items, found, strict=True):
-        masks[number][items[number][1]] = filled
+    found = map_on(files.device, partial(_census, files.reader, vocabulary, step), items)
+    for mask, item, (filled, with_term, count, some) in zip(masks, items, found, strict=True):
+        mask[item[1]] = filled
         frequency += with_term
-        sample.append(counts)
-    return masks, frequency if settings.phrases else settled.frequency, Sparse.stacked(sample)
+        documents += count
+        sample.append(some)
+    frequency = frequency if settings.phrases else settled.frequency
+    return masks, frequency, documents, pl.concat(sample).with_row_index("id")
 
 
 def stream_corpus(
-    source: Any, options: dict[str, Any], device: Device, memory: int | str | None
+    parts: list[Piece], reader: Reader, settings: TextSettings, device: Device, budget: int
 ) -> Streamed:
     """The vocabulary, and the rows to fit, are those of the same files read into memory."""
-    budget = pieces.memory_budget(memory)
-    finding, rest = corpus.split_options(options)
-    settings = TextSettings(**rest)
-    parts, finding = document_pieces(source, finding, device, budget)
-    files = _Files(parts, finding, settings, device)
+    files = _Files(parts, reader, settings, device)
     settled = learning.settle(files, settings)
-    masks, frequency, counts = _rows_to_fit(files, settled)
-
-    documents = sum(map(len, masks))
+    masks, frequency, documents, sample = _rows_to_fit(files, settled)
     distinct = sum(int(mask.sum()) for mask in masks)
-    say(
-        "streamed_documents",
-        documents=documents,
-        distinct=distinct,
-        terms=len(frequency),
-        pieces=len(parts),
-    )
-    sample = Corpus(pl.DataFrame({"id": range(counts.shape[0])}), settled.vocabulary, counts)
     filled = [(piece, mask) for piece, mask in zip(parts, masks, strict=True) if mask.any()]
-    return Streamed(sample, frequency, settled.digests, distinct, filled, finding, budget)
+    return Streamed(
+        settled.vocabulary,
+        sample,
+        documents,
+        frequency,
+        settled.digests,
+        distinct,
+        filled,
+        reader,
+        budget,
+    )

@@ -83,9 +83,9 @@ def bars(table: pl.DataFrame, width: float = 2.6) -> Figure:
 
 
 def bubble_map(groups: pl.DataFrame) -> Figure:
-    """From `x`, `y`, `radius` and `label`."""
+    """From `number`, `x`, `y`, `radius` and `label`."""
     figure, axes = _single("Close means similar words; area is share", 8, 8)
-    for number, (x, y, radius, label) in enumerate(groups["x", "y", "radius", "label"].rows()):
+    for number, x, y, radius, label in groups["number", "x", "y", "radius", "label"].rows():
         axes.add_patch(Circle((x, y), radius, facecolor=BLUE + "30", edgecolor=BLUE))
         words = textwrap.wrap(_short(label), 12) if radius > 0.07 else []
         text = "\n".join([str(number), *words])

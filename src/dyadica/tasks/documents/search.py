@@ -1,7 +1,7 @@
 """Finding documents like a given one, words like a given one, and labels from a few examples."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 from unicodedata import normalize
 
@@ -19,8 +19,10 @@ from dyadica.retrieval.blend import Blend
 from dyadica.retrieval.comparison import Comparison
 from dyadica.retrieval.labelling import spread_labels
 from dyadica.tasks.base import needed
-from dyadica.tasks.documents.reading import count_terms
+from dyadica.tasks.documents.passages import searching
+from dyadica.tasks.documents.reading import counted_texts
 from dyadica.tasks.documents.state import DocumentState
+from dyadica.tasks.documents.store import Texts
 
 if TYPE_CHECKING:  # it loads Numba, which a search by id can do without
     from dyadica.retrieval.verbatim import FurtherWords, VerbatimIndex
@@ -84,11 +86,10 @@ class Searcher:
     def like(self, ids: Sequence[object], n: int, comparison: Comparison) -> Hits:
         state, rows = self.state, self._rows(ids, "unknown_ids")
         rows = rows[rows >= 0]
-        found, scores = state.collection.like(rows, n, comparison)
+        found, scores = searching.like(state, rows, n, comparison)
         names = needed(state.store).table["id"].gather(rows)
-        return Hits(
-            names, found, scores, state.collection.terms.weights[rows], needed(state.weights)[rows]
-        )
+        counts, weights = searching.whole_documents(state, rows)
+        return Hits(names, found, scores, state.terms.tf_idf(counts), weights)
 
     @cached_property
     def _verbatim(self) -> "VerbatimIndex | None":
@@ -104,6 +105,12 @@ class Searcher:
         return VerbatimIndex(state.vocabulary, state.collection.terms, store.postings, texts)
 
     def by_texts(
+        self, names: pl.Series, texts: pl.Series | Corpus, n: int, comparison: Comparison
+    ) -> Hits:
+        search = partial(self._rows_by_texts, names, texts, comparison=comparison)
+        return searching.by_document(self.state, search, n)
+
+    def _rows_by_texts(
         self, names: pl.Series, texts: pl.Series | Corpus, n: int, comparison: Comparison
     ) -> Hits:
         from dyadica.text import counting
@@ -122,14 +129,15 @@ class Searcher:
             if unknown:
                 say("unknown_words", words=unknown)
         else:
-            counts = count_terms(texts, state.vocabulary)
+            counts = counted_texts(texts, state.vocabulary).counts
             found, scores = similarity.most_alike(
                 index.place(counts), index.documents, n, None, comparison.similarity
             )
             if by_wording and self._verbatim is None and not counts.row_lengths.all():
                 say("only_terms_kept")
+        queries = Texts(counts, written)
         weights = (
-            state.mixtures(counts) if comparison.needs_topics else state.rough_mixtures(counts)
+            state.mixtures(queries) if comparison.needs_topics else state.rough_mixtures(queries)
         )
         return Hits(names, found, scores, state.terms.tf_idf(counts), weights, further)
 
@@ -159,9 +167,7 @@ class Searcher:
         if len(empty := np.flatnonzero((hits.words.row_lengths == 0) & (hits.found[:, 0] < 0))):
             say("empty_queries", queries=_shortened(hits.names.gather(empty).to_list()))
         kept = np.flatnonzero(hits.found >= 0)
-        ids, *described = (
-            needed(state.store).descriptions[hits.found.reshape(-1)[kept]].get_columns()
-        )
+        ids, *described = needed(state.store).describe(hits.found.reshape(-1)[kept]).get_columns()
         queries = hits.names.gather(kept // hits.found.shape[1]).alias("query")
         scores = pl.Series("score", hits.scores.reshape(-1)[kept].astype(np.float64))
         columns = [queries, ids, scores, *described]
@@ -182,7 +188,7 @@ class Searcher:
         if state.holds_data:
             by_document = weighted(state.collection.terms.weights.T, None, damp=False)
             return Blend(by_document, unit_rows(state.collection.themes.themes.vectors)).points
-        H = state.fit.H
+        H = state.H
         return Points(
             None, unit_rows(H if state.signed else H / (H.sum(axis=0) + 1e-30)).astype(np.float32)
         )
@@ -212,7 +218,7 @@ class Searcher:
                 "Labelling needs examples of at least two labels. "
                 "To find more of one kind, use search."
             )
-        documents = self.state.collection.blend
+        documents = searching.document_blend(self.state)
         weights = spread_labels(
             documents, rows, labels.rank("dense").to_numpy().astype(np.int64) - 1
         )

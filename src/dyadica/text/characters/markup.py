@@ -32,9 +32,9 @@ _UNPAIRED = {"br", "hr", "p", "li", "wbr"}
 _INLINE = {"a", "b", "i", "u", "em", "strong", "span", "font", "code", "url"}
 
 # Halves that touch a digit, a symbol or another hyphen are parts of something longer.
-_BROKEN = re.compile(r"-(?<=[^\W\d_]{2}-)[ \t]*\r?\n[ \t]*([^\W\d_]{2,}+)(?![\w#$%&+=@-])")
+_BROKEN = re.compile(r"-(?<=[^\W\d_]{2}-)[ \t]*\r?[\n\f]\f?[ \t]*([^\W\d_]{2,}+)(?![\w#$%&+=@-])")
 _LAST_WORD = re.compile(r"(?<![\w#$%&+=@-])[^\W\d_]++\Z")
-_SOFT_BREAK = re.compile(r"\xad[ \t]*\r?\n[ \t]*")
+_SOFT_BREAK = re.compile(r"\xad[ \t]*\r?[\n\f]\f?[ \t]*")
 LONGEST_HALF = 40
 NEARBY_CHARACTERS = 2000
 _COMPOUNDING = {"self", "well", "non", "half", "long", "short", "high", "low", "semi", "vice"}

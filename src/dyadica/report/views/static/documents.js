@@ -8,7 +8,7 @@ const state = { group: 0, term: -1, matching: new Set(numbers), shown: 0 };
 const PAGE = 6, DOUBTFUL = 0.7;
 const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\u30fc\u0e00-\u109f\u1780-\u17ff]/u;
 
-const titleOf = (group) => `${group} ${groups.label[group]}`;
+const titleOf = (group) => `${groups.number[group]} ${groups.label[group]}`;
 const step = () => Math.round(10 * byId("relevance").value);
 const termsAt = (group, at) => bars.order[group][at].map((place) => vocabulary.term[bars.terms[group][place]]);
 const weightText = (weight) => (data.signed ? weight.toFixed(2) : percent(weight, 0));
@@ -48,7 +48,7 @@ function wordsOf(group, row) {
 
 function documentButton(row, group, terms) {
   const weight = documents.weights[row][documents.groups[row].indexOf(group)];
-  const figure = weight === undefined ? "" : `${noun} ${group} · ${weightText(weight)}`;
+  const figure = weight === undefined ? "" : `${noun} ${groups.number[group]} · ${weightText(weight)}`;
   return element("button", { className: "document", onclick: () => openDocument(row) },
     span("top", element("b", { dir: "auto" }, nameOf(row)), span("quiet", figure)),
     element("span", { className: "text", dir: "auto" }, ...highlighted(excerptOf(row), terms)));
@@ -56,7 +56,7 @@ function documentButton(row, group, terms) {
 
 function openDocument(row) {
   const dialog = byId("document"), own = documents.groups[row], weights = documents.weights[row];
-  const facts = ["id", "date", "label"].filter((name) => documents[name]?.[row]);
+  const facts = ["id", "date", "label", "passage", "page"].filter((name) => documents[name]?.[row]);
   byId("document-title").textContent = nameOf(row);
   byId("document-about").textContent = facts.map((name) => `${name} ${documents[name][row]}`).join(" · ");
   byId("document-text").replaceChildren(...highlighted(excerptOf(row), wordsOf(own[0], row)));
@@ -67,7 +67,7 @@ function openDocument(row) {
       choose(group);
       moveToDetail();
     });
-  }), `It has no usable words, and so no ${noun}.`);
+  }), `It has no usable words, or fits no ${noun}.`);
   fill("neighbours", documents.near[row].map((other, at) => {
     const score = documents.nearness[row][at];
     const label = documents.title?.[other] || `${documents.id[other]}: ${excerptOf(other)}`;
@@ -125,7 +125,7 @@ function showWords() {
 function choose(group) {
   state.group = group;
   markChosen(byId("groups"), buttons[group]);
-  byId("heading").replaceChildren(span("badge", group), element("bdi", {}, groups.label[group]));
+  byId("heading").replaceChildren(span("badge", groups.number[group]), element("bdi", {}, groups.label[group]));
   const coherence = groups.npmi ? ` · coherence ${groups.npmi[group].toFixed(2)}` : "";
   const of = data.signed ? "the weight of all topics" : "the corpus";
   const size = groups.size ? `${counted(groups.size[group], "document")} · ` : "";
@@ -135,7 +135,7 @@ function choose(group) {
   fill("related", chips.length ? [span("quiet", "Closest"), ...chips] : []);
   showWords();
   if (trends) {
-    byId("trend-about").textContent = `In orange, ${noun} ${group} (${groups.label[group]}); the others are grey.`;
+    byId("trend-about").textContent = `In orange, ${noun} ${groups.number[group]} (${groups.label[group]}); the others are grey.`;
     fill("trend-table", trends.periods.period.map((period, at) => element("tr", {},
       element("td", {}, period),
       element("td", { className: "number" }, percent(trends.shares[group][at])),
@@ -170,7 +170,7 @@ function filter() {
   state.matching = new Set(order.filter(matches));
   for (const group of numbers) buttons[group].hidden = !state.matching.has(group);
   byId("groups").append(...order.map((group) => buttons[group]));
-  const shares = [...uses].map(([group, share]) => `${share}% in ${noun} ${group}`).join(", ");
+  const shares = [...uses].map(([group, share]) => `${share}% in ${noun} ${groups.number[group]}`).join(", ");
   byId("filter-status").textContent = !query ? ""
     : shares ? `Uses of “${term}”: ${shares}.`
     : state.matching.size ? `${counted(state.matching.size, noun)} found.`
@@ -207,7 +207,7 @@ chart("map", (canvas) => {
   canvas.text({ source, text: field("caption"), text_font_size: "10px", text_alpha: field("ink"), y_offset: 7 });
   canvas.point(circles,
     (group) => `${titleOf(group)} · ${percent(groups.share[group])}\n${groups.words[group].join(", ")}`, choose);
-  const text = numbers.map((group) => (pixels[group] > 11 ? String(group) : ""));
+  const text = numbers.map((group) => (pixels[group] > 11 ? String(groups.number[group]) : ""));
   return () => {
     const found = (yes, no) => numbers.map((group) => (state.matching.has(group) ? yes : no));
     const colour = found(theme.main, theme.pale), alpha = found(0.16, 0.08);
@@ -246,7 +246,7 @@ if (documents) chart("heat", (canvas) => {
   });
   figure.hbar({ y: field("y"), left: 0, right: across, height: 0.96, fill_color: null, line_color: theme.chosen, source: band });
   const labelled = numbers.filter((group) => group % Math.ceil(12 * numbers.length / canvas.height) === 0);
-  const text = labelled.map((group) => (margin > 100 ? shortened(titleOf(group), 28) : String(group)));
+  const text = labelled.map((group) => (margin > 100 ? shortened(titleOf(group), 28) : String(groups.number[group])));
   canvas.text({ x: -margin * perPixel, y: labelled, text, text_align: "left", text_font_size: "11.5px" });
   const rowOf = (cell) => data.heat[Math.floor(cells.x[cell])];
   canvas.point(squares,
