@@ -8,6 +8,7 @@ from dyadica.cli.application import app
 from dyadica.cli.commands import (
     analysis,
     clustering,
+    curating,
     demo,
     documents,
     evaluate,

@@ -25,7 +25,7 @@ from dyadica.text.characters.kinds import (
     PLUS,
     character_kinds,
 )
-from dyadica.text.characters.scanner import _contraction_end
+from dyadica.text.characters.scanner import contraction_end
 from dyadica.text.tokens import characters_of, spans_of, tokens_of
 from dyadica.text.vocabulary import TextSettings
 
@@ -42,7 +42,7 @@ def _signs_in_word(text: ndarray, kinds: ndarray, at: int) -> int:
     if sign == DOT:
         return int(before == DIGIT and after == DIGIT)
     if sign == APOSTROPHE:
-        return int(_contraction_end(text, kinds, at) > at)
+        return int(contraction_end(text, kinds, at) > at)
     if sign == HASH:
         return int(before == LETTER and kinds[text[at - 2]] < MARK and after != LETTER)
     if sign == PLUS and before == LETTER and text[at + 1] == PLUS:

@@ -200,6 +200,12 @@ class Search(Query["DocumentTask"], kw_only=True):
     text: str | Annotated[list[str], Batch] | None = None
     like: Id | Annotated[list[Id], Batch] | None = None
     n: Count = 10
+    phrase: Name | Annotated[list[Name], Meta(max_length=FEW)] | None = None
+    where: Where | None = None
+    since: Name | None = None
+    until: Name | None = None
+    date_format: Name | None = None
+    quotes: bool | None = None
     sigma: float | None = None
     weighting: Name | None = None
     similarity: Name | None = None
@@ -222,6 +228,7 @@ class Apply(Query["DocumentTask"], kw_only=True):
     subjects = ("texts",)
 
     texts: Annotated[list[str], Batch]  # never one string, which `apply` takes for a path
+    passages: bool | None = None
 
     def call(self, task: "DocumentTask", options: Arguments) -> pl.DataFrame:
         return task.apply(self.texts, **options)

@@ -53,6 +53,7 @@ def _for_documents(task: "DocumentTask") -> Iterator[Query]:
     yield queries.RelatedWords(items=words[:1])
     if (store := task.state.store) is None:
         return
+    task.warm_up()
     document = str(store.table["id"][0])
     for by in None, "words", "topics":
         for each in wordings:

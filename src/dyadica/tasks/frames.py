@@ -23,3 +23,8 @@ def ragged(values: pl.Series, places: np.ndarray) -> pl.Series:
         places = np.take_along_axis(places, np.argsort(~kept, axis=1, kind="stable"), axis=1)
     lists = values.gather(places.clip(0).reshape(-1)).reshape(places.shape).arr.to_list()
     return lists.list.head(pl.lit(pl.Series(kept.sum(axis=1))))
+
+
+def as_index(rows: np.ndarray) -> pl.Series:
+    """Polars takes these without a query to check them."""
+    return pl.Series(rows.astype(np.uint32))

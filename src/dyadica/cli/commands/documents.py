@@ -74,6 +74,9 @@ def apply(
         bool, Option("--spill", help="Continue texts too long for a cell in further columns.")
     ] = False,
     array: parts.Array = None,
+    passages: Annotated[
+        bool, Option("--passages", help="A row for each passage, if the model has them.")
+    ] = False,
     dry_run: DryRun = False,
     finding: Options = shared(options.document_columns),
     _layout: None = shared(options.any_layout),
@@ -89,13 +92,26 @@ def apply(
         task = dyadica.load(model)
         show_reading_for(task, sources, task.state.origin.preferred_columns | finding, show)
         return
+    by_passage = options.given(passages=passages or None)
     if show.scheduler is not None:
         flags = options.given(array=array, sheet=sheet or None, spill=spill or None)
         options.refuse(flags, "with --scheduler")
         assert show.path is not None
         dyadica.write_mixtures(
-            results.opened_documents(model), sources, show.path, client=show.scheduler, **finding
+            results.opened_documents(model),
+            sources,
+            show.path,
+            client=show.scheduler,
+            **finding | by_passage,
         )
+        return
+    if passages:
+        options.refuse(
+            finding.keys() & {"array"}
+            | options.given(sheet=sheet or None, spill=spill or None).keys(),
+            "with --passages",
+        )
+        show(results.opened_documents(model).apply(sources or None, passages=True, **finding))
         return
     task = dyadica.load(model)
     apply_to = results.method_of(task, "apply", model) if sources else None
@@ -111,20 +127,3 @@ def apply(
         show(results.method_of(task, "coded", model)(sources or None, **finding))
     else:
         show(task.mixtures() if apply_to is None else apply_to(sources, **finding))
-
-
-@command()
-def rename(
-    model: ModelPath,
-    names: Annotated[list[str], Argument(metavar="NUMBER=NAME", help="An empty name removes one.")],
-    save: Results = shared(results.rewriting),
-    show: Output = shared(results.printing),
-) -> None:
-    """Name topics or clusters. This rewrites MODEL, unless -o names another file."""
-    task = results.opened_documents(model)
-    pairs = [options.pair(name, "A name", "3=Space") for name in names]
-    task.rename(
-        {options.whole_number(number, f"A {task.group}'s number"): name for number, name in pairs}
-    )
-    save(task)
-    show(task.words())

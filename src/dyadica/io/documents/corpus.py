@@ -32,10 +32,18 @@ class Corpus(Component):
     words: WordCounts | None = None
     digests: np.ndarray | None = None  # of the texts, which tell copies
     columns: pl.DataFrame | None = None  # those that `keep_col` names
+    lengths: np.ndarray | None = None  # in words that could be terms
 
     def of_rows(self, rows: np.ndarray) -> "Corpus":
         digests = None if self.digests is None else self.digests[rows]
-        return Corpus(self.documents[rows], self.vocabulary, self.matrix[rows], digests=digests)
+        lengths = None if self.lengths is None else self.lengths[rows]
+        return Corpus(
+            self.documents[rows],
+            self.vocabulary,
+            self.matrix[rows],
+            digests=digests,
+            lengths=lengths,
+        )
 
     @property
     def ids(self) -> list[Any]:
@@ -61,10 +69,20 @@ def descriptions(table: pl.DataFrame) -> pl.DataFrame:
     """What is kept of documents once their words are counted."""
     text = pl.col("text") if table.schema["text"] == pl.String else pl.col("text").list.join(" ")
     # Literal patterns are found faster than a class of characters.
-    excerpt = text.str.head(2 * EXCERPT_CHARACTERS).str.replace_many(list("\n\r\t"), [" "])
+    excerpt = text.str.head(2 * EXCERPT_CHARACTERS).str.replace_many(list("\n\r\t\f"), [" "])
     excerpt = excerpt.str.replace_all("  +", " ")
     excerpt = excerpt.str.strip_chars().str.head(EXCERPT_CHARACTERS)
     return table.select("id", pl.exclude("id", "text", OWN), excerpt=excerpt)
+
+
+def note_read(documents: int, vocabulary: Vocabulary) -> None:
+    from dyadica.text.languages import names_of
+
+    sizes = {"documents": documents, "terms": len(vocabulary.terms)}
+    if vocabulary.function_words:
+        say("read_documents_with_stop_words", **sizes, languages=names_of(vocabulary.languages))
+    else:
+        say("read_documents", **sizes)
 
 
 def note_empty(matrix: Sparse) -> None:
@@ -97,6 +115,7 @@ def counted_corpus(
         words=words,
         digests=batch.digests,
         columns=table[OWN].struct.unnest() if OWN in table else None,
+        lengths=counting.lengths_of(batch.candidates(vocabulary)),
     )
 
 
@@ -131,18 +150,11 @@ def read_corpus(source: Any, **options: Any) -> Corpus:
         A fit counts copies once and lists filler words last, unless `keep` has "copies" or
         "filler".
     """
-    from dyadica.text.languages import names_of
-
     check_not_forked()
     finding, rest = split_options(options)
     settings = TextSettings(**rest)
     with recording() as notes:
         corpus = counted_corpus(read_documents(source, finding), settings)
-        sizes = {"documents": len(corpus), "terms": len(corpus.terms)}
-        if corpus.vocabulary.function_words:
-            spoken = names_of(corpus.vocabulary.languages)
-            say("read_documents_with_stop_words", **sizes, languages=spoken)
-        else:
-            say("read_documents", **sizes)
+        note_read(len(corpus), corpus.vocabulary)
         note_empty(corpus.matrix)
     return replace(corpus, notes=Notes(notes))

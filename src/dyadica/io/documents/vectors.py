@@ -73,7 +73,7 @@ def _from_table(table: pl.DataFrame, keep_type: bool) -> Vectors:
     if len(odd := (lengths != lengths.max()).arg_true()):
         raise InputError(
             f"The vectors are not all of one length: row {odd[0] + 1} has {lengths[odd[0]]} "
-            f"numbers, and others have {lengths.max()}."
+            f"numbers, and others have {lengths.max()!r}."
         )
     matrix = lists.explode().to_numpy().reshape(len(lists), -1)
     others = [name for name in table.columns if name not in (lists.name, "index")]

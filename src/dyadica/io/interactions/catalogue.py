@@ -18,7 +18,7 @@ PRODUCT_KEYS = ("handle", "urlhandle", "slug")  # which the variants of a produc
 _NAMED_FOR_SEVERAL = re.compile(r"(tags|genres|keywords|labels|categories|collections)$")
 
 
-def _as_text(column: pl.Series) -> pl.Series | None:
+def cells_as_text(column: pl.Series) -> pl.Series | None:
     """Text or lists of it, with null for a blank. None if the cells are neither."""
     is_list = isinstance(column.dtype, pl.List | pl.Array)
     cell = getattr(column.dtype, "inner", column.dtype)
@@ -74,7 +74,7 @@ def _matching_column(table: pl.DataFrame, named: list[str], item_ids: pl.Series)
     known = _ids(item_ids)
     evidence = {}
     for name in dict.fromkeys([*named, *table.columns]):
-        if _as_text(table[name].head(1)) is None or table[name].dtype.is_nested():
+        if cells_as_text(table[name].head(1)) is None or table[name].dtype.is_nested():
             continue
         ids = _ids(table[name])
         found = int(ids.is_in(known.implode()).sum())
@@ -169,7 +169,7 @@ def _without_dashes(items: pl.Series, item_ids: pl.Series | None) -> pl.Series:
 
 def _attributes(table: pl.DataFrame) -> list[pl.Series]:
     """As text. A column that is neither the item nor the title gives way to them."""
-    read = {column.name: _as_text(column) for column in table}
+    read = {column.name: cells_as_text(column) for column in table}
     if unread := [name for name, column in read.items() if column is None]:
         say("catalogue_columns_unread", columns=unread)
     return [

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from dyadica.io.interactions.catalogue import _as_text
+from dyadica.io.interactions.catalogue import cells_as_text
 from dyadica.io.tabular.dates import MONTH, parse_dates
 from dyadica.messages import InputError, listing, say, silenced
 from dyadica.models.similarity import Allowed
@@ -19,7 +19,7 @@ from dyadica.retrieval.quotes import quoted_in
 from dyadica.tasks.attributes import Attribute, named
 from dyadica.tasks.conditions import check_where, meeting
 from dyadica.tasks.documents.analysis.periods import dates_of
-from dyadica.tasks.documents.state import DocumentStore
+from dyadica.tasks.documents.store import DocumentStore
 from dyadica.tasks.frames import as_list
 from dyadica.text.vocabulary import TextSettings
 
@@ -100,7 +100,7 @@ class Sieve:
     def _attributes(self) -> dict[str, Attribute]:
         table, kept = self._store.table, self._store.columns
         given = [table[name] for name in OWN_COLUMNS if name in table]
-        cells = map(_as_text, [*given, *(() if kept is None else kept)])
+        cells = map(cells_as_text, [*given, *(() if kept is None else kept)])
         return {column.name: Attribute(column) for column in cells if column is not None}
 
     def _attribute(self, column: str) -> Attribute:
@@ -167,8 +167,18 @@ class Sieve:
         return self._phrase_index.documents(phrase)
 
     def _with_all(self, phrases: Sequence[str]) -> np.ndarray:
-        rows = map(self._having, phrases)
-        return reduce(lambda a, b: np.intersect1d(a, b, assume_unique=True), rows)
+        """The rows that have one of the phrases, in the documents that have them all."""
+        first, *others = map(self._having, phrases)
+        if not others:
+            return first
+        owners = self._store.runs.documents
+        rows = reduce(np.union1d, others, first)
+        return rows[
+            np.isin(
+                owners[rows],
+                reduce(np.intersect1d, (owners[each] for each in others), owners[first]),
+            )
+        ]
 
     def _quoted(self, texts: Sequence[str]) -> dict[int, tuple[str, ...]]:
         """The phrases of each query that has any."""
@@ -191,10 +201,12 @@ class Sieve:
     def allowed(self, filters: Filters, typed: Sequence[str] = ()) -> Allowed:
         """`typed` are the queries, if their quotation marks may ask for phrases."""
         marked = self._marked(filters)
+        runs = self._store.runs
+        marked = None if marked is None else runs.by_row(marked)
         passing = "" if marked is None else " that passes the filters"
         is_hopeless = marked is not None and not marked.any()  # which has been said
         if required := filters.phrases:
-            having = np.zeros(self._store.table.height, bool)
+            having = np.zeros(self._store.counts.shape[0], bool)
             having[self._with_all(required)] = True
             marked = having if marked is None else having & marked
             if not is_hopeless and (is_hopeless := not marked.any()):
@@ -207,5 +219,5 @@ class Sieve:
         if missed and not is_hopeless:
             say("phrases_not_found", passing=passing, phrases=missed)
         elif len(typed) == 1 and own and not missed:
-            say("exact_phrases", documents=len(own[0]), phrases=phrases[0])
+            say("exact_phrases", documents=runs.count_among(own[0]), phrases=phrases[0])
         return Allowed(marked, own)

@@ -24,9 +24,11 @@ from dyadica.retrieval.comparison import Comparison
 from dyadica.retrieval.labelling import spread_labels
 from dyadica.tasks.base import needed
 from dyadica.tasks.documents.filters import Filters, Sieve
-from dyadica.tasks.documents.reading import count_terms
+from dyadica.tasks.documents.passages import searching
+from dyadica.tasks.documents.reading import counted_texts
 from dyadica.tasks.documents.state import DocumentState
-from dyadica.tasks.frames import as_list, ragged
+from dyadica.tasks.documents.store import Texts
+from dyadica.tasks.frames import as_index, as_list, ragged
 
 if TYPE_CHECKING:  # it loads Numba, which a search by id can do without
     from dyadica.retrieval.verbatim import FurtherWords, VerbatimIndex
@@ -69,11 +71,6 @@ def _lists(
     )
     sizes = [len(row) - row.count(-1) for row in places.tolist()]
     return pl.Series(name, list(map(members.slice, accumulate(sizes, initial=0), sizes)))
-
-
-def _as_index(rows: np.ndarray) -> pl.Series:
-    """Polars takes these without a query to check them."""
-    return pl.Series(rows.astype(np.uint32))
 
 
 def _fill_up(found: np.ndarray, scores: np.ndarray, rows: np.ndarray) -> None:
@@ -146,19 +143,23 @@ class Searcher:
                 columns = {} if is_typed else self.state.origin.preferred_columns | dict(options)
                 names, texts = read_queries(text, file, columns)
                 allowed = self._sieve.allowed(filters, texts.to_list() if is_typed else ())
-                hits = self.by_texts(names, texts, n, comparison, allowed)
-                for query in range(len(names)) if filters.phrases else allowed.own:
-                    _fill_up(hits.found[query], hits.scores[query], allowed.rows(query))
+
+                def find(wanted: int) -> Hits:
+                    hits = self.by_texts(names, texts, wanted, comparison, allowed)
+                    for query in range(len(names)) if filters.phrases else allowed.own:
+                        _fill_up(hits.found[query], hits.scores[query], allowed.rows(query))
+                    return hits
+
+                hits = searching.by_document(self.state, find, n)
             self._note_empty(hits, allowed)
             return self.table(hits, explain)
 
     def like(self, ids: Sequence[object], n: int, comparison: Comparison, allowed: Allowed) -> Hits:
         state, rows = self.state, self._rows(ids, "unknown_ids")
         rows, store = rows[rows >= 0], needed(state.store)
-        found, scores = state.collection.like(rows, n, comparison, allowed)
-        names = store.table["id"][_as_index(rows)]
-        counts = store.counts[slice(rows[0], rows[0] + 1) if len(rows) == 1 else rows]
-        return Hits(names, found, scores, counts, lambda: needed(state.weights)[rows])
+        found, scores = searching.like(state, rows, n, comparison, allowed)
+        counts, weights = searching.whole_documents(state, rows)
+        return Hits(store.table["id"][as_index(rows)], found, scores, counts, lambda: weights)
 
     @cached_property
     def _verbatim(self) -> "VerbatimIndex | None":
@@ -197,14 +198,14 @@ class Searcher:
             if unknown:
                 say("unknown_words", words=unknown)
         else:
-            counts = count_terms(texts, state.vocabulary)
+            counts = counted_texts(texts, state.vocabulary).counts
             found, scores = similarity.most_alike(
                 index.place(counts), index.documents, n, None, comparison.similarity, allowed
             )
             if by_wording and self._verbatim is None and not counts.row_lengths.all():
                 say("only_terms_kept")
         weigh = state.mixtures if comparison.needs_topics else state.rough_mixtures
-        return Hits(names, found, scores, counts, partial(weigh, counts), further)
+        return Hits(names, found, scores, counts, partial(weigh, Texts(counts, written)), further)
 
     def warm_up(self) -> None:
         """Build now what a model that is asked often would build during some query."""
@@ -225,7 +226,10 @@ class Searcher:
         if is_empty.any():
             say("empty_queries", queries=_shortened(hits.names.filter(is_empty).to_list()))
         elif allowed.marked is not None and not allowed.own and hits.found.max() < 0:
-            say("nothing_within_filters", documents=np.count_nonzero(allowed.marked))
+            say(
+                "nothing_within_filters",
+                documents=needed(self.state.store).runs.count_among(np.flatnonzero(allowed.marked)),
+            )
 
     def _reasons(self, hits: Hits, kept: np.ndarray) -> list[pl.Series]:
         from dyadica.retrieval import reasons
@@ -238,7 +242,7 @@ class Searcher:
         asked = index.weigh(hits.counts)
         places = reasons.shared_words(asked, index.weights, further, found, SHARED_WORDS)
         least = LEAST_SHARED_WEIGHT / (2 if state.signed else 1)
-        weights = hits.weights(), needed(state.weights)
+        weights = hits.weights(), state.weights
         groups = reasons.shared_factors(*weights, found, SHARED_GROUPS, least)
         return [
             _lists("words", pl.String, places[kept], terms, words),
@@ -247,8 +251,7 @@ class Searcher:
 
     def table(self, hits: Hits, explain: bool) -> pl.DataFrame:
         kept = np.flatnonzero(hits.found >= 0)
-        rows = _as_index(hits.found.take(kept))
-        ids, *described = [column[rows] for column in self._descriptions]
+        ids, *described = needed(self.state.store).describe(hits.found.take(kept))
         if len(hits.names) == 1:
             queries = hits.names.new_from_index(0, len(kept))
         else:
@@ -258,16 +261,12 @@ class Searcher:
         return pl.DataFrame([queries.alias("query"), ids, scores, *described, *reasons])
 
     @cached_property
-    def _descriptions(self) -> list[pl.Series]:
-        return needed(self.state.store).descriptions.get_columns()
-
-    @cached_property
     def _word_points(self) -> Points:
         state = self.state
         if state.holds_data:
             by_document = weighted(state.collection.terms.weights.T, None, damp=False)
             return Blend(by_document, unit_rows(state.collection.themes.themes.vectors)).points
-        H = state.fit.H
+        H = state.H
         return Points(
             None, unit_rows(H if state.signed else H / (H.sum(axis=0) + 1e-30)).astype(np.float32)
         )
@@ -297,7 +296,7 @@ class Searcher:
                 "Labelling needs examples of at least two labels. "
                 "To find more of one kind, use search."
             )
-        documents = self.state.collection.blend
+        documents = searching.document_blend(self.state)
         weights = spread_labels(
             documents, rows, labels.rank("dense").to_numpy().astype(np.int64) - 1
         )

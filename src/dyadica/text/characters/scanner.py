@@ -109,7 +109,7 @@ def _code_end(text: ndarray, kinds: ndarray, start: int, plain_end: int) -> tupl
 
 
 @helper
-def _contraction_end(text: ndarray, kinds: ndarray, apostrophe: int) -> int:
+def contraction_end(text: ndarray, kinds: ndarray, apostrophe: int) -> int:
     if spelt(text, apostrophe - 1, 3) == NOT:
         end = apostrophe + 2
     elif spelt(text, apostrophe, 3) in (WILL, HAVE, ARE):
@@ -176,7 +176,7 @@ def scan(
                     stop, code_flags = _code_end(text, kinds, start, stop)
                     flag |= code_flags
                 if contractions and kind == LETTER and text[stop] == APOSTROPHE:
-                    stop = _contraction_end(text, kinds, stop)
+                    stop = contraction_end(text, kinds, stop)
                 for place in range(at, stop):
                     code = _mixed(code, text[place])
                 letters += more + stop - at

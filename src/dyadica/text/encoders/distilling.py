@@ -149,7 +149,8 @@ def distil(
             break
     if size is None and fit < POOR_FIT and texts <= MOST_TO_ENCODE:
         return None
-    kept = lexicon.vectors.any(axis=1)  # a pair that the sample lacks has learned nothing
+    # A pair that the sample lacks has learned nothing.
+    kept = np.count_nonzero(lexicon.vectors, axis=1) > 0
     kept[list(words.values())] = True
     parts = {name: getattr(lexicon, name)[kept] for name in ("hashes", "weights", "vectors")}
     return Distilled(lexicon.replaced(**parts), used, fit)

@@ -40,7 +40,7 @@ class Embedder(Component):
         distilled = None
         if sample != "all" and total > (size or distilling.FIRST_SAMPLE):
             reach = np.cumsum(list(map(len, texts)))
-            pool = max(np.searchsorted(reach, POOL_CHARACTERS), size or distilling.LARGEST_SAMPLE)
+            pool = max(int(reach.searchsorted(POOL_CHARACTERS)), size or distilling.LARGEST_SAMPLE)
             prose = Prose.of(texts[:pool], vocabulary)
             distilled = distilling.distil(prose, encoding.vectors, len(source.probe), total, size)
         if distilled is None:
@@ -59,7 +59,7 @@ class Embedder(Component):
         """In eight bits; zeros for a text with nothing but stop words. Each row stands alone."""
         embeddings = np.zeros((len(texts), len(self.source.probe)), np.int8)
         rows = []
-        wordings = []
+        wordings: list[str] = []
         for first in range(0, len(texts), STEP_TEXTS):
             prose = Prose.of(texts[first : first + STEP_TEXTS], vocabulary)
             waiting = prose.has_content
@@ -69,6 +69,6 @@ class Embedder(Component):
                 embeddings[first + known] = rounded(self.lexicon.estimates(X[known]))
                 waiting = waiting & ~covered
             rows += (first + np.flatnonzero(waiting)).tolist()
-            wordings += map(prose.wording, np.flatnonzero(waiting))
+            wordings += map(prose.wording, np.flatnonzero(waiting).tolist())
         embeddings[rows] = encoding.embeddings(wordings)
         return embeddings

@@ -34,7 +34,7 @@ class ForeignEncoder:
         try:
             vectors = np.asarray(given, np.float32)
         except (TypeError, ValueError):
-            vectors = np.empty(0)
+            vectors = np.empty(0, np.float32)
         if vectors.ndim != 2 or len(vectors) != len(passages) or not np.isfinite(vectors).all():
             raise InputError(
                 "An encoder's `encode` takes a list of texts, and must return a row of finite "

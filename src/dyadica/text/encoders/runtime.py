@@ -72,7 +72,7 @@ def _run_graph(session: Any, ids: np.ndarray) -> np.ndarray:
 
 
 def _tokenizer(path: Path) -> Any:
-    tokenizer = tokenizers.Tokenizer.from_file(str(path))
+    tokenizer: Any = tokenizers.Tokenizer.from_file(str(path))
     if hasattr(tokenizer, "compile"):
         tokenizer.padding = None
         tokenizer.truncation = None

@@ -12,7 +12,7 @@ from dyadica.messages import InputError, say, silenced
 from dyadica.models.inference.sample import Sample
 from dyadica.models.inference.shares import Estimate
 from dyadica.models.inference.significance import LEVEL
-from dyadica.tasks.documents.reading import count_terms
+from dyadica.tasks.documents.reading import counted_texts
 from dyadica.tasks.documents.state import DocumentState
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def names_of(task: "DocumentTask", n: int = 3) -> pl.Series:
 def weights_for(task: "DocumentTask", texts: pl.Series | None) -> np.ndarray:
     """Of these documents or the fitted ones. One that has no group has zeros."""
     applied = task.apply(None if texts is None else texts.to_list())
-    weights = applied["weights"].list.to_array(task.k).to_numpy()
+    weights = applied["weights"].list.to_array(task.state.k).to_numpy()
     return np.where(applied[task.group].is_null().to_numpy()[:, None], 0, weights)
 
 
@@ -70,7 +70,7 @@ class Coding:
     def of_texts(cls, task: "DocumentTask", texts: pl.Series) -> Self:
         weights = weights_for(task, texts)
         with silenced():
-            return cls(task, weights, count_terms(texts, task.state.vocabulary))
+            return cls(task, weights, counted_texts(texts, task.state.vocabulary).counts)
 
     @property
     def numbers(self) -> np.ndarray:
@@ -78,7 +78,11 @@ class Coding:
 
     @cached_property
     def _live_weights(self) -> np.ndarray:
-        return self.weights if len(self.numbers) == self.task.k else self.weights[:, self.numbers]
+        return (
+            self.weights
+            if len(self.numbers) == self.task.state.k
+            else self.weights[:, self.numbers]
+        )
 
     @cached_property
     def main(self) -> np.ndarray:

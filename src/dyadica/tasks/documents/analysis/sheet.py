@@ -33,8 +33,8 @@ TO_SPILL = "To continue such texts in further columns: --spill (spill=True in Py
 
 def _fitted_rows(state: DocumentState) -> pl.DataFrame:
     table, store = state.document_table, needed(state.store)
-    if store.texts is not None and len(store.texts) == len(table):
-        table = table.drop("excerpt").with_columns(store.texts["text"].fill_null(table["excerpt"]))
+    if (texts := state.corpus.texts) is not None:
+        table = table.drop("excerpt").with_columns(text=texts.fill_null(table["excerpt"]))
     kept = [] if store.columns is None else store.columns.get_columns()
     return table.with_columns(
         column.alias(f"{column.name} (kept)") if column.name in table else column
@@ -152,7 +152,7 @@ class CodedSheet:
         """Of this sheet's rows, so that a pivot table of them agrees."""
         noun, live, codes = self._task.group, self._task.state.live, self.codes
         main, second = (
-            np.bincount(codes[name].drop_nulls().to_numpy(), minlength=self._task.k)[live]
+            np.bincount(codes[name].drop_nulls().to_numpy(), minlength=self._task.state.k)[live]
             for name in (noun, f"second_{noun}")
         )
         weights = codes.select(pl.col("^weight_.*$").mean()).row(0)

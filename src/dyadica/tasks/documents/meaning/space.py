@@ -36,7 +36,7 @@ class Views(NamedTuple):
 
     @property
     def placed(self) -> np.ndarray:
-        return self.embeddings.any(axis=1)
+        return np.asarray(self.embeddings.any(axis=1))
 
 
 class MeaningSpace(Component):
