@@ -14,7 +14,7 @@ import dyadica as dy
 
 def test_shares_and_counts_are_those_of_the_applied_rows(task, complaints, number_of):
     table, applied = task.compare("region"), task.apply()
-    assert table.columns[:6] == [task.group, "group", "documents", "share", "low", "high"]
+    assert table.columns[:7] == [task.group, "name", "group", "documents", "share", "low", "high"]
     bag, north = number_of(task, "bag"), (complaints["region"] == "North").to_numpy()
     is_bag = (applied[task.group] == bag).to_numpy()
     weights = applied["weights"].list.get(bag).to_numpy() if task.group == "topic" else is_bag

@@ -129,3 +129,17 @@ with ThreadPoolExecutor(1) as other:
         [sys.executable, "-c", program], env=two
     ).split()
     assert (during, after) == (b"1", before)
+
+
+def test_a_kernel_cached_under_anothers_name_is_not_used(tmp_path):
+    from dyadica.engine.cpu.compiler import _CheckedFile
+
+    files = _CheckedFile(str(tmp_path), "kernel", 0)
+    files.save("float32", "first")
+    index = (tmp_path / "kernel.nbi").read_bytes()
+    files.flush()  # as another process saw it, before either had saved
+    files.save("float64", "second")
+    (tmp_path / "kernel.nbi").write_bytes(index)
+    assert files.load("float32") is None
+    files.save("float32", "first")
+    assert files.load("float32") == "first"

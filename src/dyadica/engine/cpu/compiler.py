@@ -8,7 +8,7 @@ from pathlib import Path
 
 from numba import config, njit
 from numba.core.base import BaseContext
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.codegen import Codegen
 from numba.core.compiler import CompileResult
 from numba.core.dispatcher import Dispatcher
@@ -39,7 +39,23 @@ def _explain_delay() -> None:
     )
 
 
+class _CheckedFile(IndexDataCacheFile):
+    """Two processes that compile at once may give one file's name to two signatures."""
+
+    def save(self, key: Hashable, data: object) -> None:
+        super().save(key, (key, self._source_stamp, data))
+
+    def load(self, key: Hashable) -> object:
+        saved = super().load(key)
+        return saved[2] if saved is not None and saved[:2] == (key, self._source_stamp) else None
+
+
 class _Cache(FunctionCache):
+    def __init__(self, function: Callable[..., object]) -> None:
+        super().__init__(function)
+        stamp = self._cache_file._source_stamp
+        self._cache_file = _CheckedFile(self._cache_path, self._impl.filename_base, stamp)
+
     def _index_key(self, sig: Signature, codegen: Codegen) -> Hashable:
         return (*super()._index_key(sig, codegen), _shared_source(), config.BOUNDSCHECK)
 
