@@ -30,6 +30,7 @@ from .messages import DyadicaError as DyadicaError
 from .messages import InputError as InputError
 from .messages import LimitError as LimitError
 from .messages import MissingDataError as MissingDataError
+from .messages import MissingEncoderError as MissingEncoderError
 from .messages import UnknownIdError as UnknownIdError
 from .server import asgi_app as asgi_app
 from .store.checkpoints import checkpoints as checkpoints

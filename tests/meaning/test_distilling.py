@@ -89,7 +89,7 @@ def distilled():
         model,
         run,
         vocabulary,
-        Embedder.fitted(run, texts, len(texts), vocabulary, "auto"),
+        Embedder.fitted(run, texts, len(texts), vocabulary, "auto")[0],
     )
 
 
@@ -120,7 +120,7 @@ def test_a_lexicon_holds_no_rare_word_or_number(distilled):
 @pytest.mark.parametrize(("sample", "size"), [("all", 9000), ("auto", 500), (600, 500)])
 def test_every_text_is_encoded_if_that_is_asked_or_cheap(distilled, sample, size):
     texts, _, run, vocabulary, _ = distilled
-    assert Embedder.fitted(run, texts[:size], size, vocabulary, sample).lexicon is None
+    assert Embedder.fitted(run, texts[:size], size, vocabulary, sample)[0].lexicon is None
 
 
 def test_a_poor_fit_is_given_up():
@@ -131,7 +131,7 @@ def test_a_poor_fit_is_given_up():
     texts = list(dict.fromkeys(planted(4000, 6)[0]))
     run = Encoding(EncoderSource.chosen(WholeTexts()), False)
     vocabulary = dy.read_corpus(texts).vocabulary
-    assert Embedder.fitted(run, texts, len(texts), vocabulary, "auto").lexicon is None
+    assert Embedder.fitted(run, texts, len(texts), vocabulary, "auto")[0].lexicon is None
 
 
 def test_an_interrupted_encoding_resumes(tmp_path, monkeypatch):

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
 # Not n_topics, which is also a setting of spectral clustering.
-HAVE_FLAGS = ("model", "n_clusters", "n_communities", "n_parts", "seed_words", "client")
+HAVE_FLAGS = ("model", "n_clusters", "n_communities", "n_parts", "seed_words", "client", "embed")
 
 Options = dict[str, Any]
 Sources = Annotated[

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
     from dyadica.tasks.base import Task
     from dyadica.tasks.documents.task import DocumentTask
+    from dyadica.tasks.loading import Fitted
 
 Opened = TypeVar("Opened", bound="Task")
 MADE_BY = {
@@ -166,8 +167,14 @@ def _refuse(path: Path, task: "Task", kinds: Iterable[str]) -> NoReturn:
     raise InputError(f"{path} holds a {task.kind} model, and this needs one from {commands}.")
 
 
-def opened(path: Path, kind: type[Opened]) -> Opened:
-    task = dyadica.load(path)
+def loaded(path: Path, encoder: str | None = None) -> "Fitted":
+    task = dyadica.load(path, encoder=encoder)
+    task.verbose = True
+    return task
+
+
+def opened(path: Path, kind: type[Opened], encoder: str | None = None) -> Opened:
+    task = loaded(path, encoder)
     if not isinstance(task, kind):
         from dyadica.tasks.loading import task_class
 
@@ -175,10 +182,10 @@ def opened(path: Path, kind: type[Opened]) -> Opened:
     return task
 
 
-def opened_documents(path: Path) -> "DocumentTask":
+def opened_documents(path: Path, encoder: str | None = None) -> "DocumentTask":
     from dyadica.tasks.documents.task import DocumentTask
 
-    return opened(path, DocumentTask)
+    return opened(path, DocumentTask, encoder)
 
 
 def method_of(task: "Task", name: str, path: Path) -> Callable[..., "pl.DataFrame"]:

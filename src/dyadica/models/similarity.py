@@ -239,10 +239,3 @@ def most_alike(
         scores = (1 - distances / (by_distance(queries, rows, 1, None, -1)[1] + TINY)).clip(0)
     found[~queries.filled] = -1
     return found, scores
-
-
-def neighbour_graph(rows: Points, n: int, similarity: str = "cosine") -> Sparse:
-    """Each row's similarity to the n others most like it, where that is positive."""
-    size = len(rows.squares)
-    found, scores = most_alike(rows, rows, n, one_per_row(np.arange(size), size), similarity)
-    return Sparse.from_ranked(np.where(scores > 0, found, -1), scores, size)

@@ -2,18 +2,29 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import Ranked
 from dyadica.engine.weighting import column_counts, idf
+from dyadica.messages import InputError
 from dyadica.models import similarity
+from dyadica.models.clustering.neighbours import nearest_others
 from dyadica.models.similarity import EVERY_ROW, Allowed
 from dyadica.retrieval.blend import Blend
 from dyadica.retrieval.comparison import Comparison
-from dyadica.retrieval.indexes import BlendIndex, Index, Mixtures, ThemeIndex, TopicIndex, WordIndex
+from dyadica.retrieval.indexes import (
+    BlendIndex,
+    Index,
+    MeaningIndex,
+    Meanings,
+    Mixtures,
+    ThemeIndex,
+    TopicIndex,
+    WordIndex,
+)
 from dyadica.retrieval.themes import Themes
 
 MOST_INDEXES = 4  # each may be as large as the counts, and `sigma` can make any number
@@ -26,6 +37,7 @@ class Collection:
     terms: WordIndex
     theme_index: Callable[[], ThemeIndex]
     mixtures: Callable[[], Mixtures] | None = None
+    meanings: Callable[[], Meanings] | None = None
     _indexes: dict[Comparison, Index] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -54,6 +66,10 @@ class Collection:
             if self.mixtures is None:
                 raise ValueError(f"A search by {comparison.by} needs a topic model.")
             return TopicIndex(self.mixtures(), comparison)
+        if self.meanings is not None and comparison.by in ("blend", "meaning"):
+            return MeaningIndex(self.meanings(), words if comparison.by == "blend" else None)
+        if comparison.by == "meaning":
+            raise InputError("A search by meaning needs a model that was fitted with --embed.")
         if comparison.by == "blend":
             return BlendIndex(words, self.themes)
         if comparison.weighting == "counts":
@@ -76,9 +92,21 @@ class Collection:
         asked = documents[slice(rows[0], rows[0] + 1) if len(rows) == 1 else rows]
         return similarity.most_alike(asked, documents, n, itself, comparison.similarity, allowed)
 
-    def graph(self, n: int, comparison: Comparison) -> Sparse:
+    def graph(self, n: int, comparison: Comparison, seed: int | None = None) -> Sparse:
+        """Each document's similarity to the n others most like it, where that is positive.
+
+        With a seed, a large collection's neighbours are only nearly the nearest.
+        """
         documents = self.index(comparison).documents
-        return similarity.neighbour_graph(documents, n, comparison.similarity)
+        size = len(documents.squares)
+        search = partial(similarity.most_alike, similarity=comparison.similarity)
+        if seed is None:
+            found, scores = search(
+                documents, documents, n, similarity.one_per_row(np.arange(size), size)
+            )
+        else:
+            found, scores = nearest_others(documents, n, search, seed)
+        return Sparse.from_ranked(np.where(scores > 0, found, -1), scores, size)
 
 
 def learn_themes(terms: WordIndex, distinct: np.ndarray, seed: int) -> ThemeIndex:

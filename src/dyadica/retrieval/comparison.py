@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from dyadica.messages import InputError, check_choice, check_number
 
-METHODS = ("blend", "words", "topics", "affinity", "gram")
+METHODS = ("blend", "words", "topics", "affinity", "gram")  # and with embeddings, "meaning"
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Comparison:
     sigma: float | None = None
 
     def __post_init__(self) -> None:
-        check_choice("by", self.by, METHODS)
+        check_choice("by", self.by, (*METHODS, "meaning"))
         check_choice("similarity", self.similarity, ("cosine", "euclidean"))
         check_choice("weighting", self.weighting, ("tfidf", "counts"))
         if self.sigma is not None:
@@ -32,4 +32,4 @@ class Comparison:
 
     @property
     def needs_topics(self) -> bool:
-        return self.by not in ("blend", "words")
+        return self.by not in ("blend", "words", "meaning")

@@ -15,6 +15,10 @@ from dyadica.models.similarity import SIGMA, Points, topic_affinities
 from dyadica.retrieval.blend import Blend
 from dyadica.retrieval.comparison import Comparison
 from dyadica.retrieval.themes import Themes
+from dyadica.text.encoders.embeddings import directions, in_steps
+
+MEANING_SHARE = 0.5
+MOST_IN_FULL = 1 << 26  # values; more are held in half the bits
 
 
 def damped(counts: np.ndarray) -> np.ndarray:
@@ -22,12 +26,21 @@ def damped(counts: np.ndarray) -> np.ndarray:
     return np.minimum(counts, 1) + np.log(np.maximum(counts, 1))
 
 
+class Queries(Protocol):
+    @property
+    def counts(self) -> Sparse: ...
+
+    @property
+    def embeddings(self) -> np.ndarray | None:
+        """Only an index of meaning asks for them."""
+
+
 class Index(Protocol):
     @property
     def documents(self) -> Points: ...
 
-    def place(self, queries: Sparse) -> Points:
-        """From their counts of terms."""
+    def place(self, queries: Queries) -> Points:
+        """Beside the documents."""
 
 
 @dataclass(frozen=True)
@@ -53,8 +66,8 @@ class WordIndex:
     def documents(self) -> Points:
         return Points(self.weights, None)
 
-    def place(self, queries: Sparse) -> Points:
-        return Points(self.weigh(queries), None)
+    def place(self, queries: Queries) -> Points:
+        return Points(self.weigh(queries.counts), None)
 
 
 @dataclass(frozen=True)
@@ -67,8 +80,8 @@ class ThemeIndex:
     def documents(self) -> Points:
         return Points(None, self.placed)
 
-    def place(self, queries: Sparse) -> Points:
-        return Points(None, self.themes.place(self.terms.weigh(queries)))
+    def place(self, queries: Queries) -> Points:
+        return Points(None, self.themes.place(self.terms.weigh(queries.counts)))
 
 
 @dataclass(frozen=True)
@@ -80,9 +93,42 @@ class BlendIndex:
     def documents(self) -> Points:
         return Blend(self.words.weights, self.themes.placed).points
 
-    def place(self, queries: Sparse) -> Points:
-        tf_idf = self.words.weigh(queries)
+    def place(self, queries: Queries) -> Points:
+        tf_idf = self.words.weigh(queries.counts)
         return Blend(tf_idf, self.themes.themes.place(tf_idf)).points
+
+
+class Meanings(NamedTuple):
+    embeddings: np.ndarray  # the documents'
+    centre: np.ndarray
+
+
+@dataclass(frozen=True)
+class MeaningIndex:
+    """The cosine of embeddings; or with `words`, its weighted mean with theirs."""
+
+    meanings: Meanings
+    words: WordIndex | None = None
+
+    def _points(self, embeddings: np.ndarray, tf_idf: Sparse | None) -> Points:
+        share = 1 if tf_idf is None else MEANING_SHARE
+        dtype = np.float32 if embeddings.size <= MOST_IN_FULL else np.float16
+
+        def scaled(rows: slice) -> np.ndarray:
+            return (share**0.5 * directions(embeddings[rows], self.meanings.centre)).astype(dtype)
+
+        words = tf_idf and tf_idf.with_values(tf_idf.data * (1 - share) ** 0.5)
+        return Points(words, in_steps(scaled, len(embeddings)))
+
+    @cached_property
+    def documents(self) -> Points:
+        tf_idf = None if self.words is None else self.words.weights
+        return self._points(self.meanings.embeddings, tf_idf)
+
+    def place(self, queries: Queries) -> Points:
+        assert queries.embeddings is not None
+        tf_idf = None if self.words is None else self.words.weigh(queries.counts)
+        return self._points(queries.embeddings, tf_idf)
 
 
 class Mixtures(NamedTuple):
@@ -90,7 +136,7 @@ class Mixtures(NamedTuple):
 
     H: np.ndarray
     weights: np.ndarray  # the documents'
-    infer: Callable[[Sparse], np.ndarray]  # from counts of terms
+    infer: Callable[[Queries], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -114,5 +160,5 @@ class TopicIndex:
     def documents(self) -> Points:
         return self.points(self.mixtures.weights)
 
-    def place(self, queries: Sparse) -> Points:
+    def place(self, queries: Queries) -> Points:
         return self.points(self.mixtures.infer(queries))

@@ -28,6 +28,7 @@ def asgi_app(
     guarded: bool = True,
     max_body: int = Settings.max_body,
     max_waiting: int = Settings.max_waiting,
+    encoder: object = None,
 ) -> "Starlette":
     """The application of `dyadica serve`, to run on any ASGI server or to mount in your own.
 
@@ -47,9 +48,12 @@ def asgi_app(
         The most bytes in a request.
     max_waiting
         The most requests that may wait for a thread. Any more get a 503.
+    encoder
+        As for `load`.
     """
     check_installed()
     from dyadica.server.application import application
 
     names = (hosts,) if isinstance(hosts, str) else tuple(hosts)
-    return application(Settings(fspath(path), token, names, guarded, max_body, max_waiting))
+    settings = Settings(fspath(path), token, names, guarded, max_body, max_waiting, encoder)
+    return application(settings)

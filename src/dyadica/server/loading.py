@@ -75,7 +75,7 @@ def load(settings: Settings) -> Loaded:
         ModelFile(settings.path) if folder is None else SharedModelFile(settings.path, Path(folder))
     )
     try:
-        task = task_in(file)
+        task = task_in(file, encoder=settings.encoder)
         read_whole(task.state)
     finally:
         file.close()

@@ -47,16 +47,19 @@ def _for_documents(task: "DocumentTask") -> Iterator[Query]:
     words = task.state.term_names.head(5).to_list()
     text = " ".join(words)
     wordings = text, f'"{text}" ORA-12154 <b>déjà</b> vu'
-    for each in wordings:
-        yield queries.Apply(texts=[each])
-    yield queries.Apply(texts=[text] * BATCH)
+    meaning = task.state.meaning
+    reads_texts = meaning is None or meaning.embedder is not None
+    if reads_texts:
+        for each in wordings:
+            yield queries.Apply(texts=[each])
+        yield queries.Apply(texts=[text] * BATCH)
     yield queries.RelatedWords(items=words[:1])
     if (store := task.state.store) is None:
         return
     task.warm_up()
     document = str(store.table["id"][0])
-    for by in None, "words", "topics":
-        for each in wordings:
+    for by in None, "words", "topics", *["meaning"] * (meaning is not None):
+        for each in wordings if reads_texts or by in (None, "words") else ():
             yield queries.Search(text=each, by=by)
         yield queries.Search(like=[document], by=by)
     yield queries.Search(text=[text] * BATCH)

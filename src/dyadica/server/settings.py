@@ -25,6 +25,7 @@ class Settings:
     guarded: bool = True
     max_body: int = 2_000_000
     max_waiting: int = 64
+    encoder: object = None  # as for `load`
     shared_folder: str | None = None  # where several workers keep their one copy of the arrays
 
     def __post_init__(self) -> None:

@@ -101,6 +101,9 @@ class Task:
     def _unfitted_like(cls, state: Any) -> Self:
         raise NotImplementedError
 
+    def _use_encoder(self, choice: Any) -> None:
+        raise InputError(f"A {self.kind} model has no use for an encoder.")
+
     @property
     def is_fitted(self) -> bool:
         return "state" in vars(self)

@@ -1,7 +1,7 @@
 """Opening a model file as the task that wrote it."""
 
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, TypeAlias, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, overload
 
 from dyadica.io.files import PathLike
 from dyadica.io.forks import check_not_forked
@@ -29,19 +29,22 @@ def task_class(kind: str) -> type[Task]:
 
 
 @overload
-def load(path: PathLike) -> Fitted: ...
+def load(path: PathLike, *, encoder: Any = None) -> Fitted: ...
 @overload
-def load(path: PathLike, expected: type[Expected]) -> Expected: ...
-def load(path: PathLike, expected: type[Task] = Task) -> Task:
+def load(path: PathLike, expected: type[Expected], *, encoder: Any = None) -> Expected: ...
+def load(path: PathLike, expected: type[Task] = Task, *, encoder: Any = None) -> Task:
     """Open a saved model, as the task that saved it. Its parts are read when they are first needed.
 
     With `expected`, such as `dy.Topics`, a model of any other kind is an error.
+
+    Opening a model fetches nothing, and a query takes its encoder from this machine. `encoder`
+    says where else that is: its name on the hub, which downloads it, its folder, or the object.
     """
     check_not_forked()
-    return task_in(ModelFile(path), expected)
+    return task_in(ModelFile(path), expected, encoder)
 
 
-def task_in(file: ModelFile, expected: type[Task] = Task) -> Task:
+def task_in(file: ModelFile, expected: type[Task] = Task, encoder: Any = None) -> Task:
     path = file.path
     if file.kind not in TASKS:
         raise DyadicaError(
@@ -56,4 +59,7 @@ def task_in(file: ModelFile, expected: type[Task] = Task) -> Task:
             from dyadica.store.format1 import migrated
 
             contents = migrated(file.kind, contents)
-        return task.from_state(components.load(task.state_class, file, contents), file.revision)
+        loaded = task.from_state(components.load(task.state_class, file, contents), file.revision)
+    if encoder is not None:
+        loaded._use_encoder(encoder)
+    return loaded

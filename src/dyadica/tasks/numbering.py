@@ -13,6 +13,7 @@ from dyadica.schema import Column, Table
 CANDIDATES = Table(
     "candidates",
     {"k": Column("amounts"), "chosen": Column("flags")}
+    | {"level": Column("text", blanks=True, optional=True)}
     | dict.fromkeys(
         ("perplexity", "penalised", "silhouette", "modularity"),
         Column("cells", blanks=True, optional=True),

@@ -41,3 +41,8 @@ def grouped(groups: np.ndarray, count: int) -> list[np.ndarray]:
     """The places of each group's members."""
     order = np.argsort(groups.astype(np.uint16), kind="stable")
     return np.split(order, np.searchsorted(groups[order], np.arange(1, count)))
+
+
+def of_rows(array: np.ndarray) -> np.ndarray:
+    rows = map(np.ndarray.tobytes, array)
+    return np.fromiter(map(xxh3_64_intdigest, rows), np.uint64, len(array))

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from dyadica.cli import options, results
 from dyadica.cli.application import command, shared
+from dyadica.cli.encoders import ModelEncoder
 from dyadica.cli.options import DateFormat, ModelPath
 from dyadica.cli.results import Output
 
@@ -43,13 +44,14 @@ def compare(
     text_col: options.TextColumns = None,
     encoding: options.Encoding = None,
     header: options.Header = None,
+    encoder: ModelEncoder = None,
     _: None = shared(options.threading),
     show: Output = shared(results.exporting),
 ) -> None:
     """Compare topics or clusters by group, or along a number."""
     from dyadica.cli import findings
 
-    task = results.opened_documents(model)
+    task = results.opened_documents(model, encoder)
     finding = options.given(id_col=id_col, text_col=text_col, encoding=encoding, header=header)
     if not sources:
         options.refuse(finding, "without a SOURCE")

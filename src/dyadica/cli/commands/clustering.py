@@ -10,6 +10,7 @@ from dyadica.cli import options, results
 from dyadica.cli.application import command, shared
 from dyadica.cli.commands.searching import By, comparison
 from dyadica.cli.dry_run import DryRun, show_reading
+from dyadica.cli.encoders import Vectors, encoding_texts
 from dyadica.cli.options import Options, Sources
 from dyadica.cli.results import Output, Results
 from dyadica.models import registry
@@ -39,10 +40,14 @@ def _for_reading(task: "dyadica.Clusters", table: "pl.DataFrame") -> "pl.DataFra
 def cluster(
     sources: Sources,
     k: Annotated[str, options.number_of("clusters")] = "auto",
-    model: Annotated[str, options.model_of(registry.CLUSTERS)] = "gmm",
+    model: Annotated[
+        str | None, options.model_of(registry.CLUSTERS, " By default, gmm; by meaning, kmeans.")
+    ] = None,
     n: Annotated[int, options.how_many("words")] = 10,
     by: Annotated[By | None, Option(help="For spectral: how neighbours are found.")] = None,
     dry_run: DryRun = False,
+    vectors: Vectors = None,
+    embedding: Options = shared(encoding_texts),
     comparing: Options = shared(comparison),
     save: Results = shared(results.saving),
     reading: Options = shared(options.corpus_to_fit),
@@ -55,9 +60,9 @@ def cluster(
         show_reading(sources, "documents", reading, show)
         return
     task = dyadica.Clusters(
-        options.k_or_auto(k), model=model, **settings | comparing | options.given(by=by)
+        options.k_or_auto(k), model=model, **settings | embedding | comparing | options.given(by=by)
     )
-    save(task.fit(sources, **reading))
+    save(task.fit(sources, vectors=vectors, **reading))
     show(_for_reading(task, task.describe(n, 2)) if show.form == "table" else task.describe(n))
 
 

@@ -13,6 +13,7 @@ from dyadica.cli import application, options, results
 from dyadica.cli.application import command, shared
 from dyadica.cli.commands.searching import comparison
 from dyadica.cli.dry_run import DryRun, show_reading
+from dyadica.cli.encoders import Vectors, encoding_texts
 from dyadica.cli.options import Options, Seed, Sources
 from dyadica.cli.results import Output
 from dyadica.messages import InputError
@@ -83,6 +84,10 @@ def repeating(
     return reading | repeats | _previewed(dry_run, "documents", reading)
 
 
+def by_meaning(vectors: Vectors = None, embedding: Options = shared(encoding_texts)) -> Options:
+    return embedding | options.given(vectors=vectors)
+
+
 def _compare(
     evaluate: Callable[..., "pl.DataFrame"],
     sources: list[Path],
@@ -106,6 +111,7 @@ def topics(
     models: Annotated[list[str] | None, _models(options.names_in(registry.TOPICS), "lda")] = None,
     k: Annotated[list[str] | None, _several("-k", "N", "Numbers of topics, or auto.")] = None,
     common: Options = shared(repeating),
+    meaning: Options = shared(by_meaning),
     show: Output = shared(results.exporting),
 ) -> None:
     """Perplexity, coherence, diversity, stability and NMI."""
@@ -113,7 +119,7 @@ def topics(
         dyadica.evaluate.topics,
         sources,
         show,
-        common,
+        common | meaning,
         models=_each(models),
         k=_each(k, options.k_or_auto),
     )
@@ -127,6 +133,7 @@ def cluster(
         list[str] | None, _several("-k", "N", "Numbers of clusters; by default, as many as labels.")
     ] = None,
     common: Options = shared(repeating),
+    meaning: Options = shared(by_meaning),
     show: Output = shared(results.exporting),
 ) -> None:
     """NMI and ARI against labels. Also how well confidence marks the mistakes."""
@@ -134,7 +141,7 @@ def cluster(
         dyadica.evaluate.cluster,
         sources,
         show,
-        common,
+        common | meaning,
         models=_each(models),
         k=_each(k, options.k_or_auto),
     )
@@ -145,19 +152,22 @@ def search(
     sources: Sources,
     by: Annotated[
         list[str] | None,
-        _several("--by", "NAME", "blend, words, topics, affinity or gram; by default, all."),
+        _several(
+            "--by", "NAME", "blend, words, meaning, topics, affinity or gram; by default, all."
+        ),
     ] = None,
     n: Annotated[
         list[str] | None, _several("-n", "N", "How many results to judge; by default, 10 and 100.")
     ] = None,
     model: Annotated[
-        str, options.model_of(registry.TOPICS, " For the methods that need topics.")
-    ] = "lda",
+        str | None, options.model_of(registry.TOPICS, " For the methods that need topics.")
+    ] = None,
     k: Annotated[str, options.number_of("topics")] = "auto",
     queries: Annotated[int, Option(help="How many documents serve as queries.")] = 2000,
     seed: Seed = 0,
     dry_run: DryRun = False,
     comparing: Options = shared(comparison),
+    meaning: Options = shared(by_meaning),
     reading: Options = shared(options.corpus),
     _: None = shared(options.threading),
     show: Output = shared(results.exporting),
@@ -167,7 +177,12 @@ def search(
     common |= _previewed(dry_run, "documents", reading)
     depths = _each(n, lambda text: options.whole_number(text, "-n"))
     _compare(
-        dyadica.evaluate.search, sources, show, common | comparing | reading, by=_each(by), n=depths
+        dyadica.evaluate.search,
+        sources,
+        show,
+        common | comparing | meaning | reading,
+        by=_each(by),
+        n=depths,
     )
 
 

@@ -11,6 +11,7 @@ from dyadica.cli import application, options, results
 from dyadica.cli.application import command, shared
 from dyadica.cli.commands.recommending import Items, Never, Titles
 from dyadica.cli.dry_run import DryRun, show_reading_for
+from dyadica.cli.encoders import ModelEncoder, Vectors
 from dyadica.cli.options import ModelPath, Options
 from dyadica.cli.results import Output, Results
 from dyadica.messages import InputError
@@ -47,6 +48,8 @@ def update(
     refit: Annotated[
         bool, Option("--refit", help="For a recommender: learn everything afresh.")
     ] = False,
+    vectors: Vectors = None,
+    encoder: ModelEncoder = None,
     dry_run: DryRun = False,
     save: Results = shared(results.rewriting),
     for_documents: Options = shared(options.documents_to_add),
@@ -57,10 +60,11 @@ def update(
     show: Output = shared(results.printing),
 ) -> None:
     """Add documents, events or edges. This rewrites MODEL, unless -o names another file."""
-    task = dyadica.load(model)
+    task = results.loaded(model, encoder)
     add_to = results.method_of(task, "update", model)
     for_shop = options.given(items=items, titles=titles, never=never, refit=refit or None)
     for_events |= for_shop
+    for_documents |= options.given(vectors=vectors)
     reading = {"recommender": for_events, "communities": for_edges}.get(task.kind, for_documents)
     options.refuse(
         (for_documents | for_events | for_edges).keys() - reading, f"to a {task.kind} model"
@@ -68,7 +72,9 @@ def update(
     if not sources and (dry_run or not for_shop):
         raise InputError("Name the SOURCE to add.")
     if sources and dry_run:
-        reading = {name: value for name, value in reading.items() if name not in for_shop}
+        reading = {
+            name: value for name, value in reading.items() if name not in (*for_shop, "vectors")
+        }
         show_reading_for(task, sources, task.state.origin.reading_options | reading, show)
         return
     before = task.state

@@ -9,11 +9,12 @@ from dyadica.cli import options, results
 from dyadica.cli.application import command, shared
 from dyadica.cli.conditions import parse_where
 from dyadica.cli.dry_run import DryRun, show_reading
+from dyadica.cli.encoders import ModelEncoder
 from dyadica.cli.options import Count, ModelPath, Options
 from dyadica.cli.results import Output
 from dyadica.messages import InputError
 
-By = Literal["blend", "words", "topics", "affinity", "gram"]
+By = Literal["blend", "words", "meaning", "topics", "affinity", "gram"]
 
 
 def comparison(
@@ -71,6 +72,7 @@ def search(
     everything: Annotated[bool, Option("--all", help="For every document of the model.")] = False,
     n: Count = 10,
     by: Annotated[By, Option(help="What to compare documents by.")] = "blend",
+    encoder: ModelEncoder = None,
     explain: Annotated[bool, Option(help="List the words and topics in common.")] = True,
     dry_run: DryRun = False,
     filters: Options = shared(filtering),
@@ -88,7 +90,7 @@ def search(
     elif dry_run:
         show_reading(file, "queries", finding, show)
         return
-    task = results.opened_documents(model)
+    task = results.opened_documents(model, encoder)
     ids = task.corpus.ids if everything else like or None
     found = task.search(
         " ".join(text) if text else None,
@@ -113,6 +115,10 @@ def label(
     ],
     id_col: Annotated[str | None, options.column("ids")] = None,
     label_col: Annotated[str | None, options.column("labels")] = None,
+    least_fit: Annotated[
+        float | None,
+        Option(help="Give no label below this likeness to the examples; 0 labels every document."),
+    ] = None,
     encoding: options.Encoding = None,
     header: options.Header = None,
     dry_run: DryRun = False,
@@ -124,4 +130,4 @@ def label(
     if dry_run:
         show_reading([examples], "labels", finding, show)
         return
-    show(results.opened_documents(model).label(examples, **finding))
+    show(results.opened_documents(model).label(examples, least_fit=least_fit, **finding))

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from dyadica.cli.application import command
+from dyadica.cli.encoders import ModelEncoder
 from dyadica.cli.options import ModelPath
 from dyadica.server import check_installed
 from dyadica.server.settings import Settings
@@ -44,6 +45,7 @@ def serve(
     max_waiting: Annotated[
         int, Option(metavar="N", min=0, help="Requests that may wait in a worker; more get a 503.")
     ] = Settings.max_waiting,
+    encoder: ModelEncoder = None,
 ) -> None:
     """Answer queries over HTTP, and follow MODEL as it is replaced."""
     check_installed()
@@ -51,6 +53,11 @@ def serve(
 
     hosts = tuple(allow_host or ())
     settings = Settings(
-        str(model), _token(token_file), hosts, max_body=max_body, max_waiting=max_waiting
+        str(model),
+        _token(token_file),
+        hosts,
+        max_body=max_body,
+        max_waiting=max_waiting,
+        encoder=encoder,
     )
     run(settings, host, port, workers)

@@ -51,6 +51,8 @@ class _CheckedFile(IndexDataCacheFile):
 
 
 class _Cache(FunctionCache):
+    _cache_file: IndexDataCacheFile
+
     def __init__(self, function: Callable[..., object]) -> None:
         super().__init__(function)
         stamp = self._cache_file._source_stamp

@@ -158,7 +158,7 @@ def _census(
 
 
 def _rows_to_fit(
-    files: _Files, settled: Settled
+    files: _Files, settled: Settled, sampled: int
 ) -> tuple[list[np.ndarray], np.ndarray, int, pl.DataFrame]:
     """Masks of the rows to fit, each term's frequency, the number of documents, and a sample.
 
@@ -172,7 +172,7 @@ def _rows_to_fit(
         (settled.witnesses[number] != 0) & (distinct | ("copies" in settings.keep))
         for number, distinct in enumerate(files.distinct)
     ]
-    step = -(-sum(int(mask.sum()) for mask in masks) // SAMPLED_DOCUMENTS)
+    step = -(-sum(int(mask.sum()) for mask in masks) // sampled)
     items = []
     passed = 0
     for number, (piece, mask) in enumerate(zip(files.pieces, masks, strict=True)):
@@ -194,12 +194,17 @@ def _rows_to_fit(
 
 
 def stream_corpus(
-    parts: list[Piece], reader: Reader, settings: TextSettings, device: Device, budget: int
+    parts: list[Piece],
+    reader: Reader,
+    settings: TextSettings,
+    device: Device,
+    budget: int,
+    sampled: int = SAMPLED_DOCUMENTS,
 ) -> Streamed:
     """The vocabulary, and the rows to fit, are those of the same files read into memory."""
     files = _Files(parts, reader, settings, device)
     settled = learning.settle(files, settings)
-    masks, frequency, documents, sample = _rows_to_fit(files, settled)
+    masks, frequency, documents, sample = _rows_to_fit(files, settled, sampled)
     distinct = sum(int(mask.sum()) for mask in masks)
     filled = [(piece, mask) for piece, mask in zip(parts, masks, strict=True) if mask.any()]
     return Streamed(

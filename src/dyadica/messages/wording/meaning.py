@@ -1,4 +1,4 @@
-"""Notes on encoders and embeddings."""
+"""Notes on encoders and embeddings, and on levels of k."""
 
 from dyadica.messages.wording.templates import choice, warning
 
@@ -9,6 +9,20 @@ _SAMPLED = (
 _EVERY = "--set sample=all encodes every text."
 
 WORDINGS = {
+    "other_levels": choice("Also worth a look: {levels:list}.", public=True),
+    "like_no_label": warning(
+        "No label for {documents:document} unlike the examples of any (--least-fit 0 labels all)."
+    ),
+    "short_texts": choice(
+        "These texts are short, so few of them share a word. --embed groups them by meaning."
+    ),
+    "mixed_languages": choice(
+        "These texts are in {languages} languages, which words alone will keep apart. "
+        "--embed groups them by meaning, across languages."
+    ),
+    "search_without_encoder": warning(
+        "This model has your own vectors and no encoder, so a text is searched by its words."
+    ),
     "vectors_by_id": choice(
         "Matched the vectors to the documents by id; {unused:,} were left over."
     ),

@@ -1,19 +1,12 @@
-"""Choosing the number of clusters: by silhouette for points, and by modularity for graphs."""
+"""Searching for the number of clusters, by any score."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from dyadica.engine import dense
-from dyadica.engine.threads import serial_blas
-from dyadica.models.clustering.confidence import RERUN_ROWS, quick_clustering
-from dyadica.models.clustering.points import unit_rows
-
 MOST_CLUSTERS = 64
 GROWTH = 1.25
-TRIES = 3
 MARGIN = 0.02  # of what the best score lacks of 1
-MOST_BY_CHANCE = 0.8  # by cosine, even a single cloud splits perfectly if it lies along a line
 
 
 def chosen(tried: dict[int, float]) -> int:
@@ -53,33 +46,3 @@ def silhouette(rows: np.ndarray, labels: np.ndarray) -> float:
     inside = inside[counts]
     outside = outside[counts]
     return float(((outside - inside) / np.maximum(inside, outside).clip(1e-6)).sum() / len(rows))
-
-
-def _best_silhouette(themes: np.ndarray, k: int, seeds: range) -> float:
-    runs = (quick_clustering(themes, k, seed) for seed in seeds)
-    return max(silhouette(rows, (rows @ centres).argmax(axis=1)) for centres, rows in runs)
-
-
-def _one_cloud(themes: np.ndarray, seed: int) -> np.ndarray:
-    """Gaussian rows with the themes' mean and covariance, and so with no clusters."""
-    mean = themes.mean(axis=0, dtype=np.float64)
-    covariance = dense.gram(themes) / len(themes) - np.outer(mean, mean)
-    drawn = np.random.default_rng(seed).multivariate_normal(
-        mean, covariance, min(len(themes), RERUN_ROWS), check_valid="ignore"
-    )
-    return unit_rows(drawn.astype(np.float32))
-
-
-def silhouettes(themes: np.ndarray, seed: int) -> dict[int, float]:
-    """Silhouettes adjusted for chance: 0 is what a single cloud scores, and 1 is still perfect.
-
-    Any long cloud splits well into a few parts, so the plain silhouette favours a small k.
-    """
-
-    def score(k: int) -> float:
-        chance = min(_best_silhouette(cloud, k, range(seed, seed + 1)), MOST_BY_CHANCE)
-        return (_best_silhouette(themes, k, range(seed, seed + TRIES)) - chance) / (1 - chance)
-
-    with serial_blas():
-        cloud = _one_cloud(themes, seed)
-        return search(score, max(1, min(MOST_CLUSTERS, len(themes) // 2)))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dyadica.engine.matrix import Sparse
+from dyadica.models.clustering.levels import APART
 from dyadica.models.topics.held_out import log_likelihood, split_tokens
 from dyadica.models.topics.lda import LDASolver
 
@@ -23,6 +24,18 @@ class Candidate(NamedTuple):
     k: int
     perplexity: float
     penalised: float  # the perplexity, raised by WORTH_A_TOPIC for each topic
+
+
+def other_levels(tried: list[Candidate]) -> tuple[int | None, int | None]:
+    """A coarser and a finer k than the first: the best if a topic were dearer, or cheaper."""
+
+    def best(among: list[Candidate], worth: float) -> int | None:
+        cost = {each.k: np.log(each.perplexity) + worth * each.k for each in among}
+        return min(cost, key=cost.__getitem__, default=None)
+
+    k = tried[0].k
+    coarser = best([each for each in tried if APART * each.k <= k], 3 * WORTH_A_TOPIC)
+    return coarser, best([each for each in tried if each.k >= APART * k], WORTH_A_TOPIC / 3)
 
 
 def choose_k(

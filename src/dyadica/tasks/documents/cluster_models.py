@@ -14,6 +14,7 @@ from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import TINY, product
 from dyadica.models.clustering.confidence import Tempering, word_rates
 from dyadica.models.clustering.graph_cut import GraphCut
+from dyadica.models.clustering.points import squared
 from dyadica.models.fitting import Fit, Solver
 from dyadica.models.registry import CLUSTERS, Settings
 from dyadica.models.similarity import word_shares
@@ -32,6 +33,8 @@ from dyadica.schema import (
     factors,
     public,
 )
+from dyadica.tasks.base import needed
+from dyadica.tasks.documents.meaning.model import NAME
 from dyadica.tasks.documents.state import GROUPS, DocumentState
 from dyadica.tasks.documents.store import Texts
 from dyadica.tasks.fits import ModelFit, along_axis
@@ -42,6 +45,12 @@ def member_means(X: Sparse, labels: np.ndarray, k: int) -> np.ndarray:
     """Columns x k. A row whose label is -1 is in no group."""
     members = (labels[:, None] == range(k)).astype(np.float32)
     return dense.scale_columns(product(X.T, members), 1 / members.sum(axis=0).clip(1))
+
+
+def member_variances(X: Sparse, labels: np.ndarray, k: int) -> np.ndarray:
+    """k x columns."""
+    squares, means = (member_means(each, labels, k) for each in (squared(X), X))
+    return (squares - means**2).T.clip(0)
 
 
 class Rows(NamedTuple):
@@ -136,7 +145,7 @@ def clustering(name: str, settings: Settings) -> Clustering:
 
 class ClusterFit(ModelFit):
     def declared_by_model(self) -> Mapping[str, Declaration]:
-        layout = clustering(self.name, self.settings).learns
+        layout = {} if self.name == NAME else clustering(self.name, self.settings).learns
         return {"H": factors("terms k", 0), "learned": Learned(layout, "terms")}
 
 
@@ -147,7 +156,7 @@ class ClustersState(DocumentState):
     fit: ClusterFit = public()
     groups: pl.DataFrame = public(Table("groups", GROUPS | {"size": Column("amounts")}))
     themes: Themes = public()  # a new document's confidence needs them
-    tempering: Tempering = public()
+    tempering: Tempering | None = public()  # None by meaning
     # For a model that has no variances of its own.
     member_variances: np.ndarray | None = public(Array("k terms", least=0))
 
@@ -157,21 +166,24 @@ class ClustersState(DocumentState):
 
     def is_consistent(self, sizes: Sizes) -> bool:
         has_variances = self.has("member_variances") or "variances" in self._layout
-        return has_variances and super().is_consistent(sizes)
+        return (
+            has_variances
+            and self.has("tempering") != self.has("meaning")
+            and super().is_consistent(sizes)
+        )
 
     def renumbered(self, order: np.ndarray) -> Self:
-        state, tempering, variances = (
-            super().renumbered(order),
-            self.tempering,
-            self.member_variances,
-        )
+        variances = self.member_variances
+        state = super().renumbered(order)
+        state = state.replaced(member_variances=None if variances is None else variances[order])
+        if (tempering := self.tempering) is None:
+            return state
         return state.replaced(
             fit=state.fit.replaced(learned=along_axis(self.fit.learned, self._layout, "k", order)),
             tempering=tempering.replaced(
                 directions=tempering.directions.take(order, axis=1),
                 overlaps=tempering.overlaps.take(order, axis=1),
             ),
-            member_variances=None if variances is None else variances[order],
         )
 
     @property
@@ -195,7 +207,7 @@ class ClustersState(DocumentState):
         documents = Blend(X, self.themes.place(X))
         model = clustering(self.fit.name, self.fit.settings | {"device": device})
         scores = model.scores(documents, self.fit.for_solver())
-        return tempered(self.tempering, scores, documents, self._word_rates)
+        return tempered(needed(self.tempering), scores, documents, self._word_rates)
 
     @cached_property
     def _word_rates(self) -> np.ndarray:
@@ -214,6 +226,8 @@ class ClustersState(DocumentState):
         return lift - (1 - relevance) * np.log(overall + TINY)
 
     def typicality(self) -> np.ndarray:
+        if self.meaning is not None:
+            return super().typicality()
         members = main_groups(self.weights)[:, None] == range(self.k)
         centres = np.ascontiguousarray(unit_columns(self.H))
         return super().typicality() * members * product(self.collection.terms.weights, centres)

@@ -10,10 +10,8 @@ from dyadica.engine.devices import check_memory
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.weighting import column_counts, idf
 from dyadica.io.documents.corpus import Corpus
-from dyadica.messages import say
+from dyadica.messages import InputError, say
 from dyadica.models.clustering.confidence import Tempering, word_rates
-from dyadica.models.clustering.count import silhouettes
-from dyadica.models.clustering.points import squared
 from dyadica.models.registry import CLUSTERS
 from dyadica.retrieval.blend import Blend
 from dyadica.retrieval.collection import Collection, learn_themes
@@ -21,25 +19,38 @@ from dyadica.retrieval.comparison import Comparison
 from dyadica.retrieval.indexes import ThemeIndex, WordIndex
 from dyadica.tasks import numbering
 from dyadica.tasks.base import needed
-from dyadica.tasks.documents import reading
+from dyadica.tasks.documents import choosing_k, reading
 from dyadica.tasks.documents.cluster_models import (
     ClusterFit,
     ClustersState,
     Rows,
     clustering,
-    member_means,
+    member_variances,
     tempered,
 )
 from dyadica.tasks.documents.curation import tallying
+from dyadica.tasks.documents.meaning.embedding import Embedded
+from dyadica.tasks.documents.meaning.fitting import fit_by_meaning
+from dyadica.tasks.documents.meaning.grouping import Grouping
+from dyadica.tasks.documents.meaning.model import NAME
 from dyadica.tasks.documents.passages.cutting import Passages
 from dyadica.tasks.documents.reading import Reading
 from dyadica.tasks.documents.state import Placed, TermStatistics
 from dyadica.tasks.documents.task import DocumentTask
 from dyadica.tasks.documents.topics import Topics
-from dyadica.tasks.documents.updating import joined, read_further, say_added, with_corpus
+from dyadica.tasks.documents.updating import (
+    groups_before,
+    joined,
+    read_further,
+    say_added,
+    with_corpus,
+)
 from dyadica.tasks.fits import reordered
 from dyadica.tasks.frames import ragged
 from dyadica.tasks.origin import Origin
+
+# The settings by which spectral clustering finds neighbours among words.
+OF_WORDS = {"by", "similarity", "weighting", "sigma", "n_topics", "n_neighbors"}
 
 
 def _neighbour_graph(
@@ -55,10 +66,10 @@ def _neighbour_graph(
     if comparison.needs_topics:
         model = Topics(topics, model="nmf", least_fit=0, random_state=seed)
         model.fit(corpus.of_rows(rows))
-        return model.state.collection.graph(n, comparison)
+        return model.state.collection.graph(n, comparison, seed)
     terms = WordIndex(corpus.matrix[rows], index.terms.idf)
     return Collection(terms, lambda: ThemeIndex(terms, index.themes, index.placed[rows])).graph(
-        n, comparison
+        n, comparison, seed
     )
 
 
@@ -68,9 +79,19 @@ class Clusters(DocumentTask):
     Parameters
     ----------
     n_clusters
-        How many, or "auto" to choose by silhouette.
+        How many, or "auto": the largest k, up to 400, that keeps each document with its nearest
+        neighbours about as well as any, by modularity. A note also offers a coarser and a finer k.
     model
-        "gmm", a Gaussian mixture; "kmeans", which is spherical; or "spectral".
+        "gmm", a Gaussian mixture; "kmeans", which is spherical; or "spectral". The default is
+        "gmm", and by meaning "kmeans". Over 20,000 documents, neighbours are approximate.
+    embed
+        Group by meaning, with a pretrained encoder (the extra `embed`). True takes a small English
+        one, or a multilingual one if the texts are not all English, and downloads it once. Or give
+        "english", "multilingual", a name on the Hugging Face hub, a folder, or an object whose
+        `encode` turns a list of texts into an array.
+    sample
+        How many texts the encoder reads; the others are estimated from their words. "auto" adds
+        texts while that improves the estimates on held-out ones enough, and "all" reads every one.
     least_fit
         A text whose `fit` is lower has no cluster; see `apply`. By default it is set so that about
         one in 100 texts like the fitted ones falls below it. 0 marks none.
@@ -95,15 +116,25 @@ class Clusters(DocumentTask):
         self,
         n_clusters: int | str | None = "auto",
         *,
-        model: str = "gmm",
+        model: str | None = None,
+        embed: Any = False,
+        sample: int | str = "auto",
         least_fit: float | None = None,
         random_state: int | None = 0,
         verbose: bool = False,
         **settings: Any,
     ) -> None:
-        super().__init__(model, least_fit, random_state, verbose, settings)
+        super().__init__(model or "gmm", embed, sample, least_fit, random_state, verbose, settings)
         self.n_clusters = numbering.asked_count(n_clusters, "clusters")
-        self._clustering = clustering(model, self.settings)
+        self._has_chosen_model = model is not None
+        self._choose_model(None)
+
+    def _choose_model(self, vectors: Any) -> None:
+        if not self._has_chosen_model:
+            self.model = "kmeans" if self._is_by_meaning(vectors) else "gmm"
+        self._clustering = clustering(self.model, self.settings)
+        if self._is_by_meaning(vectors) and (of_words := self.settings.keys() & OF_WORDS):
+            raise InputError(f"{min(of_words)} does not apply to clusters by meaning.")
 
     @classmethod
     def _unfitted_like(cls, state: ClustersState) -> Self:
@@ -113,40 +144,89 @@ class Clusters(DocumentTask):
             model=origin.model,
             least_fit=state.least_fit,
             random_state=origin.seed,
-            **origin.settings,
+            **origin.settings | cls._embedding_of(state),
         )
 
-    def fit(self, source: Any, *, passages: Passages = "auto", **options: Any) -> Self:
+    def fit(
+        self, source: Any, *, passages: Passages = "auto", vectors: Any = None, **options: Any
+    ) -> Self:
         """Fit to a corpus, or to what `read_corpus(source, **options)` reads.
 
         If most of the text lies in documents of 1,000 words or more, and a tenth of the documents
         are that long, the model is fitted to passages of about 150 words. `passages` gives another
         length, or False for whole documents. A document's weights are then the mean of its
         passages', by their numbers of terms.
+
+        `vectors` are your own embeddings, which group the documents in place of their words: an
+        array with a row for each, a dict by id, or a file or frame. That may be .npy, .npz, or a
+        table with a column of lists or a column for each number. If it has ids, they are matched.
         """
+        self._choose_model(vectors)
         with self._recording(source, options) as origin:
-            read = reading.read_to_fit(source, options | {"passages": passages})
-            state = self._fitted(with_corpus(origin, read.corpus), read, self.n_clusters, None)
+            read = self._read_to_fit(source, passages, vectors, options)
+            origin = with_corpus(origin, read.corpus)
+            if self._is_by_meaning(vectors):
+                embedded = self._embedding.of_corpus(read.corpus, vectors, self.verbose)
+                state = self._by_meaning(origin, read, embedded, self.n_clusters, None)
+            else:
+                state = self._fitted(origin, read, self.n_clusters, None)
             self.state = tallying.after_fit(state)
         return self
 
-    def update(self, source: Any, **options: Any) -> Self:
+    def update(self, source: Any, *, vectors: Any = None, **options: Any) -> Self:
         """Add documents, and fit again from where the clusters stand.
 
-        Numbers and names stay, and so does what was merged, split or dropped.
+        Numbers and names stay, and so does what was merged, split or dropped. `vectors` are as for
+        `fit`.
         """
         old = self.state
-        earlier = numbering.main_groups(needed(old.own_weights))
+        needed(old.store)
+        self._check_takes(vectors)
         with self._recording(source, options, old.origin) as origin:
             further = read_further(source, self._update_options(source, options), old)
             if further is None:
                 return self
             read = Reading(joined(old.row_corpus, further), old.passage_words)
             say_added(further, old)
-            earlier = np.pad(earlier, (0, len(further)), constant_values=-1)
-            new = self._fitted(with_corpus(origin, further), read, old.own_k, earlier)
+            earlier = groups_before(old, further)
+            origin = with_corpus(origin, further)
+            if old.meaning is None:
+                new = self._fitted(origin, read, old.own_k, earlier)
+            else:
+                embedded = self._embedding.after(
+                    old.meaning, read.corpus, further, vectors, self.verbose
+                )
+                new = self._by_meaning(origin, read, embedded, old.own_k, earlier)
             self.state = tallying.after_update(new.replaced(candidates=old.candidates), old)
         return self
+
+    def _by_meaning(
+        self,
+        origin: Origin,
+        read: Reading,
+        embedded: Embedded,
+        k: int | Literal["auto"],
+        earlier: np.ndarray | None,
+    ) -> ClustersState:
+        model = CLUSTERS.build(self.model, self.settings)
+        grouping = Grouping(model, self.random_state, self.verbose)
+        found = fit_by_meaning(read.corpus, embedded, grouping, k, True, earlier)
+        rows = np.sort(embedded.distinct)
+        words = found.terms.tf_idf(read.corpus.matrix[rows])
+        labels = numbering.main_groups(found.weights)[rows]
+        return ClustersState.of(
+            read,
+            found.weights,
+            origin=origin,
+            terms=found.terms,
+            fit=ClusterFit.of(NAME, origin.settings, found.fit),
+            least_fit=self.least_fit,
+            candidates=found.candidates,
+            meaning=found.meaning,
+            themes=found.themes,
+            tempering=None,
+            member_variances=member_variances(words, labels, found.weights.shape[1]),
+        )
 
     def _fitted(
         self, origin: Origin, read: Reading, k: int | Literal["auto"], earlier: np.ndarray | None
@@ -167,7 +247,7 @@ class Clusters(DocumentTask):
         )
         candidates = None
         if k == "auto":
-            k, candidates = numbering.best_count(silhouettes(distinct.themes, seed), "silhouette")
+            k, candidates = choosing_k.by_neighbours(distinct, seed)
 
         earlier = None if earlier is None else earlier[rows]
         graph = partial(_neighbour_graph, corpus, index, rows, seed)
@@ -185,10 +265,7 @@ class Clusters(DocumentTask):
         weights = tempered(tempering, scores, every, word_rates(fit.H))
         variances = None
         if "variances" not in fit.learned:
-            squares, means = (
-                member_means(X, labels, k) for X in (squared(distinct.words), distinct.words)
-            )
-            variances = (squares - means**2).T.clip(0)
+            variances = member_variances(distinct.words, labels, k)
         settings = {**CLUSTERS.defaults.get(self.model, {}), **origin.settings}
         filler = reading.filler_in(counts, labels, corpus.vocabulary)
         if (filled := len(np.unique(labels))) < k:
@@ -246,5 +323,9 @@ class Clusters(DocumentTask):
         return table.with_columns(pl.col("typical").fill_null([]))
 
     def candidates(self) -> pl.DataFrame:
-        """What "auto" tried: `k`, its `silhouette`, and `chosen`."""
+        """What "auto" tried: `k`, its `silhouette` and `modularity`, and `chosen`.
+
+        `level` marks the choice, and a "coarser" and a "finer" one. Each of those is the best over
+        the widest range of weights that modularity could give to chance.
+        """
         return numbering.tried_counts(self.state.candidates)

@@ -15,6 +15,7 @@ from dyadica.io.documents.finding import read_documents
 from dyadica.io.documents.options import DocumentOptions
 from dyadica.messages import InputError, counted, say, silenced
 from dyadica.models.topics.topic_quality import filler_words
+from dyadica.tasks.documents.choosing_k import are_short
 from dyadica.tasks.documents.passages import cutting
 from dyadica.tasks.documents.passages.runs import Runs, is_cut
 from dyadica.tasks.documents.store import Texts
@@ -36,8 +37,14 @@ def note_empty(table: pl.DataFrame, counts: Sparse) -> None:
     reader.note_empty(Runs.of(table).summed_counts(counts))
 
 
-def read_to_fit(source: Any, options: Mapping[str, Any]) -> Reading:
-    """The options are `passages`, and those of `read_corpus`."""
+def note_unplaced(table: pl.DataFrame, placed: np.ndarray) -> None:
+    """The same, from a mask of the rows that have an embedding."""
+    if empty := np.count_nonzero(Runs.of(table).sums(placed) == 0):
+        say("empty_documents", documents=empty)
+
+
+def read_to_fit(source: Any, options: Mapping[str, Any], by_words: bool = True) -> Reading:
+    """The options are `passages`, and those of `read_corpus`. Only `by_words` needs terms."""
     options = dict(options)
     passages = options.pop("passages", "auto")
     cutting.asked_words(passages)  # which checks it, before anything is read
@@ -62,7 +69,8 @@ def read_to_fit(source: Any, options: Mapping[str, Any]) -> Reading:
     reader.note_read(len(table), corpus.vocabulary)
     if words is not None:
         say("passages", documents=len(table), passages=len(corpus), words=words)
-    note_empty(corpus.documents, corpus.matrix)
+    if by_words:
+        note_empty(corpus.documents, corpus.matrix)
     return Reading(corpus, words)
 
 
@@ -80,13 +88,27 @@ def rows_to_fit(corpus: Corpus) -> tuple[np.ndarray, Sparse]:
     rows = distinct_documents(corpus)
     copies = corpus.matrix.row_lengths > 0
     copies[rows] = False
+    note_copies(corpus, copies)
+    return rows, corpus.matrix if len(rows) == len(corpus) else corpus.matrix[rows]
+
+
+def note_copies(corpus: Corpus, copies: np.ndarray) -> None:
     if copies.any():
         examples = corpus.documents["id"].filter(copies).head(SHOWN_EXAMPLES).to_list()
         if is_cut(corpus.documents):
             say("copied_passages", copies=copies.sum())
         else:
             say("copies", copies=copies.sum(), examples=examples)
-    return rows, corpus.matrix if len(rows) == len(corpus) else corpus.matrix[rows]
+
+
+def suggest_meaning(corpus: Corpus) -> None:
+    """Where words alone do badly."""
+    if corpus.texts is None or corpus.texts.dtype != pl.String:
+        return
+    if len(corpus.vocabulary.languages) > 1:
+        say("mixed_languages", languages=len(corpus.vocabulary.languages))
+    elif are_short(corpus.matrix):
+        say("short_texts")
 
 
 def filler_in(
@@ -113,7 +135,9 @@ def check_fits(k: int, most: int, counts: Sparse) -> None:
         )
 
 
-def counted_texts(source: pl.Series | Corpus, vocabulary: Vocabulary) -> Texts:
+def counted_texts(
+    source: pl.Series | Corpus, vocabulary: Vocabulary, by_words: bool = True
+) -> Texts:
     from dyadica.text import counting
 
     if isinstance(source, Corpus):
@@ -122,20 +146,26 @@ def counted_texts(source: pl.Series | Corpus, vocabulary: Vocabulary) -> Texts:
     else:
         counts, unknown, lengths = counting.count_with_lengths(source.to_list(), vocabulary)
         texts = Texts(counts, source, lengths)
-    if unknown:
+    if unknown and by_words:
         say("unknown_words", words=unknown)
     return texts
 
 
 def read_new(
-    source: Any, options: Mapping[str, Any], vocabulary: Vocabulary, passage_words: int | None
+    source: Any,
+    options: Mapping[str, Any],
+    vocabulary: Vocabulary,
+    passage_words: int | None,
+    by_words: bool = True,
 ) -> tuple[pl.DataFrame, Texts]:
     """New documents or their passages: each one's `id` and place, and the texts."""
     if not isinstance(source, Corpus):
         table = read_documents(source, DocumentOptions(**options), strings_are_text=True)
     elif passage_words is None or source.texts is None:
-        return cutting.cut(source.documents, passage_words), counted_texts(source, vocabulary)
+        return cutting.cut(source.documents, passage_words), counted_texts(
+            source, vocabulary, by_words
+        )
     else:
         table = cutting.as_read(source)
     table = cutting.cut(table, passage_words)
-    return table, counted_texts(table["text"], vocabulary)
+    return table, counted_texts(table["text"], vocabulary, by_words)

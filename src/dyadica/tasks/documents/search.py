@@ -1,6 +1,7 @@
 """Finding documents like a given one, words like a given one, and labels from a few examples."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import accumulate
 from os import PathLike
@@ -21,13 +22,12 @@ from dyadica.models.clustering.points import unit_rows
 from dyadica.models.similarity import Allowed, Points
 from dyadica.retrieval.blend import Blend
 from dyadica.retrieval.comparison import Comparison
-from dyadica.retrieval.labelling import spread_labels
 from dyadica.tasks.base import needed
 from dyadica.tasks.documents.filters import Filters, Sieve
 from dyadica.tasks.documents.passages import searching
 from dyadica.tasks.documents.reading import counted_texts
 from dyadica.tasks.documents.state import DocumentState
-from dyadica.tasks.documents.store import Texts
+from dyadica.tasks.documents.store import Texts, as_strings
 from dyadica.tasks.frames import as_index, as_list, ragged
 
 if TYPE_CHECKING:  # it loads Numba, which a search by id can do without
@@ -143,9 +143,10 @@ class Searcher:
                 columns = {} if is_typed else self.state.origin.preferred_columns | dict(options)
                 names, texts = read_queries(text, file, columns)
                 allowed = self._sieve.allowed(filters, texts.to_list() if is_typed else ())
+                comparison, embeddings = self._embedded(texts, comparison, is_typed)
 
                 def find(wanted: int) -> Hits:
-                    hits = self.by_texts(names, texts, wanted, comparison, allowed)
+                    hits = self.by_texts(names, texts, wanted, comparison, allowed, embeddings)
                     for query in range(len(names)) if filters.phrases else allowed.own:
                         _fill_up(hits.found[query], hits.scores[query], allowed.rows(query))
                     return hits
@@ -153,6 +154,25 @@ class Searcher:
                 hits = searching.by_document(self.state, find, n)
             self._note_empty(hits, allowed)
             return self.table(hits, explain)
+
+    def _embedded(
+        self, texts: pl.Series | Corpus, comparison: Comparison, is_typed: bool
+    ) -> tuple[Comparison, np.ndarray | None]:
+        """The queries' embeddings if the comparison needs them, or one that does without."""
+        meaning = self.state.meaning
+        if meaning is None or comparison.by == "words":
+            return comparison, None
+        written = texts.texts if isinstance(texts, Corpus) else texts
+        if meaning.embedder is None:
+            if comparison.by != "blend":
+                raise InputError(
+                    f"This model has your own vectors and no encoder, so a search by "
+                    f"{comparison.by} starts from a document: --like (like= in Python)."
+                )
+            say("search_without_encoder")
+            return replace(comparison, by="words"), None
+        kind = "query" if is_typed else "document"
+        return comparison, meaning.embedder.queries(as_strings(written), kind)
 
     def like(self, ids: Sequence[object], n: int, comparison: Comparison, allowed: Allowed) -> Hits:
         state, rows = self.state, self._rows(ids, "unknown_ids")
@@ -181,31 +201,34 @@ class Searcher:
         n: int,
         comparison: Comparison,
         allowed: Allowed,
+        embeddings: np.ndarray | None,
     ) -> Hits:
         from dyadica.text import counting
 
         state = self.state
         index = state.collection.index(comparison)
-        by_wording = not comparison.needs_topics and comparison.similarity == "cosine"
+        by_wording = comparison.by in ("blend", "words") and comparison.similarity == "cosine"
         written = texts.texts if isinstance(texts, Corpus) else texts
         further = None
         if by_wording and written is not None and self._verbatim is not None:
             tokens = counting.tokens_of(written.to_list(), state.vocabulary.settings)
             counts, _ = counting.count_tokens(tokens, state.vocabulary)
+            asked = Texts(counts, written, embeddings=embeddings)
             found, scores, further, unknown = self._verbatim.search(
-                tokens, counts, index.place(counts), index.documents, n, allowed
+                tokens, counts, index.place(asked), index.documents, n, allowed
             )
-            if unknown:
+            if unknown and embeddings is None:
                 say("unknown_words", words=unknown)
         else:
-            counts = counted_texts(texts, state.vocabulary).counts
+            counts = counted_texts(texts, state.vocabulary, embeddings is None).counts
+            asked = Texts(counts, written, embeddings=embeddings)
             found, scores = similarity.most_alike(
-                index.place(counts), index.documents, n, None, comparison.similarity, allowed
+                index.place(asked), index.documents, n, None, comparison.similarity, allowed
             )
             if by_wording and self._verbatim is None and not counts.row_lengths.all():
                 say("only_terms_kept")
         weigh = state.mixtures if comparison.needs_topics else state.rough_mixtures
-        return Hits(names, found, scores, counts, partial(weigh, Texts(counts, written)), further)
+        return Hits(names, found, scores, counts, partial(weigh, asked), further)
 
     def warm_up(self) -> None:
         """Build now what a model that is asked often would build during some query."""
@@ -286,30 +309,9 @@ class Searcher:
             {"word": state.term_names.gather(found[kept]), "score": scores[kept].astype(np.float64)}
         )
 
-    def labels(self, examples: pl.DataFrame) -> pl.DataFrame:
+    def labels(self, examples: pl.DataFrame, least_fit: float | None) -> pl.DataFrame:
         """From a frame of `id` and `label`."""
+        from dyadica.tasks.documents.labelling import labelled
+
         rows = self._rows(examples["id"].to_list(), "unknown_examples")
-        labels, rows = examples["label"].filter(rows >= 0), rows[rows >= 0]
-        names = labels.unique().sort()
-        if len(names) < 2:
-            raise InputError(
-                "Labelling needs examples of at least two labels. "
-                "To find more of one kind, use search."
-            )
-        documents = searching.document_blend(self.state)
-        weights = spread_labels(
-            documents, rows, labels.rank("dense").to_numpy().astype(np.int64) - 1
-        )
-        given = np.isin(np.arange(len(weights)), rows)
-        placed = given | (documents.words.row_lengths > 0)
-        if not placed.all():
-            say("unlabelled_documents", documents=(~placed).sum())
-        best = pl.Series(weights.argmax(axis=1)).scatter(np.flatnonzero(~placed), None)
-        return pl.DataFrame(
-            {
-                "id": needed(self.state.store).table["id"],
-                "label": names.gather(best),
-                "confidence": weights.max(axis=1).astype(np.float64) * placed,
-                "given": given,
-            }
-        )
+        return labelled(self.state, rows[rows >= 0], examples["label"].filter(rows >= 0), least_fit)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 import polars as pl
@@ -13,9 +13,11 @@ from dyadica.engine.operations import best_of
 from dyadica.engine.weighting import idf, weighted
 from dyadica.io.documents.corpus import Corpus
 from dyadica.messages import InputError, check_integer, check_number
+from dyadica.models.clustering.confidence import word_rates
+from dyadica.models.similarity import word_shares
 from dyadica.models.topics.fitness import Profiles, Yardstick
 from dyadica.retrieval.collection import Collection, learn_themes
-from dyadica.retrieval.indexes import Mixtures, ThemeIndex, WordIndex
+from dyadica.retrieval.indexes import Meanings, Mixtures, ThemeIndex, WordIndex
 from dyadica.retrieval.themes import Themes
 from dyadica.schema import (
     Array,
@@ -31,6 +33,8 @@ from dyadica.schema import (
 )
 from dyadica.tasks.base import TaskState, needed
 from dyadica.tasks.documents.curation.layer import Curation
+from dyadica.tasks.documents.meaning.model import NAME, Meaning
+from dyadica.tasks.documents.meaning.space import Views
 from dyadica.tasks.documents.passages.cutting import LEAST_WORDS
 from dyadica.tasks.documents.passages.runs import Runs
 from dyadica.tasks.documents.reading import Reading, distinct_documents
@@ -109,8 +113,9 @@ class DocumentState(TaskState):
     """Its groups are topics or clusters, which a fit numbers from 0 in order of share.
 
     A subclass gives the model's own groups: `fit`, `own_weights` and the methods that start with
-    `own_`. The user's `curation` turns them into `k`, `H`, `weights` and `mixtures`, in which a
-    group that is out of use has a column of zeros. Rows are documents, or else their passages.
+    `own_`, unless they were found by `meaning`. The user's `curation` turns them into `k`, `H`,
+    `weights` and `mixtures`, in which a group that is out of use has a column of zeros. Rows are
+    documents, or else their passages.
     """
 
     group: ClassVar[str]  # "topic" or "cluster"
@@ -128,6 +133,7 @@ class DocumentState(TaskState):
     curation: Curation | None = public()
     least_fit: float | None = public()  # if the user chose it
     yardstick: Yardstick | None = public()
+    meaning: Meaning | None = public()
     store: DocumentStore | None = private()
     own_weights: np.ndarray | None = private(factors("rows k"))
     sides: np.ndarray | None = private(Array("rows splits", "uint8"))  # see `Curation.sides_of`
@@ -145,6 +151,7 @@ class DocumentState(TaskState):
         store, k = DocumentStore.of(reading.corpus), weights.shape[1]
         unset = "candidates", "curation", "yardstick", "sides", "fits", "themes", "document_themes"
         usual: dict[str, Any] = dict.fromkeys(unset) | {
+            "meaning": None,
             "own_k": k,
             "k": k,
             "n_documents": len(store.table),
@@ -160,13 +167,15 @@ class DocumentState(TaskState):
 
     def without_documents(self, n_documents: int, groups: pl.DataFrame) -> Self:
         data = dict.fromkeys(("store", "own_weights", "sides", "fits", "document_themes"))
-        return self.replaced(n_documents=n_documents, groups=groups, **data)
+        meaning = self.meaning and self.meaning.replaced(embeddings=None)
+        return self.replaced(n_documents=n_documents, groups=groups, meaning=meaning, **data)
 
     def renumbered(self, order: np.ndarray) -> Self:
         """Before any curation. A subclass also reorders whatever else it has for each group."""
         return self.replaced(
             fit=self.fit.replaced(H=np.ascontiguousarray(self.fit.H[:, order])),
             groups=self.groups[order],
+            meaning=self.meaning and self.meaning.renumbered(order),
             own_weights=np.ascontiguousarray(needed(self.own_weights)[:, order]),
         )
 
@@ -178,6 +187,10 @@ class DocumentState(TaskState):
             is_split = self.curation is not None and bool(self.curation.splits)
             if self.has("sides") != is_split or not self.has("own_weights"):
                 return False
+            if self.meaning is not None and not self.meaning.has("embeddings"):
+                return False
+        if (self.meaning is not None) != (self.fit.name == NAME):
+            return False
         can_cut = self.passage_words is None or LEAST_WORDS <= self.passage_words <= 10**9
         return can_cut and (self.curation is not None or self.k == self.own_k)
 
@@ -221,6 +234,8 @@ class DocumentState(TaskState):
 
     def split_space(self, texts: Texts) -> Matrix:
         """The rows of length 1, sparse or dense, among which a split divides texts."""
+        if self.meaning is not None:
+            return self.meaning.space.meanings(needed(texts.embeddings))
         return self.terms.tf_idf(texts.counts)
 
     @cached_property
@@ -229,6 +244,8 @@ class DocumentState(TaskState):
 
     def fit_scores(self, texts: Texts) -> np.ndarray | None:
         """How well each text fits the model, from 0 up and on any scale. None marks no text."""
+        if self.meaning is not None:
+            return self.meaning.fit_scores(needed(texts.embeddings))
         if self.signed:
             return None
         tf_idf = self.terms.tf_idf(texts.counts)
@@ -236,6 +253,9 @@ class DocumentState(TaskState):
 
     def typicality(self) -> np.ndarray:
         """Rows x groups, higher for a better example."""
+        if (meaning := self.meaning) is not None:
+            embeddings = needed(meaning.embeddings)
+            return self.weights * meaning.closeness(embeddings, self.placed.main_groups, self.k)
         # Two words can make a mixture pure by chance, so short documents are marked down.
         lengths = needed(self.store).counts.row_lengths
         trust = lengths / (lengths + min(20, np.median(lengths) / 2) + 1e-9)
@@ -268,10 +288,32 @@ class DocumentState(TaskState):
         return curation.weights(own, sides, self.exclusive)
 
     def mixtures(self, texts: Texts, device: Device = "cpu") -> np.ndarray:
-        return self._curated(self.own_mixtures(texts, device), texts)
+        if self.meaning is None:
+            return self._curated(self.own_mixtures(texts, device), texts)
+        views = Views(needed(texts.embeddings), self.terms.tf_idf(texts.counts))
+        return self._curated(self.meaning.mixtures(views), texts)
 
     def rough_mixtures(self, texts: Texts) -> np.ndarray:
-        return self._curated(self.own_rough_mixtures(texts), texts)
+        if self.meaning is None:
+            return self._curated(self.own_rough_mixtures(texts), texts)
+        if texts.embeddings is None:  # a search by words needs no encoder
+            return word_shares(self.terms.tf_idf(texts.counts), word_rates(self.H))
+        return self.mixtures(texts)
+
+    def embeddings_of(self, texts: pl.Series | None, verbose: bool) -> np.ndarray:
+        """For a model of meaning. A text that the model holds is not encoded again."""
+        from dyadica.text.repeats import digests_of
+
+        meaning = needed(self.meaning)
+        if texts is None or self.store is None or not self.store.has("digests"):
+            return meaning.embed(texts, self.vocabulary, verbose)
+        rows = self.store.rows_with(digests_of(texts.to_list()))
+        embeddings = np.zeros((len(rows), len(meaning.space.centre)), np.int8)
+        if (rows >= 0).any():
+            embeddings = needed(meaning.embeddings)[rows]
+        if (rows < 0).any():
+            embeddings[rows < 0] = meaning.embed(texts.filter(rows < 0), self.vocabulary, verbose)
+        return embeddings
 
     def _placed(self, weights: np.ndarray, fits: np.ndarray | None) -> Placed:
         return Placed(weights, fits, 0 if self.yardstick is None else self.yardstick.least)
@@ -289,7 +331,8 @@ class DocumentState(TaskState):
     def texts(self) -> Texts:
         store = needed(self.store)
         rows = np.arange(store.counts.shape[0])
-        return Texts(store.counts, deferred(lambda: store.written), store.lengths, rows)
+        embeddings = deferred(lambda: None if self.meaning is None else self.meaning.embeddings)
+        return Texts(store.counts, deferred(lambda: store.written), store.lengths, rows, embeddings)
 
     @cached_property
     def weights(self) -> np.ndarray:
@@ -372,9 +415,13 @@ class DocumentState(TaskState):
             )
 
         def mixtures() -> Mixtures:
-            return Mixtures(self.H, self.weights, lambda counts: self.mixtures(Texts(counts)))
+            return Mixtures(self.H, self.weights, lambda asked: self.mixtures(cast(Texts, asked)))
 
-        return Collection(terms, theme_index, mixtures)
+        def meanings() -> Meanings:
+            meaning = needed(self.meaning)
+            return Meanings(needed(meaning.embeddings), meaning.space.centre)
+
+        return Collection(terms, theme_index, mixtures, meanings if self.meaning else None)
 
     def with_themes(self) -> Self:
         if not self.holds_data or self.has("document_themes"):

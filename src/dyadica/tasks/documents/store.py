@@ -8,9 +8,10 @@ import polars as pl
 
 from dyadica.engine.matrix import Sparse
 from dyadica.io.documents.corpus import Corpus
-from dyadica.messages import DyadicaError
+from dyadica.messages import DyadicaError, InputError
 from dyadica.retrieval.postings import Postings
 from dyadica.schema import Array, Column, Component, Matrix, Table, deferred, private
+from dyadica.tasks.base import needed
 from dyadica.tasks.documents.passages.runs import PLACE, Runs, is_cut
 from dyadica.tasks.frames import as_index
 from dyadica.text.vocabulary import Vocabulary
@@ -36,6 +37,7 @@ class Texts(Component):
     written: pl.Series | None = None  # as text or lists of tokens, if that is known
     lengths: np.ndarray | None = None  # in words that count, whether or not they are terms
     rows: np.ndarray | None = None  # in the model's store, if they are its own
+    embeddings: np.ndarray | None = None  # for a model of meaning
 
     def of_rows(self, rows: np.ndarray) -> "Texts":
         return Texts(
@@ -43,12 +45,19 @@ class Texts(Component):
             deferred(lambda: None if self.written is None else self.written.gather(rows)),
             None if self.lengths is None else self.lengths[rows],
             None if self.rows is None else self.rows[rows],
+            deferred(lambda: None if self.embeddings is None else self.embeddings[rows]),
         )
 
 
 def places_in(table: pl.DataFrame, paged: bool) -> pl.DataFrame:
     """Where passages lie, as a result shows it."""
     return table.select(name for name in PLACE if paged or name != "page")
+
+
+def as_strings(texts: pl.Series | None) -> list[str]:
+    if texts is None:
+        raise InputError("An encoder needs the documents' texts, and these are only counts.")
+    return (texts if texts.dtype == pl.String else texts.list.join(" ")).fill_null("").to_list()
 
 
 def on_one_line(texts: pl.Series) -> pl.Series:
@@ -99,6 +108,16 @@ class DocumentStore(Component):
     @property
     def written(self) -> pl.Series | None:
         return None if self.texts is None else self.texts["text"]
+
+    @cached_property
+    def _by_digest(self) -> np.ndarray:
+        return np.argsort(needed(self.digests), kind="stable")
+
+    def rows_with(self, digests: np.ndarray) -> np.ndarray:
+        """The first row with each of these texts, or -1."""
+        held, order = needed(self.digests), self._by_digest
+        rows = order.take(np.searchsorted(held, digests, sorter=order), mode="clip")
+        return np.where(held[rows] == digests, rows, -1)
 
     @cached_property
     def row_table(self) -> pl.DataFrame:

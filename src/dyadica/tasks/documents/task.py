@@ -1,6 +1,7 @@
 """The methods that topics and clusters share."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -25,7 +26,9 @@ from dyadica.tasks.documents.curation import editing, tallying, tree
 from dyadica.tasks.documents.curation.name_files import read_names
 from dyadica.tasks.documents.curation.typical import typical_rows
 from dyadica.tasks.documents.filters import Filters
+from dyadica.tasks.documents.meaning.embedding import Embedding, given_embeddings
 from dyadica.tasks.documents.passages import searching
+from dyadica.tasks.documents.passages.cutting import Passages
 from dyadica.tasks.documents.passages.runs import Runs
 from dyadica.tasks.documents.search import Searcher
 from dyadica.tasks.documents.state import DocumentState, Placed
@@ -56,6 +59,8 @@ class DocumentTask(Task):
     def __init__(
         self,
         model: str,
+        embed: Any,
+        sample: Any,
         least_fit: float | None,
         random_state: int | None,
         verbose: bool,
@@ -65,6 +70,39 @@ class DocumentTask(Task):
         if least_fit is not None:
             check_number("least_fit", least_fit, 0, 1)
         self.least_fit = None if least_fit is None else float(least_fit)
+        self._embedding = Embedding(False if embed is None else embed, sample, self.random_state)
+
+    @staticmethod
+    def _embedding_of(state: DocumentState) -> dict[str, Any]:
+        """The arguments that would fit with a model's own encoder."""
+        embedder = None if state.meaning is None else state.meaning.embedder
+        return {} if embedder is None else {"embed": embedder.source, "sample": embedder.sample}
+
+    def _use_encoder(self, choice: Any) -> None:
+        if (meaning := self.state.meaning) is None:
+            raise InputError(
+                "This model was fitted without --embed, and has no use for an encoder."
+            )
+        self.state = self.state.replaced(meaning=meaning.with_encoder(choice))
+        self._embedding = replace(self._embedding, choice=self._embedding_of(self.state)["embed"])
+
+    def _is_by_meaning(self, vectors: Any) -> bool:
+        return vectors is not None or self._embedding.choice is not False
+
+    def _read_to_fit(
+        self, source: Any, passages: Passages, vectors: Any, options: Mapping[str, Any]
+    ) -> reading.Reading:
+        if vectors is not None and passages == "auto":  # they stand for whole documents
+            passages = False
+        by_words = not self._is_by_meaning(vectors)
+        read = reading.read_to_fit(source, {**options, "passages": passages}, by_words)
+        if by_words:
+            reading.suggest_meaning(read.corpus)
+        return read
+
+    def _check_takes(self, vectors: Any) -> None:
+        if vectors is not None and self.state.meaning is None:
+            raise InputError("This model was fitted to words alone, and has no use for vectors.")
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_last_searcher": None}
@@ -220,7 +258,9 @@ class DocumentTask(Task):
             columns.append(pl.Series("fit", placed.fits.astype(np.float64)))
         return self._named(rows.hstack(columns))
 
-    def apply(self, source: Any = None, *, passages: bool = False, **options: Any) -> pl.DataFrame:
+    def apply(
+        self, source: Any = None, *, passages: bool = False, vectors: Any = None, **options: Any
+    ) -> pl.DataFrame:
         """`id`, `topic` or `cluster`, `weights` and `fit` for new documents, or the fitted ones.
 
         A mixture depends on the model and that document alone. Unknown words are counted in a note.
@@ -233,6 +273,8 @@ class DocumentTask(Task):
         `passage`, its `start` and `end` in the document's characters, in a PDF its first `page`,
         and its text as `excerpt`.
 
+        A model that was fitted to `vectors` needs those of new documents too, given as for `fit`.
+
         The options are those of `read_corpus` that find the documents; by default, the fit's
         columns where there are such. A list of strings is texts: give files as one string, or as
         `Path`s.
@@ -240,13 +282,20 @@ class DocumentTask(Task):
         state = self.state
         if passages:
             state.check_has_passages()
+        self._check_takes(vectors)
+        if source is None and vectors is not None:
+            raise InputError("vectors does not apply without a source.")
         if source is None and not passages:
             return self._weights_frame(state.document_table.select("id"), state.placed_documents)
         if source is None:
             rows, texts, placed = needed(state.store).row_table, state.texts, state.placed
         else:
             rows, texts = self._read_new(source, options)
-            reading.note_empty(rows, texts.counts)
+            if state.meaning is None:
+                reading.note_empty(rows, texts.counts)
+            else:
+                texts = texts.replaced(embeddings=self._embeddings(rows, texts, vectors))
+                reading.note_unplaced(rows, np.asarray(needed(texts.embeddings).any(axis=1)))
             placed = state.place(texts, self._device)
         if not passages:
             runs = Runs.of(rows)
@@ -268,7 +317,13 @@ class DocumentTask(Task):
     def _read_new(self, source: Any, options: Mapping[str, Any]) -> tuple[pl.DataFrame, Texts]:
         state = self.state
         options = state.origin.preferred_columns | dict(options)
-        return reading.read_new(source, options, state.vocabulary, state.passage_words)
+        by_words = state.meaning is None
+        return reading.read_new(source, options, state.vocabulary, state.passage_words, by_words)
+
+    def _embeddings(self, rows: pl.DataFrame, texts: Texts, vectors: Any) -> np.ndarray:
+        if vectors is None:
+            return self.state.embeddings_of(texts.written, self.verbose)
+        return given_embeddings(vectors, rows, self.state.meaning)
 
     def coherence(self, reference: Any = None, n: int = 10, **options: Any) -> pl.DataFrame:
         """Each group's `npmi`, from -1 to 1: how its top n words co-occur in the documents."""
@@ -459,7 +514,9 @@ class DocumentTask(Task):
             "blend", 0.7 x the cosine of tf-idf + 0.3 x that of themes, which are up to 48
             directions of a truncated SVD and do not depend on the model; "words"; "topics", the
             mixtures m; "gram", U'U m, where U holds the topics as columns of length 1; or
-            "affinity", A m, where A[i,j] = exp(-|Ui - Uj|^2 / sigma).
+            "affinity", A m, where A[i,j] = exp(-|Ui - Uj|^2 / sigma). A model with embeddings also
+            has "meaning", their cosine as seen from the corpus's mean. Its "blend" is the mean of
+            that and the cosine of tf-idf.
         similarity
             "cosine", or "euclidean": 1 - distance / the query's greatest distance.
         weighting
@@ -501,13 +558,20 @@ class DocumentTask(Task):
             )
         return self._searcher.related_words(str(name), n)
 
-    def label(self, examples: Any, **options: Any) -> pl.DataFrame:
-        """Label every document from a few: `id`, `label`, `confidence`, and whether it was `given`.
+    def label(
+        self, examples: Any, *, least_fit: float | None = None, **options: Any
+    ) -> pl.DataFrame:
+        """Label every document from a few: `id`, `label`, `confidence`, `given` and `fit`.
 
         `examples` is a dict of labels by id, or a table or frame of both; the options are `id_col`,
         `label_col`, `encoding` and `header`. A document with no usable word gets no label.
+
+        `fit` says how like the nearest label's examples a document is; 1 is how like each other
+        they typically are. One below `least_fit` gets no label. By default that lies a little below
+        the oddest example, which takes six examples that share a label with another. A text that
+        fits none of the model's own groups gets no label either, if its `fit` is under 0.45.
         """
-        return self._searcher.labels(read_labels(examples, **options))
+        return self._searcher.labels(read_labels(examples, **options), least_fit)
 
     def _state_to_save(self, data: bool) -> DocumentState:
         return self.state.with_themes() if data else self.state
@@ -518,6 +582,7 @@ class DocumentTask(Task):
         held = "no, only the vocabulary"
         if state.store is not None:
             texts = "whole texts" if state.store.has("texts") else "excerpts"
+            texts += ", embeddings" * (state.meaning is not None)
             held = f"yes: ids, titles, {texts} and word counts"
             if state.store.columns is not None:
                 held += f"; kept: {', '.join(state.store.columns.columns)}"
@@ -532,6 +597,8 @@ class DocumentTask(Task):
             "holds your data": held,
             "settings": settings_text(state.fit.settings) or "defaults",
         }
+        if state.meaning is not None:
+            summary["embeddings"] = state.meaning.description
         if state.passage_words is not None:
             summary["passages"] = f"of about {state.passage_words} words"
         if state.yardstick is not None:

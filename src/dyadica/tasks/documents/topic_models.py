@@ -16,6 +16,7 @@ from dyadica.models.registry import TOPICS
 from dyadica.models.similarity import word_shares
 from dyadica.models.topics.counts import CountSolver
 from dyadica.schema import LARGEST_FACTOR, Declaration, Learned, factors, public
+from dyadica.tasks.documents.meaning.model import NAME
 from dyadica.tasks.documents.state import DocumentState, TermStatistics
 from dyadica.tasks.documents.store import Texts
 from dyadica.tasks.fits import ModelFit, along_axis
@@ -58,6 +59,8 @@ class TopicFit(ModelFit):
         return TOPICS.build(self.name, self.settings | {"device": device}, n_components=k)
 
     def declared_by_model(self) -> Mapping[str, Declaration]:
+        if self.name == NAME:
+            return {"H": factors("terms k", 0)}
         solver = self.solver()
         H = factors("terms k", -LARGEST_FACTOR if solver.signed else 0)
         return {"H": H, "learned": Learned(solver.learns, "terms")}
@@ -75,10 +78,12 @@ class TopicsState(DocumentState):
 
     @property
     def signed(self) -> bool:
-        return self.solver.signed
+        return self.meaning is None and self.solver.signed
 
     def renumbered(self, order: np.ndarray) -> Self:
         state = super().renumbered(order)
+        if self.meaning is not None:
+            return state
         learned = along_axis(self.fit.learned, self.solver.learns, "k", order)
         return state.replaced(fit=state.fit.replaced(learned=learned))
 

@@ -21,6 +21,7 @@ from dyadica.tasks.documents import reading
 from dyadica.tasks.documents.passages import cutting
 from dyadica.tasks.documents.passages.runs import Runs
 from dyadica.tasks.documents.state import DocumentState
+from dyadica.tasks.numbering import main_groups
 from dyadica.tasks.origin import LEAST_SHARING, Batch, Origin
 from dyadica.text.words import WordCounts, in_columns
 
@@ -115,7 +116,8 @@ def read_further(source: Any, options: Mapping[str, Any], state: DocumentState) 
         table = table.drop(NUMBERED, strict=False)
         corpus = reader.counted_corpus(table, vocabulary.settings, vocabulary)
     corpus = _with_supported_terms(corpus, state)
-    reading.note_empty(corpus.documents, corpus.matrix)
+    if state.meaning is None:
+        reading.note_empty(corpus.documents, corpus.matrix)
     return corpus
 
 
@@ -168,3 +170,8 @@ def _both(earlier: np.ndarray | None, later: np.ndarray | None) -> np.ndarray | 
 def say_added(further: Corpus, state: DocumentState) -> None:
     terms = len(further.terms) - state.terms.count
     say("added_documents", documents=Runs.of(further.documents).count, terms=terms)
+
+
+def groups_before(state: DocumentState, further: Corpus) -> np.ndarray:
+    """The model's own group for each of its rows, and then -1 for each further one."""
+    return np.pad(main_groups(needed(state.own_weights)), (0, len(further)), constant_values=-1)

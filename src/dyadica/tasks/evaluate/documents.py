@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from itertools import combinations, product
-from typing import Any
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -17,12 +17,14 @@ from dyadica.evaluation.labels import (
     precision_and_map,
 )
 from dyadica.io.documents.corpus import Corpus
+from dyadica.io.documents.vectors import read_vectors
 from dyadica.messages import InputError, check_integer, say
 from dyadica.models.topics import topic_quality
 from dyadica.models.topics.held_out import completion_score, split_tokens
 from dyadica.retrieval.collection import Collection
 from dyadica.retrieval.comparison import METHODS, Comparison
 from dyadica.tasks.documents.clusters import Clusters
+from dyadica.tasks.documents.meaning.model import NAME
 from dyadica.tasks.documents.passages import searching
 from dyadica.tasks.documents.passages.runs import Runs
 from dyadica.tasks.documents.reading import Reading, distinct_documents, read_to_fit
@@ -30,6 +32,7 @@ from dyadica.tasks.documents.store import DocumentStore
 from dyadica.tasks.documents.topics import Topics
 from dyadica.tasks.frames import as_list
 
+Fitted = TypeVar("Fitted", Topics, Clusters)
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.1, 2000
 
 
@@ -38,6 +41,34 @@ def _whole(read: Reading) -> Corpus:
     if read.passage_words is None:
         return read.corpus
     return DocumentStore.of(read.corpus).as_documents(read.corpus.vocabulary)
+
+
+class _Asked(NamedTuple):
+    """The documents, and how they are to be embedded if they are."""
+
+    read: Reading
+    embedding: dict[str, Any]
+    vectors: np.ndarray | None
+
+    @classmethod
+    def of(cls, source: Any, options: dict[str, Any]) -> Self:
+        embedding = {name: options.pop(name) for name in ("embed", "sample") if name in options}
+        embedding = {name: value for name, value in embedding.items() if value is not False}
+        if (vectors := options.pop("vectors", None)) is not None:
+            options.setdefault("passages", False)
+        read = read_to_fit(source, options, by_words=vectors is None and not embedding)
+        if vectors is not None:
+            vectors = read_vectors(vectors, _whole(read).documents["id"])
+        return cls(read, embedding, vectors)
+
+    @property
+    def by_meaning(self) -> bool:
+        return self.vectors is not None or bool(self.embedding)
+
+    def fit(self, task: Fitted) -> Fitted:
+        passages = self.read.passage_words or False
+        task.fit(self.read.corpus, passages=passages, vectors=self.vectors)
+        return task
 
 
 def _topic_scores(
@@ -62,7 +93,7 @@ def _topic_scores(
 
 def topics(
     source: Any,
-    models: Any = "lda",
+    models: Any = None,
     k: Any = "auto",
     *,
     seeds: int = 3,
@@ -73,6 +104,9 @@ def topics(
 
     A tenth of the distinct documents, at most 2,000, is held out. Long documents are cut as
     `Topics.fit` cuts them, which `passages` governs here too.
+
+    `models` is "lda" by default. With `embed`, `sample` or `vectors`, as `Topics` and its `fit`
+    take them, topics by "meaning" come first, beside any models that are named.
 
     Returns
     -------
@@ -88,23 +122,35 @@ def topics(
         Of each document's main topic against the label column, if there is one.
     """
     check_integer("seeds", seeds)
-    for model in as_list(models):
+    models = [] if models is None else as_list(models)
+    for model in models:
         Topics(model=model, random_state=random_state)
-    read = read_to_fit(source, options)
+    asked = _Asked.of(source, options)
+    read = asked.read
+    models = [NAME, *models] if asked.by_meaning else models or ["lda"]
     corpus, runs = read.corpus, Runs.of(read.corpus.documents)
     rows = np.random.default_rng(random_state).permutation(distinct_documents(_whole(read)))
     held = min(MOST_HELD_OUT, max(int(len(rows) > 2), round(HELD_OUT_SHARE * len(rows))))
-    train = corpus.of_rows(runs.rows_of(np.sort(rows[held:])).indices)
+    kept = runs.rows_of(np.sort(rows[held:])).indices
+    train = corpus.of_rows(kept)
     halves = split_tokens(corpus.matrix[runs.rows_of(rows[:held]).indices], 0.5, random_state)
     say("held_out_documents", documents=len(rows) - held, held_out=held, seeds=seeds)
 
     def fitted(model: str, count: int | str, seed: int) -> Topics:
-        return Topics(count, model=model, least_fit=0, random_state=seed).fit(train)
+        if model != NAME:
+            return Topics(count, model=model, least_fit=0, random_state=seed).fit(train)
+        written = train.replaced(texts=None if corpus.texts is None else corpus.texts[kept])
+        part = _Asked(
+            read._replace(corpus=written),
+            {},
+            None if asked.vectors is None else asked.vectors[kept],
+        )
+        return part.fit(Topics(count, least_fit=0, random_state=seed, **asked.embedding))
 
     results = []
-    for model, count in product(as_list(models), as_list(k)):
+    for model, count in product(models, as_list(k)):
         first = fitted(model, count, random_state)
-        count = count if first.state.solver.prunes else first.k
+        count = count if model != NAME and first.state.solver.prunes else first.k
         later = range(random_state + 1, random_state + seeds)
         fits = [first, *(fitted(model, count, seed) for seed in later)]
         results.append({"model": model, "k": first.k} | _topic_scores(fits, corpus, halves))
@@ -115,10 +161,10 @@ def topics(
 
 def search(
     source: Any,
-    by: Any = METHODS,
+    by: Any = None,
     n: Any = (10, 100),
     *,
-    model: str = "lda",
+    model: str | None = None,
     k: Any = "auto",
     similarity: Any = "cosine",
     weighting: str = "tfidf",
@@ -130,7 +176,8 @@ def search(
     """Compare ways to search, with random documents as queries. A hit has the query's label.
 
     `model` and `k` are those of the topic model. There is a row for each of `by`, `similarity` and
-    `n`, and one for "chance".
+    `n`, and one for "chance". By default `by` is every way there is, which with `embed` or
+    `vectors` includes "meaning".
 
     Returns
     -------
@@ -142,6 +189,8 @@ def search(
     check_integer("queries", queries)
     for depth in (depths := as_list(n)):
         check_integer("n", depth)
+    asked = _Asked.of(source, options)
+    by = (*METHODS, *["meaning"] * asked.by_meaning) if by is None else by
     methods = [
         Comparison(
             name,
@@ -152,8 +201,8 @@ def search(
         for name in as_list(by)
         for kind in as_list(similarity)
     ]
-    topic_model = Topics(k, model=model, random_state=random_state)
-    read = read_to_fit(source, options)
+    topic_model = Topics(k, model=model, random_state=random_state, **asked.embedding)
+    read = asked.read
     corpus = _whole(read)
     labels = label_numbers(corpus)
     others = np.bincount(labels + 1)[labels + 1] - 1
@@ -163,9 +212,8 @@ def search(
     rows = np.random.default_rng(random_state).permutation(rows)[:queries]
     say("search_queries", queries=len(rows))
     like: Callable[[np.ndarray, int, Comparison], Ranked]
-    if read.passage_words is not None or any(method.needs_topics for method in methods):
-        state = topic_model.fit(read.corpus, passages=read.passage_words or False).state
-        like = partial(searching.documents_like, state)
+    if asked.by_meaning or read.passage_words or any(each.needs_topics for each in methods):
+        like = partial(searching.documents_like, asked.fit(topic_model).state)
     else:
         like = Collection.of(corpus.matrix, distinct_documents(corpus), random_state).like
     results = []
@@ -184,7 +232,7 @@ def search(
 
 def cluster(
     source: Any,
-    models: Any = "gmm",
+    models: Any = None,
     k: Any = None,
     *,
     seeds: int = 3,
@@ -193,7 +241,8 @@ def cluster(
 ) -> pl.DataFrame:
     """Compare cluster models, and values of k, against a label column, over several seeds.
 
-    By default k is the number of labels. Each column is a mean over the seeds.
+    By default k is the number of labels. Each column is a mean over the seeds. `embed`, `sample`
+    and `vectors` are as for `Clusters` and its `fit`, and so is the default model.
 
     Returns
     -------
@@ -203,24 +252,25 @@ def cluster(
         How well confidence tells documents with their cluster's commonest label from the rest.
     """
     check_integer("seeds", seeds)
-    for model in as_list(models):
+    models = [None] if models is None else as_list(models)
+    for model in models:
         Clusters(model=model, random_state=random_state)
-    read = read_to_fit(source, options)
-    corpus = _whole(read)
+    asked = _Asked.of(source, options)
+    corpus = _whole(asked.read)
     labels, results = label_numbers(corpus), []
-    for model, count in product(
-        as_list(models), as_list(int(labels.max()) + 1 if k is None else k)
-    ):
+    for model, count in product(models, as_list(int(labels.max()) + 1 if k is None else k)):
         runs = []
         for seed in range(random_state, random_state + seeds):
-            task = Clusters(count, model=model, least_fit=0, random_state=seed)
-            task.fit(read.corpus, passages=read.passage_words or False)
-            count, table = task.k, task.assignments()
+            task = Clusters(count, model=model, least_fit=0, random_state=seed, **asked.embedding)
+            table = asked.fit(task).assignments()
+            count = task.k
             runs.append(
                 against_labels(corpus, table["cluster"]) | {"auc": confidence_auc(labels, table)}
             )
         means = pl.DataFrame(runs, dict.fromkeys(runs[0], pl.Float64)).mean()
         results.append(
-            means.select(pl.lit(model).alias("model"), pl.lit(count, pl.Int64).alias("k"), pl.all())
+            means.select(
+                pl.lit(task.model).alias("model"), pl.lit(count, pl.Int64).alias("k"), pl.all()
+            )
         )
     return pl.concat(results)

@@ -40,7 +40,8 @@ Encode = Callable[[Sequence[str]], np.ndarray]
 
 class Distilled(NamedTuple):
     lexicon: Lexicon
-    sample: int
+    rows: np.ndarray  # those of the sample
+    vectors: np.ndarray  # and what the encoder made of them
     fit: float  # the mean cosine on held-out texts, measured from the mean vector
 
 
@@ -153,4 +154,4 @@ def distil(
     kept = np.count_nonzero(lexicon.vectors, axis=1) > 0
     kept[list(words.values())] = True
     parts = {name: getattr(lexicon, name)[kept] for name in ("hashes", "weights", "vectors")}
-    return Distilled(lexicon.replaced(**parts), used, fit)
+    return Distilled(lexicon.replaced(**parts), rows[:used], vectors, fit)

@@ -8,21 +8,24 @@ import numpy as np
 from dyadica.messages import say
 from dyadica.schema import Component, public
 from dyadica.text.encoders import distilling
-from dyadica.text.encoders.embeddings import rounded
-from dyadica.text.encoders.encoding import Encoding
+from dyadica.text.encoders.distilling import Distilled
+from dyadica.text.encoders.embeddings import in_steps, rounded
+from dyadica.text.encoders.encoding import Encoding, steps_of
 from dyadica.text.encoders.lexicon import Lexicon
 from dyadica.text.encoders.prose import Prose
 from dyadica.text.encoders.source import EncoderSource
 from dyadica.text.vocabulary import Vocabulary
 
 POOL_CHARACTERS = 20_000_000  # of the texts that choose a lexicon's words
-STEP_TEXTS = 25_000
+STEP_CHARACTERS = 4_000_000
 
 Sample = int | Literal["auto", "all"]
 
 
 class Embedder(Component):
     source: EncoderSource = public()
+    sample: Sample = public()  # as it was asked for
+    texts: int = public()  # how many there were, when that was settled
     lexicon: Lexicon | None = public()
 
     @classmethod
@@ -33,7 +36,7 @@ class Embedder(Component):
         total: int,
         vocabulary: Vocabulary,
         sample: Sample,
-    ) -> Self:
+    ) -> tuple[Self, Distilled | None]:
         """From distinct texts in random order, which stand for a `total` of them."""
         source = encoding.source
         size = sample if isinstance(sample, int) else None
@@ -45,30 +48,42 @@ class Embedder(Component):
             distilled = distilling.distil(prose, encoding.vectors, len(source.probe), total, size)
         if distilled is None:
             say("encoded_all", encoder=source.name)
-            return cls(source, None)
-        figures = {"encoder": source.name, "sample": distilled.sample, "fit": distilled.fit}
+            return cls(source, sample, total, None), None
+        figures = {"encoder": source.name, "sample": len(distilled.rows), "fit": distilled.fit}
         if distilled.fit < distilling.POOR_FIT:
             say("encoded_sample_poorly", **figures)
         else:
             say("encoded_sample", **figures)
-        return cls(source, distilled.lexicon)
+        return cls(source, sample, total, distilled.lexicon), distilled
+
+    def _estimate(self, prose: Prose, out: np.ndarray) -> np.ndarray:
+        """Fill the rows that the lexicon can, and give those that wait for the encoder."""
+        if (lexicon := self.lexicon) is None:
+            return np.flatnonzero(prose.has_content)
+        X, covered = lexicon.features(prose)
+        known = np.flatnonzero(covered & prose.has_content)
+        out[known] = in_steps(lambda rows: rounded(lexicon.estimates(X[known[rows]])), len(known))
+        return np.flatnonzero(prose.has_content & ~covered)
 
     def embeddings(
         self, texts: Sequence[str], vocabulary: Vocabulary, encoding: Encoding
     ) -> np.ndarray:
         """In eight bits; zeros for a text with nothing but stop words. Each row stands alone."""
         embeddings = np.zeros((len(texts), len(self.source.probe)), np.int8)
-        rows = []
+        rows: list[int] = []
         wordings: list[str] = []
-        for first in range(0, len(texts), STEP_TEXTS):
-            prose = Prose.of(texts[first : first + STEP_TEXTS], vocabulary)
-            waiting = prose.has_content
-            if self.lexicon is not None:
-                X, covered = self.lexicon.features(prose)
-                known = np.flatnonzero(covered & waiting)
-                embeddings[first + known] = rounded(self.lexicon.estimates(X[known]))
-                waiting = waiting & ~covered
-            rows += (first + np.flatnonzero(waiting)).tolist()
-            wordings += map(prose.wording, np.flatnonzero(waiting).tolist())
+        for first, last in steps_of(texts, STEP_CHARACTERS):
+            prose = Prose.of(texts[first:last], vocabulary)
+            waiting = self._estimate(prose, embeddings[first:last])
+            rows += (first + waiting).tolist()
+            wordings += map(prose.wording, waiting.tolist())
         embeddings[rows] = encoding.embeddings(wordings)
+        return embeddings
+
+    def queries(self, texts: Sequence[str], kind: str) -> np.ndarray:
+        """By the encoder itself, and as they were typed. A blank one has zeros."""
+        embeddings = np.zeros((len(texts), len(self.source.probe)), np.int8)
+        if rows := [row for row, text in enumerate(texts) if any(map(str.isalnum, text))]:
+            vectors = self.source.encoder.encode([texts[row] for row in rows], kind)
+            embeddings[rows] = rounded(vectors)
         return embeddings

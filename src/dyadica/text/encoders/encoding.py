@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import pairwise
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -17,6 +18,13 @@ from dyadica.text.encoders.source import EncoderSource
 STEP_CHARACTERS = 60_000  # about a second's work
 KEPT_SECONDS = 7 * 24 * 3600
 LEAST_WORTH_KEEPING = 500  # texts
+
+
+def steps_of(texts: Sequence[str], characters: int) -> list[tuple[int, int]]:
+    """Runs of texts with about so many characters. Even a short one has some cost."""
+    reach = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + 10)
+    starts = np.flatnonzero(np.diff(reach // characters, prepend=-1)).tolist()
+    return list(pairwise([*starts, len(texts)]))
 
 
 class Encoding:
@@ -33,10 +41,9 @@ class Encoding:
         waiting = {key: text for key, text in zip(keys, texts, strict=True) if key not in self.done}
         # Texts of a length share a step, and so fill their batches.
         order = sorted(waiting, key=lambda key: len(waiting[key]))
-        reach = np.cumsum([len(waiting[key]) + 10 for key in order], dtype=np.int64)
-        starts = np.flatnonzero(np.diff(reach // STEP_CHARACTERS, prepend=-1)).tolist()
-        with progress("Encoding", len(starts), self.verbose) as advance:
-            for first, last in zip(starts, [*starts[1:], len(order)], strict=False):
+        steps = steps_of([waiting[key] for key in order], STEP_CHARACTERS)
+        with progress("Encoding", len(steps), self.verbose) as advance:
+            for first, last in steps:
                 step = order[first:last]
                 vectors = self.source.encoder.encode([waiting[key] for key in step])
                 self.done.update(zip(step, map(np.ndarray.tobytes, rounded(vectors)), strict=True))
@@ -76,13 +83,16 @@ def resumable(source: EncoderSource, digests: np.ndarray, verbose: bool) -> Iter
     Embeddings are the user's data. So they are written only if the work is interrupted, for the
     user's eyes alone, and are removed when it is finished or after a week.
     """
+    encoding = Encoding(source, verbose)
+    if len(digests) < LEAST_WORTH_KEEPING:
+        yield encoding
+        return
     encoder = hashing.of_strings([source.probe.tobytes().hex()])
     path = _folder() / f"{int(hashing.of_pairs(encoder, digests.sum(keepdims=True))[0]):016x}.npz"
     with suppress(OSError):
         for old in path.parent.glob("*.npz"):
             if time.time() - old.stat().st_mtime > KEPT_SECONDS:
                 old.unlink()
-    encoding = Encoding(source, verbose)
     encoding.read(path)
     try:
         yield encoding

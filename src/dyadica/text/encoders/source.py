@@ -82,6 +82,11 @@ class EncoderSource(Component):
     def is_consistent(self, sizes: Sizes) -> bool:
         return self.revision is None or self.revision.isalnum()
 
+    def __getstate__(self) -> dict[str, object]:
+        """A user's object cannot be found again by its name."""
+        held = self.is_object and "_encoder" in vars(self)
+        return super().__getstate__() | ({"_encoder": self.encoder} if held else {})
+
     @classmethod
     def chosen(cls, choice: Any, earlier: Self | None = None) -> Self:
         """As a user names it, which alone may start a download. It must match an `earlier` one."""

@@ -43,9 +43,11 @@ def names_of(task: "DocumentTask", n: int = 3) -> pl.Series:
     return words["name"].fill_null(first) if "name" in words else first
 
 
-def weights_for(task: "DocumentTask", texts: pl.Series | None) -> np.ndarray:
+def weights_for(
+    task: "DocumentTask", texts: pl.Series | None, vectors: np.ndarray | None = None
+) -> np.ndarray:
     """Of these documents or the fitted ones. One that has no group has zeros."""
-    applied = task.apply(None if texts is None else texts.to_list())
+    applied = task.apply(None if texts is None else texts.to_list(), vectors=vectors)
     weights = applied["weights"].list.to_array(task.state.k).to_numpy()
     return np.where(applied[task.group].is_null().to_numpy()[:, None], 0, weights)
 

@@ -13,6 +13,7 @@ from dyadica.io.documents.corpus import Corpus
 from dyadica.io.documents.finding import read_with_columns
 from dyadica.io.documents.kept import flat
 from dyadica.io.documents.options import DocumentOptions
+from dyadica.io.documents.vectors import read_vectors
 from dyadica.io.formats import cells, records, sheets, workbooks
 from dyadica.io.formats.workbooks import Sheet
 from dyadica.io.sources import Skipped, gather
@@ -75,6 +76,7 @@ class CodedSheet:
         self._files: list[Path] = []
         self._stay_text: list[str] = []
         self._texts: pl.Series | None = None
+        self._vectors: np.ndarray | None = None
         if isinstance(source, Corpus):
             raise InputError(
                 "A corpus has lost its other columns. Give the table that it came from."
@@ -89,10 +91,14 @@ class CodedSheet:
         self.own = pl.DataFrame(list(map(flat, own)))
 
     def _read(self, source: Any, options: Mapping[str, Any]) -> pl.DataFrame:
-        finding = DocumentOptions(**self._task.state.origin.preferred_columns | dict(options))
+        options = dict(options)
+        vectors = options.pop("vectors", None)
+        finding = DocumentOptions(**self._task.state.origin.preferred_columns | options)
         with recording() as notes:
             documents, own = read_with_columns(source, finding, strings_are_text=True)
         self._texts = documents["text"]
+        if vectors is not None:
+            self._vectors = read_vectors(vectors, documents["id"])
         roles, paths = columns.roles_said(notes), tables.as_paths(source, strings_are_text=True)
         if own is None or paths is None:
             self._stay_text = (documents if own is None else own).columns
@@ -123,7 +129,8 @@ class CodedSheet:
 
     @cached_property
     def codes(self) -> pl.DataFrame:
-        return _codes(self._task, weights_for(self._task, self._texts), self._names)
+        weights = weights_for(self._task, self._texts, self._vectors)
+        return _codes(self._task, weights, self._names)
 
     def _beside(self, own: pl.DataFrame) -> pl.DataFrame:
         """Excel's formulas and tables take no notice of the case of a name."""

@@ -3,11 +3,13 @@
 from typing import NamedTuple, Self
 
 import numpy as np
+import polars as pl
 
 from dyadica.engine import dense
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.sums import sums_at
-from dyadica.engine.threads import parallel_map, serial_blas, spans_by_size
+from dyadica.engine.threads import serial_blas
+from dyadica.engine.weighting import column_counts, idf, weighted
 from dyadica.models import similarity
 from dyadica.models.clustering import smoothing
 from dyadica.models.clustering.neighbours import nearest_others
@@ -15,14 +17,15 @@ from dyadica.models.clustering.points import unit_rows
 from dyadica.models.similarity import Points
 from dyadica.retrieval.themes import Themes
 from dyadica.schema import Component, Sizes, factors, public
-from dyadica.text.encoders.embeddings import directions
+from dyadica.tasks.documents.store import as_strings
+from dyadica.text.encoders.embeddings import directions, in_steps
+from dyadica.text.vocabulary import Vocabulary
 
 RANK = 160
 WHITENING = 0.15  # 1 would give every direction the same variance
 THEME_WEIGHT = 0.3  # beside the embedding's 1
 WORD_WEIGHT = 0.2  # of shared words, in choosing neighbours
 SHORTLIST = 2  # times the neighbours that are kept
-STEP_ROWS = 2048
 
 
 class Views(NamedTuple):
@@ -72,23 +75,41 @@ class MeaningSpace(Component):
         axes = np.ascontiguousarray(axes[:, leading] * scales, np.float32)
         return draft.replaced(mean=mean.astype(np.float32), axes=axes)
 
+    def meanings(self, embeddings: np.ndarray) -> np.ndarray:
+        """Directions from the centre; zeros for a document that has no embedding."""
+        return directions(embeddings, self.centre)
+
     def _joint(self, views: Views) -> np.ndarray:
-        meanings = unit_rows(directions(views.embeddings) - self.centre)
+        meanings = self.meanings(views.embeddings)
         if self.themes is None:
             return meanings
         return np.hstack([meanings, np.float32(THEME_WEIGHT) * self.themes.place(views.tf_idf)])
 
     def points(self, views: Views) -> np.ndarray:
         """Rows of length 1; zeros for a document that has no embedding."""
-        points = np.empty((len(views.embeddings), self.axes.shape[1]), np.float32)
 
-        def place(span: tuple[int, int]) -> None:
-            part = views.of_rows(slice(*span))
-            placed = unit_rows((self._joint(part) - self.mean) @ self.axes)
-            points[slice(*span)] = placed * part.placed[:, None]
+        def place(part: Views) -> np.ndarray:
+            return unit_rows((self._joint(part) - self.mean) @ self.axes) * part.placed[:, None]
 
-        parallel_map(place, spans_by_size(len(points), STEP_ROWS))
-        return points
+        return in_steps(lambda rows: place(views.of_rows(rows)), len(views.embeddings))
+
+    def widened(self, terms: int) -> Self:
+        """For a vocabulary with further terms, of which the themes know nothing."""
+        if (themes := self.themes) is None:
+            return self
+        vectors = np.pad(themes.vectors, ((0, terms - len(themes.vectors)), (0, 0)))
+        return self.replaced(themes=themes.replaced(vectors=vectors))
+
+
+def shared_words(texts: pl.Series | None, tf_idf: Sparse, vocabulary: Vocabulary) -> Sparse:
+    """Tf-idf of every word: function words too tell what a question asks."""
+    from dyadica.text.encoders.lexicon import word_counts
+    from dyadica.text.encoders.prose import Prose
+
+    if texts is None:
+        return tf_idf
+    counts = word_counts(Prose.of(as_strings(texts), vocabulary))
+    return weighted(counts, idf(column_counts(counts), counts.shape[0]), damp=True)
 
 
 def neighbour_ties(points: np.ndarray, words: Sparse | None, seed: int, k: int | None) -> Sparse:

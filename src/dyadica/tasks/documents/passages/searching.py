@@ -14,9 +14,12 @@ from dyadica.models.similarity import EVERY_ROW, Allowed
 from dyadica.retrieval.blend import Blend
 from dyadica.retrieval.comparison import Comparison
 from dyadica.retrieval.indexes import TopicIndex
+from dyadica.schema import deferred
 from dyadica.tasks.base import needed
 from dyadica.tasks.documents.passages.runs import Runs
 from dyadica.tasks.documents.state import DocumentState
+from dyadica.tasks.documents.store import Texts
+from dyadica.text.encoders.embeddings import directions, in_steps, rounded
 
 if TYPE_CHECKING:
     from dyadica.tasks.documents.search import Hits
@@ -78,6 +81,19 @@ def whole_documents(state: DocumentState, documents: np.ndarray) -> tuple[Sparse
     return runs.summed_counts(counts), runs.means(state.weights[rows], counts)
 
 
+def embeddings_of(state: DocumentState, documents: np.ndarray) -> np.ndarray:
+    """Each one's is the mean of its passages'."""
+    embeddings, runs = needed(needed(state.meaning).embeddings), needed(state.store).runs
+    if runs.sizes is None:
+        return embeddings[documents]
+
+    def means(step: slice) -> np.ndarray:
+        rows = runs.rows_of(documents[step])
+        return rounded(np.add.reduceat(directions(embeddings[rows.indices]), rows.indptr[:-1]))
+
+    return in_steps(means, len(documents))
+
+
 def like(
     state: DocumentState,
     documents: np.ndarray,
@@ -91,7 +107,8 @@ def like(
         return state.collection.like(documents, n, comparison, allowed)
     index = state.collection.index(comparison)
     counts, weights = whole_documents(state, documents)
-    queries = index.points(weights) if isinstance(index, TopicIndex) else index.place(counts)
+    asked = Texts(counts, embeddings=deferred(lambda: embeddings_of(state, documents)))
+    queries = index.points(weights) if isinstance(index, TopicIndex) else index.place(asked)
     own = runs.rows_of(documents)
 
     def search(wanted: int) -> Ranked:

@@ -7,7 +7,7 @@ from dyadica.engine.devices import Device
 from dyadica.engine.distributed.placement import map_on
 from dyadica.io.documents.corpus import Corpus, descriptions, split_options
 from dyadica.io.documents.pieces import document_pieces
-from dyadica.io.documents.streamed import Reader, Streamed, stream_corpus
+from dyadica.io.documents.streamed import SAMPLED_DOCUMENTS, Reader, Streamed, stream_corpus
 from dyadica.io.tabular.pieces import Piece, memory_budget
 from dyadica.messages import say
 from dyadica.tasks.documents.passages import cutting
@@ -17,6 +17,8 @@ from dyadica.text import counting, repeats
 from dyadica.text.vocabulary import TextSettings
 
 PROBED_PIECES = 3
+MOST_EMBEDDED = 50_000  # rows
+BYTES_TO_EMBED = 20_000  # of memory, for each
 
 
 def _lengths(reader: Reader, piece: Piece) -> Lengths:
@@ -43,6 +45,7 @@ def read_streamed(
     passages: Passages,
     device: Device,
     memory: int | str | None,
+    by_meaning: bool = False,
 ) -> tuple[Streamed, Reading]:
     """All the rows, and those of a sample of whole documents."""
     words = cutting.asked_words(passages)
@@ -55,7 +58,10 @@ def read_streamed(
     elif words is not None:
         cutting.check_written(Reader(finding).texts(parts[0]))
     reader = Reader(finding, partial(cutting.cut, words=words))
-    streamed = stream_corpus(parts, reader, settings, device, budget)
+    sampled = SAMPLED_DOCUMENTS
+    if by_meaning:
+        sampled = max(sampled, min(MOST_EMBEDDED, budget // BYTES_TO_EMBED))
+    streamed = stream_corpus(parts, reader, settings, device, budget, sampled)
 
     sizes = {
         "documents": streamed.documents,
