@@ -32,10 +32,10 @@ print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).
 """
 
 
-def _fit(events, shop=None, seed=0):
+def _fit(events, shop=None, seed=0, embed=False):
     """With the catalogue of that shop, if one is named."""
     catalogue = {} if shop is None else {"items": data.path(f"{shop}/items.csv")}
-    return dy.Recommender(random_state=seed).fit(events, **catalogue)
+    return dy.Recommender(embed=embed, random_state=seed).fit(events, **catalogue)
 
 
 def _lists(task, trial, **options):
@@ -123,8 +123,8 @@ def next_item_strict():
     _next_item(lambda seed: _lists_with_carts(_fit(trial.train, seed=seed), trial), trial)
 
 
-@workload("new-items")
-def new_items():
+@workload("new-items", "words", "meaning")
+def new_items(by):
     """Recall@10 among the retail items first sold in the last 56 days, known by their titles."""
     period = last_days(data.shop_events("retail"), NEW_ITEM_DAYS)
     trial = Trial(period.train, period.test.join(period.train, on="item", how="anti"))
@@ -138,7 +138,9 @@ def new_items():
     )
 
     def ours(seed):
-        task = dy.Recommender(random_state=seed).fit(trial.train, items=titles)
+        task = dy.Recommender(embed=by == "meaning", random_state=seed).fit(
+            trial.train, items=titles
+        )
         return _lists(task, trial, allow=new)
 
     def quality(lists):
@@ -146,6 +148,20 @@ def new_items():
         return {"recall": recall, "times chance": recall / chance}
 
     compare(ours, quality=quality)
+
+
+@workload("shop-embed", "new", "all")
+def embed(kind):
+    """`next-fortnight` with an encoder for the titles, beside the same without; and an update."""
+    trial = last_days(data.shop_events("retail"), repeat=kind == "all")
+    compare(
+        lambda seed: _lists(_fit(trial.train, "retail", seed, embed=True), trial),
+        {"without an encoder": lambda seed: _lists(_fit(trial.train, "retail", seed), trial)},
+        trial.quality,
+    )
+    task = _fit(trial.train, "retail", embed=True)
+    launch = pl.DataFrame({"item": ["launch"], "title": ["PORCELAIN COCOA BEAKER"]})
+    compare(lambda _: copy.copy(task).update(items=launch), label="update with one new title")
 
 
 def _seconds_and_megabytes(*arguments):

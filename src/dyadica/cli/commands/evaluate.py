@@ -13,6 +13,7 @@ from dyadica.cli import application, options, results
 from dyadica.cli.application import command, shared
 from dyadica.cli.commands.searching import comparison
 from dyadica.cli.dry_run import DryRun, show_reading
+from dyadica.cli.encoders import encoding_texts
 from dyadica.cli.options import Options, Seed, Sources
 from dyadica.cli.results import Output
 from dyadica.messages import InputError
@@ -221,6 +222,7 @@ def recommend(
     ] = False,
     items: Annotated[Path | None, Option(help="A catalogue, as for `train`.")] = None,
     titles: Annotated[Path | None, Option(help="A table of items and their titles.")] = None,
+    embedding: Options = shared(encoding_texts),
     common: Options = shared(splitting),
     show: Output = shared(results.exporting),
 ) -> None:
@@ -229,7 +231,7 @@ def recommend(
     results.check_target(show.path, [Path(str(model)) for model in chosen])
     if k is not None or settings:
         chosen = _configured(chosen, common["random_state"], k, settings or [])
-    common |= options.given(lists=lists or None, items=items, titles=titles)
+    common |= options.given(lists=lists or None, items=items, titles=titles) | embedding
     _compare(
         dyadica.evaluate.recommend,
         sources,

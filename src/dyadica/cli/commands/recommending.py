@@ -10,6 +10,7 @@ from dyadica.cli import options, results
 from dyadica.cli.application import command, shared
 from dyadica.cli.conditions import parse_where
 from dyadica.cli.dry_run import DryRun, show_reading
+from dyadica.cli.encoders import encoding_texts
 from dyadica.cli.options import Count, ModelPath, Options, Sources
 from dyadica.cli.results import Output, Results
 from dyadica.messages import InputError
@@ -43,6 +44,7 @@ def train(
     dry_run: DryRun = False,
     save: Results = shared(results.saving),
     finding: Options = shared(options.event_columns),
+    embedding: Options = shared(encoding_texts),
     settings: Options = shared(options.fitting),
     _: None = shared(options.threading),
     show: Output = shared(results.printing),
@@ -51,7 +53,7 @@ def train(
     if dry_run:
         show_reading(sources, "interactions", finding | {"memory": memory}, show)
         return
-    task = dyadica.Recommender(model, **settings | options.given(n_components=k))
+    task = dyadica.Recommender(model, **settings | embedding | options.given(n_components=k))
     save(task.fit(sources, items=items, titles=titles, never=never, memory=memory, **finding))
     show(task.tastes(5) if task.state.ranker.model.has_tastes else task.info())
 

@@ -1,4 +1,4 @@
-"""Notes on a catalogue of items, and on filters by its columns."""
+"""Notes on a shop's catalogue and dates, and on filters by the catalogue's columns."""
 
 from dyadica.messages.wording.templates import choice, warning
 
@@ -21,6 +21,17 @@ WORDINGS = {
     ),
     "catalogue_columns_unread": warning(
         "Left out {columns:quoted} of the catalogue: a cell may hold a value, or a list of them."
+    ),
+    "encoded_items": choice(
+        "Encoded {texts:text} of items ({columns:list}) with {encoder}.",
+        public="Encoded {texts:text} of items.",
+    ),
+    "item_texts_cut": choice(
+        "The encoder read only the first {characters:,} characters of {texts:long text}."
+    ),
+    "dates_mostly_blank": warning(
+        "The dates play no part in the recommendations: {blank:,} of {events:event} have none, "
+        "and at least half must have one."
     ),
     "many_unknown_items": warning("Passed over {count:unknown item}, such as {example!r}."),
     "unknown_value": warning("No item has {value!r} as its {column!r}.{suggestion}"),

@@ -64,9 +64,21 @@ class Variety:
             )
             fill_quotas(near, self._marks, limits, exempt, n, kept)
         if is_final or self.words is None:
-            labels = self.labels or Sparse.blank((self._marks.shape[0], 0))
-            fill_quotas(lists, labels, limits[:firm_labels], nobody, n, kept)
+            self._fill(lists, n, kept)
         return kept
+
+    def _fill(self, lists: np.ndarray, n: int, kept: np.ndarray) -> np.ndarray:
+        """Marks more of each list, up to n, within the firm limit alone."""
+        labels = self.labels or Sparse.blank((self._marks.shape[0], 0))
+        limits = np.full(labels.shape[1], self.at_most, np.int32)
+        fill_quotas(lists, labels, limits, np.zeros(lists.shape, bool), n, kept)
+        return kept
+
+    def _are_varied(self, lists: np.ndarray, n: int, kept: np.ndarray) -> np.ndarray:
+        """Marks the lists of which the firm limit alone would keep other items."""
+        if self.labels is None:
+            return kept[:, n:].any(axis=1)
+        return (kept != self._fill(lists, n, np.zeros_like(kept))).any(axis=1)
 
     def lists(
         self, best: Callable[[np.ndarray | None, int], Lists], n: int, own: Sparse | None = None
@@ -95,8 +107,8 @@ class Variety:
                 longer = varied(at if rows is None else rows[at], deeper)
                 for whole, part in zip((top, *rest), longer, strict=True):
                     whole[at] = part
-            if rows is None and self.labels is None:
-                self.changed.append(int((top != items[:, :n]).any(axis=1).sum()))
+            if self.words is not None:  # the short ones have been counted
+                self.changed.append(int((self._are_varied(items, n, kept) & ~is_short).sum()))
             return top, *rest
 
         return varied(None, min(width, n + n // 2))

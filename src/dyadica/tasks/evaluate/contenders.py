@@ -44,19 +44,41 @@ def _descriptions(task: Recommender) -> dict[str, Any]:
     return found
 
 
-@dataclass(frozen=True)
+def _reads_features(task: Recommender) -> bool:
+    return task.model == "auto" or (
+        task.model in RANKERS.models and RANKERS.build(task.model, {}).reads_events
+    )
+
+
+def _embedding(task: Recommender, embed: Any) -> Any:
+    """An encoder that the user names takes the place of the model's own."""
+    if not _reads_features(task):
+        return None
+    if not isinstance(embed, bool | None):
+        return embed
+    own = task.state.meanings if task.is_fitted else task.embed
+    return embed if own is None else own
+
+
+@dataclass
 class Model:
     name: str
     template: Recommender  # only its settings are used: its state may have seen the test
     fitting: Mapping[str, Any]
+    embed: Any
 
     def lists(self, test: ListTest) -> tuple[pl.DataFrame, str]:
         like = self.template
         task = Recommender(
-            like.model, random_state=like.random_state, verbose=like.verbose, **like.settings
+            like.model,
+            embed=self.embed,
+            random_state=like.random_state,
+            verbose=like.verbose,
+            **like.settings,
         )
         with silenced() if like.model == "popular" else nullcontext():
             task.fit(test.split.train, **_descriptions(like) | dict(self.fitting))
+        self.embed = task.state.meanings  # so that the next fold encodes nothing again
         users = test.user_ids.to_list()
         if len(users) == 1:  # alone, an unknown user would be an error
             users *= 2
@@ -112,11 +134,15 @@ def _name_and_template(model: Any, seed: int) -> tuple[str, Recommender]:
     return model, Recommender(model, random_state=seed)
 
 
-def models(chosen: Any, seed: int, fitting: Mapping[str, Any]) -> list[Model]:
+def models(chosen: Any, seed: int, fitting: Mapping[str, Any], embed: Any) -> list[Model]:
     """The popular items, and then the chosen models."""
     several = isinstance(chosen, Iterable) and not isinstance(chosen, str)
     distinct = dict.fromkeys(["popular", *(chosen if several else [chosen])])
-    return [Model(*_name_and_template(model, seed), fitting) for model in distinct]
+    named = [_name_and_template(model, seed) for model in distinct]
+    is_asked = embed is not None and embed is not False
+    if is_asked and not any(_reads_features(task) for _, task in named):
+        raise InputError('An encoder changes only the lists of the models "auto" and "blend".')
+    return [Model(name, task, fitting, _embedding(task, embed)) for name, task in named]
 
 
 def baselines(split: Split) -> list[Baseline]:

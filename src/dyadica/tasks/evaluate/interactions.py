@@ -41,6 +41,7 @@ def recommend(
     lists: Any = None,
     items: Any = None,
     titles: Any = None,
+    embed: Any = False,
     random_state: int = 0,
     **options: Any,
 ) -> pl.DataFrame:
@@ -69,6 +70,8 @@ def recommend(
         Or several of those, in a list or in a dict by name.
     items, titles
         As for `Recommender.fit`.
+    embed
+        As for `Recommender`. A fitted model brings its own embeddings, and needs no encoder.
 
     Returns
     -------
@@ -89,7 +92,7 @@ def recommend(
     plan = SplitPlan(test, split, test_share, test_days, folds, repeat, prefers_time=True)
     fitting = {"items": items, "titles": titles, "encoding": options.get("encoding")}
     fitting = {name: value for name, value in fitting.items() if value is not None}
-    popular, *others = contenders.models(models, random_state, fitting)
+    popular, *others = contenders.models(models, random_state, fitting, embed)
     given = contenders.given_lists(lists, options)
     results: list[dict[str, object]] = []
     scored: dict[str, list[Scored]] = defaultdict(list)

@@ -10,6 +10,7 @@ from dyadica.models.ranking.graph import diagonal
 from dyadica.models.ranking.sharing import LEAST_USERS, people, shared_pairs
 from dyadica.tasks.base import needed
 from dyadica.tasks.fits import along_axis
+from dyadica.tasks.recommender.items.meanings import Meanings
 from dyadica.tasks.recommender.state import ItemTrends, RecommenderState
 
 MOST_RELATED = 100
@@ -49,6 +50,9 @@ def anonymised(state: RecommenderState) -> RecommenderState:
         name: shared_pairs(ones, part) for name, part in learned.items() if isinstance(part, Sparse)
     }
     trends = state.trends
+    features = state.features and state.features[kept]
+    if state.meanings is not None:
+        features = state.meanings.without_others(needed(state.features), kept)
     return state.replaced(
         n_items=len(kept),
         n_withheld=state.n_items - len(kept),
@@ -63,6 +67,7 @@ def anonymised(state: RecommenderState) -> RecommenderState:
         and ItemTrends(trends.shares[kept], trends.rising[kept], trends.retired[kept]),
         catalogue=state.catalogue and state.catalogue.taking(kept),
         offer=state.offer and state.offer.taking(kept),
-        features=state.features and state.features[kept],
+        features=features,
         title_words=state.title_words and state.title_words[kept],
+        meanings=state.meanings and Meanings.blank(state.meanings.source),
     )

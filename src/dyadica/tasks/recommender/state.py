@@ -40,6 +40,7 @@ from dyadica.tasks.base import TaskState, needed
 from dyadica.tasks.origin import Settings, names_a_place
 from dyadica.tasks.recommender.directory import Directory
 from dyadica.tasks.recommender.items.catalogue import Catalogue
+from dyadica.tasks.recommender.items.meanings import Meanings
 from dyadica.tasks.recommender.items.offer import Offer
 from dyadica.tasks.recommender.timelines import timeline_of
 
@@ -180,6 +181,7 @@ class RecommenderState(TaskState):
     offer: Offer | None = public(default_factory=NoneType)
     features: Sparse | None = public(Matrix("items features"), default_factory=NoneType)
     title_words: Sparse | None = public(Matrix("items title_words"), default_factory=NoneType)
+    meanings: Meanings | None = public(default_factory=NoneType)
 
     @property
     def holds_data(self) -> bool:

@@ -38,11 +38,13 @@ from dyadica.tasks.recommender.anonymity import anonymised
 from dyadica.tasks.recommender.exporting import exported
 from dyadica.tasks.recommender.items.describing import Descriptions, described
 from dyadica.tasks.recommender.items.filters import allowed_items
+from dyadica.tasks.recommender.items.meanings import Meanings
 from dyadica.tasks.recommender.learning import is_outgrown, learn, say_habits
 from dyadica.tasks.recommender.ratings import predictions
 from dyadica.tasks.recommender.recommending import Recommendations, variety_of
 from dyadica.tasks.recommender.state import RecommenderState
 from dyadica.tasks.recommender.timelines import has_times, timeline_of
+from dyadica.text.encoders import source as encoders
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -79,6 +81,10 @@ class Recommender(Task):
         model ("blend", "popular", "neighbours", "als", "svd", "plsa", "nmf") or a rating model
         ("bias", "pmf", "bpmf", "gplsa", "rbm"). Given ratings, the other job falls to "pmf" or
         "neighbours".
+    embed
+        Also compare items by the meaning of their titles and descriptions. True takes the default
+        encoder for their language, which is downloaded once. Or give a name on the hub, a folder,
+        or an object with an `encode` method.
     random_state
         The seed. One seed gives one result.
     verbose
@@ -96,16 +102,41 @@ class Recommender(Task):
         self,
         model: str = "auto",
         *,
+        embed: Any = False,
         random_state: int | None = 0,
         verbose: bool = False,
         **settings: Any,
     ) -> None:
         super().__init__(model, random_state, verbose, settings)
         self._named = choices.build(model, self.settings)
+        if not isinstance(embed, bool | Meanings | None):
+            encoders.check_choice(embed)
+        self.embed = None if embed is False else embed
 
     @classmethod
     def _unfitted_like(cls, state: RecommenderState) -> Self:
-        return cls(state.origin.model, random_state=state.origin.seed, **state.origin.settings)
+        origin = state.origin
+        embed = state.meanings and Meanings.blank(state.meanings.source)
+        return cls(origin.model, embed=embed, random_state=origin.seed, **origin.settings)
+
+    def __getstate__(self) -> dict[str, object]:
+        """A worker gets the model without the user's own encoder, which may not even pickle."""
+        meanings = self.state.meanings if self.is_fitted else None
+        if meanings is None or not meanings.source.is_object:
+            return vars(self)
+        return vars(self) | {"embed": Meanings.blank(meanings.source)}
+
+    def _use_encoder(self, choice: Any) -> None:
+        """Get the model's own encoder from here."""
+        state = self.state
+        if state.meanings is None:
+            raise InputError(
+                "This model uses no encoder. To add one, train it again with --embed or --encoder "
+                "(embed= in Python)."
+            )
+        source = encoders.EncoderSource.chosen(choice, state.meanings.source)
+        self.state = state.replaced(meanings=state.meanings.replaced(source=source))
+        self.embed = Meanings.blank(source)
 
     def _device_of(self, name: str) -> Device:
         """The device is for the named model, and not for the one that does the other job."""
@@ -138,7 +169,13 @@ class Recommender(Task):
             cluster the workers read the files. Either way, "auto" means "als" and "pmf".
         """
         describe = partial(
-            described, titles=titles, items=items, never=never, encoding=_encoding(options)
+            described,
+            titles=titles,
+            items=items,
+            never=never,
+            encoding=_encoding(options),
+            embed=self.embed,
+            verbose=self.verbose,
         )
         with self._recording(source, options) as origin:
             if not is_streamed(source, self._device, memory):
@@ -205,7 +242,7 @@ class Recommender(Task):
 
         A blend keeps its weights, and does only the work that the new events call for. Other models
         are fitted again with their settings, and tastes keep their numbers. With `refit`, all is
-        learned afresh, and "auto" chooses again.
+        learned afresh, and "auto" chooses again. Only new or changed texts need the encoder.
         """
         old = self.state
         is_plain = items is None and titles is None and never is None and not refit
@@ -217,7 +254,9 @@ class Recommender(Task):
             data = self._extended(source, options)
             if is_plain and len(data.as_log().events) == len(old.log.events):
                 return self
-            data, descriptions = described(data, titles, items, never, _encoding(options), old)
+            data, descriptions = described(
+                data, titles, items, never, _encoding(options), old, verbose=self.verbose
+            )
             context = self._context(data, descriptions)
             if refit or is_outgrown(old, context):
                 self.state = self._searched(origin, data, descriptions, context)
@@ -456,6 +495,8 @@ class Recommender(Task):
             details["signals"] = ", ".join(f"{name} {share:.0%}" for name, share in shares)
         if state.catalogue is not None:
             details["catalogue"] = ", ".join(state.catalogue.table.columns)
+        if state.meanings is not None:
+            details["encoder"] = state.meanings.source.description
         return details
 
     def _page(self, data: bool, **options: Any) -> "Page":

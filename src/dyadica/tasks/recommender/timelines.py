@@ -25,7 +25,10 @@ def _dates(log: EventLog) -> pl.Series | None:
     except DyadicaError as error:
         say("time_ignored", cause=error)
         return None
-    if moments is None or 2 * moments.null_count() > len(moments):
+    if moments is None:
+        return None
+    if 2 * moments.null_count() > len(moments):
+        say("dates_mostly_blank", blank=moments.null_count(), events=len(moments))
         return None
     days = (moments.dt.epoch("us") / MICROSECONDS_A_DAY).alias("day")
     if not days.has_nulls():

@@ -18,6 +18,7 @@ from dyadica.messages import InputError, say
 from dyadica.tasks.recommender.directory import Directory
 from dyadica.tasks.recommender.items.catalogue import Catalogue
 from dyadica.tasks.recommender.items.features import item_features, title_words
+from dyadica.tasks.recommender.items.meanings import Meanings
 from dyadica.tasks.recommender.items.offer import Offer, barred, withdrawn
 from dyadica.tasks.recommender.state import RecommenderState
 
@@ -34,6 +35,7 @@ class Descriptions(NamedTuple):
     features: Sparse | None
     title_words: Sparse | None
     offer: Offer
+    meanings: Meanings | None
 
 
 def _retitled(data: Data, table: pl.DataFrame) -> Data:
@@ -103,8 +105,10 @@ def described(
     never: Any,
     encoding: str,
     earlier: RecommenderState | None = None,
+    embed: Any = None,
+    verbose: bool = False,
 ) -> tuple[Data, Descriptions]:
-    """The user's `titles`, `items` and `never` may be None. What an `earlier` model has stays."""
+    """`titles`, `items`, `never` and `embed` may be None. What an `earlier` model has stays."""
     catalogue, table = None if earlier is None else earlier.catalogue, None
     if items is not None:
         table = read_catalogue(items, encoding, data.item_ids, must_match=earlier is None)
@@ -117,9 +121,16 @@ def described(
     if titles is not None:
         data = _with_titles(data, titles, encoding)
     words = None if data.titles is None else title_words(data.titles)
+    embed = embed if earlier is None else earlier.meanings
+    meanings = None
+    if embed is not None:
+        from dyadica.tasks.recommender.items.embedding import meanings_of  # it loads Numba
+
+        meanings = meanings_of(data.titles, catalogue, embed, verbose)
     return data, Descriptions(
         catalogue,
-        item_features(data.titles, catalogue),
+        item_features(data.titles, catalogue, meanings and meanings.features),
         words if words and words.nnz else None,
         _offer(data, table, never, earlier),
+        meanings,
     )

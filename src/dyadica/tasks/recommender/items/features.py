@@ -15,7 +15,7 @@ from dyadica.text.vocabulary import TextSettings
 from dyadica.text.words import in_columns
 
 # The greatest length of each kind of feature in an item's vector, however many columns hold it.
-WEIGHTS = {"title": 1.0, "labels": 0.8, "text": 0.6, "price": 0.3}
+WEIGHTS = {"title": 1.0, "labels": 0.8, "text": 0.6, "price": 0.3, "meaning": 0.7}
 LONGEST_TEXT = 2000  # characters; a description says first what the thing is
 _PRICE = re.compile(r"pri[cz]e|preis|prix|precio|prezzo|preço|prijs|msrp")
 _GROUP = re.compile(r"categor|group|class|type|brand|department|aisle|genre|family|vendor")
@@ -58,24 +58,44 @@ def _price_bands(prices: np.ndarray) -> Sparse:
     return Sparse.from_pairs(priced.repeat(2), bands, 1, (len(prices), steps.max(initial=0) + 2))
 
 
-def _counts(attribute: Attribute) -> tuple[str, Sparse] | None:
-    """A column's kind and its features, or None if it says nothing of what an item is."""
+def _kind(attribute: Attribute) -> str | None:
+    """A column's contents; None for the id, the title, or one that says nothing of the item."""
+    if attribute.name in ("item", "title"):
+        return None
     name = columns.plain(attribute.name)
     contents = Sample.of(attribute.cells.to_frame())[attribute.name]
     if not contents.filled or contents.is_date or contents.share(_LINK) > 0.5:
         return None
     if _PRICE.search(name) and attribute.numbers is not None:
-        return "price", _price_bands(attribute.numbers)
+        return "price"
     if contents.is_numeric and not _GROUP.search(name):  # stock, weight, a barcode
         return None
-    if contents.share(" > ") > 0.3:  # a path through a tree of categories
-        return "labels", marks_of(attribute.lists.list.join(">").str.split(">"))[1]
+    if contents.share(" > ") > 0.3:  # through a tree of categories
+        return "path"
     is_list = (attribute.lists.list.len() > 1).any()
     is_named = columns.is_named_for(attribute.name, "text", "title")
     is_varied = contents.variety > 0.5 and contents.words >= 2 and contents.share(r"\s") > 0.5
-    if not is_list and (is_named or is_varied or contents.words >= 8):
-        return "text", _word_counts(as_text(attribute.cells).str.head(LONGEST_TEXT))
-    return "labels", attribute.labels
+    return "text" if not is_list and (is_named or is_varied or contents.words >= 8) else "labels"
+
+
+def text_columns(catalogue: Catalogue | None) -> list[pl.Series]:
+    """Those that describe an item in words, other than its title."""
+    attributes = () if catalogue is None else catalogue.attributes.values()
+    return [attribute.cells for attribute in attributes if _kind(attribute) == "text"]
+
+
+def _counts(attribute: Attribute) -> tuple[str, Sparse] | None:
+    """A column's kind of feature, and its features."""
+    match _kind(attribute):
+        case "price" if attribute.numbers is not None:
+            return "price", _price_bands(attribute.numbers)
+        case "path":
+            return "labels", marks_of(attribute.lists.list.join(">").str.split(">"))[1]
+        case "text":
+            return "text", _word_counts(as_text(attribute.cells).str.head(LONGEST_TEXT))
+        case "labels":
+            return "labels", attribute.labels
+    return None
 
 
 def _no_longer_than(X: Sparse, length: float) -> Sparse:
@@ -92,19 +112,24 @@ def _tf_idf(counts: Sparse, items: int) -> Sparse:
     return _no_longer_than(values, np.log(max(items, 2)) / 2)
 
 
-def item_features(titles: pl.Series | None, catalogue: Catalogue | None) -> Sparse | None:
+def item_features(
+    titles: pl.Series | None, catalogue: Catalogue | None, by_meaning: Sparse | None = None
+) -> Sparse | None:
     """Items x features, whose rows' products say how alike two items are; None if nothing does.
 
     Rows have length 1, or are empty for an item that shares nothing but its price with any other.
+    The features `by_meaning` come last.
     """
     blocks: dict[str, list[Sparse]] = {kind: [] for kind in WEIGHTS}
     if catalogue is not None:
         titles = catalogue.table.get_column("title", default=None) if titles is None else titles
-        for name, attribute in catalogue.attributes.items():
-            if name not in ("item", "title") and (found := _counts(attribute)) is not None:
+        for attribute in catalogue.attributes.values():
+            if (found := _counts(attribute)) is not None:
                 blocks[found[0]].append(_tf_idf(found[1], int(catalogue.listed.sum())))
     if titles is not None and titles.count():
         blocks["title"].append(_tf_idf(_word_counts(titles), titles.count()))
+    if by_meaning is not None:
+        blocks["meaning"].append(by_meaning)
     parts = {
         kind: _no_longer_than(reduce(Sparse.beside, found), 1)
         for kind, found in blocks.items()
