@@ -123,10 +123,23 @@ def next_item_strict():
     _next_item(lambda seed: _lists_with_carts(_fit(trial.train, seed=seed), trial), trial)
 
 
-@workload("new-items", "words", "meaning")
-def new_items(by):
+@workload("new-items")
+def new_items():
     """Recall@10 among the retail items first sold in the last 56 days, known by their titles."""
-    period = last_days(data.shop_events("retail"), NEW_ITEM_DAYS)
+    _new_items(data.shop_events("retail"), {"ours": False})
+
+
+@workload("new-items-embed")
+def new_items_embed():
+    """The same with and without an encoder, in each of the last four periods of 56 days."""
+    events = data.shop_events("retail")
+    for _ in range(4):
+        _new_items(events, {"ours": True, "without an encoder": False})
+        events = last_days(events, NEW_ITEM_DAYS).train
+
+
+def _new_items(events, embeds):
+    period = last_days(events, NEW_ITEM_DAYS)
     trial = Trial(period.train, period.test.join(period.train, on="item", how="anti"))
     new = sorted(set(trial.test["item"]))
     titles = pl.read_csv(data.path("retail/items.csv"), infer_schema=False).select("item", "title")
@@ -137,17 +150,16 @@ def new_items(by):
         "a random choice", f"recall {chance:.4f}; perfect lists have {most / chance:.1f} times that"
     )
 
-    def ours(seed):
-        task = dy.Recommender(embed=by == "meaning", random_state=seed).fit(
-            trial.train, items=titles
-        )
+    def ours(seed, embed):
+        task = dy.Recommender(embed=embed, random_state=seed).fit(trial.train, items=titles)
         return _lists(task, trial, allow=new)
 
     def quality(lists):
         recall = list_quality(lists, trial.wanted, trial.n)["recall"]
         return {"recall": recall, "times chance": recall / chance}
 
-    compare(ours, quality=quality)
+    sides = {name: partial(ours, embed=embed) for name, embed in embeds.items()}
+    compare(sides.pop("ours"), sides, quality)
 
 
 @workload("shop-embed", "new", "all")

@@ -50,6 +50,7 @@ class FitContext:
     start: np.ndarray | None = None  # item factors to start from, for a model with tastes
     timeline: Timeline | None = None  # the events behind the counts
     features: Sparse | None = None  # items x what is written of them, in rows of length 1
+    plain_features: Sparse | None = None  # the same without any encoder's part
     untried: np.ndarray | None = None  # marks the items that only a catalogue has
     cache: dict[object, Array] = field(default_factory=dict)  # work shared by fits to one matrix
 

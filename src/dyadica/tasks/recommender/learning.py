@@ -201,5 +201,5 @@ def learn(
         trials=trials,
         histories=Histories(rated=rater is not None, **rows),
         trends=_trends(context.timeline),
-        **descriptions._asdict(),
+        **descriptions.for_state(),
     )

@@ -201,6 +201,7 @@ class Recommender(Task):
             self.verbose,
             timeline=timeline,
             features=descriptions.features,
+            plain_features=descriptions.plain_features,
             untried=descriptions.offer.untried,
         )
 

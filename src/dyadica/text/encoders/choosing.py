@@ -1,5 +1,6 @@
 """Which of the default encoders suits some texts."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,15 +16,15 @@ LEAST_FOREIGN_SHARE = 0.04
 LATIN_SCRIPT = ("da", "de", "es", "fr", "id", "it", "nl", "no", "pt", "sv")
 
 
-def _foreign(words: list[str]) -> np.ndarray:
-    """Marks those with letters beyond ASCII, and the commonest function words of one language."""
+def _foreign_uses(words: list[str], uses: np.ndarray) -> np.ndarray:
+    """Of the words with letters beyond ASCII, and the commonest function words of one language."""
     tells = stop_masks(words, with_stop_words(TextSettings(), LATIN_SCRIPT)).tells
     by_language = [tells >> np.uint64(bit) & np.uint64(1) > 0 for bit in range(len(LATIN_SCRIPT))]
     is_accented = [
         not word.isascii() and any(each.isalpha() and not each.isascii() for each in word)
         for word in words
     ]
-    return np.array(is_accented, bool) | max(by_language, key=np.count_nonzero)
+    return uses[np.array(is_accented, bool) | max(by_language, key=lambda marks: uses @ marks)]
 
 
 def default_encoder(languages: Sequence[str], words: Sequence[str]) -> str:
@@ -34,6 +35,9 @@ def default_encoder(languages: Sequence[str], words: Sequence[str]) -> str:
     """
     if set(languages) - {"en"}:
         return MULTILINGUAL
-    foreign = np.count_nonzero(_foreign(list(words)))
-    is_foreign = foreign >= max(LEAST_FOREIGN_WORDS, LEAST_FOREIGN_SHARE * len(words))
-    return MULTILINGUAL if is_foreign or 2 * foreign > len(words) else ENGLISH
+    uses = Counter(words)
+    foreign = _foreign_uses(list(uses), np.array(list(uses.values()), np.int64))
+    enough = max(LEAST_FOREIGN_WORDS, LEAST_FOREIGN_SHARE * len(words))
+    # No one word settles it, or a shop for Pokémon, or for parts of a van, would be foreign.
+    is_foreign = np.minimum(foreign, enough / 2).sum() >= enough or 2 * len(foreign) > len(uses)
+    return MULTILINGUAL if is_foreign else ENGLISH

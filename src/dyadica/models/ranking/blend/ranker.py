@@ -119,6 +119,7 @@ class Blend(Ranker):
             neighbours,
             context.seed,
             context.untried,
+            context.plain_features,
         )
 
     def alone(self, signal: Signal) -> Self:

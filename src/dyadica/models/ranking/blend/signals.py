@@ -50,6 +50,7 @@ class Evidence:
     neighbours: int
     seed: int
     untried: np.ndarray | None = None  # marks the items that only a catalogue has
+    plain_features: Sparse | None = None  # without any encoder's part
     tables: dict[str, Sparse] = field(default_factory=dict)  # those worked out so far
 
     @cached_property
@@ -272,6 +273,9 @@ class Similar(Signal):
         return evidence.features.T, evidence.features.T
 
     def table(self, evidence: Evidence) -> Sparse:
+        # Meaning is for newcomers. Once items sell, it only blurs what their words say.
+        if (plain := evidence.plain_features) is not None:
+            return evidence.strongest(plain.T, plain.T)
         return evidence.strongest(*self.sides(evidence))
 
 

@@ -29,13 +29,17 @@ Data = TypeVar("Data", Interactions, "StreamedInteractions")
 
 
 class Descriptions(NamedTuple):
-    """What is written of the items, as the state's fields of these names hold it."""
+    """What is written of the items."""
 
     catalogue: Catalogue | None
     features: Sparse | None
     title_words: Sparse | None
     offer: Offer
     meanings: Meanings | None
+    plain_features: Sparse | None  # without the meanings
+
+    def for_state(self) -> dict[str, Any]:
+        return {name: value for name, value in self._asdict().items() if name != "plain_features"}
 
 
 def _retitled(data: Data, table: pl.DataFrame) -> Data:
@@ -127,10 +131,12 @@ def described(
         from dyadica.tasks.recommender.items.embedding import meanings_of  # it loads Numba
 
         meanings = meanings_of(data.titles, catalogue, embed, verbose)
+    features = item_features(data.titles, catalogue)
     return data, Descriptions(
         catalogue,
-        item_features(data.titles, catalogue, meanings and meanings.features),
+        features if meanings is None else meanings.added_to(features),
         words if words and words.nnz else None,
         _offer(data, table, never, earlier),
         meanings,
+        features,
     )

@@ -15,7 +15,7 @@ from dyadica.text.vocabulary import TextSettings
 from dyadica.text.words import in_columns
 
 # The greatest length of each kind of feature in an item's vector, however many columns hold it.
-WEIGHTS = {"title": 1.0, "labels": 0.8, "text": 0.6, "price": 0.3, "meaning": 0.7}
+WEIGHTS = {"title": 1.0, "labels": 0.8, "text": 0.6, "price": 0.3}
 LONGEST_TEXT = 2000  # characters; a description says first what the thing is
 _PRICE = re.compile(r"pri[cz]e|preis|prix|precio|prezzo|preço|prijs|msrp")
 _GROUP = re.compile(r"categor|group|class|type|brand|department|aisle|genre|family|vendor")
@@ -112,13 +112,10 @@ def _tf_idf(counts: Sparse, items: int) -> Sparse:
     return _no_longer_than(values, np.log(max(items, 2)) / 2)
 
 
-def item_features(
-    titles: pl.Series | None, catalogue: Catalogue | None, by_meaning: Sparse | None = None
-) -> Sparse | None:
+def item_features(titles: pl.Series | None, catalogue: Catalogue | None) -> Sparse | None:
     """Items x features, whose rows' products say how alike two items are; None if nothing does.
 
     Rows have length 1, or are empty for an item that shares nothing but its price with any other.
-    The features `by_meaning` come last.
     """
     blocks: dict[str, list[Sparse]] = {kind: [] for kind in WEIGHTS}
     if catalogue is not None:
@@ -128,8 +125,6 @@ def item_features(
                 blocks[found[0]].append(_tf_idf(found[1], int(catalogue.listed.sum())))
     if titles is not None and titles.count():
         blocks["title"].append(_tf_idf(_word_counts(titles), titles.count()))
-    if by_meaning is not None:
-        blocks["meaning"].append(by_meaning)
     parts = {
         kind: _no_longer_than(reduce(Sparse.beside, found), 1)
         for kind, found in blocks.items()

@@ -10,6 +10,8 @@ from dyadica.schema import Array, Component, Matrix, private, public
 from dyadica.tasks.base import needed
 from dyadica.text.encoders.source import EncoderSource
 
+WEIGHT = 0.7  # beside all of an item's other features together
+
 
 class Meanings(Component):
     """Items that read the same share a text. Only an update or an evaluation needs any of this."""
@@ -25,13 +27,15 @@ class Meanings(Component):
         """With no text encoded yet."""
         return cls(source, None, None, None, None)
 
-    @property
-    def features(self) -> Sparse:
-        """Items x texts. Two items are alike as far as they lie near the same texts."""
-        return needed(self.nearest)[needed(self.text_of)]
+    def added_to(self, features: Sparse | None) -> Sparse:
+        """With a further column for each text: items that lie near the same texts are alike."""
+        own = needed(self.nearest)[needed(self.text_of)]
+        if features is None:
+            return own
+        return weighted(features.beside(own.with_values(own.data * WEIGHT)), None, damp=False)
 
     def without_others(self, features: Sparse, kept: np.ndarray) -> Sparse:
-        """These rows of the features that end in its own, with no trace of other items' texts."""
+        """These rows of what `added_to` gave, with no trace of other items' texts."""
         texts = len(needed(self.digests))
         is_shown = np.append(
             np.ones(features.shape[1] - texts, bool),
