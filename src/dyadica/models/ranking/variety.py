@@ -77,7 +77,7 @@ class Variety:
     def _are_varied(self, lists: np.ndarray, n: int, kept: np.ndarray) -> np.ndarray:
         """Marks the lists of which the firm limit alone would keep other items."""
         if self.labels is None:
-            return kept[:, n:].any(axis=1)
+            return np.count_nonzero(kept[:, n:], axis=1) > 0
         return (kept != self._fill(lists, n, np.zeros_like(kept))).any(axis=1)
 
     def lists(
