@@ -32,10 +32,10 @@ print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).
 """
 
 
-def _fit(events, shop=None, seed=0):
+def _fit(events, shop=None, seed=0, embed=False):
     """With the catalogue of that shop, if one is named."""
     catalogue = {} if shop is None else {"items": data.path(f"{shop}/items.csv")}
-    return dy.Recommender(random_state=seed).fit(events, **catalogue)
+    return dy.Recommender(embed=embed, random_state=seed).fit(events, **catalogue)
 
 
 def _lists(task, trial, **options):
@@ -126,7 +126,20 @@ def next_item_strict():
 @workload("new-items")
 def new_items():
     """Recall@10 among the retail items first sold in the last 56 days, known by their titles."""
-    period = last_days(data.shop_events("retail"), NEW_ITEM_DAYS)
+    _new_items(data.shop_events("retail"), {"ours": False})
+
+
+@workload("new-items-embed")
+def new_items_embed():
+    """The same with and without an encoder, in each of the last four periods of 56 days."""
+    events = data.shop_events("retail")
+    for _ in range(4):
+        _new_items(events, {"ours": True, "without an encoder": False})
+        events = last_days(events, NEW_ITEM_DAYS).train
+
+
+def _new_items(events, embeds):
+    period = last_days(events, NEW_ITEM_DAYS)
     trial = Trial(period.train, period.test.join(period.train, on="item", how="anti"))
     new = sorted(set(trial.test["item"]))
     titles = pl.read_csv(data.path("retail/items.csv"), infer_schema=False).select("item", "title")
@@ -137,15 +150,30 @@ def new_items():
         "a random choice", f"recall {chance:.4f}; perfect lists have {most / chance:.1f} times that"
     )
 
-    def ours(seed):
-        task = dy.Recommender(random_state=seed).fit(trial.train, items=titles)
+    def ours(seed, embed):
+        task = dy.Recommender(embed=embed, random_state=seed).fit(trial.train, items=titles)
         return _lists(task, trial, allow=new)
 
     def quality(lists):
         recall = list_quality(lists, trial.wanted, trial.n)["recall"]
         return {"recall": recall, "times chance": recall / chance}
 
-    compare(ours, quality=quality)
+    sides = {name: partial(ours, embed=embed) for name, embed in embeds.items()}
+    compare(sides.pop("ours"), sides, quality)
+
+
+@workload("shop-embed", "new", "all")
+def embed(kind):
+    """`next-fortnight` with an encoder for the titles, beside the same without; and an update."""
+    trial = last_days(data.shop_events("retail"), repeat=kind == "all")
+    compare(
+        lambda seed: _lists(_fit(trial.train, "retail", seed, embed=True), trial),
+        {"without an encoder": lambda seed: _lists(_fit(trial.train, "retail", seed), trial)},
+        trial.quality,
+    )
+    task = _fit(trial.train, "retail", embed=True)
+    launch = pl.DataFrame({"item": ["launch"], "title": ["PORCELAIN COCOA BEAKER"]})
+    compare(lambda _: copy.copy(task).update(items=launch), label="update with one new title")
 
 
 def _seconds_and_megabytes(*arguments):

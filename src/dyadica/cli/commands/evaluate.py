@@ -236,6 +236,7 @@ def recommend(
     ] = False,
     items: Annotated[Path | None, Option(help="A catalogue, as for `train`.")] = None,
     titles: Annotated[Path | None, Option(help="A table of items and their titles.")] = None,
+    embedding: Options = shared(encoding_texts),
     common: Options = shared(splitting),
     show: Output = shared(results.exporting),
 ) -> None:
@@ -244,7 +245,7 @@ def recommend(
     results.check_target(show.path, [Path(str(model)) for model in chosen])
     if k is not None or settings:
         chosen = _configured(chosen, common["random_state"], k, settings or [])
-    common |= options.given(lists=lists or None, items=items, titles=titles)
+    common |= options.given(lists=lists or None, items=items, titles=titles) | embedding
     _compare(
         dyadica.evaluate.recommend,
         sources,

@@ -52,8 +52,8 @@ class _Asked(NamedTuple):
 
     @classmethod
     def of(cls, source: Any, options: dict[str, Any]) -> Self:
-        embedding = {name: options.pop(name) for name in ("embed", "sample") if name in options}
-        embedding = {name: value for name, value in embedding.items() if value is not False}
+        given: dict[str, Any] = {name: options.pop(name, False) for name in ("embed", "sample")}
+        embedding = {name: value for name, value in given.items() if value not in (False, None)}
         if (vectors := options.pop("vectors", None)) is not None:
             options.setdefault("passages", False)
         read = read_to_fit(source, options, by_words=vectors is None and not embedding)

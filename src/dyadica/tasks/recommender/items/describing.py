@@ -18,6 +18,7 @@ from dyadica.messages import InputError, say
 from dyadica.tasks.recommender.directory import Directory
 from dyadica.tasks.recommender.items.catalogue import Catalogue
 from dyadica.tasks.recommender.items.features import item_features, title_words
+from dyadica.tasks.recommender.items.meanings import Meanings
 from dyadica.tasks.recommender.items.offer import Offer, barred, withdrawn
 from dyadica.tasks.recommender.state import RecommenderState
 
@@ -28,12 +29,17 @@ Data = TypeVar("Data", Interactions, "StreamedInteractions")
 
 
 class Descriptions(NamedTuple):
-    """What is written of the items, as the state's fields of these names hold it."""
+    """What is written of the items."""
 
     catalogue: Catalogue | None
     features: Sparse | None
     title_words: Sparse | None
     offer: Offer
+    meanings: Meanings | None
+    plain_features: Sparse | None  # without the meanings
+
+    def for_state(self) -> dict[str, Any]:
+        return {name: value for name, value in self._asdict().items() if name != "plain_features"}
 
 
 def _retitled(data: Data, table: pl.DataFrame) -> Data:
@@ -103,8 +109,10 @@ def described(
     never: Any,
     encoding: str,
     earlier: RecommenderState | None = None,
+    embed: Any = None,
+    verbose: bool = False,
 ) -> tuple[Data, Descriptions]:
-    """The user's `titles`, `items` and `never` may be None. What an `earlier` model has stays."""
+    """`titles`, `items`, `never` and `embed` may be None. What an `earlier` model has stays."""
     catalogue, table = None if earlier is None else earlier.catalogue, None
     if items is not None:
         table = read_catalogue(items, encoding, data.item_ids, must_match=earlier is None)
@@ -117,9 +125,18 @@ def described(
     if titles is not None:
         data = _with_titles(data, titles, encoding)
     words = None if data.titles is None else title_words(data.titles)
+    embed = embed if earlier is None else earlier.meanings
+    meanings = None
+    if embed is not None:
+        from dyadica.tasks.recommender.items.embedding import meanings_of  # it loads Numba
+
+        meanings = meanings_of(data.titles, catalogue, embed, verbose)
+    features = item_features(data.titles, catalogue)
     return data, Descriptions(
         catalogue,
-        item_features(data.titles, catalogue),
+        features if meanings is None else meanings.added_to(features),
         words if words and words.nnz else None,
         _offer(data, table, never, earlier),
+        meanings,
+        features,
     )
