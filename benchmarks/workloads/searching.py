@@ -159,20 +159,22 @@ def passages():
 
 @workload("search-judged")
 def judged():
-    """nDCG@10 on Cranfield's judged queries. Target: 0.39 by default, and 0.41 with stems."""
+    """nDCG@10 on Cranfield's judged queries. Target: 0.39; with stems 0.41; --embed 0.44."""
     documents = pl.read_ndjson(data.path("cranfield/documents.jsonl.gz"))
     queries = pl.read_ndjson(data.path("cranfield/queries.jsonl"))
     judgements = pl.read_csv(data.path("cranfield/relevant.csv"), infer_schema=False)
     gains = 1 / np.log2(np.arange(2, 12))
-    for stem in False, True:
-        topics = dy.Topics(10).fit(documents, stem=stem)
-        for by in "blend", "words":
+    for stem, embed in (False, False), (True, False), (False, True):
+        topics = dy.Topics(10, embed=embed).fit(documents, stem=stem)
+        for by in "blend", "meaning" if embed else "words":
             scores = []
             for name, text in queries["id", "text"].iter_rows():
                 relevant = set(judgements.filter(query=str(name))["doc"])
                 hits = [str(row) in relevant for row in topics.search(text, by=by)["id"]]
                 scores.append(gains[: len(hits)] @ hits / gains[: len(relevant)].sum())
-            report(by + ", with stems" * stem, f"nDCG@10 {np.mean(scores):.4f}")
+            report(
+                by + ", with stems" * stem + ", --embed" * embed, f"nDCG@10 {np.mean(scores):.4f}"
+            )
 
 
 @workload("search-all")

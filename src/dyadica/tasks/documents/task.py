@@ -35,6 +35,7 @@ from dyadica.tasks.documents.state import DocumentState, Placed
 from dyadica.tasks.documents.store import Texts, on_one_line, places_in
 from dyadica.tasks.frames import as_list, ragged
 from dyadica.tasks.origin import settings_text
+from dyadica.text.encoders.source import is_object
 from dyadica.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -84,7 +85,7 @@ class DocumentTask(Task):
                 "This model was fitted without --embed, and has no use for an encoder."
             )
         self.state = self.state.replaced(meaning=meaning.with_encoder(choice))
-        self._embedding = replace(self._embedding, choice=self._embedding_of(self.state)["embed"])
+        self._embedding = replace(self._embedding, choice=choice)
 
     def _is_by_meaning(self, vectors: Any) -> bool:
         return vectors is not None or self._embedding.choice is not False
@@ -106,6 +107,12 @@ class DocumentTask(Task):
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_last_searcher": None}
+
+    def __setstate__(self, attributes: dict[str, object]) -> None:
+        """A user's own encoder travels as an argument, since no name would find it again."""
+        vars(self).update(attributes)
+        if self.is_fitted and is_object(self._embedding.choice):
+            self._use_encoder(self._embedding.choice)
 
     @property
     def _searcher(self) -> Searcher:

@@ -124,7 +124,8 @@ def downloaded(name: str, revision: str | None) -> Folder:
     if at_hand is not None and "modules.json" in at_hand.files:
         return at_hand
     try:
-        files = hub.list_repo_files(name, revision=revision)
+        # Unlike a listing of files, this does not try again for half a minute.
+        files = [each.rfilename for each in hub.model_info(name, revision=revision).siblings or ()]
         if at_hand is None:
             log.warning(f"Downloading the encoder {name}. It is kept for later runs.")
         with hub.utils.disable_progress_bars():

@@ -30,9 +30,12 @@ class Encoder(Protocol):
         """A row of length 1 for each text, which is a "document" or a "query"."""
 
 
+def is_object(choice: Any) -> bool:
+    return hasattr(choice, "encode") and not isinstance(choice, str)
+
+
 def check_choice(choice: Any) -> None:
-    is_name = isinstance(choice, str | os.PathLike) and os.fspath(choice)
-    if not (is_name or (hasattr(choice, "encode") and not isinstance(choice, str))):
+    if not (is_object(choice) or (isinstance(choice, str | os.PathLike) and os.fspath(choice))):
         raise InputError(
             "An encoder is a name on the hub, a folder, or an object with an `encode` method; "
             f"got {choice!r}."
@@ -82,20 +85,14 @@ class EncoderSource(Component):
     def is_consistent(self, sizes: Sizes) -> bool:
         return self.revision is None or self.revision.isalnum()
 
-    def __getstate__(self) -> dict[str, object]:
-        """A user's object cannot be found again by its name."""
-        held = self.is_object and "_encoder" in vars(self)
-        return super().__getstate__() | ({"_encoder": self.encoder} if held else {})
-
     @classmethod
     def chosen(cls, choice: Any, earlier: Self | None = None) -> Self:
         """As a user names it, which alone may start a download. It must match an `earlier` one."""
         check_choice(choice)
         revision = None
         place = None
-        is_object = not isinstance(choice, str | os.PathLike)
         encoder: Encoder
-        if is_object:
+        if is_object(choice):
             name = type(choice).__name__
             encoder = ForeignEncoder(choice)
         else:
@@ -112,7 +109,7 @@ class EncoderSource(Component):
                 folder = folders.downloaded(name, pinned)
                 encoder = _run(folder, name)
                 revision = folder.path.name
-        source = cls(name, revision, is_object, encoder.encode([PROBE])[0], place)
+        source = cls(name, revision, is_object(choice), encoder.encode([PROBE])[0], place)
         if earlier is not None:
             earlier._check_same(source.probe, name)
         vars(source)["_encoder"] = encoder
