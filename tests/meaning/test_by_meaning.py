@@ -131,10 +131,8 @@ def test_only_a_query_of_text_needs_the_encoder(task, tmp_path):
         loaded.search("anything")
 
 
-def test_search_by_meaning_is_the_cosine_from_the_mean(task):
+def test_search_by_meaning_is_the_encoders_cosine(task):
     vectors = stand_in().encode([*TEXTS, REWORDED[4]])
-    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    vectors -= vectors[:-1].mean(axis=0)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     found = task.search(REWORDED[4], 20, by="meaning")
     assert found["id"][0] == 4
@@ -142,12 +140,18 @@ def test_search_by_meaning_is_the_cosine_from_the_mean(task):
     assert task.search(REWORDED[4], where={"side": 0})["id"][0] == 4
 
 
-def test_the_blend_is_the_mean_of_words_and_meaning(task):
+def test_the_blend_weighs_words_themes_and_meaning(task):
     words, meaning, blend = (
         task.graph(599, by=by).toarray()[0] for by in ("words", "meaning", "blend")
     )
-    both = meaning > 0
-    assert_allclose(blend[both], (words + meaning)[both] / 2, atol=1e-5)
+    vectors = stand_in().encode(TEXTS)
+    common = ((vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).mean(axis=0) ** 2).sum()
+    share = 0.7 / (1.7 - common)
+    themes = task.state.collection.themes.placed
+    expected = share * meaning + (1 - share) * (words + themes @ themes[0]) / 2
+    both = (meaning > 0) & (blend > 0)
+    assert both.sum() > 99
+    assert_allclose(blend[both], expected[both], atol=1e-3)
 
 
 def test_labels_spread_across_wordings():

@@ -11,11 +11,12 @@ from stand_in import HashEncoder, planted
 import dyadica as dy
 from dyadica.engine.matrix import as_sparse
 from dyadica.text import hashing
-from dyadica.text.encoders import distilling, encoding
+from dyadica.text.encoders import encoding
 from dyadica.text.encoders.embedder import Embedder
 from dyadica.text.encoders.embeddings import directions, rounded
 from dyadica.text.encoders.encoding import Encoding, resumable
 from dyadica.text.encoders.prose import Prose
+from dyadica.text.encoders.ridge import GrowingRidge
 from dyadica.text.encoders.source import EncoderSource
 
 
@@ -62,19 +63,23 @@ def test_eight_bits_keep_a_direction():
     assert not directions(rounded(np.zeros((1, 4)))).any()
 
 
-def test_the_regression_is_ridge_towards_the_start():
+def test_a_growing_regression_is_ridge():
     from sklearn.linear_model import Ridge
 
     random = np.random.default_rng(0)
-    X = sparse.random_array((40, 90), density=0.1, rng=random, dtype=np.float32).tocsr()
-    start = random.normal(size=(90, 6)).astype(np.float32)
-    wanted = (2 * X @ start + random.normal(size=(40, 6))).astype(np.float32)
-    scale = np.linalg.lstsq((X @ start).reshape(-1, 1), wanted.ravel())[0][0]
-    ridge = Ridge(distilling.PENALTY, fit_intercept=False).fit(
-        X.toarray(), wanted - scale * X @ start
-    )
-    found = distilling.regressed(as_sparse(X), wanted, start)
-    assert_allclose(found, scale * start + ridge.coef_.T, atol=1e-4)
+    X = sparse.random_array((60, 90), density=0.1, rng=random, dtype=np.float32).tocsr()
+    Y = random.normal(size=(60, 6)).astype(np.float32)
+
+    def reference(rows):
+        return Ridge(0.7, fit_intercept=False).fit(X[:rows].toarray(), Y[:rows])
+
+    ridge = GrowingRidge(90, 6, 0.7)
+    ridge.add(as_sparse(X[:25]), Y[:25])
+    ridge.add(as_sparse(X[25:40]), Y[25:40])
+    predictions = ridge.add(as_sparse(X[40:]), Y[40:], (30, 40))
+    for rows, found in zip((30, 40), predictions, strict=True):
+        assert_allclose(found, reference(rows).predict(X[40:].toarray()), atol=1e-5)
+    assert_allclose(ridge.coefficients(), reference(60).coef_.T, atol=1e-5)
 
 
 @pytest.fixture(scope="module")

@@ -67,7 +67,10 @@ class Collection:
                 raise ValueError(f"A search by {comparison.by} needs a topic model.")
             return TopicIndex(self.mixtures(), comparison)
         if self.meanings is not None and comparison.by in ("blend", "meaning"):
-            return MeaningIndex(self.meanings(), words if comparison.by == "blend" else None)
+            meanings = self.meanings()
+            if comparison.by == "meaning":
+                return MeaningIndex(meanings)
+            return MeaningIndex(meanings, words, self.themes if meanings.with_themes else None)
         if comparison.by == "meaning":
             raise InputError("A search by meaning needs a model that was fitted with --embed.")
         if comparison.by == "blend":

@@ -17,7 +17,8 @@ from dyadica.retrieval.comparison import Comparison
 from dyadica.retrieval.themes import Themes
 from dyadica.text.encoders.embeddings import directions, in_steps
 
-MEANING_SHARE = 0.5
+USUAL_RANGE = 0.7  # from unrelated texts' cosine up to 1, at which meaning is half of a blend
+LEAST_RANGE = 0.1
 MOST_IN_FULL = 1 << 26  # values; more are held in half the bits
 
 
@@ -100,35 +101,49 @@ class BlendIndex:
 
 class Meanings(NamedTuple):
     embeddings: np.ndarray  # the documents'
-    centre: np.ndarray
+    common: float  # the cosine of two of them at random
+    with_themes: bool  # not if those would only tell languages apart
+
+    @property
+    def share(self) -> float:
+        """In a blend. The more that an encoder's vectors have in common, the less they differ."""
+        return USUAL_RANGE / (USUAL_RANGE + max(1 - self.common, LEAST_RANGE))
 
 
 @dataclass(frozen=True)
 class MeaningIndex:
-    """The cosine of embeddings; or with `words`, its weighted mean with theirs."""
+    """The cosine of embeddings; or with `words`, a weighted mean of that and their blend."""
 
     meanings: Meanings
     words: WordIndex | None = None
+    themes: ThemeIndex | None = None
 
-    def _points(self, embeddings: np.ndarray, tf_idf: Sparse | None) -> Points:
-        share = 1 if tf_idf is None else MEANING_SHARE
+    def _points(
+        self, embeddings: np.ndarray, tf_idf: Sparse | None, themes: np.ndarray | None
+    ) -> Points:
+        share = 1.0 if tf_idf is None else self.meanings.share
+        rest = (1 - share) / (1 if themes is None else 2)
         dtype = np.float32 if embeddings.size <= MOST_IN_FULL else np.float16
 
-        def scaled(rows: slice) -> np.ndarray:
-            return (share**0.5 * directions(embeddings[rows], self.meanings.centre)).astype(dtype)
+        def factors(rows: slice) -> np.ndarray:
+            parts = [share**0.5 * directions(embeddings[rows])]
+            parts += [] if themes is None else [rest**0.5 * themes[rows]]
+            return np.hstack(parts).astype(dtype)
 
-        words = tf_idf and tf_idf.with_values(tf_idf.data * (1 - share) ** 0.5)
-        return Points(words, in_steps(scaled, len(embeddings)))
+        words = None if tf_idf is None else tf_idf.with_values(tf_idf.data * rest**0.5)
+        return Points(words, in_steps(factors, len(embeddings)))
 
     @cached_property
     def documents(self) -> Points:
         tf_idf = None if self.words is None else self.words.weights
-        return self._points(self.meanings.embeddings, tf_idf)
+        themes = None if self.themes is None else self.themes.placed
+        return self._points(self.meanings.embeddings, tf_idf, themes)
 
     def place(self, queries: Queries) -> Points:
         assert queries.embeddings is not None
         tf_idf = None if self.words is None else self.words.weigh(queries.counts)
-        return self._points(queries.embeddings, tf_idf)
+        themes = None if self.themes is None else self.themes.place(queries).factors
+        return self._points(queries.embeddings, tf_idf, themes)
 
 
 class Mixtures(NamedTuple):

@@ -419,7 +419,8 @@ class DocumentState(TaskState):
 
         def meanings() -> Meanings:
             meaning = needed(self.meaning)
-            return Meanings(needed(meaning.embeddings), meaning.space.centre)
+            common = float(meaning.space.centre @ meaning.space.centre)
+            return Meanings(needed(meaning.embeddings), common, len(self.vocabulary.languages) < 2)
 
         return Collection(terms, theme_index, mixtures, meanings if self.meaning else None)
 

@@ -522,8 +522,9 @@ class DocumentTask(Task):
             directions of a truncated SVD and do not depend on the model; "words"; "topics", the
             mixtures m; "gram", U'U m, where U holds the topics as columns of length 1; or
             "affinity", A m, where A[i,j] = exp(-|Ui - Uj|^2 / sigma). A model with embeddings also
-            has "meaning", their cosine as seen from the corpus's mean. Its "blend" is the mean of
-            that and the cosine of tf-idf.
+            has "meaning", their cosine. In its "blend" that weighs 0.7 / (1.7 - the cosine of two
+            documents at random), or about half. Tf-idf and themes share the rest equally, but in
+            mixed languages themes have no part.
         similarity
             "cosine", or "euclidean": 1 - distance / the query's greatest distance.
         weighting

@@ -12,7 +12,6 @@ import numpy as np
 from dyadica.engine import dense
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import TINY, product
-from dyadica.engine.threads import serial_blas
 from dyadica.engine.weighting import column_counts, idf
 from dyadica.models.clustering.points import unit_rows
 from dyadica.text.encoders.lexicon import Lexicon, pair_hashes, word_counts
@@ -73,32 +72,31 @@ def _draft(prose: Prose, dimensions: int) -> tuple[Lexicon, dict[str, int]]:
     return lexicon, {prose.words[word]: entry for word, entry in zip(words, entries, strict=True)}
 
 
-def regressed(X: Sparse, wanted: np.ndarray, start: np.ndarray) -> np.ndarray:
-    """The V that minimises |X V - wanted|^2 + PENALTY |V - c start|^2, with c fitted first."""
-    from scipy.linalg import solve
+class _Regression:
+    """From the words' own vectors towards the sample's. Its first texts fix the mean and scale."""
 
-    guess = product(X, start)
-    scale = dense.inner(wanted, guess) / (dense.inner(guess, guess) + TINY)
-    rows = X.to_scipy()
-    gram = (rows @ rows.T).toarray()
-    gram[np.diag_indices_from(gram)] += PENALTY
-    with serial_blas():
-        dual = solve(
-            gram, wanted - scale * guess, assume_a="pos", overwrite_a=True, check_finite=False
+    def __init__(self, X: Sparse, vectors: np.ndarray, start: np.ndarray) -> None:
+        from dyadica.text.encoders.ridge import GrowingRidge
+
+        self.mean = vectors.mean(axis=0)
+        self.spread = float(np.linalg.norm(vectors - self.mean, axis=1).mean())
+        guess = product(X, start)
+        scale = dense.inner(unit_rows(vectors - self.mean), guess) / (
+            dense.inner(guess, guess) + TINY
         )
-    return np.float32(scale) * start + product(X.T, np.ascontiguousarray(dual, np.float32))
+        self._start = np.float32(scale) * start
+        self._ridge = GrowingRidge(*start.shape, PENALTY)
+        self.add(X, vectors, ())
 
+    def add(self, X: Sparse, vectors: np.ndarray, counts: Sequence[int]) -> list[float]:
+        """Learn from further texts. Returns how well the first so many earlier ones fit them."""
+        wanted = unit_rows(vectors - self.mean)
+        guess = product(X, self._start)
+        predictions = self._ridge.add(X, wanted - guess, counts)
+        return [float(np.vecdot(unit_rows(guess + each), wanted).mean()) for each in predictions]
 
-def _fitted(draft: Lexicon, X: Sparse, vectors: np.ndarray, start: np.ndarray) -> Lexicon:
-    mean = vectors.mean(axis=0)
-    spread = float(np.linalg.norm(vectors - mean, axis=1).mean())
-    fitted = regressed(X, unit_rows(vectors - mean), start)
-    return draft.replaced(vectors=fitted.astype(np.float16), mean=mean, spread=spread)
-
-
-def _held_out_fit(lexicon: Lexicon, X: Sparse, vectors: np.ndarray) -> float:
-    guessed = unit_rows(lexicon.estimates(X) - lexicon.mean)
-    return float(np.vecdot(guessed, unit_rows(vectors - lexicon.mean)).mean())
+    def vectors(self) -> np.ndarray:
+        return self._start + self._ridge.coefficients()
 
 
 def distil(
@@ -127,31 +125,27 @@ def distil(
     most = min(size or LARGEST_SAMPLE, len(rows))
     used = int(most / GROWTH) if size else min(FIRST_SAMPLE, int(most / GROWTH))
     vectors = encoded(0, used)
-
-    def fitted(count: int) -> Lexicon:
-        return _fitted(draft, X[rows[:count]], vectors[:count], start)
-
+    regression = _Regression(X[rows[:used]], vectors, start)
     before = int(used / GROWTH)
-    earlier = fitted(before)
-    lexicon = fitted(used)
     wanted = most
     while True:
         grown = most if size else min(int(used * GROWTH), wanted)
         further = encoded(used, grown)
-        held_out = X[rows[used:grown]], further
-        fit = _held_out_fit(lexicon, *held_out)
+        earlier, fit = regression.add(X[rows[used:grown]], further, (before, used))
         # The fit rises with the logarithm of the sample, so the gain of one more text falls.
-        slope = (fit - _held_out_fit(earlier, *held_out)) / np.log(used / before)
+        slope = (fit - earlier) / np.log(used / before)
         wanted = min(int(slope * texts / WORTH_ENCODING_ALL), most)
         vectors = np.concatenate([vectors, further])
         before, used = used, grown
-        earlier, lexicon = lexicon, fitted(used)
         if fit > GOOD_FIT or wanted < LEAST_GROWTH * used:
             break
     if size is None and fit < POOR_FIT and texts <= MOST_TO_ENCODE:
         return None
+    fitted = regression.vectors().astype(np.float16)
     # A pair that the sample lacks has learned nothing.
-    kept = np.count_nonzero(lexicon.vectors, axis=1) > 0
+    kept = np.count_nonzero(fitted, axis=1) > 0
     kept[list(words.values())] = True
-    parts = {name: getattr(lexicon, name)[kept] for name in ("hashes", "weights", "vectors")}
-    return Distilled(lexicon.replaced(**parts), rows[:used], vectors, fit)
+    lexicon = Lexicon(
+        draft.hashes[kept], draft.weights[kept], fitted[kept], regression.mean, regression.spread
+    )
+    return Distilled(lexicon, rows[:used], vectors, fit)
