@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from stand_in import HashEncoder
 
 import dyadica as dy
 from dyadica.models import registry
@@ -54,6 +55,13 @@ def fitted():
         )
     for model in registry.CLUSTERS.models:
         yield f"clusters-{model}", dy.Clusters(3, model=model).fit(articles)
+    curated = dy.Topics(4).fit(articles, passages=15, keep_col="label").merge(0, 1).split(0).drop(2)
+    yield "topics-curated", curated
+    words = TEXT.split() + articles["title"].to_list()
+    texts = [" ".join(row) for row in np.random.default_rng(0).choice(words, (150, 3))]
+    for task in dy.Topics, dy.Clusters:
+        by_meaning = task(3, embed=HashEncoder(dimensions=8), sample=100).fit(texts)
+        yield f"{task.kind}-meaning", by_meaning
     for model in registry.RANKERS.models:
         yield (
             f"recommender-{model}",
@@ -74,7 +82,7 @@ if __name__ == "__main__":
     for name, task in fitted():
         for path, data in [(folder / f"{name}.dy", True)] + [
             (folder / f"{name}-no-data.dy", False)
-        ] * name.endswith(("lda", "als")):
+        ] * name.endswith(("lda", "als", "topics-meaning")):
             if not path.exists():
                 task.save(path, data=data)
                 path.with_suffix(".json").write_text(json.dumps(answers(dy.load(path))) + "\n")

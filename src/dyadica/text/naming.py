@@ -14,7 +14,8 @@ from dyadica.text.vocabulary import Vocabulary
 
 LENGTHS = {2: 1.0, 3: 1.15}  # in words, with a lead for the longer if it is about as common
 LEAST_SHARE = 0.02  # of a group's texts
-ONE_WORD_WEAK = 0.7  # such a phrase is often about something else
+LEAST_STRENGTH = 0.3  # of a word that is not among its group's first
+RARITY = 0.25  # the power of how few other groups have a phrase
 MOST_PHRASES = 8
 
 
@@ -110,8 +111,9 @@ def phrases_of(
         firsts = firsts[inside[firsts] >= np.maximum(least, LEAST_SHARE * sizes[groups[firsts]])]
         words, groups, inside = words[firsts], groups[firsts], inside[firsts]
         ends = table[rows[words[:, [0, -1]]], groups[:, None]]
-        strength = ends.mean(axis=1) * np.where(ends.all(axis=1), 1, ONE_WORD_WEAK)
-        scores = lead * strength * np.sqrt(inside / sizes[groups] * inside / overall[firsts])
+        strength = np.maximum(ends, LEAST_STRENGTH).prod(axis=1) * ends.any(axis=1)
+        scores = lead * strength * np.sqrt(inside / sizes[groups])
+        scores *= (inside / overall[firsts]) ** RARITY
         for group in np.unique(groups):
             own = np.flatnonzero((groups == group) & (scores > 0))
             for best in own[np.argsort(-scores[own], kind="stable")[:MOST_PHRASES]]:
