@@ -11,6 +11,7 @@ from stand_in import HashEncoder, planted
 
 import dyadica as dy
 from dyadica.tasks.documents.meaning import fitting
+from dyadica.text.encoders.prose import Prose
 
 TASKS = [dy.Topics, dy.Clusters]
 TEXTS, LABELS = planted(600, 6)
@@ -243,7 +244,7 @@ def test_passages_have_their_own_meanings():
     task = dy.Topics(6, embed=stand_in()).fit(long, passages=30)
     assert np.sort(weights_of(task.apply()), axis=1)[:, -2].min() > 0.3
     assert len(task.search(like=task.corpus.ids[0], by="meaning")) == 5
-    assert task.search(REWORDED[0], 1)["passage"][0] < 10
+    assert task.search(REWORDED[0], 1)["excerpt"][0].count(TEXTS[0]) == 1
 
 
 def test_streamed_topics(tmp_path):
@@ -322,3 +323,33 @@ def test_the_default_stays_offline_and_suggests_meaning(sample, notes):
     assert "--embed" not in notes()
     dy.Clusters(6).fit(TEXTS)
     assert "These texts are short" in notes()
+
+
+def test_vectors_may_cover_documents_that_the_model_has(tmp_path):
+    table = pl.DataFrame({"id": range(600), "text": TEXTS, "side": LABELS % 2})
+    vectors = stand_in().encode(TEXTS)
+    task = dy.Topics(6, least_fit=0).fit(table.head(400), vectors=vectors[:400])
+    assert agreement(LABELS, groups_of(task.update(table, vectors=vectors).apply())) > 0.97
+    task.save(tmp_path / "m.dy", data=False)
+    compared = dy.load(tmp_path / "m.dy").compare("side", table, vectors=vectors)
+    assert compared["documents"].equals(task.compare("side", table)["documents"])
+
+
+def test_a_group_of_one_text_is_not_handed_over(tmp_path):
+    task = dy.Clusters(12, embed=stand_in()).fit(TEXTS[:18])
+    task.save(tmp_path / "m.dy")
+    with pytest.raises(dy.InputError, match="of under 3 texts"):
+        task.save(tmp_path / "bare.dy", data=False)
+
+
+@pytest.mark.parametrize("options", [{}, {"memory": "4GB"}, {"phrases": True}])
+def test_a_name_in_many_passages_of_one_document_is_no_term(options, tmp_path):
+    long = [". ".join(TEXTS[row::30]) for row in range(30)]
+    long[0] = long[0].replace(". ", " Zebulon. ")
+    pl.DataFrame({"text": long}).write_csv(tmp_path / "t.csv")
+    task = dy.Topics(3, embed=stand_in(), sample=100)
+    task.fit(tmp_path / "t.csv", passages=20, **options)
+    assert not [term for term in task.terms if "zebulon" in term]
+    hashes = Prose.of(["zebulon"], task.vocabulary).hashes
+    assert not np.isin(hashes, task.state.meaning.embedder.lexicon.hashes).any()
+    assert "zebulon" in dy.Topics(3).fit(long, passages=20, min_df=2).terms

@@ -33,7 +33,8 @@ def test_an_encoder_reads_what_the_rules_leave():
             "fish &amp; <b>chips</b>",
             "Acme lost it",
             "@shop 望远镜坏了",
-            "and so it is",
+            "and so",
+            "I can't get in",
             "",
         ],
         drop_words=["acme"],
@@ -46,6 +47,7 @@ def test_an_encoder_reads_what_the_rules_leave():
         "lost it",
         "望远镜坏了",
         None,
+        "I can't get in",
         None,
     ]
 
@@ -53,7 +55,7 @@ def test_an_encoder_reads_what_the_rules_leave():
 def test_a_footer_does_not_reach_the_encoder():
     texts = planted(60, 3)[0]
     footer = "\nThis message is confidential and meant for its addressee alone."
-    assert wordings([text + footer for text in texts]) == texts
+    assert wordings([text + footer for text in [*texts, "😀"]]) == [*texts, None]
 
 
 def test_eight_bits_keep_a_direction():

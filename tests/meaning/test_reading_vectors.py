@@ -82,3 +82,12 @@ def test_a_frames_index_is_not_taken_for_ids(tmp_path):
 def test_faults_are_named(source, message):
     with pytest.raises(InputError, match=message):
         read_vectors(source, IDS)
+
+
+@pytest.mark.parametrize("ids", [IDS, pl.Series([11, 5, 40, 7, 9])])
+@pytest.mark.parametrize("table", [LISTS.drop("id"), WIDE.drop("doc_id")])
+def test_ids_are_found_under_any_name_and_other_columns_are_no_dimensions(table, ids, tmp_path):
+    table = table.with_columns(year=2024, ticket=ids[ORDER])
+    table.write_ndjson(tmp_path / "v.jsonl")
+    for source in table, tmp_path / "v.jsonl":
+        assert_allclose(read_vectors(source, ids), V, atol=1e-6)

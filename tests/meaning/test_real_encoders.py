@@ -14,7 +14,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("encoders")]
 def test_the_commands(cli, sample, encoder, tmp_path):
     source = encoder()
     made = cli("cluster", sample / "articles.csv", "-k", 6, "--embed", "-o", "m.dy")
-    assert f"Encoded every text with {ENGLISH}" in made.err
+    assert f"The encoder {ENGLISH} reads every text" in made.err
     assert source.revision in cli("info", "m.dy", "--format", "csv").out
     labels = pl.read_csv(sample / "articles.csv")
     clusters = [row["cluster"] for row in cli("apply", "m.dy", "--format", "json").rows()]

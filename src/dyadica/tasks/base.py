@@ -36,7 +36,10 @@ if TYPE_CHECKING:
 
 def needed(data: Value | None) -> Value:
     if data is None:
-        raise MissingDataError("That needs the training data, and this model was saved without it.")
+        raise MissingDataError(
+            "That needs the training data, and this model was saved without it, or was fitted "
+            "with --memory or on a cluster. Fit it again in memory, and keep the data."
+        )
     return data
 
 

@@ -126,7 +126,7 @@ def _longest_passages(
 
 
 def strip(tokens: Tokens, passages: ndarray, edition: int) -> Tokens:
-    """Cut those passages off, unless nothing would remain."""
+    """Cut those passages off. In the first edition, not if nothing would remain."""
     if len(passages) == 0:
         return tokens
     may_be_passage = np.zeros(1 << 16, np.bool_)
@@ -140,7 +140,10 @@ def strip(tokens: Tokens, passages: ndarray, edition: int) -> Tokens:
         LONGEST if edition > 1 else LONGEST_IN_EDITION_1,
         cuts,
     )
-    cuts[:, cuts.sum(axis=0) >= tokens.ends - tokens.starts] = 0
+    lengths = tokens.ends - tokens.starts
+    if edition == 1:
+        cuts[:, cuts.sum(axis=0) >= lengths] = 0
+    cuts[HEADER] = np.minimum(cuts[HEADER], lengths - cuts[FOOTER])
     stripped = replace(tokens, starts=tokens.starts + cuts[HEADER], ends=tokens.ends - cuts[FOOTER])
 
     examples = {}

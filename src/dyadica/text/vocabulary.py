@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import compress
 from numbers import Integral
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
@@ -108,6 +109,12 @@ class Vocabulary(Component):
 
     def is_consistent(self, sizes: Sizes) -> bool:
         return int(self.settings.stem) <= len(self.languages) <= MOST_LANGUAGES
+
+    def of_terms(self, kept: np.ndarray) -> Self:
+        """With only the marked terms."""
+        return self.replaced(
+            terms=list(compress(self.terms, kept)), keys=list(compress(self.keys, kept))
+        )
 
     @cached_property
     def columns(self) -> dict[str, int]:

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from dyadica.cli import options, results
 from dyadica.cli.application import command, shared
-from dyadica.cli.encoders import ModelEncoder
+from dyadica.cli.encoders import ModelEncoder, Vectors
 from dyadica.cli.options import DateFormat, ModelPath
 from dyadica.cli.results import Output
 
@@ -44,6 +44,7 @@ def compare(
     text_col: options.TextColumns = None,
     encoding: options.Encoding = None,
     header: options.Header = None,
+    vectors: Vectors = None,
     encoder: ModelEncoder = None,
     _: None = shared(options.threading),
     show: Output = shared(results.exporting),
@@ -52,7 +53,9 @@ def compare(
     from dyadica.cli import findings
 
     task = results.opened_documents(model, encoder)
-    finding = options.given(id_col=id_col, text_col=text_col, encoding=encoding, header=header)
+    finding = options.given(
+        id_col=id_col, text_col=text_col, encoding=encoding, header=header, vectors=vectors
+    )
     if not sources:
         options.refuse(finding, "without a SOURCE")
     asked = finding | options.given(

@@ -200,10 +200,15 @@ def stream_corpus(
     device: Device,
     budget: int,
     sampled: int = SAMPLED_DOCUMENTS,
+    kept_terms: Callable[[Vocabulary], np.ndarray] | None = None,
 ) -> Streamed:
     """The vocabulary, and the rows to fit, are those of the same files read into memory."""
     files = _Files(parts, reader, settings, device)
     settled = learning.settle(files, settings)
+    if kept_terms is not None:
+        kept = kept_terms(settled.vocabulary)
+        vocabulary = settled.vocabulary.of_terms(kept)
+        settled = settled._replace(vocabulary=vocabulary, frequency=settled.frequency[kept])
     masks, frequency, documents, sample = _rows_to_fit(files, settled, sampled)
     distinct = sum(int(mask.sum()) for mask in masks)
     filled = [(piece, mask) for piece, mask in zip(parts, masks, strict=True) if mask.any()]

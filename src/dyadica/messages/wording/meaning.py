@@ -13,6 +13,13 @@ WORDINGS = {
     "like_no_label": warning(
         "No label for {documents:document} unlike the examples of any (--least-fit 0 labels all)."
     ),
+    "overlap_unknown": warning(
+        "This model holds no documents, so it cannot tell if some of these were in an earlier "
+        "file. Any that were now count twice."
+    ),
+    "terms_of_one_document": choice(
+        "Left out {terms:term} that only one document has, though in several passages (--min-df)."
+    ),
     "short_texts": choice(
         "These texts are short, so few of them share a word. --embed groups them by meaning."
     ),
@@ -23,13 +30,13 @@ WORDINGS = {
     "search_without_encoder": warning(
         "This model has your own vectors and no encoder, so a text is searched by its words."
     ),
-    "vectors_by_id": choice(
-        "Matched the vectors to the documents by id; {unused:,} were left over."
-    ),
+    "vectors_by_id": choice("Matched {vectors:vector} to the documents by {column!r}."),
     "vectors_by_row": choice(
         "The vectors have no ids, so they were matched to the documents by row."
     ),
-    "encoded_all": choice("Encoded every text with {encoder}.", "Encoded every text."),
+    "encoded_all": choice(
+        "The encoder {encoder} reads every text.", "The encoder read every text."
+    ),
     "encoded_sample": choice(
         f"Ran {{encoder}} on {_SAMPLED}. {_EVERY}", f"Ran the encoder on {_SAMPLED}."
     ),

@@ -183,11 +183,11 @@ class Clusters(DocumentTask):
         needed(old.store)
         self._check_takes(vectors)
         with self._recording(source, options, old.origin) as origin:
-            further = read_further(source, self._update_options(source, options), old)
-            if further is None:
+            given = read_further(source, self._update_options(source, options), old, vectors)
+            if given is None:
                 return self
+            further, vectors = given
             read = Reading(joined(old.row_corpus, further), old.passage_words)
-            say_added(further, old)
             earlier = groups_before(old, further)
             origin = with_corpus(origin, further)
             if old.meaning is None:
@@ -198,6 +198,7 @@ class Clusters(DocumentTask):
                 )
                 new = self._by_meaning(origin, read, embedded, old.own_k, earlier)
             self.state = tallying.after_update(new.replaced(candidates=old.candidates), old)
+            say_added(further, old)
         return self
 
     def _by_meaning(

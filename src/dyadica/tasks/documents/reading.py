@@ -21,8 +21,11 @@ from dyadica.tasks.documents.passages.runs import Runs, is_cut
 from dyadica.tasks.documents.store import Texts
 from dyadica.text.findings import SHOWN_EXAMPLES
 from dyadica.text.vocabulary import TextSettings, Vocabulary
+from dyadica.text.words import in_columns
 
 # Counting loads Numba, so it is imported where it is used: a listing of words does without it.
+
+LEAST_TO_COMPARE = 10  # documents; of a book or two, each one's own words are the subject
 
 
 class Reading(NamedTuple):
@@ -43,6 +46,46 @@ def note_unplaced(table: pl.DataFrame, placed: np.ndarray) -> None:
         say("empty_documents", documents=empty)
 
 
+def with_terms(corpus: Corpus, kept: np.ndarray) -> Corpus:
+    """With only the marked terms."""
+    if kept.all():
+        return corpus
+    vocabulary = corpus.vocabulary.of_terms(kept)
+    columns = np.where(kept, np.cumsum(kept) - 1, -1)
+    matrix = in_columns(corpus.matrix, columns, len(vocabulary.terms))
+    return corpus.replaced(vocabulary=vocabulary, matrix=matrix)
+
+
+def shared_terms(vocabulary: Vocabulary, holders: np.ndarray, documents: int) -> np.ndarray:
+    """Mark the terms to keep, from how many documents have each.
+
+    A name in two passages of one document is as private as in one, and could become a topic.
+    """
+    from dyadica.text.counting import keys_of
+
+    kept = holders > 1
+    if vocabulary.settings.min_df != "auto" or documents < LEAST_TO_COMPARE or not kept.any():
+        return np.ones(len(holders), np.bool_)
+    wanted = vocabulary.columns.keys() & keys_of(vocabulary.settings.keep_words, vocabulary)
+    kept[list(map(vocabulary.columns.__getitem__, wanted))] = True
+    if not kept.all():
+        say("terms_of_one_document", terms=np.count_nonzero(~kept))
+    return kept
+
+
+def _counted(table: pl.DataFrame, settings: TextSettings) -> Corpus:
+    corpus = reader.counted_corpus(table, settings)
+    if not is_cut(table):
+        return corpus
+    runs = Runs.of(table)
+    holders = column_counts(runs.summed_counts(corpus.matrix))
+    corpus = with_terms(corpus, shared_terms(corpus.vocabulary, holders, runs.count))
+    if not settings.phrases:
+        return corpus
+    # The words of a phrase that went now count by themselves.
+    return corpus.replaced(matrix=counted_texts(table["text"], corpus.vocabulary, False).counts)
+
+
 def read_to_fit(source: Any, options: Mapping[str, Any], by_words: bool = True) -> Reading:
     """The options are `passages`, and those of `read_corpus`. Only `by_words` needs terms."""
     options = dict(options)
@@ -58,14 +101,14 @@ def read_to_fit(source: Any, options: Mapping[str, Any], by_words: bool = True) 
             return Reading(source, None)
         with silenced():  # its own notes say what the rules did
             table = cutting.cut(cutting.as_read(source), words)
-            corpus = reader.counted_corpus(table, source.vocabulary.settings)
+            corpus = _counted(table, source.vocabulary.settings)
         say("passages", documents=len(source), passages=len(corpus), words=words)
         return Reading(corpus, words)
     finding, rest = reader.split_options(options)
     settings = TextSettings(**rest)
     table = read_documents(source, finding)
     words = cutting.chosen_words(passages, table["text"])
-    corpus = reader.counted_corpus(cutting.cut(table, words), settings)
+    corpus = _counted(cutting.cut(table, words), settings)
     reader.note_read(len(table), corpus.vocabulary)
     if words is not None:
         say("passages", documents=len(table), passages=len(corpus), words=words)

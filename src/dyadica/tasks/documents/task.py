@@ -416,8 +416,8 @@ class DocumentTask(Task):
         most_groups
             The groups after so many of the largest are taken together.
         **options
-            `id_col`, `text_col`, `encoding` and `header` of the source. `id_col="none"` joins by
-            row.
+            `id_col`, `text_col`, `encoding` and `header` of the source, and any `vectors` that
+            `apply` would need. `id_col="none"` joins by row.
         """
         how = Interpretation(kind, period, date_format)
         return self._named(Contrast.of(self, by, source, hold, how, most_groups, options).table())
@@ -582,7 +582,10 @@ class DocumentTask(Task):
         return self._searcher.labels(read_labels(examples, **options), least_fit)
 
     def _state_to_save(self, data: bool) -> DocumentState:
-        return self.state.with_themes() if data else self.state
+        state = self.state
+        if state.meaning is not None and not (data and state.holds_data):
+            state.meaning.check_anonymous(self.group)
+        return state.with_themes() if data else state
 
     def _summary(self) -> dict[str, object]:
         state, text = self.state, self.state.vocabulary.settings

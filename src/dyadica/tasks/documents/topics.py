@@ -284,9 +284,11 @@ class Topics(DocumentTask):
         """
         self._check_takes(vectors)
         with self._recording(source, options, self.state.origin) as origin:
-            further = read_further(source, self._update_options(source, options), self.state)
-            if further is not None:
+            old = self.state
+            if read := read_further(source, self._update_options(source, options), old, vectors):
+                further, vectors = read
                 self.state = self._updated(with_corpus(origin, further), further, vectors)
+                say_added(further, old)
         return self
 
     def _updated(self, origin: Origin, further: Corpus, vectors: Any) -> TopicsState:
@@ -298,7 +300,6 @@ class Topics(DocumentTask):
         frequency = np.pad(old.terms.frequency, (0, added)) + column_counts(new)
         terms = TermStatistics.of(frequency, old.terms.documents + new.shape[0])
         terms = terms.replaced(filler=np.pad(old.terms.filler, (0, added)))
-        say_added(further, old)
         read = Reading(corpus, old.passage_words)
         if old.meaning is None:
             state = self._state_of(origin, read, terms, *self._learned(corpus, new, terms))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from dyadica.io.documents.corpus import Corpus
 from dyadica.io.documents.finding import NUMBERED, check_distinct, read_documents
 from dyadica.io.documents.kept import stacked_columns
 from dyadica.io.documents.options import DocumentOptions
+from dyadica.io.documents.vectors import Matched, read_vectors
 from dyadica.messages import say
 from dyadica.tasks.base import needed
 from dyadica.tasks.documents import reading
@@ -23,7 +23,7 @@ from dyadica.tasks.documents.passages.runs import Runs
 from dyadica.tasks.documents.state import DocumentState
 from dyadica.tasks.numbering import main_groups
 from dyadica.tasks.origin import LEAST_SHARING, Batch, Origin
-from dyadica.text.words import WordCounts, in_columns
+from dyadica.text.words import WordCounts
 
 
 def with_corpus(origin: Origin, corpus: Corpus) -> Origin:
@@ -70,14 +70,7 @@ def _with_supported_terms(corpus: Corpus, state: DocumentState) -> Corpus:
     by_document = Runs.of(corpus.documents[rows]).summed_counts(corpus.matrix[rows])
     kept = column_counts(by_document) >= (LEAST_SHARING if is_handed_on else 1)
     kept[: state.terms.count] = True
-    if kept.all():
-        return corpus
-    vocabulary = corpus.vocabulary.replaced(
-        terms=list(compress(corpus.terms, kept)), keys=list(compress(corpus.vocabulary.keys, kept))
-    )
-    columns = np.where(kept, np.cumsum(kept) - 1, -1)
-    matrix = in_columns(corpus.matrix, columns, len(vocabulary.terms))
-    return replace(corpus, vocabulary=vocabulary, matrix=matrix)
+    return reading.with_terms(corpus, kept)
 
 
 def _read(source: Any, options: Mapping[str, Any], state: DocumentState) -> pl.DataFrame:
@@ -91,8 +84,13 @@ def _read(source: Any, options: Mapping[str, Any], state: DocumentState) -> pl.D
     )
 
 
-def read_further(source: Any, options: Mapping[str, Any], state: DocumentState) -> Corpus | None:
-    """In a vocabulary that has their new terms at its end. None if the model has them all."""
+def read_further(
+    source: Any, options: Mapping[str, Any], state: DocumentState, vectors: Any
+) -> tuple[Corpus, Any] | None:
+    """In a vocabulary that has their new terms at its end, and with any vectors.
+
+    None if the model has them all.
+    """
     from dyadica.text import counting
     from dyadica.text.repeats import digests_of
 
@@ -110,15 +108,17 @@ def read_further(source: Any, options: Mapping[str, Any], state: DocumentState) 
             cutting.as_read(source) if isinstance(source, Corpus) else _read(source, options, state)
         )
         table = cutting.cut(table, words)
-        table = table.filter(_are_new(state, table, digests_of(table["text"].to_list())))
-        if table.is_empty():
+        is_new = _are_new(state, table, digests_of(table["text"].to_list()))
+        if not is_new.any():
             return None
-        table = table.drop(NUMBERED, strict=False)
+        if vectors is not None and words is None:
+            vectors = Matched(read_vectors(vectors, table["id"], is_new))
+        table = table.filter(is_new).drop(NUMBERED, strict=False)
         corpus = reader.counted_corpus(table, vocabulary.settings, vocabulary)
     corpus = _with_supported_terms(corpus, state)
     if state.meaning is None:
         reading.note_empty(corpus.documents, corpus.matrix)
-    return corpus
+    return corpus, vectors
 
 
 def _joined_texts(corpora: tuple[Corpus, Corpus]) -> pl.Series | None:
@@ -170,6 +170,8 @@ def _both(earlier: np.ndarray | None, later: np.ndarray | None) -> np.ndarray | 
 def say_added(further: Corpus, state: DocumentState) -> None:
     terms = len(further.terms) - state.terms.count
     say("added_documents", documents=Runs.of(further.documents).count, terms=terms)
+    if not state.holds_data:
+        say("overlap_unknown")
 
 
 def groups_before(state: DocumentState, further: Corpus) -> np.ndarray:

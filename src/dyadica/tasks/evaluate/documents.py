@@ -1,6 +1,7 @@
 """Evaluating the models of documents."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from itertools import combinations, product
 from typing import Any, NamedTuple, Self, TypeVar
@@ -17,8 +18,8 @@ from dyadica.evaluation.labels import (
     precision_and_map,
 )
 from dyadica.io.documents.corpus import Corpus
-from dyadica.io.documents.vectors import read_vectors
-from dyadica.messages import InputError, check_integer, say
+from dyadica.io.documents.vectors import Matched, read_vectors
+from dyadica.messages import InputError, check_integer, say, silenced
 from dyadica.models.topics import topic_quality
 from dyadica.models.topics.held_out import completion_score, split_tokens
 from dyadica.retrieval.collection import Collection
@@ -67,7 +68,8 @@ class _Asked(NamedTuple):
 
     def fit(self, task: Fitted) -> Fitted:
         passages = self.read.passage_words or False
-        task.fit(self.read.corpus, passages=passages, vectors=self.vectors)
+        vectors = None if self.vectors is None else Matched(self.vectors)
+        task.fit(self.read.corpus, passages=passages, vectors=vectors)
         return task
 
 
@@ -152,7 +154,8 @@ def topics(
         first = fitted(model, count, random_state)
         count = count if model != NAME and first.state.solver.prunes else first.k
         later = range(random_state + 1, random_state + seeds)
-        fits = [first, *(fitted(model, count, seed) for seed in later)]
+        with silenced():
+            fits = [first, *(fitted(model, count, seed) for seed in later)]
         results.append({"model": model, "k": first.k} | _topic_scores(fits, corpus, halves))
     return pl.DataFrame(
         results, schema_overrides=dict.fromkeys(("perplexity", "stability", "nmi"), pl.Float64)
@@ -259,10 +262,11 @@ def cluster(
     corpus = _whole(asked.read)
     labels, results = label_numbers(corpus), []
     for model, count in product(models, as_list(int(labels.max()) + 1 if k is None else k)):
-        runs = []
+        runs: list[dict[str, float | None]] = []
         for seed in range(random_state, random_state + seeds):
             task = Clusters(count, model=model, least_fit=0, random_state=seed, **asked.embedding)
-            table = asked.fit(task).assignments()
+            with silenced() if runs else nullcontext():  # the notes would be the same
+                table = asked.fit(task).assignments()
             count = task.k
             runs.append(
                 against_labels(corpus, table["cluster"]) | {"auc": confidence_auc(labels, table)}

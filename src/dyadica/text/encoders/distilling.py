@@ -5,7 +5,7 @@ the sample's sums match. The sample grows in rounds, and each round first tests 
 """
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,10 @@ from dyadica.engine.operations import TINY, product
 from dyadica.engine.weighting import column_counts, idf
 from dyadica.models.clustering.points import unit_rows
 from dyadica.text.encoders.lexicon import Lexicon, pair_hashes, word_counts
-from dyadica.text.encoders.prose import Prose
+from dyadica.text.words import in_columns
+
+if TYPE_CHECKING:  # it loads Numba, which opening a model does without
+    from dyadica.text.encoders.prose import Prose
 
 FIRST_SAMPLE = 1200
 GROWTH = 1.4
@@ -30,7 +33,7 @@ MOST_COST = 0.5  # of encoding every text, for the words and the first sample
 TOKENS_A_WORD = 3.5  # encoded alone, with its marks of start and end
 MOST_WORDS = 30_000
 MOST_PAIRS = 20_000
-LEAST_TEXTS = 3  # for an entry that is no term, so that it betrays none of them
+LEAST_SOURCES = 3  # documents, for an entry that is no term, so that it betrays none of them
 PAIR_WEIGHT = 1.0
 PENALTY = 0.7
 
@@ -49,17 +52,21 @@ def _commonest(counts: np.ndarray, allowed: np.ndarray, most: int) -> np.ndarray
     return order[allowed[order]][:most]
 
 
-def _draft(prose: Prose, dimensions: int) -> tuple[Lexicon, dict[str, int]]:
+def _draft(prose: "Prose", sources: np.ndarray, dimensions: int) -> tuple[Lexicon, dict[str, int]]:
     """A lexicon with no vectors yet, and each of its words' entries."""
-    frequency = column_counts(word_counts(prose))
+    counts = word_counts(prose)
+    frequency = column_counts(counts)
+    holders = in_columns(counts.T, sources, int(sources.max()) + 1).row_lengths
     is_term = np.fromiter(map(set(prose.vocabulary.terms).__contains__, prose.words), np.bool_)
-    words = _commonest(frequency, frequency >= LEAST_TEXTS - is_term, MOST_WORDS)
+    words = _commonest(
+        frequency, (holders >= LEAST_SOURCES) | (is_term & (frequency > 1)), MOST_WORDS
+    )
 
-    owners = np.arange(len(prose), dtype=np.uint64).repeat(prose.lengths)
+    owners = sources.astype(np.uint64).repeat(prose.lengths)
     pairs = pair_hashes(prose)
     once_a_text = np.unique(pairs + owners, return_index=True)[1]
     pairs, texts = np.unique(pairs[once_a_text], return_counts=True)
-    pairs = pairs[_commonest(texts, (texts >= LEAST_TEXTS) & (pairs != 0), MOST_PAIRS)]
+    pairs = pairs[_commonest(texts, (texts >= LEAST_SOURCES) & (pairs != 0), MOST_PAIRS)]
 
     hashes = np.concatenate([prose.hashes[words], pairs])
     weights = np.append(
@@ -85,7 +92,7 @@ class _Regression:
             dense.inner(guess, guess) + TINY
         )
         self._start = np.float32(scale) * start
-        self._ridge = GrowingRidge(*start.shape, PENALTY)
+        self._ridge = GrowingRidge(len(start), start.shape[1], PENALTY)
         self.add(X, vectors, ())
 
     def add(self, X: Sparse, vectors: np.ndarray, counts: Sequence[int]) -> list[float]:
@@ -100,13 +107,19 @@ class _Regression:
 
 
 def distil(
-    prose: Prose, encode: Encode, dimensions: int, texts: int, size: int | None = None
+    prose: "Prose",
+    sources: np.ndarray,
+    encode: Encode,
+    dimensions: int,
+    texts: int,
+    size: int | None = None,
 ) -> Distilled | None:
     """None if it is better to encode every text.
 
-    `prose` holds distinct texts in random order, out of so many `texts`. `size` fixes the sample.
+    `prose` holds distinct texts in random order, out of so many `texts`. `sources` numbers
+    each one's document, and `size` fixes the sample.
     """
-    draft, words = _draft(prose, dimensions)
+    draft, words = _draft(prose, sources, dimensions)
     if not words:
         return None
     X, covered = draft.features(prose)

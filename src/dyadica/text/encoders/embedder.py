@@ -1,7 +1,7 @@
 """From texts to their embeddings: by a lexicon where that knows enough, or else by the encoder."""
 
 from collections.abc import Sequence
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 
@@ -12,9 +12,11 @@ from dyadica.text.encoders.distilling import Distilled
 from dyadica.text.encoders.embeddings import in_steps, rounded
 from dyadica.text.encoders.encoding import Encoding, steps_of
 from dyadica.text.encoders.lexicon import Lexicon
-from dyadica.text.encoders.prose import Prose
 from dyadica.text.encoders.source import EncoderSource
 from dyadica.text.vocabulary import Vocabulary
+
+if TYPE_CHECKING:  # it loads Numba, which opening a model does without
+    from dyadica.text.encoders.prose import Prose
 
 POOL_CHARACTERS = 20_000_000  # of the texts that choose a lexicon's words
 STEP_CHARACTERS = 4_000_000
@@ -36,8 +38,14 @@ class Embedder(Component):
         total: int,
         vocabulary: Vocabulary,
         sample: Sample,
+        sources: np.ndarray | None = None,
     ) -> tuple[Self, Distilled | None]:
-        """From distinct texts in random order, which stand for a `total` of them."""
+        """From distinct texts in random order, which stand for a `total` of them.
+
+        For passages, `sources` numbers each one's document.
+        """
+        from dyadica.text.encoders.prose import Prose
+
         source = encoding.source
         size = sample if isinstance(sample, int) else None
         distilled = None
@@ -45,7 +53,9 @@ class Embedder(Component):
             reach = np.cumsum(list(map(len, texts)))
             pool = max(int(reach.searchsorted(POOL_CHARACTERS)), size or distilling.LARGEST_SAMPLE)
             prose = Prose.of(texts[:pool], vocabulary)
-            distilled = distilling.distil(prose, encoding.vectors, len(source.probe), total, size)
+            sources = np.arange(len(prose)) if sources is None else sources[:pool]
+            dimensions = len(source.probe)
+            distilled = distilling.distil(prose, sources, encoding.vectors, dimensions, total, size)
         if distilled is None:
             say("encoded_all", encoder=source.name)
             return cls(source, sample, total, None), None
@@ -56,7 +66,7 @@ class Embedder(Component):
             say("encoded_sample", **figures)
         return cls(source, sample, total, distilled.lexicon), distilled
 
-    def _estimate(self, prose: Prose, out: np.ndarray) -> np.ndarray:
+    def _estimate(self, prose: "Prose", out: np.ndarray) -> np.ndarray:
         """Fill the rows that the lexicon can, and give those that wait for the encoder."""
         if (lexicon := self.lexicon) is None:
             return np.flatnonzero(prose.has_content)
@@ -68,7 +78,9 @@ class Embedder(Component):
     def embeddings(
         self, texts: Sequence[str], vocabulary: Vocabulary, encoding: Encoding
     ) -> np.ndarray:
-        """In eight bits; zeros for a text with nothing but stop words. Each row stands alone."""
+        """In eight bits; zeros for a text that says nothing. Each row stands alone."""
+        from dyadica.text.encoders.prose import Prose
+
         embeddings = np.zeros((len(texts), len(self.source.probe)), np.int8)
         rows: list[int] = []
         wordings: list[str] = []

@@ -1,7 +1,7 @@
 """Vectors for words and for pairs of words, whose weighted sum stands in for an encoder."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,10 @@ from dyadica.engine.weighting import row_sums
 from dyadica.models.clustering.points import unit_rows
 from dyadica.schema import Array, Component, Sizes, factors, public
 from dyadica.text import hashing
-from dyadica.text.encoders.prose import Prose
 from dyadica.text.words import in_columns
+
+if TYPE_CHECKING:  # it loads Numba, which opening a model does without
+    from dyadica.text.encoders.prose import Prose
 
 LEAST_COVERAGE = 0.5  # of a text's squared weight, for its known words to speak for it
 
@@ -25,11 +27,11 @@ def _counted(columns: np.ndarray, offsets: np.ndarray, width: int) -> Sparse:
     return in_columns(tokens, np.arange(-1, width), width)
 
 
-def word_counts(prose: Prose) -> Sparse:
+def word_counts(prose: "Prose") -> Sparse:
     return _counted(prose.stream, prose.offsets, len(prose.words))
 
 
-def pair_hashes(prose: Prose) -> np.ndarray:
+def pair_hashes(prose: "Prose") -> np.ndarray:
     """Of each token with the one before it; 0 where it has none."""
     hashes = prose.hashes[prose.stream]
     pairs = hashing.of_pairs(np.roll(hashes, 1), hashes)
@@ -61,7 +63,7 @@ class Lexicon(Component):
     def is_consistent(self, sizes: Sizes) -> bool:
         return sizes["entries"] > 0 and 0 <= self.spread <= 2
 
-    def features(self, prose: Prose) -> Features:
+    def features(self, prose: "Prose") -> Features:
         counts = word_counts(prose)
         entries = places_of(prose.hashes, self.hashes)
         # An unknown word weighs as much as the rarest.

@@ -13,6 +13,8 @@ from dyadica.text.terms import prose_of
 from dyadica.text.tokens import Tokens, as_written, tokens_of
 from dyadica.text.vocabulary import Vocabulary
 
+LEAST_STOP_WORDS = 3  # which say something by themselves, as in "I can't get in"
+
 
 def _among(words: list[str], wanted: set[str]) -> np.ndarray:
     return np.fromiter(map(wanted.__contains__, words), np.bool_, len(words))
@@ -49,7 +51,7 @@ class Prose:
     opens: np.ndarray  # whether each starts a sentence
     offsets: np.ndarray  # where each text starts, and the last one ends
     is_cut: np.ndarray  # texts that lost a link, a mention, boilerplate or an unwanted word
-    has_content: np.ndarray  # texts with more than stop words
+    has_content: np.ndarray  # texts with more than a stop word or two
 
     @classmethod
     def of(cls, texts: Sequence[str], vocabulary: Vocabulary) -> "Prose":
@@ -76,7 +78,7 @@ class Prose:
             prose.flags[kept] & OPENS > 0,
             np.append(0, np.cumsum(left)),
             is_cut,
-            content > 0,
+            (content > 0) | (left >= LEAST_STOP_WORDS),
         )
 
     def __len__(self) -> int:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from dyadica.engine.matrix import Sparse
+from dyadica.io.documents.vectors import Matched
 from dyadica.messages import InputError, say, silenced
 from dyadica.models.inference.sample import Sample
 from dyadica.models.inference.shares import Estimate
@@ -44,7 +45,7 @@ def names_of(task: "DocumentTask", n: int = 3) -> pl.Series:
 
 
 def weights_for(
-    task: "DocumentTask", texts: pl.Series | None, vectors: np.ndarray | None = None
+    task: "DocumentTask", texts: pl.Series | None, vectors: Matched | None = None
 ) -> np.ndarray:
     """Of these documents or the fitted ones. One that has no group has zeros."""
     applied = task.apply(None if texts is None else texts.to_list(), vectors=vectors)
@@ -69,8 +70,8 @@ class Coding:
         return cls(task, task.state.document_weights, task.state.document_counts)
 
     @classmethod
-    def of_texts(cls, task: "DocumentTask", texts: pl.Series) -> Self:
-        weights = weights_for(task, texts)
+    def of_texts(cls, task: "DocumentTask", texts: pl.Series, vectors: Matched | None) -> Self:
+        weights = weights_for(task, texts, vectors)
         with silenced():
             return cls(task, weights, counted_texts(texts, task.state.vocabulary).counts)
 

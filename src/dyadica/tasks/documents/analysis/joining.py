@@ -8,14 +8,15 @@ import numpy as np
 import polars as pl
 
 from dyadica.io.documents.corpus import descriptions
-from dyadica.io.documents.finding import text_of
+from dyadica.io.documents.finding import read_documents, text_of
 from dyadica.io.documents.kept import flat
 from dyadica.io.documents.options import DocumentOptions
+from dyadica.io.documents.vectors import Matched, read_vectors
 from dyadica.io.formats.records import flattened
 from dyadica.io.options import check_names
 from dyadica.io.tabular import columns, frames, ids
 from dyadica.io.tabular.pairs import read_source
-from dyadica.messages import InputError, listing, say
+from dyadica.messages import InputError, listing, say, silenced
 from dyadica.tasks.base import needed
 from dyadica.tasks.documents.analysis.coding import Coding
 from dyadica.tasks.documents.state import DocumentState
@@ -23,7 +24,7 @@ from dyadica.tasks.documents.state import DocumentState
 if TYPE_CHECKING:
     from dyadica.tasks.documents.task import DocumentTask
 
-OPTIONS = "id_col", "text_col", "encoding", "header"
+OPTIONS = "id_col", "text_col", "encoding", "header", "vectors"
 CHECKED_TEXTS = 300
 LEAST_AGREEMENT = 0.9  # a few texts may have been corrected since the fit
 
@@ -180,7 +181,9 @@ def with_columns(
         return Coding.of_fit(task), found, np.ones(len(found[0]), np.bool_)
     if len(names) < len(asked):
         raise InputError("With a source, give the names of its columns.")
-    options = DocumentOptions(**state.origin.preferred_columns | dict(given))
+    given = dict(given)
+    vectors = given.pop("vectors", None)
+    options = DocumentOptions(**state.origin.preferred_columns | given)
     table, _ = read_source(source, replace(options, keep_col=names).table_options, "Columns")
     table = flattened(table)
     stored = list(stored_columns(state)) if state.holds_data else []
@@ -204,8 +207,12 @@ def with_columns(
     if lacking := [name for name in names if name not in own]:
         raise InputError(f"The source holds other texts than the model, and no {listing(lacking)}.")
     say("applied_to_source", documents=len(table))
+    if vectors is not None:
+        with silenced():
+            ids = read_documents(source, options)["id"]
+        vectors = Matched(read_vectors(vectors, ids))
     return (
-        Coding.of_texts(task, texts),
+        Coding.of_texts(task, texts, vectors),
         [own[name] for name in names],
         np.ones(len(table), np.bool_),
     )

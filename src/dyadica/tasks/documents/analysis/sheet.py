@@ -13,7 +13,7 @@ from dyadica.io.documents.corpus import Corpus
 from dyadica.io.documents.finding import read_with_columns
 from dyadica.io.documents.kept import flat
 from dyadica.io.documents.options import DocumentOptions
-from dyadica.io.documents.vectors import read_vectors
+from dyadica.io.documents.vectors import Matched, read_vectors
 from dyadica.io.formats import cells, records, sheets, workbooks
 from dyadica.io.formats.workbooks import Sheet
 from dyadica.io.sources import Skipped, gather
@@ -76,7 +76,7 @@ class CodedSheet:
         self._files: list[Path] = []
         self._stay_text: list[str] = []
         self._texts: pl.Series | None = None
-        self._vectors: np.ndarray | None = None
+        self._vectors: Matched | None = None
         if isinstance(source, Corpus):
             raise InputError(
                 "A corpus has lost its other columns. Give the table that it came from."
@@ -98,7 +98,7 @@ class CodedSheet:
             documents, own = read_with_columns(source, finding, strings_are_text=True)
         self._texts = documents["text"]
         if vectors is not None:
-            self._vectors = read_vectors(vectors, documents["id"])
+            self._vectors = Matched(read_vectors(vectors, documents["id"]))
         roles, paths = columns.roles_said(notes), tables.as_paths(source, strings_are_text=True)
         if own is None or paths is None:
             self._stay_text = (documents if own is None else own).columns

@@ -1,5 +1,6 @@
 """The embeddings for a fit or an update: from an encoder, or the user's own."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,10 +9,10 @@ import polars as pl
 
 from dyadica.io.documents.corpus import Corpus
 from dyadica.io.documents.vectors import read_vectors
-from dyadica.messages import InputError, check_integer
+from dyadica.messages import InputError, check_integer, silenced
 from dyadica.tasks.documents import reading
 from dyadica.tasks.documents.meaning.model import Meaning
-from dyadica.tasks.documents.passages.runs import is_cut
+from dyadica.tasks.documents.passages.runs import Runs, is_cut
 from dyadica.tasks.documents.store import as_strings
 from dyadica.text import hashing
 from dyadica.text.encoders import distilling
@@ -128,11 +129,13 @@ class Embedding:
         order = self._shuffled(corpus, corpus.digests)
         with resumable(self._source(corpus), corpus.digests, verbose) as encoding:
             drawn = [texts[row] for row in order[:MOST_DRAWN].tolist()]
+            sources = Runs.of(corpus.documents).documents[order[:MOST_DRAWN]]
             embedder, distilled = Embedder.fitted(
-                encoding, drawn, total or len(order), corpus.vocabulary, self.sample
+                encoding, drawn, total or len(order), corpus.vocabulary, self.sample, sources
             )
             embeddings = embedder.embeddings(texts, corpus.vocabulary, encoding)
-        embedded = self._embedded(corpus, embeddings, embedder, is_given=False)
+        with nullcontext() if total is None else silenced():  # a sample's counts would mislead
+            embedded = self._embedded(corpus, embeddings, embedder, is_given=False)
         if distilled is None:
             return embedded
         places = np.full(len(corpus), -1)

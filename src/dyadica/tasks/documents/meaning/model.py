@@ -6,13 +6,14 @@ import numpy as np
 import polars as pl
 
 from dyadica.engine import dense
-from dyadica.messages import InputError
+from dyadica.messages import InputError, counted
 from dyadica.models.clustering.classifier import with_ones
 from dyadica.models.clustering.confidence import softmax
 from dyadica.models.topics.topic_quality import unit_columns
 from dyadica.schema import Array, Component, Sizes, factors, private, public
 from dyadica.tasks.documents.meaning.space import MeaningSpace, Views
 from dyadica.tasks.documents.store import as_strings
+from dyadica.tasks.origin import LEAST_SHARING
 from dyadica.text.encoders.embedder import Embedder
 from dyadica.text.encoders.embeddings import in_steps
 from dyadica.text.encoders.source import EncoderSource
@@ -56,6 +57,14 @@ class Meaning(Component):
             raise InputError("This model was fitted to your own vectors, and has no encoder.")
         source = EncoderSource.chosen(choice, embedder.source)
         return self.replaced(embedder=embedder.replaced(source=source))
+
+    def check_anonymous(self, group: str) -> None:
+        """The centre of one or two texts is nearly their embedding, and so tells what they say."""
+        if lone := np.count_nonzero((self.masses > 0) & (self.masses.round() < LEAST_SHARING)):
+            raise InputError(
+                f"Even without its data, this model would show what some texts say: it has "
+                f"{counted(int(lone), group)} of under {LEAST_SHARING} texts. Fit a smaller k."
+            )
 
     def embed(self, texts: pl.Series | None, vocabulary: Vocabulary, verbose: bool) -> np.ndarray:
         """New documents' embeddings."""

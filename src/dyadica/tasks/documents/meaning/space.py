@@ -18,6 +18,7 @@ from dyadica.models.similarity import Points
 from dyadica.retrieval.themes import Themes
 from dyadica.schema import Component, Sizes, factors, public
 from dyadica.tasks.documents.store import as_strings
+from dyadica.tasks.origin import LEAST_SHARING
 from dyadica.text.encoders.embeddings import directions, in_steps
 from dyadica.text.vocabulary import Vocabulary
 
@@ -70,7 +71,8 @@ class MeaningSpace(Component):
         mean = dense.column_sums(joint) / max(size, 2)
         with serial_blas():
             variances, axes = np.linalg.eigh(dense.gram(joint) / size - np.outer(mean, mean))
-        leading = np.argsort(-variances)[: min(RANK, size)]
+        # With an axis for each text, the axes would be the texts.
+        leading = np.argsort(-variances)[: min(RANK, max(2, size // LEAST_SHARING))]
         scales = np.maximum(variances[leading], 1e-3 * variances.max() + 1e-12) ** (-WHITENING / 2)
         axes = np.ascontiguousarray(axes[:, leading] * scales, np.float32)
         return draft.replaced(mean=mean.astype(np.float32), axes=axes)

@@ -1,10 +1,14 @@
 """Documents that are read in pieces, cut as they would be in memory."""
 
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
+import numpy as np
+
+from dyadica.engine.dense import add_up
 from dyadica.engine.devices import Device
 from dyadica.engine.distributed.placement import map_on
+from dyadica.engine.weighting import column_counts
 from dyadica.io.documents.corpus import Corpus, descriptions, split_options
 from dyadica.io.documents.pieces import document_pieces
 from dyadica.io.documents.streamed import SAMPLED_DOCUMENTS, Reader, Streamed, stream_corpus
@@ -12,9 +16,10 @@ from dyadica.io.tabular.pieces import Piece, memory_budget
 from dyadica.messages import say
 from dyadica.tasks.documents.passages import cutting
 from dyadica.tasks.documents.passages.cutting import Lengths, Passages
-from dyadica.tasks.documents.reading import Reading
+from dyadica.tasks.documents.passages.runs import Runs
+from dyadica.tasks.documents.reading import Reading, shared_terms
 from dyadica.text import counting, repeats
-from dyadica.text.vocabulary import TextSettings
+from dyadica.text.vocabulary import TextSettings, Vocabulary
 
 PROBED_PIECES = 3
 MOST_EMBEDDED = 50_000  # rows
@@ -39,6 +44,23 @@ def _are_long(parts: list[Piece], reader: Reader, device: Device) -> bool:
     return total(parts).are_long
 
 
+def _holders(reader: Reader, vocabulary: Vocabulary, piece: Piece) -> tuple[np.ndarray, int]:
+    """How many documents have each term, and how many there are."""
+    table = reader.rows(reader.documents(piece))
+    runs = Runs.of(table)
+    counts = counting.count(table["text"].to_list(), vocabulary)[0]
+    return column_counts(runs.summed_counts(counts)), runs.count
+
+
+def _shared_terms(
+    parts: list[Piece], reader: Reader, device: Device, vocabulary: Vocabulary
+) -> np.ndarray:
+    holders, documents = reduce(
+        add_up, map_on(device, partial(_holders, reader, vocabulary), parts)
+    )
+    return shared_terms(vocabulary, holders, documents)
+
+
 def read_streamed(
     source: Any,
     options: dict[str, Any],
@@ -61,7 +83,8 @@ def read_streamed(
     sampled = SAMPLED_DOCUMENTS
     if by_meaning:
         sampled = max(sampled, min(MOST_EMBEDDED, budget // BYTES_TO_EMBED))
-    streamed = stream_corpus(parts, reader, settings, device, budget, sampled)
+    kept_terms = None if words is None else partial(_shared_terms, parts, reader, device)
+    streamed = stream_corpus(parts, reader, settings, device, budget, sampled, kept_terms)
 
     sizes = {
         "documents": streamed.documents,
