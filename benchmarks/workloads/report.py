@@ -16,9 +16,12 @@ from dyadica.engine.matrix import Sparse
 from dyadica.io.documents.corpus import Corpus
 
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-# Milliseconds from the start of navigation until the first chart is drawn and a click is answered.
+# Milliseconds from the start of navigation until any chart in sight is drawn and a click works.
 USABLE = """async () => {
-    while (!document.querySelector("[data-drawn]")) await new Promise(requestAnimationFrame);
+    const isDrawn = () => document.querySelector("[data-drawn]")
+        || document.readyState === "complete"
+        && document.querySelector(".chart").getBoundingClientRect().top > innerHeight;
+    while (!isDrawn()) await new Promise(requestAnimationFrame);
     document.querySelectorAll(".choice, .part")[1].click();
     await new Promise(requestAnimationFrame);
     await new Promise(requestAnimationFrame);
@@ -108,4 +111,10 @@ def million():
 def movielens():
     """The report of the recommender that "auto" chooses for MovieLens, with its evaluation."""
     folder = data.path("movielens-small")
-    _measure(dy.Recommender().fit(folder / "ratings.csv", titles=folder / "movies.csv"))
+    _measure(dy.Recommender().fit(folder / "ratings.csv", items=folder / "movies.csv"))
+
+
+@workload("report-reuters")
+def reuters():
+    """With trends and a comparison. Targets: written in 2 s, under 5 MB, usable in 1 s."""
+    _measure(dy.Topics(20).fit(data.path("reuters") / "articles.jsonl.gz"))

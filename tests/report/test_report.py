@@ -17,20 +17,9 @@ from scipy.spatial.distance import pdist, squareform
 
 import dyadica as dy
 from dyadica.messages import DyadicaError
-from dyadica.report import communities, listed
+from dyadica.report import communities, items, listed, scores, uses
+from dyadica.report import documents as page_of_documents
 from dyadica.report.views import layout
-
-
-@pytest.fixture(scope="module")
-def topics(sample):
-    return dy.Topics(6).fit(sample / "articles.csv")
-
-
-@pytest.fixture(scope="module")
-def shop(sample):
-    return dy.Recommender("nmf", n_components=4).fit(
-        sample / "purchases.csv", titles=sample / "books.csv"
-    )
 
 
 @pytest.fixture
@@ -103,16 +92,20 @@ def test_a_large_graph_is_sampled_and_can_go_without_names(written, monkeypatch)
     page, data = written(task)
     names = data["nodes"]["node"]
     assert "draws a sample: the 30 nodes" in page
-    assert names[10:15] == task.describe()["members"][1].to_list()
+    assert len(names) == 150
+    assert names[1:15:3] == task.describe()["members"][1].to_list()
+    names = names[:30]
     drawn = {frozenset((names[a], names[b])) for a, b in zip(*data["edges"].values(), strict=True)}
     assert drawn == {frozenset(pair) for pair in edges if len(set(pair) & set(names)) == 2}
-    assert not re.search(r"name\d", written(task, data=False)[0])
+    page, data = written(task, data=False)
+    assert not re.search(r"name\d", page)
+    assert data["edges"]["source"] == []
     assert [len(own.get_offsets()) for own in task.plot().axes[0].collections[1:]] == [10] * 3
     assert names[0] in task._repr_html_()
 
 
 def test_many_documents_are_sampled_and_the_page_says_so(written, monkeypatch):
-    monkeypatch.setattr(listed, "BUDGET_BYTES", 200_000)
+    monkeypatch.setattr(page_of_documents, "MOST_BYTES", 200_000)
     monkeypatch.setattr(listed, "MOST_SEARCHED", 1000)
     random = np.random.default_rng(0)
     words = [a + b + c for a in "bcdf" for b in "aeiou" for c in "xyzq"]
@@ -120,11 +113,11 @@ def test_many_documents_are_sampled_and_the_page_says_so(written, monkeypatch):
     task = dy.Topics(4).fit(pl.DataFrame({"text": texts, "title": "<" * 5000}), text_col="text")
     page, data = written(task)
     documents = data["documents"]
-    assert len(page) < 250_000
-    assert f"lists a sample of {len(documents['id'])}." in page
+    assert len(page) < 260_000
+    assert f"lists a sample of {len(documents['id'])} documents" in page
     assert max(map(max, documents["near"])) < len(documents["id"])
     best = task.documents(6).filter(topic=1)["id"].cast(pl.String).to_list()
-    assert [documents["id"][row] for row in data["examples"][1]] == best
+    assert [documents["id"][row] for row in data["examples"][1][:6]] == best
 
 
 def test_news_is_under_five_megabytes(data, tmp_path):
@@ -140,7 +133,9 @@ def test_doubtful_dates_are_not_guessed(written):
     page, data = written(task)
     assert data["trends"] is None
     assert "--date-format" in page
-    periods = written(task, date_format="%d/%m/%Y")[1]["trends"]["periods"]["period"]
+    periods = written(task, date_format="%d/%m/%Y")[1]["trends"]["by_period"]["day"]["periods"][
+        "period"
+    ]
     assert periods == ["2024-04-03", "2024-06-05", "2024-08-07"]
 
 
@@ -154,7 +149,7 @@ def test_no_user_and_no_history_unless_asked(written):
     page, data = written(task)
     assert not re.search(r"person\d|loner|rare-book", page)
     names = dict(zip(data["items"]["place"], data["items"]["id"], strict=True))
-    also = {names[i]: c["also"] for i, c in zip(data["browsed"], data["companions"], strict=True)}
+    also = dict(zip(data["items"]["id"], data["lists"]["also"], strict=True))
     assert "cake1" in task.related("cake0")["item"]  # only through one person
     assert [names[item] for item in also["cake0"]] == ["tea"]
     page = written(task, users=True)[0]
@@ -169,7 +164,7 @@ def test_a_recommender_without_its_data(written, shop, tmp_path):
     page, data = written(bare := dy.load(tmp_path / "bare.dy"))
     assert "No evaluation was run" in page
     assert len(data["tastes"]["items"]) == 4
-    assert data["companions"][0]["also"]
+    assert data["lists"]["also"][0]
     assert data["curves"][0]["points"]["loss"] == shop.state.ranker.learned["losses"].tolist()
     with pytest.raises(DyadicaError, match="training data"):
         written(bare, users=True)
@@ -188,6 +183,105 @@ def test_the_evaluation_holds_its_pairs_out(written):
     # With nothing to learn, a list of 10 of the 100 items finds about a tenth.
     noise = pl.DataFrame({"user": users, "item": random.integers(100, size=len(users))})
     assert recalls(noise)[0] == pytest.approx(0.107, abs=0.04)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "users", "sentence"),
+    [
+        (0.30, 0.12, 5000, "beats recent bestsellers, with 2.5 times as many hits."),
+        (0.15, 0.12, 5000, "beats recent bestsellers, with 25% more hits."),
+        (0.15, 0.12, 50, "only ties with recent bestsellers."),
+        (0.51, 0.50, 10**6, "only ties with recent bestsellers."),
+        (0.06, 0.12, 5000, "loses to recent bestsellers, with 50% fewer hits."),
+        (0.20, 0.00, 5000, "beats recent bestsellers."),
+    ],
+)
+def test_the_verdict_in_words(written, shop, monkeypatch, ours, theirs, users, sentence):
+    score = scores.Score("Recall@20", "", "als", ours, "recent bestsellers", theirs)
+    trial = scores.Trial("time", 20, users, [score])
+    monkeypatch.setattr(scores, "beside_baselines", lambda *_: trial)
+    assert f"The model {sentence}" in written(shop)[0]
+
+
+def test_a_model_that_misses_a_change_of_season_loses_to_recent_bestsellers(written):
+    random = np.random.default_rng(0)
+    days = random.integers(200, size=4000)
+    table = pl.DataFrame(
+        {
+            "user": random.integers(400, size=4000),
+            "item": np.where(
+                days < 145, random.integers(10, 100, 4000), random.integers(10, size=4000)
+            ),
+            "date": np.datetime64("2024-01-01") + days,
+        }
+    )
+    task = dy.Recommender("als", n_components=4).fit(table)
+    page, (*_, theirs, ours) = (
+        written(task)[0],
+        dy.evaluate.recommend(table, [task], n=10)["recall"],
+    )
+    assert "The model loses to recent bestsellers" in page
+    assert (
+        f"held {ours:.1%} of the purchases that were hidden from it, against {theirs:.1%}" in page
+    )
+
+
+def test_a_rare_item_of_the_catalogue_looks_like_an_unsold_one(written, films, monkeypatch):
+    table = pl.DataFrame(written(films, refit=False)[1]["items"])
+    rare, unsold = (table.filter(id=name).drop("id", "title").row(0) for name in ("rare", "new"))
+    assert rare == unsold
+    assert not re.search("Obscure|Unseen|Western", written(films, refit=False, data=False)[0])
+    monkeypatch.setattr(items, "BUDGET_BYTES", 3000)
+    data = written(films)[1]
+    assert len(data["items"]["id"]) < 60
+    named = [*data["lists"]["also"], *data["lists"]["together"], *data["tastes"]["items"]]
+    assert set(np.concatenate(named)) <= set(data["items"]["place"])
+
+
+def test_a_page_without_the_data_holds_nothing_of_a_document(written, news):
+    page, data = written(news, data=False)
+    assert not re.search(r'"d\d+"|desk|urgency|1924', page)
+    assert (
+        min(min(own["periods"]["documents"]) for own in data["trends"]["by_period"].values()) >= 5
+    )
+    with pytest.raises(DyadicaError, match="cannot hold their texts"):
+        written(news, data=False, texts=True)
+
+
+@pytest.mark.parametrize("model", ["lda", "nmf"])
+def test_each_use_of_a_word_is_divided_among_its_documents_topics(sample, model):
+    task = dy.Topics(4, model=model, least_fit=0).fit(sample / "articles.csv")
+    counts, weights = task.corpus.counts.toarray(), np.array(task.mixtures()["weights"].to_list())
+    rates = task.components / task.components.sum(axis=1, keepdims=True)
+    joint = weights[:, :, None] * (rates + uses.LEAST_RATE)
+    expected = (counts[:, None] * joint / joint.sum(axis=1, keepdims=True)).sum(axis=0)
+    found = uses.uses_of(task.state)
+    assert found.by_group == pytest.approx(expected.T, abs=1e-3)
+    assert found.overall == pytest.approx(counts.sum(axis=0))
+
+
+def test_excerpts_are_whole_words_and_never_most_of_a_long_text(written):
+    random, pool = np.random.default_rng(0), ["fig", "pear.", "été", "😀", "plums,", "a" * 25]
+    texts = [" ".join(random.choice(pool, size)) for size in range(0, 400, 3)]
+    found = written(dy.Topics(2).fit(texts, passages=False))[1]["documents"]
+    parts = zip(
+        texts, found["before"], found["excerpt"], found["after"], found["cuts"], strict=True
+    )
+    for text, *pieces, cuts in parts:
+        shown = "".join(pieces).strip()
+        assert f" {shown} " in f" {text} "
+        assert (shown == text) == (cuts == 0) == (len(text) <= 300)
+        assert min(len(text), 100) <= len(shown) <= min(600, max(300, len(text) / 2 + 1))
+
+
+def test_each_of_a_hundred_bubbles_lies_near_its_closest():
+    random = np.random.default_rng(0)
+    profiles = random.dirichlet(np.full(2000, 0.02), 100) ** 0.5
+    similarity = profiles @ profiles.T
+    points = layout.bubbles(similarity, random.dirichlet(np.full(100, 3)))[:, :2]
+    places = squareform(pdist(points)).argsort(axis=1).argsort(axis=1)
+    np.fill_diagonal(similarity, 0)
+    assert (places[range(100), similarity.argmax(axis=1)] <= 10).mean() >= 0.95
 
 
 def test_a_map_is_a_picture_of_the_abundances(written):

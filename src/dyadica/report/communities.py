@@ -9,7 +9,7 @@ from dyadica.engine.operations import TINY, best_of
 from dyadica.messages import counted
 from dyadica.models.clustering.spectral import undirected
 from dyadica.report import listed
-from dyadica.report.sampling import sampled
+from dyadica.report.sampling import sampled, within_bytes
 from dyadica.report.views import colours, layout
 from dyadica.report.views.page import Page, clipped
 from dyadica.tasks.communities import Communities, CommunitiesState
@@ -18,7 +18,8 @@ from dyadica.tasks.frames import ragged
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MOST_NODES, MOST_EDGES, LINKS, LONGEST_NAME = 1500, 20_000, 5, 80
+MOST_NODES, MOST_EDGES, LINKS, LONGEST_NAME = 1500, 20_000, 5, 200
+BUDGET_BYTES, BYTES_BESIDE_NAME = 2_700_000, 30
 
 
 def _flows(state: CommunitiesState) -> np.ndarray:
@@ -28,15 +29,24 @@ def _flows(state: CommunitiesState) -> np.ndarray:
     return np.stack([np.bincount(communities, degrees * to, state.k) for to in state.weights.T])
 
 
-def _drawn(state: CommunitiesState) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Nodes with their places, and the edges between them. Of many nodes, the best tied."""
-    nodes = state.nodes.with_row_index("row").drop_nulls("community")
-    inside = state.weights[nodes["row"], nodes["community"]] * nodes["degree"].to_numpy()
-    nodes = nodes.with_columns(inside=inside)
-    nodes = nodes.sort("community", "inside", "row", descending=[False, True, False])
+def _ranked(state: CommunitiesState) -> pl.DataFrame:
+    """Nodes with their `row` and the weight `inside`, by turns: each community's best tied first.
+
+    Any first few are a fair sample. Those without edges come last.
+    """
+    nodes = state.nodes.with_row_index("row")
+    own = state.weights[nodes["row"], nodes["community"].fill_null(0)]
+    nodes = nodes.with_columns(inside=own * nodes["degree"].to_numpy())
+    nodes = nodes.sort("inside", "row", descending=[True, False])
+    turn = (pl.int_range(pl.len()) / pl.len()).over("community")
+    return nodes.sort(pl.col("community").is_null(), turn, "community")
+
+
+def _drawn(state: CommunitiesState, ranked: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The first nodes' `community`, `x` and `y`, and the edges between them."""
+    nodes = ranked.drop_nulls("community")
     sizes = np.bincount(nodes["community"], minlength=state.k)
-    quota = (pl.len() * min(1, MOST_NODES / len(nodes))).ceil()
-    nodes = nodes.filter((pl.int_range(pl.len()) < quota).over("community"))
+    nodes = nodes.head(MOST_NODES)
     rows, ends = nodes["row"].to_numpy(), np.zeros((0, 2), np.int64)
     if state.edges is not None:
         ends = np.column_stack(undirected(state.edges)[rows][:, rows].nonzero())
@@ -44,14 +54,32 @@ def _drawn(state: CommunitiesState) -> tuple[pl.DataFrame, pl.DataFrame]:
     flows = _flows(state)
     closeness = flows / (np.outer(flows.sum(axis=0), flows.sum(axis=0)) + TINY)
     points = layout.grouped(nodes["community"].to_numpy(), ends, closeness, sizes)
-    nodes = nodes.hstack(pl.from_numpy(points.astype(np.float32), ["x", "y"], orient="row"))
+    places = pl.from_numpy(points.astype(np.float32), ["x", "y"], orient="row")
     ends = ends[np.sort(sampled(len(ends), MOST_EDGES, state.origin.seed))]
-    return nodes.drop("inside"), pl.DataFrame({"source": ends[:, 0], "target": ends[:, 1]})
+    edges = pl.DataFrame({"source": ends[:, 0], "target": ends[:, 1]})
+    return places.with_columns(nodes["community"]), edges
+
+
+def _directory(state: CommunitiesState, ranked: pl.DataFrame) -> pl.DataFrame:
+    """As many nodes as fit, each with its `neighbours` and where its edges lead."""
+    nodes = ranked.head(BUDGET_BYTES // BYTES_BESIDE_NAME)
+    rows = nodes["row"].to_numpy()
+    nodes = nodes.select(
+        clipped(pl.col("node"), LONGEST_NAME),
+        "community",
+        pl.col("degree", "inside").round_sig_figs(6),
+        **listed.strongest(state.weights[rows]),
+    )
+    if state.edges is not None:
+        nodes = nodes.with_columns(neighbours=state.edges.row_lengths[rows])
+    return within_bytes(nodes, BUDGET_BYTES, BYTES_BESIDE_NAME + 9 * pl.col("groups").list.len())
 
 
 def page(task: Communities, data: bool = True) -> Page:
     state = task.state
-    nodes, edges = _drawn(state)
+    ranked = _ranked(state)
+    # Even without ids, a node can be told by its edges.
+    drawn, edges = _drawn(state if data else state.replaced(edges=None), ranked)
     flows, numbers = _flows(state), range(state.k)
     flows /= flows.sum(axis=0) + TINY
     np.fill_diagonal(flows, 0)
@@ -64,19 +92,19 @@ def page(task: Communities, data: bool = True) -> Page:
         links=ragged(pl.Series(numbers), links),
         flows=listed.lists(shares.round(3), links >= 0),
     )
-    name = clipped(pl.col("node"), LONGEST_NAME) if data else pl.lit("A node")
-    weights = state.weights[nodes["row"].to_numpy()]
-    nodes = nodes.drop("row").with_columns(node=name, **listed.strongest(weights))
-    frames = {"groups": groups, "nodes": nodes, "edges": edges}
+    frames = {
+        "groups": groups,
+        "nodes": _directory(state, ranked) if data else None,
+        "drawn": drawn,
+        "edges": edges,
+        "total": state.n_nodes,
+        "weighted": not np.isclose(state.nodes["degree"].sum(), 2 * state.n_edges)
+        or (state.edges is not None and bool((state.edges.data != 1).any())),
+    }
     text = {
-        "counts": {
-            "nodes": state.n_nodes,
-            "edges": state.n_edges,
-            "modularity": state.modularity,
-            "k": state.k,
-        },
-        "named": data,
-        "has_edges": task.holds_data,
+        "n_edges": state.n_edges,
+        "modularity": state.modularity,
+        "has_edges": data and task.holds_data,
     }
     found = "1 community" if state.k == 1 else f"{state.k:,} communities"
     return Page("communities", f"{found} in {counted(state.n_nodes, 'node')}", frames, text)
@@ -85,4 +113,4 @@ def page(task: Communities, data: bool = True) -> Page:
 def plot_graph(task: Communities) -> "Figure":
     from dyadica.report.views import plots
 
-    return plots.graph(*_drawn(task.state))
+    return plots.graph(*_drawn(task.state, _ranked(task.state)))

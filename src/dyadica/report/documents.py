@@ -6,14 +6,17 @@ import numpy as np
 import polars as pl
 
 from dyadica.engine import dense
-from dyadica.engine.operations import TINY, best_of
-from dyadica.messages import DyadicaError, InputError, check_integer, counted
-from dyadica.report import listed
+from dyadica.engine.operations import best_of
+from dyadica.messages import InputError, check_integer, counted, silenced
+from dyadica.report import excerpts, listed
+from dyadica.report.comparisons import comparisons
+from dyadica.report.over_time import follows, over_time
 from dyadica.report.sampling import MOST_PANELS, sampled
+from dyadica.report.uses import Uses, profiles, uses_of
 from dyadica.report.views import layout
-from dyadica.report.views.page import Page, clipped
+from dyadica.report.views.page import Page, bytes_of, clipped
+from dyadica.tasks.documents.analysis.trends import OverTime
 from dyadica.tasks.documents.curation.editing import in_use
-from dyadica.tasks.documents.state import DocumentState
 from dyadica.tasks.documents.task import DocumentTask, Numbers
 from dyadica.tasks.frames import as_list, ragged
 from dyadica.tasks.origin import settings_text
@@ -23,26 +26,27 @@ if TYPE_CHECKING:
 
 RELEVANCES = np.linspace(0, 1, 11)
 BARS, MOST_BARS, RELATED = 15, 4000, 4
-MOST_TERMS, GROUPS_A_TERM, LEAST_PERCENT, LONGEST_TERM = 30_000, 4, 8, 60
-
-
-def _profiles(state: DocumentState) -> np.ndarray:
-    """Terms x groups in use: their distributions over terms, or LSA's signed loadings."""
-    H = state.H.take(state.live, axis=1)
-    return H if state.signed else H / (H.sum(axis=0, dtype=np.float64) + TINY).astype(H.dtype)
+# Documents get what the rest of a page's data leaves, within bounds.
+DATA_BYTES, BYTES_A_GROUP, LEAST_BYTES, MOST_BYTES = 3_000_000, 900, 300_000, 2_100_000
+MOST_TERMS, GROUPS_A_TERM, LEAST_SHARE, LONGEST_TERM = 30_000, 5, 0.04, 60
 
 
 def _groups(task: DocumentTask) -> pl.DataFrame:
-    """Those in use: `number`, `share`, `name`, `words`, and a `label`: the name or first words."""
+    """Those in use, as `words` gives them, with the user's `name` or else the `usual` `label`."""
+    state = task.state
+    own = state.groups[state.live]
+    phrases = own["phrase"] if "phrase" in own else pl.lit(None, pl.String)
+    first_words = pl.col("words").list.head(3).list.join(", ")
     return (
         task.words(10)
         .select(
-            "share",
-            "words",
+            pl.col("^(share|documents|passages)$"),
+            pl.col("words").list.eval(clipped(pl.element(), LONGEST_TERM)),
             number=task.group,
-            name=clipped(pl.lit(task.state.names.gather(task.state.live))),
+            name=clipped(pl.lit(own["name"])),
+            usual=clipped(pl.coalesce(phrases, first_words)),
         )
-        .with_columns(label=pl.coalesce("name", pl.col("words").list.head(3).list.join(", ")))
+        .with_columns(label=pl.coalesce("name", "usual"))
     )
 
 
@@ -50,7 +54,7 @@ def _mapped(task: DocumentTask) -> pl.DataFrame:
     """The groups with `x`, `y`, `radius`, and the numbers of those most `related`."""
     groups, sizes = (
         _groups(task),
-        np.abs(_profiles(task.state)) ** (1 if task.state.signed else 0.5),
+        np.abs(profiles(task.state)) ** (1 if task.state.signed else 0.5),
     )
     similarity = dense.gram(np.ascontiguousarray(sizes, np.float32)).astype(np.float64)
     places = layout.bubbles(similarity, groups["share"].to_numpy()).astype(np.float32)
@@ -60,115 +64,112 @@ def _mapped(task: DocumentTask) -> pl.DataFrame:
     )
 
 
-def _word_bars(task: DocumentTask, uses: np.ndarray) -> pl.DataFrame:
+def _figures(uses: Uses, values: np.ndarray) -> np.ndarray:
+    """Counts in whole numbers, and weights in millionths."""
+    return np.round(values if uses.are_counts else 1e6 * values).astype(np.int64)
+
+
+def _word_bars(task: DocumentTask, uses: Uses) -> pl.DataFrame:
     """For each group: the `terms` that any relevance lists, and their `order` at each one."""
     n, rows = int(np.clip(MOST_BARS // task.k, 5, BARS)), []
     ranked = np.stack(
         [task.state.top_words(n, float(relevance))[task.state.live] for relevance in RELEVANCES],
         axis=1,
     )
-    overall = uses.sum(axis=1)
     for group, orders in enumerate(ranked):
         terms = np.unique(orders[orders >= 0])
         places = [np.searchsorted(terms, order[order >= 0]).tolist() for order in orders]
-        rows.append((terms.tolist(), uses[terms, group].tolist(), overall[terms].tolist(), places))
-    numbers, floats = pl.List(pl.Int64), pl.List(pl.Float32)
-    schema = {"terms": numbers, "inside": floats, "overall": floats, "order": pl.List(numbers)}
+        rows.append((terms.tolist(), _figures(uses, uses.by_group[terms, group]).tolist(), places))
+    numbers = pl.List(pl.Int64)
+    schema = {"terms": numbers, "inside": numbers, "order": pl.List(numbers)}
     return pl.DataFrame(rows, schema, orient="row")
 
 
 def _vocabulary(
-    task: DocumentTask, uses: np.ndarray, shown: np.ndarray
+    task: DocumentTask, uses: Uses, shown: np.ndarray
 ) -> tuple[np.ndarray, pl.DataFrame]:
-    """The terms that the filter knows, commonest first, with pairs of a group and its percent."""
+    """The terms that a search knows, commonest first, with pairs of a group and its `uses`."""
     order = np.argsort(-task.state.terms.frequency, kind="stable")
     kept = order[(np.arange(len(order)) < MOST_TERMS) | np.isin(order, shown)]
-    percents = 100 * uses[kept] / (uses[kept].sum(axis=1, keepdims=True) + TINY)
-    groups = np.argsort(-percents, axis=1, kind="stable")[:, :GROUPS_A_TERM]
-    percents = np.take_along_axis(percents, groups, axis=1).round().astype(np.int64)
-    sizeable = percents >= np.minimum(LEAST_PERCENT, percents[:, :1]).clip(1)
-    pairs = np.where(sizeable[..., None], np.stack([groups, percents], axis=2), -1)
-    return kept, pl.DataFrame(
-        {
-            "term": task.state.term_names.gather(kept)
-            .to_frame()
-            .select(clipped(pl.col("term"), LONGEST_TERM))
-            .to_series(),
-            "uses": ragged(pl.Series(range(max(task.k, 101))), pairs.reshape(len(kept), -1)),
-        }
+    groups = np.argsort(-uses.by_group[kept], axis=1, kind="stable")[:, :GROUPS_A_TERM]
+    figures = _figures(uses, uses.by_group[kept[:, None], groups])
+    overall = _figures(uses, uses.overall[kept])
+    sizeable = figures >= np.minimum(LEAST_SHARE * overall[:, None], figures[:, :1]).clip(1)
+    pairs = np.stack([groups, figures], axis=2).reshape(len(kept), -1)
+    table = task.state.term_names.gather(kept).to_frame()
+    return kept, table.select(
+        clipped(pl.col("term"), LONGEST_TERM),
+        overall=overall,
+        uses=listed.lists(pairs, sizeable.repeat(2, axis=1)),
     )
 
 
 def _forms(task: DocumentTask, texts: pl.DataFrame) -> dict[str, str]:
     """With stems: each word of the excerpts that counts as another term, and that term."""
-    from dyadica.text.counting import keys_of
-
     text = pl.concat_str(pl.col("^(title|excerpt)$"), separator=" ", ignore_nulls=True)
     words = texts.select(text.str.to_lowercase().str.extract_all(r"[\p{L}\p{M}]{2,45}").explode())
-    forms, known = words.to_series().drop_nulls().unique().sort().to_list(), task.vocabulary
-    keys = zip(forms, keys_of(forms, known), strict=True)
-    terms = {form: known.terms[known.columns[key]] for form, key in keys if key in known.columns}
-    return {form: term for form, term in terms.items() if form != term}
+    forms, terms = words.to_series().drop_nulls().unique().sort(), task.vocabulary.terms
+    found = zip(forms, excerpts.terms_of(task.state, forms), strict=True)
+    return {form: terms[column] for form, column in found if column >= 0 and terms[column] != form}
 
 
-def _over_time(
-    task: DocumentTask, period: str, date_format: str | None
-) -> tuple[pl.DataFrame, np.ndarray]:
-    """Each `period` with its number of `documents`, and groups x periods of shares."""
-    table = task.trends(period, date_format=date_format)
-    shares = table["share"].to_numpy().reshape(-1, task.k).T
-    return table.select("period", "documents").gather_every(task.k), shares
+def _tree(task: DocumentTask) -> dict[str, object] | None:
+    if task.k < 3:
+        return None
+    return layout.dendrogram(task.tree()[task.group, "merged", "distance"].rows())
 
 
-def _trends(
-    task: DocumentTask, date_format: str | None
-) -> tuple[dict[str, object] | None, str | None]:
-    """The chart's data, or why dated documents have none. Doubtful dates spoil nothing else."""
-    store = task.state.store
-    if store is None or ("date" not in store.table and date_format is None):
-        return None, None
-    try:
-        periods, shares = _over_time(task, "auto", date_format)
-    except DyadicaError as error:
-        if date_format is not None:
-            raise
-        return None, str(error)
-    if len(periods) < 2:
-        return None, "The documents all fall in one period."
-    return {"periods": periods, "shares": shares.round(4)}, None
-
-
-def page(task: DocumentTask, data: bool = True, date_format: str | None = None) -> Page:
+def page(
+    task: DocumentTask, data: bool = True, date_format: str | None = None, texts: bool = False
+) -> Page:
+    if texts and not (data and task.holds_data):
+        raise InputError("A page without the documents cannot hold their texts.")
     state = task.state
-    groups, total = _mapped(task), state.n_documents
+    groups, total, uses = _mapped(task), state.n_documents, uses_of(state)
     if state.holds_data:
         groups = groups.with_columns(task.coherence()["npmi"])
-    if (sizes := state.group_sizes) is not None:
-        groups = groups.with_columns(size=sizes[state.live])
-    uses = np.abs(_profiles(task.state)) * groups["share"].to_numpy().astype(np.float32)
     bars = _word_bars(task, uses)
     kept, vocabulary = _vocabulary(task, uses, bars["terms"].explode().drop_nulls().to_numpy())
     renumbered = pl.element().replace_strict(kept, np.arange(len(kept)))
-    over_time, no_trends = _trends(task, date_format)
+    shows_data = data and task.holds_data
+    with silenced():  # the page says what they leave out
+        trends, no_trends = over_time(task, date_format, data)
+        compared = comparisons(task) if shows_data else []
     frames: dict[str, object] = {
         "noun": task.group,
+        "total": total,
         "signed": state.signed,
+        "stems": state.vocabulary.settings.stem,
+        "counted": uses.are_counts,
         "groups": groups,
         "bars": bars.with_columns(pl.col("terms").list.eval(renumbered)),
         "vocabulary": vocabulary,
-        "trends": over_time,
+        "terms": state.terms.count,
+        "trends": trends,
+        "comparisons": compared,
         "documents": None,
         "forms": {},
     }
     count = 0
-    if data and task.holds_data:
-        table, examples, heat = listed.listed(task)
-        frames |= {"documents": table, "examples": examples, "heat": heat}
+    if shows_data:
+        left = DATA_BYTES - bytes_of(frames) - BYTES_A_GROUP * task.k
+        budget = min(max(left, LEAST_BYTES), MOST_BYTES)
+        table, examples, heat, doubtful = listed.listed(state, uses, texts, budget)
+        frames |= {"documents": table, "examples": examples, "heat": heat, "doubtful": doubtful}
         frames["forms"] = _forms(task, table) if state.vocabulary.settings.stem else {}
-        count = table["id"].n_unique()
+        count = len(table)
     rules = state.vocabulary.settings
     limits = {"min_df": rules.min_df, "max_df": rules.max_df, "max_features": rules.max_features}
-    text = {"total": total, "listed": count, "terms": state.terms.count, "no_trends": no_trends}
+    text = {
+        "labels": dict(groups["number", "label"].rows()),
+        "listed": count,
+        "rows": len(state.weights) if shows_data else total,
+        "row": "document" if state.passage_words is None else "passage",
+        "whole": texts,
+        "doubt": listed.DOUBTFUL,
+        "no_trends": no_trends,
+        "tree": _tree(task),
+    }
     title = f"{counted(task.k, task.group)} in {counted(total, 'document')}"
     return Page("documents", title, frames, text, {"vocabulary": settings_text(limits)})
 
@@ -185,7 +186,7 @@ def _panels(task: DocumentTask, only: Numbers) -> tuple[list[int], list[str]]:
 def plot_words(task: DocumentTask, n: int, relevance: float, only: Numbers) -> "Figure":
     from dyadica.report.views import plots
 
-    (numbers, titles), P = _panels(task, only), _profiles(task.state)
+    (numbers, titles), P = _panels(task, only), profiles(task.state)
     best, terms = (
         task.state.top_words(n, relevance)[task.state.live[numbers]],
         task.state.term_names,
@@ -219,5 +220,10 @@ def plot_trends(
     from dyadica.report.views import plots
 
     numbers, titles = _panels(task, only)
-    periods, shares = _over_time(task, period, date_format)
-    return plots.trends(periods["period"], shares[numbers], titles)
+    trends = OverTime(task, period, date_format)
+    table = trends.shares()
+    periods = table.gather_every(task.k).select(
+        "period", follows=follows(pl.col("period"), trends.period)
+    )
+    shares = table["share"].to_numpy().reshape(-1, task.k).T
+    return plots.trends(periods, shares[numbers], titles)

@@ -70,7 +70,7 @@ def _loadings(task: Parts, count: int) -> pl.DataFrame:
     components = task.components[:count]
     best = best_of(np.where(components != 0, np.abs(components), -np.inf), BARS)[0]
     values = [part[top[top >= 0]].tolist() for part, top in zip(components, best, strict=True)]
-    names = pl.select(clipped(pl.lit(task.state.column_names), 80)).to_series()
+    names = pl.select(clipped(pl.lit(task.state.column_names), 200)).to_series()
     return pl.DataFrame(
         {"names": ragged(names, best), "values": pl.Series(values, dtype=pl.List(pl.Float32))}
     )

@@ -1,24 +1,20 @@
 """A recommender, as frames for its page and its plots."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
-from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import TINY, best_of
-from dyadica.engine.threads import parallel_map
 from dyadica.evaluation.validation import sample_users
-from dyadica.messages import DyadicaError, InputError, check_integer, counted
-from dyadica.models.ranking import association
+from dyadica.messages import DyadicaError, InputError, check_integer, counted, silenced
 from dyadica.models.ranking.base import FitContext, strengths
 from dyadica.models.ranking.latent import PLSA
-from dyadica.models.ranking.sharing import LEAST_USERS, buyers_with, people
-from dyadica.report import scores
+from dyadica.models.ranking.sharing import LEAST_USERS
+from dyadica.report import items, scores
 from dyadica.report.sampling import MOST_PANELS, MOST_POINTS, sampled
-from dyadica.report.views.page import Page, clipped
+from dyadica.report.views.page import LONGEST_TEXT, Page
 from dyadica.tasks.base import needed
 from dyadica.tasks.frames import ragged
 from dyadica.tasks.recommender.state import RecommenderState
@@ -27,8 +23,8 @@ from dyadica.tasks.recommender.task import Recommender
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MOST_ITEMS, LEAST_ITEMS, MOST_VISITS = 2000, 50, 150_000_000
-LISTED, MOST_USERS, TASTES, MOST_TASTES, HEAD, LONGEST_TITLE = 8, 200, 12, 100, 0.2, 120
+MOST_USERS, TASTES, MOST_TASTES, HEAD = 200, 12, 100, 0.2
+BASKET_NOTES = {"read_as_baskets", "read_as_grid_of_baskets"}
 
 
 def _tail(state: RecommenderState) -> pl.DataFrame:
@@ -39,48 +35,6 @@ def _tail(state: RecommenderState) -> pl.DataFrame:
     ranks = np.unique(spaced.round().astype(np.int64))
     so_far = np.cumsum(shares, dtype=np.float64)[ranks - 1].astype(np.float32)
     return pl.DataFrame({"rank": ranks, "share": shares[ranks - 1], "so_far": so_far})
-
-
-def _browsed(state: RecommenderState, holders: np.ndarray, least: int) -> np.ndarray:
-    """The most popular items: as many as can be worked out in a few seconds."""
-    order = np.argsort(-state.popularity, kind="stable")
-    order = order[holders[order] >= least][:MOST_ITEMS]
-    if state.histories is None:
-        return order
-    X = state.histories.counts
-    visits = np.bincount(X.indices, X.by_entry(X.row_lengths), X.shape[1])
-    return order[: max(LEAST_ITEMS, np.searchsorted(np.cumsum(visits[order]), MOST_VISITS))]
-
-
-def _best(scores: np.ndarray, shown: np.ndarray) -> np.ndarray:
-    candidates = np.flatnonzero(shown & (scores > -np.inf))
-    return candidates[best_of(scores[None, candidates], LISTED)[0][0] if len(candidates) else []]
-
-
-def _companions(
-    state: RecommenderState, ones: Sparse | None, least: int, item: int
-) -> dict[str, np.ndarray]:
-    """An item's `related`, and `related(together=True)`, without pairs that too few users share."""
-    alike, histories = state.alike(item), state.histories
-    if histories is None or ones is None:
-        # A model of format 1 cannot tell who shared a pair, so it shows none.
-        also = _best(alike, np.full(len(alike), state.has("related")))
-        return {"also": also, "scores": alike[also].astype(float).round(3)}
-    rules = association.rules_from(ones, item)
-    sharing = rules.baskets
-    also = _best(alike, (sharing >= least) | (least == 1))
-    if histories.shopping_baskets is not histories.counts or ones.nnz < histories.counts.nnz:
-        rules = association.rules_from(histories.shopping_baskets, item)
-    if histories.baskets is not None and histories.buyers is not None:
-        sharing = buyers_with(histories.baskets, histories.buyers, item)
-    together = _best(association.strength(rules, item), (sharing >= least) | (least == 1))
-    return {
-        "also": also,
-        "scores": alike[also].astype(float).round(3),
-        "together": together,
-        "baskets": rules.baskets[together],
-        "lift": rules.lift[together].round(1),
-    }
 
 
 def _tastes(state: RecommenderState, n: int, shown: np.ndarray, refit: bool) -> pl.DataFrame | None:
@@ -117,20 +71,22 @@ class _User:
 def _users(task: Recommender) -> list[_User]:
     """Some users, with what they like most and what they are recommended."""
     state = task.state
-    histories, items = needed(state.histories), state.item_directory
+    histories, directory = needed(state.histories), state.item_directory
     rows = np.sort(sampled(state.n_users, MOST_USERS, state.origin.seed))
     ids, liked = state.user_directory.ids.gather(rows), histories.counts[rows]
-    lists = task.recommend(ids.to_list(), LISTED).partition_by("user", as_dict=True)
+    lists = task.recommend(ids.to_list(), items.LISTED).partition_by("user", as_dict=True)
     values, users = histories.values[rows], []
     for at, user in enumerate(ids):
         taken, offered = values[at : at + 1], lists.get((user,))
         history = taken.indices[np.argsort(-taken.data, kind="stable")]
         history = history[np.isin(history, liked[at : at + 1].indices)]
         offers = [] if offered is None else offered["item", "because"].rows()
-        offered_items = items.places([item for item, _ in offers])
-        because = [items.places(reasons[:1]) for _, reasons in offers]
+        offered_items = directory.places([item for item, _ in offers])
+        because = [directory.places(reasons[:1]) for _, reasons in offers]
         users.append(
-            _User(str(user)[:LONGEST_TITLE], taken.nnz, history[:LISTED], offered_items, because)
+            _User(
+                str(user)[:LONGEST_TEXT], taken.nnz, history[: items.LISTED], offered_items, because
+            )
         )
     return users
 
@@ -139,58 +95,41 @@ def page(task: Recommender, data: bool = True, users: bool = False, refit: bool 
     if users and not data:
         raise InputError("A page without the data cannot show users. Ask for one or the other.")
     state = task.state
-    histories, shares = state.histories, state.popularity
-    least, shown_users = 1 if users else LEAST_USERS, _users(task) if users else []
-    ones = None if histories is None else people(histories.counts)
-    if ones is not None:
-        holders = ones.T.row_lengths
-    elif state.has("related"):  # every item passed the rule when the model was saved
-        holders = np.full(state.n_items, least)
-    else:  # only an estimate is to be had
-        holders = (shares * state.n_entries).round().astype(np.int64)
-    browsed = _browsed(state, holders, least)
-    companions = parallel_map(partial(_companions, state, ones, least), browsed.tolist())
-    tastes = _tastes(state, LISTED, holders >= least, refit)
-    mentions = [
-        browsed,
-        *(each[key] for each in companions for key in ("also", "together") if key in each),
-        *([] if tastes is None else tastes["items"].to_list()),
-        *(places for user in shown_users for places in (user.history, user.offers, *user.because)),
-    ]
-    named = np.unique(np.concatenate(mentions).astype(np.int64))
-    ranks = np.argsort(np.argsort(-shares, kind="stable")) + 1
-    items = pl.DataFrame(
-        {
-            "place": named,
-            "id": state.item_directory.ids.gather(named),
-            "title": state.item_directory.labels.gather(named),
-            "rank": ranks[named],
-            "share": shares[named],
-        }
-        | ({"users": holders[named]} if state.holds_data else {})
-    ).with_columns(clipped(pl.col("id", "title"), LONGEST_TITLE))
+    histories, least = state.histories, 1 if users else LEAST_USERS
+    with silenced():
+        shown_users = _users(task) if users else []
+    theirs = [own for user in shown_users for own in (user.history, user.offers, *user.because)]
+    table = items.directory(state, least, data, np.concatenate([[], *theirs]).astype(np.int64))
+    shared = np.isin(np.arange(state.n_items), table.drop_nulls("rank")["place"])
+    is_baskets = any(note.kind in BASKET_NOTES for note in task.notes.records)
+    person = "basket" if is_baskets else "user"
+    has_orders = histories is not None and histories.shopping_baskets is histories.baskets
     frames = {
-        "items": items,
-        "browsed": browsed,
-        "companions": companions,
+        "person": person,
+        "basket": "order" if has_orders else person,
+        "rated": state.rater is not None,
+        "least": least,
+        "total": state.n_items,
+        "items": table,
+        "lists": items.lists(state, table, least),
+        "baskets": None if histories is None else histories.shopping_baskets.shape[0],
         "tail": _tail(state),
-        "tastes": tastes,
+        "tastes": _tastes(state, items.LISTED, shared, refit),
         "users": [vars(user) for user in shown_users],
     }
     head = max(1, round(HEAD * state.n_items))
     text = {
-        "counts": {"users": state.n_users, "items": state.n_items, "entries": state.n_entries},
-        "rated": state.rater is not None,
+        "n_users": state.n_users,
+        "n_entries": state.n_entries,
         "has_data": state.holds_data,
         "has_pairs": state.holds_data or state.has("related"),
-        "has_baskets": histories is not None and histories.has("baskets"),
         "own_tastes": state.ranker.model.has_tastes,
-        "least": least,
-        "head": (head, float(shares[ranks <= head].sum())),
-        "scores": scores.beside_baselines(state) if refit and state.holds_data else None,
+        "head": (head, float(np.sort(state.popularity)[-head:].sum())),
+        "retired": 0 if state.retired is None else int(state.retired.sum()),
+        "trial": scores.beside_baselines(state, refit),
         "trials": state.trials,
     }
-    title = f"Recommendations from {counted(state.n_users, 'user')} and "
+    title = f"Recommendations from {counted(state.n_users, person)} and "
     return Page("recommender", title + counted(state.n_items, "item"), frames, text)
 
 
@@ -203,9 +142,10 @@ def plot_long_tail(state: RecommenderState) -> "Figure":
 def plot_evaluation(state: RecommenderState) -> "Figure":
     from dyadica.report.views import plots
 
-    if (table := scores.beside_baselines(state)) is None:
+    if (trial := scores.beside_baselines(state)) is None:
+        needed(state.histories)
         raise DyadicaError(f"An evaluation needs {scores.LEAST_USERS} users with two items each.")
-    return plots.evaluation(table)
+    return plots.evaluation(trial.table)
 
 
 def plot_tastes(state: RecommenderState, n: int) -> "Figure":

@@ -24,6 +24,9 @@ def report(
     data: Annotated[
         bool, Option(help="Show the ids, titles and excerpts of documents, rows and nodes.")
     ] = True,
+    texts: Annotated[
+        bool, Option("--texts", help="Hold the listed documents whole, in place of excerpts.")
+    ] = False,
     users: Annotated[
         bool, Option("--users", help="Add some users' ids, histories and recommendations.")
     ] = False,
@@ -40,7 +43,9 @@ def report(
     """Write one HTML page to explore a model. It opens offline."""
     task, output = dyadica.load(model), output or model.with_suffix(".html")
     Results(None, report=output).checked([model])
-    asked = options.given(users=users or None, refit=refit, date_format=date_format)
+    asked = options.given(
+        users=users or None, texts=texts or None, refit=refit, date_format=date_format
+    )
     options.refuse(asked.keys() - task.report_options, f"to a {task.kind} model")
     task.report(output, title=title, data=data, sources=sources, **asked)
     log.info(f"Wrote the report to {output}.")

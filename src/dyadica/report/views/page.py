@@ -17,12 +17,19 @@ from dyadica.messages import DyadicaError, counted
 
 STATIC = Path(__file__).with_name("static")
 LIBRARY = ("bokeh.min.js", "bokeh-api.min.js")  # each starts with its licence
+SHARED_SCRIPTS = "elements", "address", "choosing", "search", "charts"
+SCRIPTS = {
+    "documents": ("naming", "words", "texts", "time", "comparing", "maps", "page"),
+    "recommender": ("items", "page"),
+    "communities": ("graph", "page"),
+    "parts": ("page",),
+}
 LONGEST_TEXT, DIGITS, NOTEBOOK_ROWS = 300, 4, 20
 
 
 @dataclass(frozen=True)
 class Page:
-    """`layout` names the template and the script. Both read `data`; the template reads `text`."""
+    """`layout` names the template and the scripts. Both read `data`; the template reads `text`."""
 
     layout: str
     title: str
@@ -47,7 +54,7 @@ def _plain(value: object) -> object:
     return value.with_columns(
         by_type(pl.Float32).cast(pl.Float64).round_sig_figs(DIGITS),
         by_type(pl.List(pl.Float32)).list.eval(short),
-        clipped(by_type(pl.String, pl.Date)),
+        by_type(pl.Date).cast(pl.String),
     ).to_dict(as_series=False)
 
 
@@ -74,6 +81,11 @@ def _templates() -> jinja2.Environment:
     return templates
 
 
+def bytes_of(data: Mapping[str, object]) -> int:
+    """How much of a page this data would take."""
+    return len(_templates().call_filter("tojson", data).encode(errors="replace"))
+
+
 def _library() -> str:
     """BokehJS, from the installed package. Importing that would take longer than the report."""
     spec = find_spec("bokeh")
@@ -88,8 +100,10 @@ def _static(*names: str) -> str:
 
 
 def html(page: Page) -> str:
+    ours = [f"shared/{name}.js" for name in SHARED_SCRIPTS]
+    ours += [f"{page.layout}/{name}.js" for name in SCRIPTS[page.layout]]
     # Ours comes first, so that lists and buttons work while the library is still being read.
-    scripts = [_static("common.js", "charts.js", f"{page.layout}.js"), _library()]
+    scripts = [_static(*ours), _library()]
     digests = (base64.b64encode(hashlib.sha256(s.encode()).digest()).decode() for s in scripts)
     return (
         _templates()

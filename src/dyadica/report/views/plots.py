@@ -84,7 +84,7 @@ def bars(table: pl.DataFrame, width: float = 2.6) -> Figure:
 
 def bubble_map(groups: pl.DataFrame) -> Figure:
     """From `number`, `x`, `y`, `radius` and `label`."""
-    figure, axes = _single("Close means similar words; area is share", 8, 8)
+    figure, axes = _single("Neighbours have similar words; area is share", 8, 8)
     for number, x, y, radius, label in groups["number", "x", "y", "radius", "label"].rows():
         axes.add_patch(Circle((x, y), radius, facecolor=BLUE + "30", edgecolor=BLUE))
         words = textwrap.wrap(_short(label), 12) if radius > 0.07 else []
@@ -108,13 +108,15 @@ def heat_map(weights: np.ndarray, labels: Sequence[str]) -> Figure:
     return figure
 
 
-def trends(periods: pl.Series, shares: np.ndarray, titles: Sequence[str]) -> Figure:
-    """A panel for each row of shares, all on one scale."""
+def trends(periods: pl.DataFrame, shares: np.ndarray, titles: Sequence[str]) -> Figure:
+    """A panel for each row of shares, all on one scale. A `period` that `follows` none is apart."""
     from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
     figure, panels = _panels(titles, 2.6, 1.7, ylim=(0, 1.08 * shares.max() or 1))
+    days, gaps = periods["period"].to_numpy(), np.flatnonzero(~periods["follows"].to_numpy())
+    days = np.insert(days, gaps, days[gaps])
     for axes, line in zip(panels, shares, strict=True):
-        axes.plot(periods.to_numpy(), line, ".-", color=BLUE)
+        axes.plot(days, np.insert(line, gaps, np.nan), ".-", color=BLUE)
         axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
         axes.xaxis.set_major_locator(ticks := AutoDateLocator(minticks=2, maxticks=5))
         axes.xaxis.set_major_formatter(ConciseDateFormatter(ticks))
@@ -156,9 +158,7 @@ def graph(nodes: pl.DataFrame, edges: pl.DataFrame) -> Figure:
     ends = nodes["x", "y"].to_numpy()[edges["source", "target"].to_numpy()]
     axes.add_collection(LineCollection(list(ends), colors=GREY, linewidths=0.4, zorder=0))
     size = float(np.clip(8000 / len(nodes), 12, 70))
-    for (number,), members in nodes.drop_nulls("community").group_by(
-        "community", maintain_order=True
-    ):
+    for (number,), members in nodes.group_by("community", maintain_order=True):
         x, y = members["x"].to_numpy(), members["y"].to_numpy()
         marker = SHAPES[shape_of(number)]
         axes.scatter(

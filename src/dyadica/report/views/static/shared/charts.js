@@ -1,6 +1,6 @@
 // BokehJS charts. Each is drawn when it nears the screen, and again at a new width or theme.
 
-const charts = [];
+let chartCount = 0;
 const libraryReady = new Promise((resolve) => addEventListener("DOMContentLoaded", resolve))
   .then(() => Bokeh.logger.set_level("warn"));
 
@@ -11,19 +11,19 @@ function currentTheme() {
   return { ...Object.fromEntries(colours), font: style.fontFamily };
 }
 
-/** `build(canvas)` adds the glyphs. It may return a function that follows the page's state. */
-function chart(id, build) {
+/** `build(canvas)` adds the glyphs. It may return a function to call when the `inputs` change. */
+function chart(id, build, inputs = () => null) {
   const host = byId(id);
-  let view, follow, drawn, near = false, queue = libraryReady;
+  let plot, update, drawn, near = false, queue = libraryReady;
   async function draw() {
     const theme = currentTheme(), state = `${host.clientWidth} ${theme.card}`;
-    if (!near || state === drawn) return;
+    if (!near || !host.clientWidth || state === drawn) return;
     drawn = state;
-    view?.remove();
+    plot?.remove();
     const canvas = new Canvas(host, theme);
-    follow = build(canvas);
-    follow?.();
-    view = await Bokeh.Plotting.show(canvas.figure, host);
+    update = build(canvas);
+    update?.();
+    plot = await Bokeh.Plotting.show(canvas.figure, host);
     host.dataset.drawn = theme.card;
   }
   const redraw = () => (queue = queue.then(draw));
@@ -32,11 +32,10 @@ function chart(id, build) {
     { rootMargin: "300px" }).observe(host);
   new ResizeObserver(redraw).observe(host);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
-  setTimeout(approach, 1500 + 300 * charts.length); // in the end all are drawn, ready to print
-  charts.push(() => follow?.());
+  setTimeout(approach, 1500 + 300 * chartCount++); // in the end all are drawn, ready to print
+  follow(inputs, () => update?.());
 }
 
-const updateCharts = () => charts.forEach((update) => update());
 const field = (name) => ({ field: name });
 
 class Canvas {
@@ -83,14 +82,6 @@ class Canvas {
       text_baseline: "middle", text_color: this.theme.ink, text_font: this.theme.font,
       text_font_size: "12px", ...options,
     });
-  }
-
-  /** Grey lines, under an orange one that follows the `x` and `y` of the source returned. */
-  oneAmongMany(x, ys) {
-    const { figure, theme } = this, source = this.source();
-    figure.multi_line({ xs: ys.map(() => x), ys, line_color: theme.pale, line_width: ys.length > 8 ? 1 : 1.5 });
-    figure.line({ x: field("x"), y: field("y"), source, line_color: theme.chosen, line_width: 2.5 });
-    return source;
   }
 
   /** Show `describe(row)` over a glyph, and call `choose(row)` when it is clicked or tapped. */
