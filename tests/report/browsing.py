@@ -32,6 +32,20 @@ def back(page):
     )
 
 
+def double_click(page, target):
+    """Firefox's driver sends two single clicks for one, so there a single click stands in."""
+    target.click(click_count=2 if page.engine == "chromium" else 1)
+
+
+def downloaded(page):
+    for _ in range(150):
+        for path in page.downloads.iterdir():
+            if path.suffix in ("", ".json") and path.stat().st_size:
+                return path.read_bytes()
+        page.wait_for_timeout(100)
+    pytest.fail("nothing was downloaded")
+
+
 def in_sight(page, selector):
     return page.locator(selector).evaluate(
         "e => { const r = e.getBoundingClientRect(); return r.height > 0 && r.top >= -1 && r.bottom <= innerHeight + 1 }"

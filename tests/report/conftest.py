@@ -18,6 +18,13 @@ OFFLINE = [
     "--disable-component-update",
     "--disable-sync",
 ]
+# Firefox is slower to drive. It runs these, or all the tests if DYADICA_FIREFOX is set.
+IN_FIREFOX = {
+    "test_the_view_lives_in_the_address",
+    "test_the_trend_has_a_period_gaps_intervals_and_a_peak",
+    "test_typed_names_are_saved_as_a_file_that_rename_reads",
+    "test_any_film_is_found_by_an_ordinary_query",
+}
 SUBJECTS = [
     "crude oil barrel refinery pipeline tanker debt",
     "wheat grain harvest farmer acre tonnes café",
@@ -25,13 +32,14 @@ SUBJECTS = [
 ]
 
 
-def launched(playwright, name):
+def launched(playwright, name, downloads):
     if not (path := shutil.which(name) or shutil.which(f"{name}-esr")):
         pytest.skip(f"there is no {name} on PATH")
+    options = {"executable_path": path, "downloads_path": downloads}
     if name == "firefox":  # an ordinary build, through WebDriver BiDi
-        return playwright.firefox.launch(channel="moz-firefox", executable_path=path)
+        return playwright.firefox.launch(channel="moz-firefox", **options)
     root = hasattr(os, "geteuid") and os.geteuid() == 0  # for whom the sandbox will not start
-    return playwright.chromium.launch(executable_path=path, args=OFFLINE, chromium_sandbox=not root)
+    return playwright.chromium.launch(args=OFFLINE, chromium_sandbox=not root, **options)
 
 
 @pytest.fixture(scope="package")
@@ -40,18 +48,23 @@ def playwright():
         yield started
 
 
-@pytest.fixture(
-    scope="package",
-    params=[
-        pytest.param(name, marks=[pytest.mark.slow, pytest.mark.xdist_group(name)])
-        for name in ("chromium", "firefox")
-    ],
-)
-def tab(playwright, request):
+def pytest_generate_tests(metafunc):
+    if "tab" in metafunc.fixturenames:
+        in_both = os.environ.get("DYADICA_FIREFOX") or metafunc.function.__name__ in IN_FIREFOX
+        browsers = [
+            pytest.param(name, marks=[pytest.mark.slow, pytest.mark.xdist_group(name)])
+            for name in (["chromium", "firefox"] if in_both else ["chromium"])
+        ]
+        metafunc.parametrize("tab", browsers, indirect=True, scope="package")
+
+
+@pytest.fixture(scope="package")
+def tab(playwright, request, tmp_path_factory):
     """One for all tests, since a new one takes longer than most of them."""
     from playwright.sync_api import Error
 
-    browser = launched(playwright, request.param)
+    downloads = tmp_path_factory.mktemp("downloads")
+    browser = launched(playwright, request.param, downloads)
     try:
         page = browser.new_page()
     except Error as error:
@@ -60,7 +73,9 @@ def tab(playwright, request):
         pytest.skip(
             "this Playwright is too new for this Firefox; the dev extra names one that works"
         )
-    page.engine, page.faults = request.param, []
+    page.engine = request.param
+    page.downloads = downloads
+    page.faults = []
     page.set_default_timeout(15_000)
     page.on("console", lambda message: page.faults.append(message.text))
     page.on("pageerror", lambda error: page.faults.append(f"{error.message} {error.stack}"))
@@ -75,7 +90,7 @@ def page_of(tmp_path_factory):
     folder, written = tmp_path_factory.mktemp("pages"), {}
 
     def path(task, **options):
-        key = task, task.state.origin.seed, repr(options)
+        key = task, repr(options)
         if key not in written:
             written[key] = folder / f"{len(written)}.html"
             task.report(written[key], **options)

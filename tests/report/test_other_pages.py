@@ -90,6 +90,7 @@ def test_markup_in_items_and_a_shop_too_small_to_show(visit):
 def test_a_node_has_neighbours_and_a_search_leaves_the_members_alone(visit, network):
     page = visit(network)
     expect(page.locator("#findings")).to_contain_text("no community, for 1 node")
+    expect(page.locator("#findings")).to_contain_text(f"{116 / 118:.1%} stays inside")
     assert listed(page, "size") == ["14", "6", "5"]
     members = column(page, "#members")
     assert members[:5] == network.describe()["members"][0].to_list()

@@ -10,6 +10,8 @@ from .browsing import (
     address,
     back,
     column,
+    double_click,
+    downloaded,
     draw_all,
     drawn,
     expect,
@@ -155,7 +157,7 @@ def test_members_are_counted_and_there_is_a_way_to_more(visit, clusters):
     expect(page.locator("#examples-about")).to_contain_text(f"of {size} documents")
     expect(page.locator("#doubtful-count")).to_have_text(f"{len(doubtful)} of {size}")
     assert texts(page, "#doubtful b") == doubtful["id"].cast(pl.String).head(6).to_list()
-    page.dblclick("#examples .more")
+    double_click(page, page.locator("#examples .more"))
     expect(page.locator("#examples .document")).to_have_count(24)
     expect(page.locator("#document")).to_be_hidden()
 
@@ -163,7 +165,7 @@ def test_members_are_counted_and_there_is_a_way_to_more(visit, clusters):
 def test_a_document_opens_and_back_returns_to_the_last(visit, topics):
     page, mixture = visit(topics), topics.mixtures().row(0, named=True)
     page.fill("#text", "tonight, meteors")
-    page.locator("#found .document").first.dblclick()
+    double_click(page, page.locator("#found .document").first)
     expect(page.locator("#document-title")).to_have_text("Meteors tonight")
     assert address(page)["document"] == mixture["id"]
     assert column(page, "#mixture", 2)[0] == f"{max(mixture['weights']):.0%}"
@@ -228,9 +230,8 @@ def test_typed_names_are_saved_as_a_file_that_rename_reads(visit, sample, tmp_pa
     assert [listed(page)[at] for at in (0, 4)] == [usual, name]
     page.fill("#find", "cafe")
     expect(page.locator("#heading bdi")).to_have_text(name)
-    with page.expect_download() as saved:
-        page.click("#save")
-    saved.value.save_as(tmp_path / saved.value.suggested_filename)
+    page.click("#save")
+    (tmp_path / "names.json").write_bytes(downloaded(page))
     assert task.rename(tmp_path / "names.json").names == [None, None, None, None, name]
 
 

@@ -81,6 +81,7 @@ def page(task: Communities, data: bool = True) -> Page:
     # Even without ids, a node can be told by its edges.
     drawn, edges = _drawn(state if data else state.replaced(edges=None), ranked)
     flows, numbers = _flows(state), range(state.k)
+    inside = np.trace(flows) / flows.sum()
     flows /= flows.sum(axis=0) + TINY
     np.fill_diagonal(flows, 0)
     links, shares = best_of(np.where(flows > 0, flows, -np.inf).T, LINKS)
@@ -98,11 +99,12 @@ def page(task: Communities, data: bool = True) -> Page:
         "drawn": drawn,
         "edges": edges,
         "total": state.n_nodes,
-        "weighted": not np.isclose(state.nodes["degree"].sum(), 2 * state.n_edges)
+        "weighted": not np.isclose(state.nodes["degree"].to_numpy().sum(), 2 * state.n_edges)
         or (state.edges is not None and bool((state.edges.data != 1).any())),
     }
     text = {
         "n_edges": state.n_edges,
+        "inside": inside,
         "modularity": state.modularity,
         "has_edges": data and task.holds_data,
     }

@@ -26,10 +26,10 @@ def _compared(task: DocumentTask, column: pl.Series, most: int) -> dict[str, obj
     rows = task.compare(column, most_groups=most).rename({task.group: "number"})
     if "group" in rows:
         rows = rows.with_columns(masked(clipped(pl.col("group"), LONGEST_NAME)))
-        names = "group", "total", "share", "others"
+        names = ["group", "total", "share", "others"]
         certain = pl.max_horizontal("difference_low", -pl.col("difference_high"))
     else:
-        names = ("mean",)
+        names = ["mean"]
         certain = -pl.col("p")
     if "group" in rows and rows["group"].n_unique() > MOST_GROUPS + 1:  # periods are never pooled
         raise InputError("It has too many periods for a page. Use `dyadica compare`.")

@@ -16,8 +16,8 @@ from dyadica.tasks.base import needed
 from dyadica.tasks.recommender.related import for_all_items
 from dyadica.tasks.recommender.state import RecommenderState
 
-BUDGET_BYTES, BYTES_BESIDE_TEXT = 1_700_000, 40
-LISTED, TRIED, MOST_LISTS, LEAST_LISTS = 8, 16, 7000, 50
+BUDGET_BYTES, BYTES_BESIDE_TEXT = 1_700_000, 55
+LISTED, TRIED, MOST_LISTS, LEAST_LISTS = 8, 16, 6000, 50
 MOST_VISITS, SPAN_VISITS = 300_000_000, 2_000_000
 MOST_COLUMNS, LONGEST_CELL, FACT = 6, 120, "catalogue "
 

@@ -46,6 +46,7 @@ class Trial:
     n: int  # the length of a list
     users: int  # who were tested, or about as many
     scores: list[Score]  # recall comes first
+    error: float | None = None  # the standard error of the gap in recall, if it was measured
 
     @property
     def table(self) -> pl.DataFrame:
@@ -55,7 +56,7 @@ class Trial:
     def verdict(self) -> Literal["beats", "ties", "loses"]:
         """A tie is a gap in recall that is slight, or that so few users could give by chance."""
         ours, theirs = self.scores[0].value, self.scores[0].baseline_value
-        error = np.sqrt((ours * (1 - ours) + theirs * (1 - theirs)) / self.users)
+        error = self.error or np.sqrt((ours * (1 - ours) + theirs * (1 - theirs)) / self.users)
         if abs(ours - theirs) <= max(LEAST_GAIN * theirs, STANDARD_ERRORS * error):
             return "ties"
         return "beats" if ours > theirs else "loses"
@@ -94,7 +95,9 @@ def _in_time(state: RecommenderState) -> Trial | None:
         _score(key, n, state.ranker.name, ours[key], "recent", recent[key])
         for key in ("recall", "ndcg", "coverage")
     ]
-    return Trial("time", n, ours["users"], scores) if ours["users"] >= LEAST_USERS else None
+    if ours["users"] < LEAST_USERS:
+        return None
+    return Trial("time", n, ours["users"], scores, np.hypot(ours["recall_se"], recent["recall_se"]))
 
 
 def _at_random(state: RecommenderState, random: np.random.Generator) -> Trial | None:

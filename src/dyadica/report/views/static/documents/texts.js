@@ -14,12 +14,10 @@ const placeOf = (row) => factsOf(row, [...(documents.title?.[row] ? ["id"] : [])
 function highlighted(text, words) {
   const wanted = new Set(words);
   for (const [form, term] of forms) if (wanted.has(term)) wanted.add(form);
-  const patterns = [...wanted].filter(Boolean).sort((a, b) => b.length - a.length).map((word) => {
-    const literal = word.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&").replaceAll(" ", "[\\s-]+");
-    return UNSPACED.test(word) ? literal : `(?<![\\p{L}\\p{M}])${literal}(?![\\p{L}\\p{M}])`;
-  });
-  if (!patterns.length) return [text];
-  return text.split(new RegExp(`(${patterns.join("|")})`, "iu"))
+  const literal = (word) => word.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&").replaceAll(" ", "[\\s-]+");
+  const anyOf = (unspaced) => [...wanted].filter((word) => word && UNSPACED.test(word) === unspaced)
+    .sort((a, b) => b.length - a.length).map(literal).join("|") || "(?!)";
+  return text.split(new RegExp(`(${anyOf(true)}|(?<![\\p{L}\\p{M}])(?:${anyOf(false)})(?![\\p{L}\\p{M}]))`, "iu"))
     .map((piece, at) => (at % 2 ? element("mark", {}, piece) : piece));
 }
 
