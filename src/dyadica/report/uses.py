@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dyadica.engine.operations import TINY, product, sampled
+from dyadica.engine.operations import TINY, sampled
 from dyadica.tasks.documents.state import DocumentState
 
 # A word that none of its document's topics has is shared out as the document is.
@@ -29,8 +29,9 @@ def uses_of(state: DocumentState) -> Uses:
         weights = np.abs(profiles(state)) * state.groups["share"].to_numpy()[state.live]
         return Uses(weights, weights.sum(axis=1), are_counts=False)
     X, main = state.store.counts, state.placed.main_groups
+    # SciPy multiplies by a transpose without making one, which would be as large as the corpus.
     if state.exclusive or state.signed:
-        by_group = product(X.T, (main[:, None] == state.live).astype(np.float32))
+        by_group = X.to_scipy().T @ (main[:, None] == state.live).astype(np.float32)
     else:
         W = np.ascontiguousarray(state.weights[:, state.live], np.float32)
         W /= W.sum(axis=1, keepdims=True).clip(1e-30)
@@ -38,5 +39,5 @@ def uses_of(state: DocumentState) -> Uses:
         P = np.ascontiguousarray(profiles(state) + LEAST_RATE, np.float32)
         expected = sampled(X, W, P)
         ratios = np.divide(X.data, expected, out=np.zeros_like(expected), where=expected > 0)
-        by_group = P * product(X.with_values(ratios).T, W)
+        by_group = P * (X.with_values(ratios).to_scipy().T @ W)
     return Uses(by_group, np.bincount(X.indices, X.data, X.shape[1]), are_counts=True)
