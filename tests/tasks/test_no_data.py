@@ -79,8 +79,8 @@ def test_a_page_counts_the_people_behind_a_pair_of_orders(tmp_path):
     )
     name = dict(zip(page["items"]["place"], page["items"]["id"], strict=True))
     shown = {
-        name[item]: [name[n] for n in lists["together"]]
-        for item, lists in zip(page["browsed"], page["companions"], strict=True)
+        name[item]: [name[n] for n in together]
+        for item, together in zip(page["lists"]["place"], page["lists"]["together"], strict=True)
     }
     assert shown == {"tea": ["milk"], "milk": ["tea"], "tent": [], "peg": []}
 

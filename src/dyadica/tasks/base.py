@@ -205,11 +205,14 @@ class Task:
         title
             The page's heading; by default, what the model holds.
         data
-            False leaves out the ids, titles and excerpts of documents, rows and nodes.
+            False leaves out the ids, titles and excerpts of documents, rows and nodes, the edges,
+            comparisons by group, and a catalogue's columns.
         sources
             Also name the files and columns that were read.
         date_format
             For topics and clusters whose dates could be read two ways.
+        texts
+            For topics and clusters; True holds the listed documents whole, in place of excerpts.
         users
             For recommenders; True adds some users' ids, histories and recommendations.
         refit

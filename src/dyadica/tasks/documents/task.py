@@ -49,7 +49,7 @@ def _flat(numbers: Sequence[Numbers]) -> list[int]:
 
 class DocumentTask(Task):
     group: ClassVar[str]  # "topic" or "cluster"
-    report_options = ("date_format",)
+    report_options = ("date_format", "texts")
     state: DocumentState
     _last_searcher: Searcher | None = None
 

@@ -218,9 +218,11 @@ def for_all_items(
     together: bool = False,
     allowed: np.ndarray | None = None,
     variety: Variety | None = None,
+    only: np.ndarray | None = None,
 ) -> Iterator[pl.DataFrame]:
-    """Every item's list, after a column `of`. Only what is listed has to be `allowed`."""
+    """All items' lists or `only` some, after a column `of`. What is listed must be `allowed`."""
     items = state.item_directory
+    sources = np.arange(state.n_items) if only is None else only
     n = min(n, state.n_items)
     neighbours = _Neighbours(state, allowed)
     lists: Callable[[np.ndarray, int], tuple[Entries, association.Rules | None]] = (
@@ -232,7 +234,7 @@ def for_all_items(
 
     def of_span(span: tuple[int, int]) -> pl.DataFrame:
         def best(rows: np.ndarray | None, depth: int) -> Lists:
-            own = np.arange(*span) if rows is None else span[0] + rows
+            own = sources[slice(*span) if rows is None else span[0] + rows]
             return _padded(*lists(own, depth), (len(own), depth))
 
         found = (variety or Variety()).lists(best, n)
@@ -241,10 +243,10 @@ def for_all_items(
         listed = _frame(
             items, columns, scores, **dict(zip(association.Rules._fields, rules, strict=False))
         )
-        return frame_of(_named(items, span[0] + at[0], "of"), len(listed)).hstack(listed)
+        return frame_of(_named(items, sources[span[0] + at[0]], "of"), len(listed)).hstack(listed)
 
     step = max(1, min(max(SPAN_PAIRS // state.n_items, 128), SPAN_LISTED // n))
-    first, *spans = spans_by_size(state.n_items, step)
+    first, *spans = spans_by_size(len(sources), step)
     yield of_span(first)  # alone, so that threads find the indexes ready
     for start in range(0, len(spans), SPANS_IN_BATCH):
         yield pl.concat(parallel_map(of_span, spans[start : start + SPANS_IN_BATCH]))
