@@ -24,7 +24,7 @@ def main():
     arguments = parser.parse_args()
     if not arguments.names:
         for name, (function, _) in harness.WORKLOADS.items():
-            print(f"{name:25}{function.__doc__.splitlines()[0]}")
+            print(f"{name:28}{function.__doc__.splitlines()[0]}")
         return
     chosen = {}
     for asked in arguments.names:

@@ -244,7 +244,7 @@ def test_passages_have_their_own_meanings():
     task = dy.Topics(6, embed=stand_in()).fit(long, passages=30)
     assert np.sort(weights_of(task.apply()), axis=1)[:, -2].min() > 0.3
     assert len(task.search(like=task.corpus.ids[0], by="meaning")) == 5
-    assert task.search(REWORDED[0], 1)["excerpt"][0].count(TEXTS[0]) == 1
+    assert task.search(REWORDED[0], 1)["excerpt"][0].count("aax") > 12
 
 
 def test_streamed_topics(tmp_path):

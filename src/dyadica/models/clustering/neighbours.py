@@ -58,10 +58,12 @@ def _candidates(sketch: np.ndarray, n: int, seed: int) -> tuple[Sparse, Sparse]:
     return members.T, Sparse.from_ranked(probed, np.ones(probed.shape), cells).T
 
 
-def nearest_others(rows: Points, n: int, search: Search, seed: int = 0) -> Ranked:
+def nearest_others(
+    rows: Points, n: int, search: Search, seed: int = 0, most_exact: int | None = None
+) -> Ranked:
     """What `search` finds for each row among the rest: exactly for few rows, and else nearly."""
     size = len(rows.squares)
-    if size <= MOST_EXACT:
+    if size <= (most_exact or MOST_EXACT):
         return search(rows, rows, n, similarity.one_per_row(np.arange(size), size))
     with serial_blas():
         members, candidates = _candidates(_sketch(rows, seed), n, seed)

@@ -15,7 +15,7 @@ NEIGHBOURS = 15
 LEAST_NEIGHBOURS = 3
 ROWS_A_NEIGHBOUR = 12  # in a small corpus, more neighbours would reach beyond a cluster
 FADING = 0.4  # of the neighbours, over which a tie falls to 1/e
-OWN_WEIGHT = 2.0
+OWN_WEIGHT = 0.1  # so that a point without neighbours stays where it is
 STEPS = 8
 COLUMNS = 96
 

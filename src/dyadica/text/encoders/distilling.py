@@ -27,8 +27,8 @@ LARGEST_SAMPLE = 8000  # the regression takes its square in memory
 GOOD_FIT = 0.92
 POOR_FIT = 0.6
 MOST_TO_ENCODE = 50_000  # texts, for which a poor fit is given up
-# A further text must raise the fit at a rate of this much for the cost of encoding them all.
-WORTH_ENCODING_ALL = 0.14
+# A further text must bring the estimates closer at this rate, for the cost of encoding them all.
+WORTH_ENCODING_ALL = 0.42
 MOST_COST = 0.5  # of encoding every text, for the words and the first sample
 TOKENS_A_WORD = 3.5  # encoded alone, with its marks of start and end
 MOST_WORDS = 30_000
@@ -146,8 +146,9 @@ def distil(
         further = encoded(used, grown)
         earlier, fit = regression.add(X[rows[used:grown]], further, (before, used))
         # The fit rises with the logarithm of the sample, so the gain of one more text falls.
+        # The distance from the encoder's own vectors goes as the root of 1 - fit.
         slope = (fit - earlier) / np.log(used / before)
-        wanted = min(int(slope * texts / WORTH_ENCODING_ALL), most)
+        wanted = min(int(slope / np.sqrt(max(1 - fit, 1e-6)) * texts / WORTH_ENCODING_ALL), most)
         vectors = np.concatenate([vectors, further])
         before, used = used, grown
         if fit > GOOD_FIT or wanted < LEAST_GROWTH * used:

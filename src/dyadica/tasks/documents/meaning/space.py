@@ -25,7 +25,8 @@ from dyadica.text.vocabulary import Vocabulary
 RANK = 160
 WHITENING = 0.15  # 1 would give every direction the same variance
 THEME_WEIGHT = 0.3  # beside the embedding's 1
-WORD_WEIGHT = 0.2  # of shared words, in choosing neighbours
+WORD_WEIGHT = 0.35  # of shared words, in choosing neighbours
+MOST_EXACT = 8000  # rows; smoothing forgives a few missed neighbours
 SHORTLIST = 2  # times the neighbours that are kept
 
 
@@ -118,7 +119,9 @@ def neighbour_ties(points: np.ndarray, words: Sparse | None, seed: int, k: int |
     """Among neighbours in meaning, those that also share words come first."""
     n = smoothing.neighbour_count(len(points), k)
     listed = n if words is None else min(SHORTLIST * n, max(len(points) - 1, 1))
-    found, cosines = nearest_others(Points(None, points), listed, similarity.by_cosine, seed)
+    found, cosines = nearest_others(
+        Points(None, points), listed, similarity.by_cosine, seed, MOST_EXACT
+    )
     if words is not None:
         cosines = np.where(found >= 0, cosines + WORD_WEIGHT * sums_at(words, words.T, found), -2)
         found = np.take_along_axis(found, np.argsort(-cosines, axis=1, kind="stable")[:, :n], 1)
