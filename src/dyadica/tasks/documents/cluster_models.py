@@ -11,7 +11,7 @@ import polars as pl
 from dyadica.engine import dense
 from dyadica.engine.devices import Device
 from dyadica.engine.matrix import Sparse
-from dyadica.engine.operations import TINY, product
+from dyadica.engine.operations import TINY, member_totals, product
 from dyadica.models.clustering.confidence import Tempering, word_rates
 from dyadica.models.clustering.graph_cut import GraphCut
 from dyadica.models.clustering.points import squared
@@ -43,8 +43,10 @@ from dyadica.tasks.numbering import main_groups
 
 def member_means(X: Sparse, labels: np.ndarray, k: int) -> np.ndarray:
     """Columns x k. A row whose label is -1 is in no group."""
-    members = (labels[:, None] == range(k)).astype(np.float32)
-    return dense.scale_columns(product(X.T, members), 1 / members.sum(axis=0).clip(1))
+    is_member = (labels >= 0).astype(np.float32)
+    groups = labels.clip(0).astype(np.int32)
+    totals = member_totals(X, groups, is_member, k)
+    return dense.scale_columns(totals, 1 / np.bincount(groups, is_member, k).clip(1))
 
 
 def member_variances(X: Sparse, labels: np.ndarray, k: int) -> np.ndarray:

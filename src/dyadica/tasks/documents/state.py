@@ -254,8 +254,12 @@ class DocumentState(TaskState):
     def typicality(self) -> np.ndarray:
         """Rows x groups, higher for a better example."""
         if (meaning := self.meaning) is not None:
-            embeddings = needed(meaning.embeddings)
-            return self.weights * meaning.closeness(embeddings, self.placed.main_groups, self.k)
+            groups = self.placed.main_groups
+            own = np.arange(len(groups)), groups
+            scores = np.zeros_like(self.weights)
+            closeness = meaning.closeness(needed(meaning.embeddings), groups, self.k)
+            scores[own] = self.weights[own] * closeness
+            return scores
         # Two words can make a mixture pure by chance, so short documents are marked down.
         lengths = needed(self.store).counts.row_lengths
         trust = lengths / (lengths + min(20, np.median(lengths) / 2) + 1e-9)

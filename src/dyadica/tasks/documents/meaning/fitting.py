@@ -8,8 +8,8 @@ import polars as pl
 
 from dyadica.engine import dense
 from dyadica.engine.devices import check_memory
-from dyadica.engine.matrix import TINY
-from dyadica.engine.operations import product
+from dyadica.engine.matrix import TINY, Sparse
+from dyadica.engine.operations import member_totals, product
 from dyadica.engine.weighting import column_counts
 from dyadica.io.documents.corpus import Corpus
 from dyadica.messages import InputError, say
@@ -39,18 +39,17 @@ class MeaningFit(NamedTuple):
     themes: Themes
 
 
-def _totals(views: Views, weights: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _totals(
+    tf_idf: Sparse, weights: np.ndarray, rows: np.ndarray, exclusive: bool
+) -> tuple[np.ndarray, np.ndarray]:
     """Of these rows: each group's tf-idf, and its weight."""
     marks = np.zeros(len(weights), np.float32)
     marks[rows] = 1
-    counted = views.tf_idf.with_values(views.tf_idf.data * views.tf_idf.by_entry(marks))
+    if exclusive:
+        labels, k = weights.argmax(axis=1).astype(np.int32), weights.shape[1]
+        return member_totals(tf_idf, labels, marks, k), np.bincount(labels, marks, k)
+    counted = tf_idf.with_values(tf_idf.data * tf_idf.by_entry(marks))
     return product(counted.T, weights), dense.gram(marks[:, None], weights)[0]
-
-
-def _members(weights: np.ndarray, exclusive: bool) -> np.ndarray:
-    if not exclusive:
-        return weights
-    return (main_groups(weights)[:, None] == range(weights.shape[1])).astype(np.float32)
 
 
 def fit_by_meaning(
@@ -114,7 +113,7 @@ def fit_by_meaning(
         embedded.embeddings,
     )
     weights = meaning.mixtures(every)
-    totals, masses = _totals(every, _members(weights, exclusive), rows)
+    totals, masses = _totals(every.tf_idf, weights, rows, exclusive)
     labels = main_groups(weights)[np.sort(rows)]
     if exclusive and (filled := len(np.unique(labels))) < grouped.k:
         say("empty_clusters", filled=filled, k=grouped.k)
@@ -137,7 +136,7 @@ def folded_in(
     )
     views = Views(embedded.embeddings, terms.tf_idf(further.matrix))
     weights = meaning.mixtures(views)
-    totals, masses = _totals(views, weights, embedded.distinct)
+    totals, masses = _totals(views.tf_idf, weights, embedded.distinct, exclusive=False)
     totals[: old.terms.count] += old.fit.H * meaning.masses.astype(np.float32)
     masses += meaning.masses
     H = dense.scale_columns(totals, 1 / (masses + TINY))

@@ -9,7 +9,7 @@ from dyadica.engine import dense
 from dyadica.messages import InputError, counted
 from dyadica.models.clustering.classifier import with_ones
 from dyadica.models.clustering.confidence import softmax
-from dyadica.models.topics.topic_quality import unit_columns
+from dyadica.models.clustering.points import unit_rows
 from dyadica.schema import Array, Component, Sizes, factors, private, public
 from dyadica.tasks.documents.meaning.space import MeaningSpace, Views
 from dyadica.tasks.documents.store import as_strings
@@ -98,10 +98,14 @@ class Meaning(Component):
         return in_steps(score, len(embeddings))
 
     def closeness(self, embeddings: np.ndarray, groups: np.ndarray, k: int) -> np.ndarray:
-        """Texts x groups: each text's cosine with the mean of its own group, and 0 elsewhere."""
-        members = (groups[:, None] == range(k)).astype(np.float32)
-        totals = dense.by_rows(lambda e, m: self.space.meanings(e).T @ m, embeddings, members)
-        centres = unit_columns(totals).astype(np.float32)
-        return members * in_steps(
-            lambda rows: self.space.meanings(embeddings[rows]) @ centres, len(embeddings)
-        )
+        """Each text's cosine with the mean of its own group, or 0 if that is -1."""
+
+        def totals(rows: np.ndarray, own: np.ndarray) -> np.ndarray:
+            return (own[:, None] == range(k)).astype(np.float32).T @ self.space.meanings(rows)
+
+        means = unit_rows(dense.by_rows(totals, embeddings, groups))
+
+        def cosines(rows: slice) -> np.ndarray:
+            return np.vecdot(self.space.meanings(embeddings[rows]), means[groups[rows]])
+
+        return in_steps(cosines, len(embeddings)) * (groups >= 0)
