@@ -221,16 +221,16 @@ def _described(load):
 def http():
     """/recommend on Gowalla with reasons, beside implicit behind FastAPI. One worker each."""
     denied = ", ".join(f'"{name}"' for name in _ids(2000) + [f"sku-{n}" for n in range(200)])
-    peer_file = Path(_folder().name, "implicit.pickle")
     ours = "-m", "dyadica", "serve", _model()
     sides = {
         "dyadica": (ours, FOR_USER),
         "deny 2,200": (ours, ("/recommend", f'{{"user": "USER", "deny": [{denied}]}}')),
         "unknown users": (ours, ("/recommend", '{"user": "new-USER"}')),
     }
-    if settings.peers:
-        peer_file.write_bytes(pickle.dumps(_implicit()))
-        sides["implicit, FastAPI"] = ("-c", PEER, peer_file), FOR_USER
+    for factors in (64, 100) if settings.peers else ():
+        peer_file = Path(_folder().name, f"implicit-{factors}.pickle")
+        peer_file.write_bytes(pickle.dumps(_implicit(factors)))
+        sides[f"implicit, {factors} factors"] = ("-c", PEER, peer_file), FOR_USER
     loads = {name: [] for name in sides}
     for _ in range(settings.seeds):
         for name, (command, request) in sides.items():
