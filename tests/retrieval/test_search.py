@@ -187,7 +187,7 @@ def test_labels_spread_from_one_example_each(articles, notes):
     assert found["label"].head(40).equals(articles["label"])
     assert set(found.filter("given")["id"]) == set(examples)
     assert found["confidence"][40] < 0.6 < found["confidence"].head(40).median()
-    assert found.row(41) == ("blank", None, 0, False)
+    assert found.row(41) == ("blank", None, 0, False, 0)
     assert "'nobody'" in notes()
     with pytest.raises(dy.DyadicaError, match="two labels"):
         topics.label({"a01": "sky"})

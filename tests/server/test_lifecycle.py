@@ -13,6 +13,7 @@ import httpx
 import numpy as np
 import psutil
 import pytest
+from stand_in import HashEncoder
 
 import dyadica as dy
 from dyadica.engine.matrix import owner
@@ -95,7 +96,8 @@ def test_a_bad_file_leaves_the_old_model_serving(hosting, models, tmp_path, unti
 
 @pytest.mark.parametrize("path", SAVED, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_every_saved_model_can_be_served(path):
-    model = loading.load(Settings(str(path)))
+    encoder = HashEncoder(dimensions=8) if "meaning" in path.stem else None
+    model = loading.load(Settings(str(path), encoder=encoder))
     first = {"recommender": "recommend", "communities": None}.get(model.task.kind, "apply")
     assert next(iter(model.routes), None) == first
 
