@@ -6,7 +6,7 @@ import polars as pl
 
 from dyadica.messages import counted, log
 from dyadica.tasks.documents.analysis.coding import names_of
-from dyadica.tasks.documents.analysis.trends import OverTime
+from dyadica.tasks.documents.analysis.trends import Dated, OverTime
 from dyadica.tasks.documents.task import DocumentTask
 
 TOPICS_ACROSS = 6
@@ -64,7 +64,7 @@ def differing_words(table: pl.DataFrame, task: DocumentTask) -> pl.DataFrame:
 def over_time(
     task: DocumentTask, period: str, date_format: str | None, n: int, only_summary: bool
 ) -> Iterator[pl.DataFrame]:
-    noun, trends = task.group, OverTime(task, period, date_format)
+    noun, trends = task.group, OverTime(Dated(task, date_format), period)
     movements = trends.movements()
     rising, falling = ((movements["trend"] == word).sum() for word in ("rising", "falling"))
     log.info(

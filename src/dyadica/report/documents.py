@@ -15,7 +15,7 @@ from dyadica.report.sampling import MOST_PANELS, sampled
 from dyadica.report.uses import Uses, profiles, uses_of
 from dyadica.report.views import layout
 from dyadica.report.views.page import Page, bytes_of, clipped
-from dyadica.tasks.documents.analysis.trends import OverTime
+from dyadica.tasks.documents.analysis.trends import Dated, OverTime
 from dyadica.tasks.documents.curation.editing import in_use
 from dyadica.tasks.documents.task import DocumentTask, Numbers
 from dyadica.tasks.frames import as_list, ragged
@@ -220,7 +220,7 @@ def plot_trends(
     from dyadica.report.views import plots
 
     numbers, titles = _panels(task, only)
-    trends = OverTime(task, period, date_format)
+    trends = OverTime(Dated(task, date_format), period)
     table = trends.shares()
     periods = table.gather_every(task.k).select(
         "period", follows=follows(pl.col("period"), trends.period)

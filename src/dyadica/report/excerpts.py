@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from dyadica.io.documents.corpus import EXCERPT_CHARACTERS
+from dyadica.io.tabular.contents import as_text
 from dyadica.report.uses import Uses
 from dyadica.tasks.base import needed
 from dyadica.tasks.documents.state import DocumentState
@@ -24,8 +25,7 @@ def _written(state: DocumentState, rows: np.ndarray) -> pl.DataFrame:
     """Each row's `text` after its title, and whether that `goes_on`. Format 1 has only a start."""
     store = needed(state.store)
     table, text = store.row_table[rows], pl.col("text")
-    written = table["excerpt"] if store.written is None else store.written.gather(rows)
-    written = written if written.dtype == pl.String else written.list.join(" ")
+    written = as_text(table["excerpt"] if store.written is None else store.written.gather(rows))
     most = EXCERPT_CHARACTERS if store.written is None else LONGEST_TEXT
     goes_on = text.str.len_chars() >= most
     whole_words = text.str.head(most).str.replace(r"\s\S{0,60}$", "")

@@ -8,7 +8,7 @@ import polars as pl
 
 from dyadica.messages import DyadicaError
 from dyadica.tasks.documents.analysis.periods import PERIODS, dates_of, period_starts
-from dyadica.tasks.documents.analysis.trends import LEAST_FOR_PEAK, OverTime
+from dyadica.tasks.documents.analysis.trends import LEAST_FOR_PEAK, Dated, OverTime
 from dyadica.tasks.documents.task import DocumentTask
 
 MOST_CELLS, MOST_PERIODS = 12_000, 400
@@ -83,7 +83,8 @@ def over_time(
     try:
         dates = dates_of(state.document_table, date_format)
         default, offered = _lengths(dates, task.k)
-        found = [OverTime(task, period, date_format) for period in offered]
+        dated = Dated(task, date_format)
+        found = [OverTime(dated, period) for period in offered]
     except DyadicaError as error:
         if date_format is not None:
             raise

@@ -12,6 +12,7 @@ from numpy import ndarray, uint64
 
 from dyadica.engine.cpu.compiler import helper, kernel
 from dyadica.engine.threads import parallel_map, spans_by_size
+from dyadica.io.tabular.contents import as_text
 from dyadica.retrieval.postings import Postings
 from dyadica.text.characters.kinds import (
     APOSTROPHE,
@@ -126,9 +127,7 @@ class PhraseIndex:
         return rows[:0] if rows.min() < 0 else self.postings.documents(rows)
 
     def _marks(self, plain: ndarray, documents: ndarray) -> ndarray:
-        chosen = self.texts[documents]
-        joined = chosen if chosen.dtype == pl.String else chosen.list.join(" ")
-        texts = [text or "" for text in joined.to_list()]
+        texts = [text or "" for text in as_text(self.texts[documents]).to_list()]
         found = np.empty(len(texts), np.bool_)
 
         def mark(span: tuple[int, int]) -> None:

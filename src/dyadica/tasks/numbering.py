@@ -28,9 +28,7 @@ def asked_count(count: Any, of: str) -> int | Literal["auto"]:
     return int(count)
 
 
-def best_count(tried: dict[int, float], measure: str) -> tuple[int, pl.DataFrame]:
-    """The k to use, and the table of all that were tried."""
-    k = chosen(tried)
+def say_chosen(k: int, tried: dict[int, float], measure: str) -> None:
     say(
         "chose_k",
         k=k,
@@ -40,6 +38,12 @@ def best_count(tried: dict[int, float], measure: str) -> tuple[int, pl.DataFrame
         measure=measure,
         score=tried[k],
     )
+
+
+def best_count(tried: dict[int, float], measure: str) -> tuple[int, pl.DataFrame]:
+    """The k to use, and the table of all that were tried."""
+    k = chosen(tried)
+    say_chosen(k, tried, measure)
     return k, pl.DataFrame({"k": list(tried), measure: list(tried.values())}).with_columns(
         chosen=pl.col("k") == k
     )

@@ -37,6 +37,14 @@ def among(hashes: np.ndarray, ordered: np.ndarray) -> np.ndarray:
     return ordered.take(np.searchsorted(ordered, hashes), mode="clip") == hashes
 
 
+def places_of(hashes: np.ndarray, ordered: np.ndarray) -> np.ndarray:
+    """Each one's place in a sorted set, or -1."""
+    if len(ordered) == 0:
+        return np.full(len(hashes), -1)
+    places = np.searchsorted(ordered, hashes)
+    return np.where(ordered.take(places, mode="clip") == hashes, places, -1)
+
+
 def grouped(groups: np.ndarray, count: int) -> list[np.ndarray]:
     """The places of each group's members."""
     order = np.argsort(groups.astype(np.uint16), kind="stable")

@@ -19,6 +19,11 @@ def with_ones(points: np.ndarray) -> np.ndarray:
     return np.column_stack([points, np.full(len(points), 0.3, np.float32)])
 
 
+def unit_centres(points: np.ndarray, labels: np.ndarray, k: int) -> np.ndarray:
+    """Columns x k, of length 1. A row whose label is -1 is in no class."""
+    return unit_rows(product(one_per_row(labels + 1, k + 1).T, points)[1:]).T
+
+
 def fit_classifier(
     points: np.ndarray, labels: np.ndarray, k: int, steps: int = STEPS
 ) -> np.ndarray:
@@ -40,8 +45,7 @@ def fit_classifier(
         return loss + PENALTY / 2 * (flat @ flat), gradient.ravel() + PENALTY * flat
 
     # From the nearest centre, which is close already.
-    centres = product(one_per_row(labels, k).T, points)
-    start = np.vstack([START_SHARPNESS * unit_rows(centres).T, np.zeros(k)])
+    start = np.vstack([START_SHARPNESS * unit_centres(points, labels, k), np.zeros(k)])
     with serial_blas():
         found = minimize(
             objective, start.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": steps}

@@ -37,12 +37,3 @@ def shared_pairs(ones: Sparse, pairs: Sparse) -> Sparse:
 
     spans = spans_by_size(pairs.shape[1], MOST_CELLS // pairs.shape[1])
     return pairs.where(np.concatenate(parallel_map(are_shared, spans)))
-
-
-def buyers_with(baskets: Sparse, buyers: np.ndarray, item: int) -> np.ndarray:
-    """For each item, how many users had it in one order with this item. Guests may all be one."""
-    holding = baskets.T[item : item + 1].indices
-    holding = holding[buyers[holding] >= 0]
-    orders, width = baskets[holding], baskets.shape[1]
-    cells = np.unique(orders.by_entry(buyers[holding].astype(np.int64)) * width + orders.indices)
-    return np.bincount(cells % width, minlength=width)

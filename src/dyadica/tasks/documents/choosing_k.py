@@ -13,6 +13,7 @@ from dyadica.models.clustering.neighbours import nearest_others
 from dyadica.models.topics import topic_count
 from dyadica.retrieval.blend import Blend
 from dyadica.retrieval.themes import Themes
+from dyadica.tasks.numbering import say_chosen
 
 SHORT_TERMS = 12  # the most distinct terms in the median text, for texts to be short
 LEAST_SHORT_TEXTS = 100
@@ -41,9 +42,7 @@ def chosen_level(found: Levels) -> tuple[int, pl.DataFrame]:
     """The k to use, and the table of all that were tried."""
     rows = [(each.k, each.silhouette, each.modularity) for each in found.trials]
     trials = pl.DataFrame(rows, ["k", "silhouette", "modularity"], orient="row")
-    score = next(each.modularity for each in found.trials if each.k == found.chosen)
-    tried = {"tried": len(rows), "least": rows[0][0], "most": rows[-1][0]}
-    say("chose_k", k=found.chosen, **tried, measure="modularity", score=score)
+    say_chosen(found.chosen, {each.k: each.modularity for each in found.trials}, "modularity")
     return found.chosen, _table(trials, found.chosen, found.coarser, found.finer)
 
 

@@ -56,18 +56,22 @@ def with_terms(corpus: Corpus, kept: np.ndarray) -> Corpus:
     return corpus.replaced(vocabulary=vocabulary, matrix=matrix)
 
 
+def _keep_word_columns(vocabulary: Vocabulary) -> list[int]:
+    from dyadica.text.counting import keys_of
+
+    keys = vocabulary.columns.keys() & keys_of(vocabulary.settings.keep_words, vocabulary)
+    return [vocabulary.columns[key] for key in keys]
+
+
 def shared_terms(vocabulary: Vocabulary, holders: np.ndarray, documents: int) -> np.ndarray:
     """Mark the terms to keep, from how many documents have each.
 
     A name in two passages of one document is as private as in one, and could become a topic.
     """
-    from dyadica.text.counting import keys_of
-
     kept = holders > 1
     if vocabulary.settings.min_df != "auto" or documents < LEAST_TO_COMPARE or not kept.any():
         return np.ones(len(holders), np.bool_)
-    wanted = vocabulary.columns.keys() & keys_of(vocabulary.settings.keep_words, vocabulary)
-    kept[list(map(vocabulary.columns.__getitem__, wanted))] = True
+    kept[_keep_word_columns(vocabulary)] = True
     if not kept.all():
         say("terms_of_one_document", terms=np.count_nonzero(~kept))
     return kept
@@ -158,13 +162,10 @@ def filler_in(
     counts: Sparse, groups: np.ndarray, vocabulary: Vocabulary, wanted: Sequence[int] = ()
 ) -> np.ndarray:
     """Mark the terms to list last, and name them. `wanted` columns are never among them."""
-    from dyadica.text.counting import keys_of
-
     if "filler" in vocabulary.settings.keep:
         return np.zeros(counts.shape[1], np.bool_)
     filler = filler_words(counts, groups, column_counts(counts))
-    kept = vocabulary.columns.keys() & keys_of(vocabulary.settings.keep_words, vocabulary)
-    filler[[*wanted, *map(vocabulary.columns.__getitem__, kept)]] = False
+    filler[[*wanted, *_keep_word_columns(vocabulary)]] = False
     if words := list(compress(vocabulary.terms, filler)):
         say("filler", words=words, count=len(words))
     return filler

@@ -45,6 +45,11 @@ def seed_columns(seed_words: Mapping[str, list[str]], vocabulary: Vocabulary) ->
     return found
 
 
+def check_seed_count(count: int, k: int) -> None:
+    if count > k:
+        raise InputError(f"There are {count} sets of seed words for {k} topics.")
+
+
 def fit_steered(solver: Solver, X: Sparse, seeds: list[list[int]], seed: int, verbose: bool) -> Fit:
     """Fit with the first topics grown from the documents that use their seed words.
 
@@ -56,8 +61,7 @@ def fit_steered(solver: Solver, X: Sparse, seeds: list[list[int]], seed: int, ve
     if solver.signed:
         raise InputError("LSA cannot be steered by seed words. Choose another model.")
     free = solver.fit(X, seed, verbose=verbose)
-    if len(seeds) > free.H.shape[1]:
-        raise InputError(f"There are {len(seeds)} sets of seed words for {free.H.shape[1]} topics.")
+    check_seed_count(len(seeds), free.H.shape[1])
     marks = np.zeros((X.shape[1], len(seeds)), np.float32)
     for topic, words in enumerate(seeds):
         marks[words, topic] = 1 / len(words)

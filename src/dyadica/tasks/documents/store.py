@@ -8,6 +8,7 @@ import polars as pl
 
 from dyadica.engine.matrix import Sparse
 from dyadica.io.documents.corpus import Corpus
+from dyadica.io.tabular.contents import as_text
 from dyadica.messages import DyadicaError, InputError
 from dyadica.retrieval.postings import Postings
 from dyadica.schema import Array, Column, Component, Matrix, Table, deferred, private
@@ -57,12 +58,11 @@ def places_in(table: pl.DataFrame, paged: bool) -> pl.DataFrame:
 def as_strings(texts: pl.Series | None) -> list[str]:
     if texts is None:
         raise InputError("An encoder needs the documents' texts, and these are only counts.")
-    return (texts if texts.dtype == pl.String else texts.list.join(" ")).fill_null("").to_list()
+    return as_text(texts).fill_null("").to_list()
 
 
 def on_one_line(texts: pl.Series) -> pl.Series:
-    texts = texts if texts.dtype == pl.String else texts.list.join(" ")
-    return texts.str.replace_all(r"\s+", " ").str.strip_chars().alias("excerpt")
+    return as_text(texts).str.replace_all(r"\s+", " ").str.strip_chars().alias("excerpt")
 
 
 class DocumentStore(Component):

@@ -20,7 +20,7 @@ from dyadica.tasks.documents import reading
 from dyadica.tasks.documents.analysis.comparing import MOST_GROUPS, Contrast
 from dyadica.tasks.documents.analysis.emerging import emerging
 from dyadica.tasks.documents.analysis.sheet import CodedSheet, write_sheet
-from dyadica.tasks.documents.analysis.trends import OverTime
+from dyadica.tasks.documents.analysis.trends import Dated, OverTime
 from dyadica.tasks.documents.analysis.variables import Interpretation
 from dyadica.tasks.documents.curation import editing, tallying, tree
 from dyadica.tasks.documents.curation.name_files import read_names
@@ -348,7 +348,7 @@ class DocumentTask(Task):
         `low` and `high` are the share's 95% interval. `documents` counts all of the period's, and
         `members` those whose main topic or cluster this is.
         """
-        return self._named(OverTime(self, period, date_format).shares())
+        return self._named(OverTime(Dated(self, date_format), period).shares())
 
     def movements(self, period: str = "auto", *, date_format: str | None = None) -> pl.DataFrame:
         """What is rising and falling, and when each topic or cluster peaked; the changes first.
@@ -358,7 +358,7 @@ class DocumentTask(Task):
         documents. `peak` is the period whose interval starts highest, with its `peak_share` of
         `peak_documents`. It is a `clear_peak` if chance could not explain it; those go first.
         """
-        return self._named(OverTime(self, period, date_format).movements())
+        return self._named(OverTime(Dated(self, date_format), period).movements())
 
     def emerging(
         self,

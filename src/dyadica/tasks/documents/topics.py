@@ -169,14 +169,15 @@ class Topics(DocumentTask):
             if self.seed_words and not isinstance(source, Corpus):
                 kept = [word for words in self.seed_words.values() for word in words]
                 options["keep_words"] = [*options.get("keep_words", ()), *kept]
-            grouping = self._grouping() if self._is_by_meaning(vectors) else None
+            if by_meaning := self._is_by_meaning(vectors):
+                self._grouping()  # which checks the settings, before anything is read
             read = self._read_to_fit(source, passages, vectors, options)
             origin = with_corpus(origin, read.corpus)
-            if grouping is None:
-                state = self._fit_corpus(origin, read)
-            else:
+            if by_meaning:
                 embedded = self._embedding.of_corpus(read.corpus, vectors, self.verbose)
                 state = self._fit_meaning(origin, read, embedded, self.n_topics)
+            else:
+                state = self._fit_corpus(origin, read)
             self.state = tallying.after_fit(
                 editing.renamed(state, dict(enumerate(self.seed_words)))
             )

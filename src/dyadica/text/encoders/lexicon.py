@@ -39,12 +39,6 @@ def pair_hashes(prose: "Prose") -> np.ndarray:
     return pairs
 
 
-def places_of(hashes: np.ndarray, ordered: np.ndarray) -> np.ndarray:
-    """Each one's place in a sorted set, or -1."""
-    places = np.searchsorted(ordered, hashes).clip(max=len(ordered) - 1)
-    return np.where(ordered[places] == hashes, places, -1)
-
-
 class Features(NamedTuple):
     weights: Sparse  # texts x entries
     covered: np.ndarray  # whether enough of each text is known
@@ -65,7 +59,7 @@ class Lexicon(Component):
 
     def features(self, prose: "Prose") -> Features:
         counts = word_counts(prose)
-        entries = places_of(prose.hashes, self.hashes)
+        entries = hashing.places_of(prose.hashes, self.hashes)
         # An unknown word weighs as much as the rarest.
         by_word = np.where(entries >= 0, self.weights[entries], self.weights.max())
         words = counts.with_values((1 + np.log(counts.data)) * by_word[counts.indices])
@@ -74,7 +68,7 @@ class Lexicon(Component):
         known = row_sums(words.with_values(words.data**2))
 
         pairs = _counted(
-            places_of(pair_hashes(prose), self.hashes), prose.offsets, len(self.hashes)
+            hashing.places_of(pair_hashes(prose), self.hashes), prose.offsets, len(self.hashes)
         )
         pairs = pairs.with_values((1 + np.log(pairs.data)) * self.weights[pairs.indices])
         both = Sparse.from_scipy(words.to_scipy() + pairs.to_scipy())

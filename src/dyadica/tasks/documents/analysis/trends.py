@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from dyadica.models.inference import slopes
-from dyadica.models.inference.sample import power_sums, ratio
+from dyadica.models.inference.sample import Sample, power_sums, ratio
 from dyadica.models.inference.shares import Estimate, GroupShares
 from dyadica.models.inference.significance import LEVEL, holm
 from dyadica.tasks.documents.analysis.coding import Coding, findings, interval_columns
@@ -19,27 +19,54 @@ if TYPE_CHECKING:
 LEAST_FOR_PEAK = 10  # documents, unless most periods have fewer or the peak is clear
 
 
-class OverTime:
-    def __init__(self, task: "DocumentTask", period: str, date_format: str | None) -> None:
-        self._coding = Coding.of_fit(task)
+class Dated:
+    """The documents that have a date and a group, and what holds for any length of period."""
+
+    def __init__(self, task: "DocumentTask", date_format: str | None) -> None:
+        self.coding = Coding.of_fit(task)
         dates = dates_of(task.state.document_table, date_format)
-        self._rows = self._coding.rows_among(dates.is_not_null().to_numpy())
-        self._dates = dates.gather(self._rows)
-        starts, self.period = period_starts(self._dates, period)
+        self.rows = self.coding.rows_among(dates.is_not_null().to_numpy())
+        self.dates = dates.gather(self.rows)
+
+    @cached_property
+    def sample(self) -> Sample:
+        return self.coding.sample(self.rows)
+
+    @cached_property
+    def drifts(self) -> dict[str, pl.Series | np.ndarray]:
+        """Each group's `trend`, and its shares of the `earlier` and the `later` half."""
+        ranks = slopes.midranks(self.dates.to_physical().to_numpy())
+        direction, p = slopes.rank_test(self.sample, ranks)
+        p = np.minimum(2 * holm(p), 1)
+        sums = power_sums(self.sample.weights, (ranks > 0.5).astype(np.int64), 2, 1)
+        earlier, later = ratio(sums[1], sums[0], np.nan)
+        # A topic that peaks at one end and again in the middle can drift against its halves.
+        direction = np.where(direction * (later - earlier) > 0, direction, 0)
+        return {
+            "trend": findings(direction, p, "rising", "falling"),
+            "earlier": pl.Series(earlier, nan_to_null=True),
+            "later": pl.Series(later, nan_to_null=True),
+            "p": p,
+        }
+
+
+class OverTime:
+    def __init__(self, dated: Dated, period: str) -> None:
+        self._dated = dated
+        starts, self.period = period_starts(dated.dates, period)
         days = starts.to_physical().to_numpy()
         used = np.bincount(days - days.min()) > 0
         self._periods = pl.Series(np.flatnonzero(used) + days.min()).cast(pl.Date)
         self._places = (np.cumsum(used) - 1)[days - days.min()]
-        self._sample = self._coding.sample(self._rows)
-        self._model = GroupShares(self._sample, self._places, len(self._periods))
+        self._model = GroupShares(dated.sample, self._places, len(self._periods))
 
     @cached_property
     def _shares(self) -> Estimate:
         return self._model.shares()
 
     def shares(self) -> pl.DataFrame:
-        coding, periods = self._coding, self._periods
-        members = coding.members(self._rows, self._places, len(periods))
+        coding, periods = self._dated.coding, self._periods
+        members = coding.members(self._dated.rows, self._places, len(periods))
         k = len(coding.numbers)
         intervals = interval_columns("share", self._shares)
         table = {
@@ -54,14 +81,7 @@ class OverTime:
 
     def movements(self) -> pl.DataFrame:
         """Drifts and peaks are two families of tests, and each gets half of the level."""
-        coding, sample, shares = self._coding, self._sample, self._shares
-        ranks = slopes.midranks(self._dates.to_physical().to_numpy())
-        direction, p = slopes.rank_test(sample, ranks)
-        p = np.minimum(2 * holm(p), 1)
-        sums = power_sums(sample.weights, (ranks > 0.5).astype(np.int64), 2, 1)
-        earlier, later = ratio(sums[1], sums[0], np.nan)
-        # A topic that peaks at one end and again in the middle can drift against its halves.
-        direction = np.where(direction * (later - earlier) > 0, direction, 0)
+        coding, shares = self._dated.coding, self._shares
         is_above = shares.value > self._model.others().value
         stands_out = is_above & (2 * self._model.corrected_p_values() < LEVEL)
         # The highest share of all would mostly be that of a period with a few documents.
@@ -71,10 +91,7 @@ class OverTime:
         peaks = merit.argmax(axis=0), np.arange(len(coding.numbers))
         table = {
             coding.task.group: coding.numbers,
-            "trend": findings(direction, p, "rising", "falling"),
-            "earlier": pl.Series(earlier, nan_to_null=True),
-            "later": pl.Series(later, nan_to_null=True),
-            "p": p,
+            **self._dated.drifts,
             "peak": self._periods.gather(peaks[0]),
             "peak_share": shares.value[peaks],
             "peak_documents": sizes[peaks[0]],

@@ -23,6 +23,7 @@ from dyadica.tasks.documents.meaning.grouping import Grouping
 from dyadica.tasks.documents.meaning.model import Meaning
 from dyadica.tasks.documents.meaning.space import MeaningSpace, Views, neighbour_ties, shared_words
 from dyadica.tasks.documents.state import DocumentState, TermStatistics
+from dyadica.tasks.documents.steering import check_seed_count
 from dyadica.tasks.numbering import main_groups
 
 # Beyond this many texts, a random part finds the groups, and the classifier places the rest.
@@ -65,12 +66,12 @@ def fit_by_meaning(
     rows = embedded.distinct
     if len(rows) == 0:
         raise InputError("No document has an embedding: the vectors are all zeros.")
+    ordered = np.sort(rows)
+    counts = corpus.matrix[ordered]
     if k != "auto":
-        reading.check_fits(k, len(rows), corpus.matrix[rows])
+        reading.check_fits(k, len(rows), counts)
         check_memory(8 * sum(corpus.matrix.shape) * k, f"Finding {k:,} groups by meaning")
-        if len(seeds) > k:
-            raise InputError(f"There are {len(seeds)} sets of seed words for {k} topics.")
-    counts = corpus.matrix[np.sort(rows)]
+        check_seed_count(len(seeds), k)
     terms = TermStatistics.of(column_counts(counts), len(rows))
     every = Views(embedded.embeddings, terms.tf_idf(corpus.matrix))
 
@@ -114,7 +115,7 @@ def fit_by_meaning(
     )
     weights = meaning.mixtures(every)
     totals, masses = _totals(every.tf_idf, weights, rows, exclusive)
-    labels = main_groups(weights)[np.sort(rows)]
+    labels = main_groups(weights)[ordered]
     if exclusive and (filled := len(np.unique(labels))) < grouped.k:
         say("empty_clusters", filled=filled, k=grouped.k)
     seeded = [word for words in seeds for word in words]

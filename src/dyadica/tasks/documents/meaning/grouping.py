@@ -8,13 +8,12 @@ import polars as pl
 
 from dyadica.engine import dense
 from dyadica.engine.matrix import Sparse
-from dyadica.engine.operations import product
 from dyadica.models.clustering import smoothing
+from dyadica.models.clustering.classifier import unit_centres
 from dyadica.models.clustering.graph_cut import GraphCut
 from dyadica.models.clustering.levels import levels_of
 from dyadica.models.clustering.points import unit_rows
 from dyadica.models.fitting import Fit, Solver
-from dyadica.models.similarity import one_per_row
 from dyadica.tasks import numbering
 from dyadica.tasks.documents.choosing_k import chosen_level
 
@@ -26,11 +25,6 @@ class Grouped(NamedTuple):
     k: int
     candidates: pl.DataFrame | None
     losses: list[float]
-
-
-def _means(points: np.ndarray, labels: np.ndarray, k: int) -> np.ndarray:
-    """Columns x k, of length 1. A row whose label is -1 is in no group."""
-    return unit_rows(product(one_per_row(labels + 1, k + 1).T, points)[1:]).T
 
 
 @dataclass(frozen=True)
@@ -75,7 +69,8 @@ class Grouping:
         if isinstance(self.model, GraphCut):
             labels = self.model.labels(ties, k, self.seed)
         else:
-            fit = self._solved(points, k, None if earlier is None else _means(points, earlier, k))
+            centres = None if earlier is None else unit_centres(points, earlier, k)
+            fit = self._solved(points, k, centres)
             fit = fit if uses is None else self._steered(points, fit, uses)
             labels, losses = fit.row_factors[:, 0].astype(np.int64), fit.losses
         if earlier is not None:

@@ -99,9 +99,9 @@ def meanings_of(
     if earlier.digests is not None:
         if np.array_equal(earlier.digests, digests):
             return Meanings(source, digests, earlier.embeddings, earlier.nearest, text_of)
-        is_known = hashing.among(digests, earlier.digests)
-        places = np.searchsorted(earlier.digests, digests[is_known])
-        embeddings[is_known] = needed(earlier.embeddings)[places]
+        places = hashing.places_of(digests, earlier.digests)
+        is_known = places >= 0
+        embeddings[is_known] = needed(earlier.embeddings)[places[is_known]]
     if len(new := np.flatnonzero(~is_known)):
         embeddings[new] = _encoded(texts.gather(new), digests[new], source, verbose)
         names = [column.name for column in columns]
