@@ -10,6 +10,7 @@ compiled kernel serves 16 consecutive ranks.
 
 import operator
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache
 
 from llvmlite import ir
@@ -18,14 +19,16 @@ from numba.core import cgutils
 from numba.core.base import BaseContext
 from numba.core.datamodel import DataModelManager
 from numba.core.typing import Context, Signature
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import intrinsic, lower_builtin, models, register_model
 
 Width = tuple[int, ...]
 Values = Sequence[ir.Value]
 Emit = Callable[[BaseContext, ir.IRBuilder, Signature, Values], ir.Value | None]
 Intrinsic = tuple[Signature, Emit]  # what a call's types are, and what writes its code
 LANES = 16
-FAST = ("reassoc", "contract", "nsz")
+IN_ORDER = ("contract", "nsz")
+FAST = ("reassoc", *IN_ORDER)
 F32 = ir.FloatType()
 I32 = ir.IntType(32)
 VECTOR = ir.VectorType(F32, LANES)
@@ -66,12 +69,13 @@ def _broadcast(builder: ir.IRBuilder, scalar: ir.Value) -> ir.Value:
 
 
 def _vectors(
-    context: BaseContext, builder: ir.IRBuilder, value: ir.Value, kind: types.Type, count: int
+    context: BaseContext, builder: ir.IRBuilder, value: ir.Value, kind: types.Type, like: Row
 ) -> list[ir.Value]:
     """The vectors of a row, or of a number that stands for a row."""
     if isinstance(kind, Row):
-        return [builder.extract_value(value, j) for j in range(count)]
-    return [_broadcast(builder, context.cast(builder, value, kind, types.float32))] * count
+        return [builder.extract_value(value, j) for j in range(like.vectors)]
+    number = context.cast(builder, value, kind, types.float32)
+    return [_broadcast(builder, number)] * like.vectors
 
 
 def _last_lanes(builder: ir.IRBuilder, width: ir.Value) -> ir.Value:
@@ -143,7 +147,7 @@ def store(
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
     ) -> None:
         addresses = _addresses(context, builder, signature, values)
-        vectors = _vectors(context, builder, values[2], row, width.count)
+        vectors = _vectors(context, builder, values[2], row, row)
         if width.count == 1:
             arguments = vectors[0], addresses[0], I32(4), _last_lanes(builder, values[-1])
             _call(builder, "llvm.masked.store.v16f32.p0", ir.VoidType(), *arguments)
@@ -168,13 +172,23 @@ def prefetch(_: Context, matrix: types.Array, i: types.Integer, width: types.Uni
 
 
 @intrinsic
+def forget_loads(_: Context) -> Intrinsic:
+    """Keep the compiler from reusing what it has loaded. It costs no instruction."""
+
+    def emit(_: BaseContext, builder: ir.IRBuilder, __: Signature, ___: Values) -> None:
+        builder.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True)
+
+    return types.void(), emit
+
+
+@intrinsic
 def filled(_: Context, value: types.Number, width: types.UniTuple) -> Intrinsic:
     """A row that holds one value throughout."""
 
     def emit(
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
     ) -> ir.Value:
-        vectors = _vectors(context, builder, values[0], value, width.count)
+        vectors = _vectors(context, builder, values[0], value, signature.return_type)
         return cgutils.pack_array(builder, vectors)
 
     return Row(width.count)(value, width), emit
@@ -187,8 +201,8 @@ def dot(_: Context, x: Row, y: Row, width: types.UniTuple) -> Intrinsic:
     def emit(
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
     ) -> ir.Value:
-        left = _vectors(context, builder, values[0], x, width.count)
-        right = _vectors(context, builder, values[1], y, width.count)
+        left = _vectors(context, builder, values[0], x, x)
+        right = _vectors(context, builder, values[1], y, y)
         left[-1] = builder.select(_last_lanes(builder, values[2]), left[-1], ZERO)
         terms = [builder.fmul(a, b, flags=FAST) for a, b in zip(left, right, strict=True)]
         total = terms[0]
@@ -210,7 +224,7 @@ def reciprocal(_: Context, x: Row) -> Intrinsic:
             inverse = builder.fdiv(VECTOR([1.0] * LANES), vector)
             return builder.select(builder.fcmp_ordered(">", vector, ZERO), inverse, ZERO)
 
-        vectors = _vectors(context, builder, values[0], x, x.vectors)
+        vectors = _vectors(context, builder, values[0], x, x)
         return cgutils.pack_array(builder, [invert(vector) for vector in vectors])
 
     return x(x), emit
@@ -253,7 +267,7 @@ def first_largest(_: Context, x: Row, width: types.UniTuple) -> Intrinsic:
     def emit(
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
     ) -> ir.Value:
-        vectors = _vectors(context, builder, values[0], x, width.count)
+        vectors = _vectors(context, builder, values[0], x, x)
         mask = _last_lanes(builder, values[1])
         lowest = VECTOR([float("-inf")] * LANES)
         top = vectors[-1] = builder.select(mask, vectors[-1], lowest)
@@ -309,38 +323,77 @@ def transpose_tile(
     return types.void(source, index, index, target, index, index), emit
 
 
-def _define(
-    function: Callable[..., object], combine: Callable[[ir.IRBuilder, ir.Value, ir.Value], ir.Value]
-) -> None:
-    """Make a binary function work lane by lane on two rows, or on a row and a number."""
+def lanewise(formula: Callable[..., "Lanes"]) -> Callable[..., Row]:
+    """Make a formula of rows and numbers into one step of a kernel.
 
-    @type_callable(function)
-    def _(_: Context) -> Callable[[types.Type, types.Type], Row | None]:
-        return lambda x, y: x if isinstance(x, Row) else y if isinstance(y, Row) else None
+    Operators finish a whole row before the next begins, and a long row then overflows the
+    registers. This works the whole formula out for one vector after another.
+    """
+
+    def call(*_: Row | float) -> Row:
+        raise TypeError("Rows exist only inside kernels.")
+
+    _define(call, formula, formula.__code__.co_argcount)
+    return call
+
+
+@dataclass(frozen=True)
+class Lanes:
+    """One vector, while a formula's code is written."""
+
+    builder: ir.IRBuilder
+    value: ir.Value
+
+    def _with(self, instruction: Callable[..., ir.Value], other: "Lanes") -> "Lanes":
+        return Lanes(self.builder, instruction(self.value, other.value, flags=IN_ORDER))
+
+    def __add__(self, other: "Lanes") -> "Lanes":
+        return self._with(self.builder.fadd, other)
+
+    def __sub__(self, other: "Lanes") -> "Lanes":
+        return self._with(self.builder.fsub, other)
+
+    def __mul__(self, other: "Lanes") -> "Lanes":
+        return self._with(self.builder.fmul, other)
+
+    def pick(self, comparison: str, other: "Lanes", then: "Lanes", otherwise: "Lanes") -> "Lanes":
+        holds = self.builder.fcmp_ordered(comparison, self.value, other.value)
+        return Lanes(self.builder, self.builder.select(holds, then.value, otherwise.value))
+
+    def at_least(self, floor: "Lanes") -> "Lanes":
+        return self.pick(">", floor, self, floor)
+
+
+def _define(function: Callable[..., object], formula: Callable[..., Lanes], count: int) -> None:
+    """Make a function of so many rows, or numbers beside a row, follow a formula in kernels."""
+
+    def result(*kinds: types.Type) -> Row | None:
+        return next((kind for kind in kinds if isinstance(kind, Row)), None)
 
     def emit(
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
     ) -> ir.Value:
-        count = signature.return_type.vectors
-        left = _vectors(context, builder, values[0], signature.args[0], count)
-        right = _vectors(context, builder, values[1], signature.args[1], count)
-        pairs = zip(left, right, strict=True)
-        return cgutils.pack_array(builder, [combine(builder, a, b) for a, b in pairs])
+        operands = [
+            [Lanes(builder, v) for v in _vectors(context, builder, *each, signature.return_type)]
+            for each in zip(values, signature.args, strict=True)
+        ]
+        return cgutils.pack_array(builder, [each.value for each in map(formula, *operands)])
 
+    class Typing(AbstractTemplate):
+        key = function
+
+        def generic(self, kinds: Sequence[types.Type], _: object) -> Signature | None:
+            return row(*kinds) if len(kinds) == count and (row := result(*kinds)) else None
+
+    infer_global(function, types.Function(Typing))
+    if count > 2:
+        lower_builtin(function, types.VarArg(types.Any))(emit)
+        return
     for kinds in (Row, Row), (Row, types.Number), (types.Number, Row):
         lower_builtin(function, *kinds)(emit)
 
 
-def maximum(x: Row, y: Row | float) -> Row:
-    raise TypeError("Rows exist only inside kernels.")
-
-
-def minimum(x: Row, y: Row | float) -> Row:
-    raise TypeError("Rows exist only inside kernels.")
-
-
-_define(maximum, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
-_define(minimum, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
-_define(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=FAST))
-_define(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=FAST))
-_define(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=FAST))
+maximum = lanewise(lambda x, y: x.at_least(y))
+minimum = lanewise(lambda x, y: x.pick("<", y, x, y))
+for _operator in operator.add, operator.sub, operator.mul:
+    _define(_operator, _operator, 2)

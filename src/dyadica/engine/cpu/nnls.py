@@ -5,15 +5,17 @@ from numpy import ndarray
 
 from dyadica.engine.cpu.compiler import WIDE_VECTORS, helper, kernel
 from dyadica.engine.cpu.lanes import LANES, filled, load, maximum, store, transpose_tile, width_of
+from dyadica.engine.cpu.tiles import GROUP, six_from, tile
 from dyadica.engine.matrix import aligned
 from dyadica.engine.threads import MAX_SPANS, SPAN_WORK, parallel_map, spans_by_size
 
-# Two rows of sums and one of operands must fit in the registers.
-TILE = 64 if WIDE_VECTORS else 32
+# Six rows of sums and one of operands must fit in the registers.
+TILE = 64 if WIDE_VECTORS else 16
 ACROSS = width_of(TILE)
 ACTIVE = 0
 MOVED = 1
 SIZE = 2
+SUMS = 3
 
 
 @helper
@@ -33,21 +35,21 @@ def _transpose(source: ndarray, i: int, target: ndarray, j: int, m: int, n: int)
 
 @helper
 def _descend(G: ndarray, steps: ndarray, b: ndarray, w: ndarray, lanes: ndarray) -> None:
-    """One pass, two coordinates at a time so that they share their loads of w."""
+    """One pass, six coordinates at a time so that they share their loads of w."""
     moved = size = filled(0, ACROSS)
-    for t in range(0, len(G), 2):
-        # Minus the gradients: b - G w.
-        first = load(b, t, ACROSS)
-        second = load(b, t + 1, ACROSS)
-        for s in range(len(G)):
-            other = load(w, s, ACROSS)
-            first = first - G[t, s] * other
-            second = second - G[t + 1, s] * other
-        for u in (t, t + 1):
+    last = len(G) - 1
+    for t in range(0, len(G), GROUP):
+        sums = tile(G, six_from(t, last), w, filled(0, ACROSS), ACROSS)
+        for r in range(GROUP):
+            store(lanes, SUMS + r, sums[r], ACROSS)
+        for u in range(t, min(t + GROUP, len(G))):
+            downhill = load(b, u, ACROSS) - load(lanes, SUMS + u - t, ACROSS)
+            for s in range(t, u):
+                downhill = downhill - G[u, s] * load(lanes, SUMS + s - t, ACROSS)
             old = load(w, u, ACROSS)
-            new = maximum(old + steps[u] * load(lanes, ACTIVE, ACROSS) * first, 0)
+            new = maximum(old + steps[u] * load(lanes, ACTIVE, ACROSS) * downhill, 0)
             store(w, u, new, ACROSS)
-            first = second - G[t + 1, t] * (new - old)
+            store(lanes, SUMS + u - t, new - old, ACROSS)  # the later ones correct their sums by it
             moved = moved + G[u, u] * (new - old) * (new - old)
             size = size + G[u, u] * new * new
     store(lanes, MOVED, moved, ACROSS)
@@ -88,20 +90,15 @@ def _nnls(
 
 def nnls(G: ndarray, steps: ndarray, B: ndarray, W: ndarray, passes: int, tolerance: float) -> None:
     n, k = W.shape
-    even = k + k % 2
-    padded = np.zeros((even, even), np.float32)
-    strides = np.zeros(even, np.float32)
-    padded[:k, :k] = G
-    strides[:k] = steps
+    G = np.array(G, np.float32, order="C")
+    steps = steps.astype(np.float32)
 
     def span(rows: tuple[int, int]) -> None:
-        scratch = aligned((2 * even + 3, TILE))
+        scratch = aligned((2 * k + SUMS + GROUP, TILE))
         scratch[:] = 0
-        b = scratch[:even]
-        w = scratch[even:-3]
-        lanes = scratch[-3:]
+        b, w, lanes = scratch[:k], scratch[k : 2 * k], scratch[2 * k :]
         part = slice(rows[0] * TILE, rows[1] * TILE)
-        _nnls(padded, strides, B[part], W[part], passes, tolerance**2, b, w, lanes)
+        _nnls(G, steps, B[part], W[part], passes, tolerance**2, b, w, lanes)
 
     tiles = -(-n // TILE)
     tile_work = TILE * k * (k * min(passes, 10) + 32)

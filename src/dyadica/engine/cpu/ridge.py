@@ -5,7 +5,7 @@ from numpy import ndarray, uint64
 
 from dyadica.engine.cpu.compiler import helper, kernel
 from dyadica.engine.cpu.lanes import Row, Width, dot, filled, load, prefetch, reciprocal, store
-from dyadica.engine.cpu.sweeps import TINY32, Csr, gather, sweep
+from dyadica.engine.cpu.sweeps import TINY32, Csr, gather, plus_multiple, sweep
 from dyadica.engine.matrix import Sparse
 
 SOLVED = np.float32(1e-12)
@@ -30,7 +30,7 @@ def _pull(
         weight = weight0 + weight1 * values[p]
         target = target0 + target1 * values[p]
         score = dot(w, h, width)
-        total = total + (target - weight * score) * h
+        total = plus_multiple(total, target - weight * score, h, H, columns[p], width)
         value += score * (weight * score - target - target)
         mass += weight
     return total, value, mass
@@ -101,7 +101,8 @@ def _ridge(
                 if fetching and step == 0:
                     prefetch(H, columns[p + length], width)
                 h = load(H, columns[p], width)
-                image = image + (weight0 + weight1 * values[p]) * dot(direction, h, width) * h
+                amount = (weight0 + weight1 * values[p]) * dot(direction, h, width)
+                image = plus_multiple(image, amount, h, H, columns[p], width)
             stride = size / max(dot(direction, image, width), TINY32)
             w = w + stride * direction
             residual = residual - stride * image

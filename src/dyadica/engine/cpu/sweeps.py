@@ -6,12 +6,15 @@ from typing import TypeVar
 import numpy as np
 from numpy import ndarray, uint64
 
-from dyadica.engine.cpu.compiler import helper, kernel
+from dyadica.engine.cpu.compiler import WIDE_VECTORS, helper, kernel
 from dyadica.engine.cpu.lanes import (
+    Lanes,
     Row,
     Width,
     dot,
     filled,
+    forget_loads,
+    lanewise,
     load,
     maximum,
     minimum,
@@ -29,6 +32,8 @@ Csr = tuple[ndarray, ndarray, ndarray]
 TINY32 = np.float32(TINY)
 ONE = np.float32(1)
 AHEAD = uint64(24)
+MOST_HELD = 10 if WIDE_VECTORS else 3  # vectors a row, for the registers to hold a sweep's rows
+_plus_product = lanewise(lambda total, a, b: total + a * b)
 
 
 def sweep(
@@ -46,6 +51,15 @@ def gather(H: ndarray, columns: ndarray, p: uint64, width: Width) -> Row:
     """H's row for entry p, while a later entry's row is on its way from memory."""
     prefetch(H, columns[min(p + AHEAD, uint64(len(columns) - 1))], width)
     return load(H, columns[p], width)
+
+
+@helper
+def plus_multiple(total: Row, amount: float, h: Row, H: ndarray, column: int, width: Width) -> Row:
+    """total + amount * h, which is H[column]. A long h is read again, not held in registers."""
+    if len(width) > MOST_HELD:
+        forget_loads()
+        h = load(H, column, width)
+    return _plus_product(total, amount, h)
 
 
 @kernel
@@ -79,6 +93,15 @@ def sampled(X: Sparse, W: ndarray, H: ndarray) -> ndarray:
     return out
 
 
+@lanewise
+def _left_out(
+    w: Lanes, scaled: Lanes, h: Lanes, part: Lanes, w_floor: Lanes, h_floor: Lanes
+) -> Lanes:
+    """w h, without one token's share of each. That share is w h part, and w holds it scaled."""
+    token = h * part
+    return (w - scaled * token).at_least(w_floor) * (h - w * token).at_least(h_floor)
+
+
 @kernel
 def _ratio(
     first: int,
@@ -94,29 +117,28 @@ def _ratio(
 ) -> None:
     """Numba compiles this apart for `floors=None`, without the branch that needs them."""
     offsets, columns, values = X
-    scale = load(scales, 0, width)
     start = uint64(offsets[first])
     for i in range(first, last):
-        w = load(W, i, width) * scale
+        w = load(W, i, width) * load(scales, 0, width)
         total = filled(0, width)
         entries = range(uint64(offsets[i]), uint64(offsets[i + 1]))
         for p in entries:
             h = gather(H, columns, p, width)
             fitted[p - start] = estimate = dot(w, h, width) + TINY32
             if floors is None:
-                total = total + values[p] / estimate * h
+                total = plus_multiple(total, values[p] / estimate, h, H, columns[p], width)
         if floors is None:
             store(out, i, w * total, width)
             continue
+        scaled = w * load(scales, 0, width)
         # A loop of its own: one long chain of dependent steps would leave the processor waiting.
         for p in entries:
             # Nothing is stored for an entry: its own share is worked out afresh.
-            h = load(H, columns[p], width)
-            token = w * h * (min(values[p], ONE) / fitted[p - start])
-            share = maximum(w - token * scale, load(floors, 0, width))
-            share = share * maximum(h - token, load(floors, 1, width))
+            part = min(values[p], ONE) / fitted[p - start]
+            least = load(floors, 0, width), load(floors, 1, width)
+            share = _left_out(w, scaled, load(H, columns[p], width), part, *least)
             fitted[p - start] = estimate = dot(filled(1, width), share, width) + TINY32
-            total = total + values[p] / estimate * share
+            total = _plus_product(total, values[p] / estimate, share)
         store(out, i, total, width)
 
 

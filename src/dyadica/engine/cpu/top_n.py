@@ -6,14 +6,14 @@ from numpy import ndarray, uint32, uint64
 
 from dyadica.engine.cpu.compiler import WIDE_VECTORS, helper, kernel
 from dyadica.engine.cpu.heaps import Excluded, Heaps, blank_lists, new_heaps, offer, write_lists
-from dyadica.engine.cpu.lanes import LANES, at_least, filled, load, store, width_of
+from dyadica.engine.cpu.lanes import LANES, at_least, filled, store, width_of
 from dyadica.engine.cpu.sweeps import Csr
+from dyadica.engine.cpu.tiles import GROUP, tile
 from dyadica.engine.matrix import Sparse, aligned
 from dyadica.engine.threads import parallel_map, spans_by_size
 
 # So many columns by so many rows of scores fill the registers.
 PANEL = 64 if WIDE_VECTORS else 16
-GROUP = 6
 ACROSS = width_of(PANEL)
 SPAN_ROWS = 384
 FULL_ROWS = 96
@@ -24,27 +24,9 @@ LEAST_POSITIVE = np.finfo(np.float32).tiny
 @helper
 def _score(W: ndarray, rows: ndarray, at: int, panel: ndarray, out: ndarray) -> None:
     """A group of rows times a panel, which holds a coordinate of its columns in each row."""
-    i0 = uint64(rows[at])
-    i1 = uint64(rows[at + 1])
-    i2 = uint64(rows[at + 2])
-    i3 = uint64(rows[at + 3])
-    i4 = uint64(rows[at + 4])
-    i5 = uint64(rows[at + 5])
-    s0 = s1 = s2 = s3 = s4 = s5 = filled(0, ACROSS)
-    for t in range(uint64(len(panel))):
-        h = load(panel, t, ACROSS)
-        s0 = s0 + W[i0, t] * h
-        s1 = s1 + W[i1, t] * h
-        s2 = s2 + W[i2, t] * h
-        s3 = s3 + W[i3, t] * h
-        s4 = s4 + W[i4, t] * h
-        s5 = s5 + W[i5, t] * h
-    store(out, 0, s0, ACROSS)
-    store(out, 1, s1, ACROSS)
-    store(out, 2, s2, ACROSS)
-    store(out, 3, s3, ACROSS)
-    store(out, 4, s4, ACROSS)
-    store(out, 5, s5, ACROSS)
+    six = rows[at], rows[at + 1], rows[at + 2], rows[at + 3], rows[at + 4], rows[at + 5]
+    for r, scores in enumerate(tile(W, six, panel, filled(0, ACROSS), ACROSS)):
+        store(out, r, scores, ACROSS)
 
 
 @kernel
