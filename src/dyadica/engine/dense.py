@@ -114,6 +114,8 @@ def by_rows(function: Callable[..., Statistics], *arrays: Array, least_rows: int
         return function(*arrays)
     width = max(array[:1].size for array in arrays)
     spans = spans_by_size(len(arrays[0]), max(least_rows, CHUNK_VALUES // max(width, 1)))
+    if len(spans) == 2 and least_rows == 1:  # light work, which a second thread would only delay
+        spans = [(0, len(arrays[0]))]
     parts = parallel_map(lambda span: function(*(a[span[0] : span[1]] for a in arrays)), spans)
     return reduce(add_up, parts)
 

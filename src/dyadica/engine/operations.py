@@ -64,6 +64,19 @@ def nearest(X: Matrix, H: Array, offsets: PerFactor = 0.0) -> tuple[Array, Array
     return device_of(H).nearest(X, H, _terms(H, offsets))
 
 
+def leaders(X: np.ndarray, H: np.ndarray, offsets: np.ndarray, n: int) -> Ranked:
+    """Up to n of the largest elements in each row of X H + offsets, for dense X on the host.
+
+    The first is the largest. A later one may be passed over for the next, which is much quicker.
+    """
+    if (X.shape[1], len(offsets)) != H.shape:
+        raise ValueError(f"Factors of {H.shape} do not fit a matrix of {X.shape}.")
+    if X.dtype == np.float32:
+        return device_of(X).leaders(X, H, offsets, n)
+    parts = by_rows(lambda x: [best_of(x @ H + offsets, n)], X)
+    return np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
+
+
 def member_totals(X: Matrix, labels: Array, mass: Array, k: int) -> Array:
     """Columns x k: the sum of mass times row, over the rows with each of `nearest`'s labels."""
     if not labels.shape == mass.shape == X.shape[:1]:

@@ -35,14 +35,16 @@ class KMeans(ClusterMixin, Factorisation[KMeansSolver]):
     n_clusters
         By default 8, or fewer if X is smaller.
     init
-        "k-means++", which for more than 64 columns works along the leading singular vectors; or the
-        starting centres, (k, columns).
+        "k-means++", or the starting centres, (k, columns). The first draws too many centres, merges
+        the spare ones, and moves single points. On wide and mostly empty data, it works along the
+        leading singular vectors.
     spherical
         Compare directions alone: rows and centres are scaled to length 1.
     feature_weights
         (columns,) factors of the columns' squared differences.
     tol
-        Stop when the inertia falls by less than this share of itself in an iteration.
+        Stop when the inertia falls by less than this share of itself in an iteration. By default
+        3e-6, or 1e-4 and up after k-means++ on full data, which leaves little to gain.
 
     Attributes
     ----------
@@ -61,7 +63,7 @@ class KMeans(ClusterMixin, Factorisation[KMeansSolver]):
     feature_weights: ArrayLike | None = None
     n_init: int | str = "auto"
     max_iter: int = KMeansSolver.max_iter
-    tol: float = KMeansSolver.tol
+    tol: float | None = None
     device: str = "cpu"
     client: ClientLike = None
     random_state: Seed = None
@@ -72,13 +74,20 @@ class KMeans(ClusterMixin, Factorisation[KMeansSolver]):
 
     @staticmethod
     def _make_solver(
-        n_clusters: int | None, init: str | ArrayLike, n_init: int | str, **settings: Any
+        n_clusters: int | None,
+        init: str | ArrayLike,
+        n_init: int | str,
+        tol: float | None,
+        **settings: Any,
     ) -> KMeansSolver:
         check_integer("n_clusters", 1 if n_clusters is None else n_clusters, 1, MAX_RANK)
         if isinstance(init, str):
             check_choice("init, unless it holds centres,", init, ["k-means++"])
         return KMeansSolver(
-            n_components=n_clusters, n_init=1 if n_init == "auto" else cast(int, n_init), **settings
+            n_components=n_clusters,
+            n_init=1 if n_init == "auto" else cast(int, n_init),
+            tol=KMeansSolver.tol if tol is None else tol,
+            **settings,
         )
 
     def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:  # type: ignore[override]

@@ -21,6 +21,10 @@ from dyadica.models import precision, snapshots
 MAX_SEED = 2**32 - 1
 
 
+class Default(float):
+    """A setting that the user did not give, and that the data may therefore change."""
+
+
 @dataclass
 class Fit:
     """A fitted model, X ~ W H', as NumPy arrays."""
@@ -280,7 +284,7 @@ class Solver(ABC, Generic[StateT, StatisticsT]):
         if keeper and (saved := keeper.latest()):
             _, block_states, losses = snapshots.restore((state, data.get_state(), losses), saved)
             data.set_state(block_states)
-        converged = bool(losses) and self._converged(losses[state.steady_from :])
+        converged = bool(losses) and self._is_done(state, losses)
         with progress(self.name, self.max_iter - len(losses), verbose) as advance:
             while len(losses) < self.max_iter and not converged:
                 losses.append(float(self.iterate(data, state)))
@@ -289,7 +293,7 @@ class Solver(ABC, Generic[StateT, StatisticsT]):
                         f"The {self.name} fit overflowed. Scale the data or the settings down."
                     )
                 state.iteration += 1
-                converged = self._converged(losses[state.steady_from :])
+                converged = self._is_done(state, losses)
                 if keeper:
                     last = converged or len(losses) == self.max_iter
                     keeper.offer(lambda: snapshots.take([state, data.get_state(), losses]), last)
@@ -312,6 +316,9 @@ class Solver(ABC, Generic[StateT, StatisticsT]):
         values = [X.indptr, X.indices, X.data] if isinstance(X, Sparse) else X
         row_factors = [W for W, _ in data.get_state()]
         return make(snapshots.take([settings, seed, values, state, row_factors]))
+
+    def _is_done(self, state: StateT, losses: list[float]) -> bool:
+        return self._converged(losses[state.steady_from :])
 
     def _converged(self, losses: list[float]) -> bool:
         """Whether the loss has lately fallen by less than `tol` of itself an iteration."""

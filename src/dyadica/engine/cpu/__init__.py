@@ -1,6 +1,6 @@
 """The operations as Numba kernels. `dyadica.engine.operations` documents and guards them."""
 
-from dyadica.engine.cpu.members import member_totals, nearest
+from dyadica.engine.cpu.members import leaders, member_totals, nearest
 from dyadica.engine.cpu.nnls import nnls
 from dyadica.engine.cpu.ridge import residuals, ridge
 from dyadica.engine.cpu.sweeps import advance, lookup, product, ratio, sampled
@@ -9,6 +9,7 @@ from dyadica.engine.cpu.transpose import transpose
 
 __all__ = [
     "advance",
+    "leaders",
     "lookup",
     "member_totals",
     "nearest",

@@ -3,11 +3,28 @@
 import numpy as np
 from numpy import ndarray, uint32, uint64
 
-from dyadica.engine.cpu.compiler import kernel
-from dyadica.engine.cpu.lanes import Width, filled, first_largest, load
+from dyadica.engine.cpu.compiler import WIDE_VECTORS, kernel
+from dyadica.engine.cpu.lanes import (
+    Width,
+    filled,
+    first_largest,
+    lanewise,
+    load,
+    maximum,
+    store,
+    width_of,
+)
 from dyadica.engine.cpu.sweeps import Csr, gather, sweep
+from dyadica.engine.cpu.tiles import GROUP, six_from, tile
 from dyadica.engine.dense import by_rows
-from dyadica.engine.matrix import Matrix, Sparse
+from dyadica.engine.matrix import Matrix, Sparse, aligned
+from dyadica.engine.threads import MAX_SPANS, SPAN_WORK, parallel_map, spans_by_size
+
+PANEL = 32 if WIDE_VECTORS else 16
+ACROSS = width_of(PANEL)
+CHUNK = 8 * GROUP  # rows that share each panel while it is in the cache
+LOWEST = np.float32(-np.inf)
+_if_above = lanewise(lambda x, bar, then, otherwise: x.pick(">", bar, then, otherwise))
 
 
 @kernel
@@ -44,7 +61,85 @@ def _largest(scores: ndarray, offsets: ndarray, labels: ndarray, best: ndarray) 
             best[i] = score if score > leading else leading
 
 
+@kernel
+def _leaders(
+    X: ndarray,
+    panels: ndarray,
+    offsets: ndarray,
+    negated: ndarray,
+    labels: ndarray,
+    best: ndarray,
+    tops: ndarray,
+    places: ndarray,
+) -> None:
+    """Each lane keeps the best of the columns that pass through it, and minus that one's number."""
+    for low in range(0, len(X), CHUNK):
+        rows = min(CHUNK, len(X) - low)
+        for r in range(CHUNK):
+            store(tops, r, filled(LOWEST, ACROSS), ACROSS)
+        for p in range(len(panels)):
+            for first in range(0, rows, GROUP):
+                six = six_from(low + first, len(X) - 1)
+                for r, scores in enumerate(
+                    tile(X, six, panels[p], load(offsets, p, ACROSS), ACROSS)
+                ):
+                    top = load(tops, first + r, ACROSS)
+                    place = _if_above(
+                        scores, top, load(negated, p, ACROSS), load(places, first + r, ACROSS)
+                    )
+                    store(places, first + r, place, ACROSS)
+                    store(tops, first + r, maximum(scores, top), ACROSS)
+        for rank in range(labels.shape[1]):
+            for r in range(rows):
+                top = load(tops, r, ACROSS)
+                best[low + r, rank] = score = first_largest(top, ACROSS)[1]
+                lane, place = first_largest(
+                    _if_above(score, top, LOWEST, load(places, r, ACROSS)), ACROSS
+                )
+                labels[low + r, rank] = -place
+                tops[r, lane] = LOWEST
+
+
+def leaders(X: ndarray, H: ndarray, offsets: ndarray, n: int) -> tuple[ndarray, ndarray]:
+    """An element is passed over if it shares a lane with a larger one."""
+    length, k = H.shape
+    count = -(-k // PANEL)
+    panels = aligned((count * length, PANEL)).reshape(count, length, PANEL)
+    panels[-1] = 0
+    for panel, first in zip(panels, range(0, k, PANEL), strict=True):
+        panel[:, : k - first] = H[:, first : first + PANEL]
+    starts = np.full((count, PANEL), LOWEST)
+    starts.reshape(-1)[:k] = offsets
+    negated = -np.arange(starts.size, dtype=np.float32).reshape(starts.shape)
+    labels = np.empty((len(X), min(n, k)), np.int32)
+    best = np.empty(labels.shape, np.float32)
+    X = np.require(X, np.float32, "C").view()
+    X.flags.writeable = False  # one compiled kernel for both kinds of array
+
+    def span(limits: tuple[int, int]) -> None:
+        rows = slice(*limits)
+        scratch = aligned((2 * CHUNK, PANEL))
+        scratch[:] = 0
+        _leaders(
+            X[rows],
+            panels,
+            starts,
+            negated,
+            labels[rows],
+            best[rows],
+            scratch[:CHUNK],
+            scratch[CHUNK:],
+        )
+
+    most = max(CHUNK, 4 * SPAN_WORK // (starts.size * (length + 16)), len(X) // MAX_SPANS)
+    parallel_map(span, spans_by_size(len(X), most))
+    return labels, best
+
+
 def nearest(X: Matrix, H: ndarray, offsets: ndarray) -> tuple[ndarray, ndarray]:
+    if not isinstance(X, Sparse) and X.dtype == np.float32:
+        labels, best = leaders(X, H, offsets[0], 1)
+        return labels[:, 0], best[:, 0]
     labels = np.empty(X.shape[0], np.int32)
     best = np.empty(X.shape[0], H.dtype)
     if isinstance(X, Sparse):

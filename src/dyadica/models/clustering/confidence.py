@@ -17,8 +17,8 @@ from dyadica.engine import dense
 from dyadica.engine.operations import TINY
 from dyadica.engine.threads import serial_blas
 from dyadica.models.clustering.kmeans import KMeansSolver
+from dyadica.models.clustering.kmeans.search import good_centres
 from dyadica.models.clustering.points import unit_rows
-from dyadica.models.clustering.seeding import kmeans_plus_plus
 from dyadica.models.fitting import Fit
 from dyadica.schema import Array, Component, Sizes, public
 
@@ -51,7 +51,7 @@ def quick_clustering(themes: np.ndarray, k: int, seed: int) -> tuple[np.ndarray,
     """Spherical k-means on a sample: the centres as columns, and the rows that were taken."""
     random = np.random.default_rng(seed)
     sample = themes[random.permutation(len(themes))[: max(RERUN_ROWS, ROWS_PER_CLUSTER * k)]]
-    start = Fit(kmeans_plus_plus(sample, np.ones(len(sample)), k, random).T)
+    start = Fit(good_centres(sample, np.ones(len(sample)), k, seed).T)
     solver = KMeansSolver(n_components=k, spherical=True, tol=1e-3)
     return solver.fit(sample, given=start, widen=False).H, sample
 

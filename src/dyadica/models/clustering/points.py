@@ -21,6 +21,7 @@ from dyadica.models.factorisation import svd
 Arguments = TypeVarTuple("Arguments")
 Statistics = TypeVar("Statistics")
 
+JUDGED_ROWS = 256  # from the top of the data, where a rough answer will do
 DWARFS = 16.0  # a mean of this many standard deviations costs squares eight bits
 
 
@@ -32,6 +33,13 @@ def unit_rows(A: Array) -> Array:
 
 def squared(X: Matrix) -> Matrix:
     return X.with_values(X.data * X.data) if dense.is_sparse(X) else X * X
+
+
+def squared_lengths(X: Matrix) -> Array:
+    if dense.is_sparse(X):
+        return row_sums(squared(X))
+    xp = dense.namespace(X)
+    return xp.concat(dense.by_rows(lambda x: [xp.vecdot(x, x)], X))
 
 
 @dataclass(frozen=True)
@@ -64,6 +72,22 @@ def origin_of(data: Blocks) -> np.ndarray | None:
     return on_host(dense.asarray_like(data.sum(svd.column_totals) / data.shape[0], data.X))
 
 
+def _scatter(block: Block) -> np.ndarray:
+    """Of the first rows: their mean's squared length, and their mean squared distance from it."""
+    X = on_host(block.X[: 0 if block.rows.start else JUDGED_ROWS])
+    return (
+        np.array([np.square(X.mean(axis=0)).sum(), X.var(axis=0).sum()]) if len(X) else np.zeros(2)
+    )
+
+
+def distant_origin(data: Blocks) -> np.ndarray | None:
+    """`origin_of`, unless the rows lie about zero already: measuring from it takes a copy."""
+    if dense.is_sparse(data.X):
+        return None
+    offset, spread = data.sum(_scatter)
+    return origin_of(data) if offset > spread else None
+
+
 def origin_near(centres: np.ndarray, like: Array) -> np.ndarray | None:
     """The mean of a model's centres, if it is so far out that measuring from it saves digits."""
     mean = centres.mean(axis=0)
@@ -79,9 +103,7 @@ def place(block: Block, view: View, mass: np.ndarray | None = None) -> None:
     X = view(block)
     rows = block.rows
     block.kept["points"] = X
-    block.kept["squares"] = (
-        row_sums(squared(X)) if dense.is_sparse(X) else dense.namespace(X).vecdot(X, X)
-    ).reshape(-1, 1)
+    block.kept["squares"] = squared_lengths(X).reshape(-1, 1)
     block.kept["mass"] = block.kept["ones"] = dense.full((len(rows), 1), 1, X)
     if mass is not None:
         block.kept["mass"] = dense.copy_of(mass[rows.start : rows.stop, None], X)

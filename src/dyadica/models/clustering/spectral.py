@@ -16,7 +16,7 @@ from dyadica.engine.weighting import weighted
 from dyadica.messages import say
 from dyadica.models import similarity
 from dyadica.models.clustering.eigen import Pairs, leading_pairs
-from dyadica.models.clustering.kmeans import KMeansSolver, tries
+from dyadica.models.clustering.kmeans import KMeansSolver
 from dyadica.models.clustering.neighbours import nearest_others
 from dyadica.models.clustering.points import check_count, unit_rows
 from dyadica.models.precision import as_float64, fits_dense
@@ -25,6 +25,7 @@ from dyadica.models.similarity import Points
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+STARTS_A_SEARCH = 4  # plain starts of k-means, which one search of ours is as good as
 TREE_COLUMNS = 7  # up to here, a k-d tree is quicker than scoring every pair
 CLUSTERING_TOL = 0.02
 DIFFUSION_TOL = 1e-3
@@ -110,7 +111,7 @@ def spectrum(
 def labels_from_vectors(vectors: np.ndarray, k: int, seed: int, n_init: int) -> np.ndarray:
     """k-means on the directions of the first k vectors' rows (Ng, Jordan and Weiss)."""
     rows = unit_rows(vectors[:, :k]).astype(np.float32)
-    solver = KMeansSolver(n_components=k, n_init=-(-n_init // tries(rows.shape, k)), tol=1e-4)
+    solver = KMeansSolver(n_components=k, n_init=-(-n_init // STARTS_A_SEARCH), tol=1e-4)
     return solver.fit(rows, seed, widen=False).row_factors[:, 0]
 
 

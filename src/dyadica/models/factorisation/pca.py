@@ -20,9 +20,8 @@ from dyadica.engine.blocks import Block, Blocks
 from dyadica.engine.matrix import Array, HostMatrix, Matrix, Sparse, checked
 from dyadica.engine.operations import product
 from dyadica.messages import InputError, check_choice, say
-from dyadica.models.factorisation.nmf.solvers import Default
 from dyadica.models.factorisation.svd import column_totals, squared_norm
-from dyadica.models.fitting import Fit, Solver, State
+from dyadica.models.fitting import Default, Fit, Solver, State
 
 EXACT = ("full", "covariance_eigh")
 ITERATIVE = ("randomized", "arpack")

@@ -22,7 +22,7 @@ from dyadica.engine.operations import FLOOR, TINY, advance, nnls, product, ratio
 from dyadica.messages import InputError, check_choice, check_integer, check_number
 from dyadica.models.factorisation import starts
 from dyadica.models.factorisation.svd import squared_norm
-from dyadica.models.fitting import Fit, Solver, State
+from dyadica.models.fitting import Default, Fit, Solver, State
 
 INITS = (None, "nndsvd", "nndsvda", "random", "custom")
 OVERSHOOT = 0.8
@@ -35,10 +35,6 @@ FULL_TOL = 1e-4
 
 
 Statistics = tuple[Array, np.ndarray, float]  # what H's step needs of X and of W, and W's loss
-
-
-class Default(float):
-    """A setting that the user did not give, and that the data may therefore change."""
 
 
 class Penalty(NamedTuple):

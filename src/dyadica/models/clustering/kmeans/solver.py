@@ -17,18 +17,20 @@ from dyadica.engine import dense
 from dyadica.engine.blocks import Block, Blocks
 from dyadica.engine.matrix import Array, HostMatrix, Matrix
 from dyadica.engine.operations import TINY, member_totals, nearest, product
-from dyadica.engine.threads import SPAN_WORK, parallel_map
 from dyadica.messages import InputError, check_choice
-from dyadica.models.clustering import points, seeding
+from dyadica.models.clustering import points
 from dyadica.models.clustering.base import ClusterSolver
+from dyadica.models.clustering.kmeans import sampling
+from dyadica.models.clustering.kmeans.search import good_centres, worth_a_pass
 from dyadica.models.clustering.points import View, on_host
 from dyadica.models.factorisation.svd import leading_subspace
-from dyadica.models.fitting import Fit, State
+from dyadica.models.fitting import Default, Fit, State
 from dyadica.models.precision import as_float32
 
-NARROW = 64  # with more columns, the start is sought among the leading singular vectors
+NARROW = 64  # columns
 SUBSPACE_PASSES = 3
-TRIES = 4
+MANY_ROWS = 10_000
+FULL_SHARE = 0.25
 Statistics = tuple[Array, np.ndarray, float]  # the clusters' totals and sizes, and the loss
 
 
@@ -37,6 +39,9 @@ class KMeansState(State):
     view: View
     squares: np.ndarray  # the centres' squared lengths
     sizes: np.ndarray = field(default_factory=lambda: np.ones(0))
+    worth_a_step: float = 0.0  # of the loss, after a search among the points themselves
+    settled: bool = False
+    spares_last_step: bool = False  # so that the labels stand, and need no pass of their own
 
 
 def _squares(H: Array) -> np.ndarray:
@@ -53,9 +58,10 @@ def assign(block: Block, H: Array, squares: np.ndarray) -> float:
 
 
 def _label(block: Block, state: KMeansState) -> float:
-    loss = assign(block, state.H, state.squares)
+    if not (state.settled and state.spares_last_step):
+        assign(block, state.H, state.squares)
     block.W = block.kept["label"][:, None]
-    return loss
+    return dense.total(block.kept["misfit"])
 
 
 def _weights(name: str, given: ArrayLike | None, size: int) -> np.ndarray | None:
@@ -69,29 +75,25 @@ def _weights(name: str, given: ArrayLike | None, size: int) -> np.ndarray | None
     return weights
 
 
-def tries(shape: tuple[int, int], k: int) -> int:
-    """How many seedings a start compares: several, wherever a sample is far less than the data."""
-    return TRIES if shape[1] > NARROW or shape[0] > TRIES * seeding.sample_size(k) else 1
-
-
 def centres_along(
     data: Blocks, V: Array, k: int, seed: int, view: View, effort: int = 1
 ) -> KMeansState:
     """Cluster a sample of the placed points along some directions, and give centres to match."""
-    sample, weights = seeding.sample(data, V, k, seed, effort)
+    sample, weights = sampling.sample(data, V, k, seed, effort)
     # Rows of one length differ in direction alone; their projections' lengths would mislead.
-    by_angle = view.spherical or (data.shape[1] > NARROW and seeding.evenly_long(data))
+    by_angle = view.spherical or sampling.evenly_long(data)
     sample = points.unit_rows(sample) if by_angle else sample
     solver = KMeansSolver(n_components=k, spherical=by_angle, sample_weight=weights, tol=1e-3)
-
-    def tried(random: np.random.Generator) -> Fit:
-        start = Fit(seeding.kmeans_plus_plus(sample, weights, k, random).T)
-        return solver.fit(sample, given=start, widen=False)
-
-    each = parallel_map if sample.size * k > SPAN_WORK else map  # small ones fight for the GIL
-    fits = each(tried, np.random.default_rng(seed).spawn(TRIES))
-    centres = min(fits, key=lambda fit: fit.losses[-1]).H
+    start = Fit(good_centres(sample, weights, k, seed).T)
+    centres = solver.fit(sample, given=start, widen=False).H
     return KMeansState(dense.multiply(V, centres), view, _squares(centres))
+
+
+def _first_rows_filled(block: Block) -> float:
+    if block.rows.start or not block.rows:
+        return 0
+    X = block.X[: min(points.JUDGED_ROWS, len(block.rows))]
+    return points.entries(Block(X, block.rows)) / (X.shape[0] * X.shape[1])
 
 
 def _first_centres(
@@ -99,19 +101,18 @@ def _first_centres(
 ) -> KMeansState:
     """Place the blocks' points, and find centres to start from.
 
-    Narrow data starts from k-means++. In wide data single rows share too little to be centres, so
-    it is clustered along its leading singular vectors first.
+    Single rows of a wide and mostly empty matrix share too little to be centres, so it is clustered
+    along its leading singular vectors first.
     """
-    columns = data.shape[1]
     rank = min(k + k // 2 + 2, *data.shape)
-    if columns <= max(NARROW, rank):
+    if data.shape[1] <= max(NARROW, rank) or data.sum(_first_rows_filled) > FULL_SHARE:
         data.sum(points.place, view, mass)
-        every = dense.asarray_like(np.eye(columns), data.X)
-        if tries(data.shape, k) > 1:
-            return centres_along(data, every, k, seed, view)
-        sample, weights = seeding.sample(data, every, k, seed)
-        H = seeding.kmeans_plus_plus(sample, weights, k, np.random.default_rng(seed)).T
-        return KMeansState(dense.copy_of(H, data.X), view, _squares(H))
+        sample, weights = sampling.sample(data, None, k, seed)
+        H = good_centres(sample, weights, k, seed).T
+        state = KMeansState(dense.copy_of(H, data.X), view, _squares(H))
+        state.worth_a_step = worth_a_pass(k if len(sample) == data.shape[0] else 1) / 10
+        state.spares_last_step = data.shape[0] > MANY_ROWS
+        return state
     unchanged = view.scales is None and view.origin is None and not view.spherical
     V = leading_subspace(data if unchanged else data.derive(view), rank, seed, SUBSPACE_PASSES)[1]
     data.sum(points.place, view, mass)
@@ -128,7 +129,7 @@ class KMeansSolver(ClusterSolver[KMeansState, Statistics]):
     window = 1
 
     max_iter: int = 300
-    tol: float = 3e-6
+    tol: float = Default(3e-6)
     spherical: bool = False
     feature_weights: ArrayLike | None = field(default=None, compare=False)
     sample_weight: ArrayLike | None = field(default=None, compare=False)
@@ -160,7 +161,7 @@ class KMeansSolver(ClusterSolver[KMeansState, Statistics]):
 
     def start(self, data: Blocks, seed: int, given: Fit | None) -> KMeansState:
         points.check_count(self.k, data.shape[0])
-        view = self._view(data.shape[1], points.origin_of(data))
+        view = self._view(data.shape[1], points.distant_origin(data))
         mass = _weights("sample_weight", self.sample_weight, data.shape[0])
         if given is None:
             return _first_centres(data, self.k, seed, view, mass)
@@ -183,7 +184,13 @@ class KMeansSolver(ClusterSolver[KMeansState, Statistics]):
     def global_step(self, statistics: Statistics, state: KMeansState) -> float:
         totals, sizes, loss = statistics
         divisors = np.sqrt(_squares(totals)) if self.spherical else sizes
-        state.H = dense.scale_columns(totals, 1 / np.maximum(divisors, TINY))
+        H = dense.scale_columns(totals, 1 / np.maximum(divisors, TINY))
+        if state.worth_a_step and sizes.all():
+            # A search leaves little to gain, and a step knows what it saves before the next begins.
+            tol = state.worth_a_step if isinstance(self.tol, Default) else self.tol
+            state.settled = bool(sizes @ _squares(H - state.H) < tol * loss)
+        if not (state.settled and state.spares_last_step):
+            state.H = H
         state.sizes = sizes
         # A start that was found along a few directions is no set of centres, and has no true loss.
         state.steady_from = 1
@@ -195,6 +202,9 @@ class KMeansSolver(ClusterSolver[KMeansState, Statistics]):
             points.reseed(data, state.H, empty)
         state.squares = _squares(state.H)
         return loss
+
+    def _is_done(self, state: KMeansState, losses: list[float]) -> bool:
+        return state.settled or super()._is_done(state, losses)
 
     def finish(self, data: Blocks, state: KMeansState) -> Fit:
         loss, labels = points.row_results(data, _label, state)
