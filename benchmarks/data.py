@@ -36,7 +36,11 @@ def _records(*names):
 
 @cache
 def posts(corpus="news"):
-    """The texts and labels of "news" or "reuters"."""
+    """The texts and labels of "news", "reuters", or "articles": 2,500 of Reuters's longer ones."""
+    if corpus == "articles":
+        texts, labels = posts("reuters")
+        rows = [row for row, text in enumerate(texts) if len(text) > 1000][-2500:]
+        return [texts[row] for row in rows], labels[rows]
     if corpus == "news":
         records = _records("newsgroups/train.jsonl.gz", "newsgroups/test.jsonl.gz")
         return [r["text"] for r in records], np.array([r["label"] for r in records])

@@ -48,6 +48,12 @@ def kullback_leibler(k):
     _nmf(data.counts(), k, "kullback-leibler")
 
 
+@workload("articles-kl")
+def kl_of_articles():
+    """KL NMF of 2,000 articles at k=40. Target: 60x at no higher loss."""
+    _nmf(data.counts("articles")[:2000], 40, "kullback-leibler")
+
+
 @workload("svd")
 def truncated_svd():
     """The truncated SVD of News's tf-idf at k=100, with its values' mean relative error."""

@@ -92,6 +92,12 @@ def reuters_lda():
     _lda("reuters", 20, others=False)
 
 
+@workload("articles-lda", 20, 40)
+def articles_lda(k):
+    """LDA on 2,000 articles, beside tomotopy. Target: 20x at no lower NPMI."""
+    _lda("articles", k, others=False)
+
+
 @workload("iteration", 20, 64)
 def iteration_cost(k):
     """Milliseconds an iteration on News, from the difference between fits of 60 and of 160."""

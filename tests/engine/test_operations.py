@@ -288,6 +288,20 @@ def test_nearest_and_member_totals(device, k, stored):
     assert_allclose(dense.to_host(totals), expected, rtol=1e-5)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("k", [1, 3, 16, 100])
+def test_leaders_are_distinct_and_led_by_the_largest(k, dtype):
+    random = np.random.default_rng(k)
+    X, H, offsets = (random.normal(size=shape).astype(dtype) for shape in ((101, 7), (7, k), k))
+    scores = X.astype(float) @ H + offsets
+    columns, values = operations.leaders(X, H, offsets, 4)
+    assert_allclose(values, np.take_along_axis(scores, columns, axis=1), atol=1e-5)
+    assert (np.diff(values) < 0).all()
+    same = columns == np.argsort(-scores)[:, :4]
+    assert same[:, 0].all()
+    assert same.all() if k <= 16 else same.mean() > 0.8
+
+
 def test_a_transpose_in_many_spans_is_scipys():
     X = sparse.random_array((30_000, 50), density=0.4, format="csr", dtype=np.float32, rng=0)
     found, expected = Sparse.from_scipy(X).T, X.T.tocsr()

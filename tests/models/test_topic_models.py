@@ -39,6 +39,17 @@ def test_lda_learns_an_asymmetric_prior():
     assert fitted.topic_word_prior_ == pytest.approx(0.04, rel=0.5)  # it starts at 0.01
 
 
+def test_lda_does_not_fit_noise():
+    random = np.random.default_rng(0)
+    rates = 1 / (np.arange(800) + 10)
+    rates /= rates.sum()
+    X = sparse.csr_array(random.poisson(60 * rates, (1500, 800)))
+    seen, unseen = split_tokens(checked(X[:500])[0], 0.5, 0)
+    topics = dy.LDA(10, random_state=0).fit(X[500:]).components_.T
+    truth = completion_score(seen, unseen, rates[:, None])
+    assert completion_score(seen, unseen, topics) > truth - 0.02
+
+
 def test_lda_keeps_given_priors_and_its_counts_add_up():
     X = planted(4)[0]
     fitted = dy.LDA(4, doc_topic_prior=0.3, topic_word_prior=0.2, random_state=0).fit(X)

@@ -28,7 +28,8 @@ class NMF(Updatable[NMFSolver]):
         The number of factors; by default 10, or fewer if X is smaller.
     init
         "nndsvd", "nndsvda" (with its zeros raised), "random", or "custom" (pass `H`, and optionally
-        `W`, to `fit`). By default NNDSVD, or random if there are too many factors.
+        `W`, to `fit`). By default NNDSVD, or random if there are too many factors. For the KL loss,
+        the default goes on from there with a least-squares fit to tempered counts.
     solver
         "cd" is coordinate descent, "anls" solves each side exactly in turn, "omp" gives each row
         few factors, and "mu" is Lee and Seung's multiplicative updates. "auto" is "cd". The KL loss
@@ -43,8 +44,9 @@ class NMF(Updatable[NMFSolver]):
         "frobenius" or "kullback-leibler".
     tol
         Stop when the loss falls by less than this share of itself an iteration; by default 5e-6
-        (1e-6 for "anls"), 2e-4 for the KL loss, or 1e-4 for unknown entries and where over a
-        quarter of X is non-zero. With 0, run all `max_iter` iterations.
+        (1e-6 for "anls"), 2e-4 for the KL loss (6e-4 from its default start), or 1e-4 for unknown
+        entries and where over a quarter of X is non-zero.
+        With 0, run all `max_iter` iterations.
     n_init
         The number of starts; the one that ends lowest is kept.
     alpha_W, alpha_H, l1_ratio

@@ -55,14 +55,15 @@ class LDA(TopicEstimator):
     n_components
         The number of topics; by default 10, or fewer if X is smaller.
     doc_topic_prior, topic_word_prior
-        The Dirichlet priors. By default they are learned, the first with a value for each topic.
+        The Dirichlet priors. By default they are learned, the first with a value for each topic
+        and the second with one for each word.
 
     Attributes
     ----------
     doc_topic_prior_
         (k,) array
     topic_word_prior_
-        Float
+        The least of the words' values. Common words get more.
     """
 
     n_components: int | None = None

@@ -69,14 +69,14 @@ def _keep_positive_rows(block: Block, factors: np.ndarray, fill: float) -> None:
     _keep_positive(block.W, factors, fill)
 
 
-def nndsvd_start(data: Blocks, k: int, seed: int, fill: float) -> Array:
+def nndsvd_start(data: Blocks, k: int, seed: int, fill: float, passes: int = 5) -> Array:
     """The stronger sign of each pair of singular vectors (Boutsidis and Gallopoulos).
 
     Entries below `fill` are raised to it.
     """
     if k > min(data.shape):
         raise InputError(f"An NNDSVD start allows at most {min(data.shape)} factors; got {k}.")
-    V = leading_subspace(data, k, seed, passes=5)[1]
+    V = leading_subspace(data, k, seed, passes=passes)[1]
     rows = np.sqrt(data.sum(_project, V))
     columns = np.sqrt(_signed_squares(V))
     stronger = np.argmax(rows * columns, axis=0)

@@ -20,7 +20,7 @@ from dyadica.engine.weighting import row_sums
 from dyadica.models.factorisation import starts
 from dyadica.models.factorisation.nmf import OVERSHOOT
 from dyadica.models.fitting import Fit, Solver, State
-from dyadica.models.topics.topic_starts import topic_start
+from dyadica.models.topics.topic_starts import NMF_ITERATIONS, topic_start
 
 FOLD_IN_STEPS = 30
 
@@ -33,6 +33,7 @@ class CountState(State):
     row_prior: np.ndarray  # the pseudo-counts for the next step
     column_prior: float
     rates: np.ndarray  # the part of the scale that is not 1 / sizes
+    word_priors: Array | None = None  # a column: what each word gets above `column_prior`
     fresh: bool = True  # whether the start was ours, and so needs the warm-up schedule
     overshoot: float = 0.0
     leave_out: bool = False
@@ -46,22 +47,22 @@ class Shares(NamedTuple):
     exposure: float = 0.0
 
 
-def expected_tables(smoothed: Array, prior: PerFactor) -> np.ndarray:
-    """Column sums of a (digamma(a + n) - digamma(a)), the statistic that a prior a is learned from.
+def tables_of(smoothed: Array, a: Array) -> Array:
+    """a (digamma(a + n) - digamma(a)), the statistic that a prior a is learned from.
 
     `smoothed` is E[n] + a. Each n is taken to be Poisson, so that it is 0 with chance exp(-E[n])
     (Teh, Kurihara and Welling).
     """
     xp = dense.namespace(smoothed)
+    mean = xp.clip(smoothed - a, 1e-6, None)
+    chance = -xp.expm1(-xp.clip(mean, None, 20))
+    return chance * (1 + a * xp.log((mean / chance + (a - 0.5)) / (a + 0.5)))
+
+
+def expected_tables(smoothed: Array, prior: PerFactor) -> np.ndarray:
+    """Column sums of `tables_of`."""
     a = dense.asarray_like(prior, smoothed)
-
-    def chunk(values: Array) -> np.ndarray:
-        mean = xp.clip(values - a, 1e-6, None)
-        chance = -xp.expm1(-xp.clip(mean, None, 20))
-        later = xp.log((mean / chance + (a - 0.5)) / (a + 0.5))
-        return dense.column_sums(chance * (1 + a * later))
-
-    return dense.by_rows(chunk, smoothed)
+    return dense.by_rows(lambda values: dense.column_sums(tables_of(values, a)), smoothed)
 
 
 def _lengths(block: Block) -> Array:
@@ -89,6 +90,9 @@ class CountSolver(Solver[CountState, Shares]):
         solver, matrix = super().prepare(X)
         return solver, as_sparse(matrix)
 
+    def _start_steps(self, documents: int) -> int:
+        return NMF_ITERATIONS
+
     def plan(self, state: CountState, step: int) -> None:
         """Set the priors and options for the step with this number."""
 
@@ -98,7 +102,7 @@ class CountSolver(Solver[CountState, Shares]):
     def start(self, data: Blocks, seed: int, given: Fit | None) -> CountState:
         tokens = data.sum(starts.data_total)
         if given is None:
-            H = topic_start(data, self.k, seed)
+            H = topic_start(data, self.k, seed, self._start_steps(data.shape[0]))
         else:
             H = dense.copy_of(checked(given.H / self.unit, non_negative=True)[0], data.X)
         sizes = advance(H, H)
@@ -172,6 +176,8 @@ class CountSolver(Solver[CountState, Shares]):
 
     def global_step(self, statistics: Shares, state: CountState) -> float:
         shares = Shares(*statistics)  # their sum is a plain tuple
+        if state.word_priors is not None:
+            shares.columns[...] += state.word_priors
         state.sizes = advance(
             state.H, shares.columns, prior=state.column_prior, overshoot=state.overshoot
         )

@@ -4,7 +4,7 @@ import numpy as np
 
 from dyadica.engine import dense
 from dyadica.engine.matrix import Sparse
-from dyadica.engine.operations import TINY, advance, ratio, sampled
+from dyadica.engine.operations import TINY, advance, ratio
 
 # Every topic gets this much of the uniform distribution, so that no token is impossible.
 UNIFORM_SHARE = 1e-3
@@ -33,8 +33,8 @@ def log_likelihood(X: Sparse, W: np.ndarray | None, H: np.ndarray) -> float:
     """The mean log-probability of X's tokens, for mixtures W of the topics H."""
     assert W is not None
     mixtures = dense.asarray_like(W / (W.sum(axis=1, keepdims=True) + TINY), X)
-    logs = np.log(sampled(X, mixtures, distributions(H)).astype(np.float64) + TINY)
-    return float(logs @ X.data / max(X.data.sum(dtype=np.float64), TINY))
+    total = ratio(X, mixtures, distributions(H), np.empty_like(mixtures), score=True)
+    return total / max(float(X.data.sum(dtype=np.float64)), TINY)
 
 
 def completion_score(seen: Sparse, unseen: Sparse, H: np.ndarray) -> float:

@@ -24,11 +24,11 @@ def _tf_idf(block: Block, weights: np.ndarray) -> Sparse:
     return weighted(block.X, weights, damp=True)
 
 
-def _from_nmf(data: Blocks, k: int, seed: int) -> Array:
+def _from_nmf(data: Blocks, k: int, seed: int, steps: int) -> Array:
     documents = data.derive(_tf_idf, idf(data.sum(_column_counts), data.shape[0]))
     solver = FrobeniusSolver(n_components=k)
     state = solver.start(documents, seed, None)
-    for state.iteration in range(NMF_ITERATIONS):
+    for state.iteration in range(steps):
         solver.iterate(documents, state)
     return dense.scale_columns(state.H, 1 / (dense.column_sums(state.H) + TINY))
 
@@ -40,7 +40,7 @@ def _sampled_words(block: Block, k: int, seed: int, tokens: float) -> Array:
     return product(block.X.T, draws)
 
 
-def topic_start(data: Blocks, k: int, seed: int) -> Array:
+def topic_start(data: Blocks, k: int, seed: int, steps: int) -> Array:
     """Word weights for k topics, over a random floor.
 
     A few topics start from NMF of tf-idf, in which every document weighs the same: that finds the
@@ -48,7 +48,7 @@ def topic_start(data: Blocks, k: int, seed: int) -> Array:
     more coherent topics.
     """
     if k <= min(MOST_NMF_TOPICS, *data.shape):
-        H = _from_nmf(data, k, seed)
+        H = _from_nmf(data, k, seed, steps)
     else:
         H = data.sum(_sampled_words, k, seed, data.sum(starts.data_total) + TINY)
     floor = dense.uniform(range(len(H)), k, (seed, starts.COLUMN_STREAM), H)

@@ -4,7 +4,8 @@ from typing import Any
 
 from dyadica.messages import InputError, check_choice
 from dyadica.models.factorisation.nmf.exact import ANLSSolver, OMPSolver
-from dyadica.models.factorisation.nmf.solvers import OVERSHOOT, FrobeniusSolver, KLSolver, NMFSolver
+from dyadica.models.factorisation.nmf.kl import OVERSHOOT, KLSolver
+from dyadica.models.factorisation.nmf.solvers import FrobeniusSolver, NMFSolver
 from dyadica.models.factorisation.nmf.unknown import ObservedSolver
 
 __all__ = ["OVERSHOOT", "FrobeniusSolver", "KLSolver", "NMFSolver", "nmf_solver"]

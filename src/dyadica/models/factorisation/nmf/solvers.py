@@ -18,15 +18,13 @@ from dyadica import schema
 from dyadica.engine import dense
 from dyadica.engine.blocks import Block, Blocks
 from dyadica.engine.matrix import Array, HostMatrix, Matrix, checked
-from dyadica.engine.operations import FLOOR, TINY, advance, nnls, product, ratio
+from dyadica.engine.operations import FLOOR, TINY, nnls, product
 from dyadica.messages import InputError, check_choice, check_integer, check_number
 from dyadica.models.factorisation import starts
 from dyadica.models.factorisation.svd import squared_norm
 from dyadica.models.fitting import Default, Fit, Solver, State
 
 INITS = (None, "nndsvd", "nndsvda", "random", "custom")
-OVERSHOOT = 0.8
-FADING = 0.88
 CLOSE_FIT = 1e-4  # of the squared norm: a smaller loss drowns in the rounding of the quick formula
 FULL_SHARE = 0.25
 FULL_PASSES = 3
@@ -276,93 +274,3 @@ class FrobeniusSolver(NMFSolver):
         XH = product(block.X, state.H)
         block.W = dense.full(XH.shape, 0, XH)
         nnls(*state.row_penalty.added(state.summary, XH), block.W, passes=1000, tolerance=1e-5)
-
-
-@dataclass(frozen=True, kw_only=True)
-class KLSolver(NMFSolver):
-    """Lee and Seung's multiplicative updates: plain ("mu"), or with two speed-ups ("auto").
-
-    Each step overshoots, and a fading pseudo-count keeps entries from being driven to zero
-    early, from where they would take hundreds of steps to return.
-    """
-
-    degree = 1
-    takes_counts = True
-    solvers = ("auto", "mu")
-    fold_in_steps: ClassVar[int] = 40
-
-    max_iter: int = 500
-    tol: float = 2e-4
-
-    def start(self, data: Blocks, seed: int, given: Fit | None) -> NMFState:
-        state = super().start(data, seed, given)
-        if self.solver == "auto" and given is None:
-            state.steady_from = min(45, self.max_iter // 2)
-        return state
-
-    def _summarise(self, factors: Array) -> np.ndarray:
-        return dense.column_sums(factors)
-
-    def _constant(self, block: Block) -> float:
-        xp = dense.namespace(block.X)
-        return dense.total(block.X, lambda x: x * xp.log(x + TINY) - x)
-
-    def _improve(
-        self, A: Array, shares: Array, sums: np.ndarray, penalty: Penalty, step: int, lift: float
-    ) -> np.ndarray:
-        """Update one factor from its shares of X and the other's column sums; return its own."""
-        fast = self.solver == "auto"
-        cost = np.maximum(sums + penalty.l1, FLOOR)
-        if penalty.l2:
-            shares /= 1 + A * dense.asarray_like(penalty.l2 / cost, A)
-        return advance(
-            A,
-            shares,
-            prior=lift,
-            gain=1 / cost,
-            overshoot=OVERSHOOT if fast and step > 1 else 0,
-        )
-
-    def _lift(self, state: NMFState) -> float:
-        """The fading pseudo-count, summed over one factor's column."""
-        fading = state.iteration < 1.5 * state.steady_from
-        return state.mass / self.k * FADING**state.iteration if fading else 0
-
-    def _improve_rows(self, block: Block, state: NMFState, step: int, lift: float) -> np.ndarray:
-        shares = block.scratch("rows", *block.W.shape)
-        ratio(block.X, block.W, state.H, shares)
-        return self._improve(block.W, shares, state.summary, state.row_penalty, step, lift)
-
-    def local_step(self, block: Block, state: NMFState) -> Statistics:
-        lift = self._lift(state) / (3 * state.shape[0])
-        sums = self._improve_rows(block, state, state.iteration, lift)
-        shares = block.scratch("columns", *state.H.shape)
-        likelihood = ratio(block.X.T, state.H, block.W, shares, score=True)
-        return shares, sums, state.row_penalty.of(block.W) - likelihood
-
-    def global_step(self, statistics: Statistics, state: NMFState) -> float:
-        shares, sums, loss = statistics
-        state.row_summary = sums
-        # The loss between the two half-steps, where the sweep has just measured it.
-        loss += state.constant + sums @ state.summary + state.column_penalty.of(state.H)
-        lift = self._lift(state) / (5 * state.shape[1])
-        state.summary = self._improve(
-            state.H, shares, sums, state.column_penalty, state.iteration, lift
-        )
-        return max(loss, 0) * self.unit
-
-    def remember(self, fit: Fit, state: NMFState) -> Statistics:
-        sums = fit.learned["row_summary"] / math.sqrt(self.unit)
-        state.constant -= sums @ state.summary
-        return state.H * dense.asarray_like(sums, state.H), sums, 0.0
-
-    def _divergence(self, block: Block, state: NMFState) -> float:
-        shares = block.scratch("rows", *block.W.shape)
-        likelihood = ratio(block.X, block.W, state.H, shares, score=True)
-        return self._constant(block) - likelihood + dense.column_sums(block.W) @ state.summary
-
-    def _solve_rows(self, block: Block, state: NMFState) -> None:
-        block.W = dense.full((len(block.rows), self.k), 1, state.H)
-        for step in range(self.fold_in_steps):
-            last = step >= self.fold_in_steps - 2
-            replace(self, solver="auto")._improve_rows(block, state, 0 if last else step, 0)

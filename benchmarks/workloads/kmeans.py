@@ -1,0 +1,49 @@
+"""Dense k-means beside Faiss."""
+
+from functools import cache
+
+import numpy as np
+
+import dyadica as dy
+from benchmarks import data
+from benchmarks.harness import compare, settings, workload
+from benchmarks.scores import inertia
+
+
+@cache
+def _points(columns):
+    """384 columns are embeddings of 20,000 titles; others are documents along singular vectors."""
+    if columns == 384:
+        from dyadica.text.encoders.source import ENGLISH, EncoderSource
+
+        return EncoderSource.chosen(ENGLISH).encoder.encode(data.short_texts("stackoverflow")[0])
+    if columns == 100:  # ten times the rows, of which Faiss trains on a sample
+        matrix = data.large_counts(20_000_000)
+    else:
+        matrix = data.tf_idf("reuters", sublinear=True)
+    X = dy.TruncatedSVD(columns, random_state=0).fit_transform(matrix)
+    return np.ascontiguousarray(X / np.linalg.norm(X, axis=1, keepdims=True).clip(1e-9), np.float32)
+
+
+def beside_faiss(columns, k):
+    """Centres and every row's label, defaults with defaults. Target: 2x at no higher inertia."""
+    import faiss
+
+    faiss.omp_set_num_threads(settings.threads)
+    X = _points(columns)
+
+    def peer(seed):
+        model = faiss.Kmeans(columns, k, seed=seed, min_points_per_centroid=1)  # only silences it
+        model.train(X)
+        model.assign(X)
+        return model.centroids
+
+    compare(
+        lambda seed: dy.KMeans(k, random_state=seed).fit(X).cluster_centers_,
+        {"Faiss": peer},
+        lambda centres: {"inertia": sum(inertia(part, centres) for part in np.array_split(X, 50))},
+    )
+
+
+for _columns in 30, 384, 768, 100:
+    workload(f"faiss-{_columns}", 20, 200, 2000)(beside_faiss, _columns)
