@@ -97,13 +97,20 @@ def _ridge(
             if size <= SOLVED * start + TINY32:
                 break
             image = diagonal * direction
-            for p in entries:
-                if fetching and step == 0:
-                    prefetch(H, columns[p + length], width)
-                h = load(H, columns[p], width)
-                amount = (weight0 + weight1 * values[p]) * dot(direction, h, width)
-                image = plus_multiple(image, amount, h, H, columns[p], width)
-            stride = size / max(dot(direction, image, width), TINY32)
+            if step == steps - 1:  # no residual is needed after it, and so no image
+                curvature = dot(direction, image, width)
+                for p in entries:
+                    score = dot(direction, load(H, columns[p], width), width)
+                    curvature += (weight0 + weight1 * values[p]) * score * score
+            else:
+                for p in entries:
+                    if fetching and step == 0:
+                        prefetch(H, columns[p + length], width)
+                    h = load(H, columns[p], width)
+                    amount = (weight0 + weight1 * values[p]) * dot(direction, h, width)
+                    image = plus_multiple(image, amount, h, H, columns[p], width)
+                curvature = dot(direction, image, width)
+            stride = size / max(curvature, TINY32)
             w = w + stride * direction
             residual = residual - stride * image
             value -= stride * size
