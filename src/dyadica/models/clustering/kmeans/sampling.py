@@ -10,7 +10,10 @@ from dyadica.engine.operations import TINY, product
 LEAST_SAMPLE = 4096
 SAMPLE_PER_CLUSTER = 100
 SAMPLE_STREAM = 3
-DENSE_VALUES = 1 << 24  # so many are taken whole: the search is quicker than Lloyd's iteration
+# Of the points themselves, more are taken: the search is quicker than Lloyd's iteration.
+LEAST_POINTS = 32_768
+POINTS_PER_CLUSTER = 256
+MOST_VALUES = 1 << 26
 
 
 def _moments(block: Block) -> np.ndarray:
@@ -55,7 +58,8 @@ def sample(
     """
     size = effort * max(LEAST_SAMPLE, SAMPLE_PER_CLUSTER * k)
     if V is None:
-        size = max(size, DENSE_VALUES // data.shape[1])
+        wanted = max(LEAST_POINTS, POINTS_PER_CLUSTER * k)
+        size = max(size, min(wanted, MOST_VALUES // data.shape[1]))
     rates = None
     if data.shape[0] > size:
         mass, squares, _ = data.sum(_moments)

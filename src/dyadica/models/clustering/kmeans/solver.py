@@ -41,7 +41,8 @@ class KMeansState(State):
     sizes: np.ndarray = field(default_factory=lambda: np.ones(0))
     worth_a_step: float = 0.0  # of the loss, after a search among the points themselves
     settled: bool = False
-    spares_last_step: bool = False  # so that the labels stand, and need no pass of their own
+    has_many_rows: bool = False
+    labels_stand: bool = False  # the last step was too small to take, which saves a pass
 
 
 def _squares(H: Array) -> np.ndarray:
@@ -58,7 +59,7 @@ def assign(block: Block, H: Array, squares: np.ndarray) -> float:
 
 
 def _label(block: Block, state: KMeansState) -> float:
-    if not (state.settled and state.spares_last_step):
+    if not state.labels_stand:
         assign(block, state.H, state.squares)
     block.W = block.kept["label"][:, None]
     return dense.total(block.kept["misfit"])
@@ -110,8 +111,8 @@ def _first_centres(
         sample, weights = sampling.sample(data, None, k, seed)
         H = good_centres(sample, weights, k, seed).T
         state = KMeansState(dense.copy_of(H, data.X), view, _squares(H))
-        state.worth_a_step = worth_a_pass(k if len(sample) == data.shape[0] else 1) / 10
-        state.spares_last_step = data.shape[0] > MANY_ROWS
+        state.worth_a_step = worth_a_pass(k if len(sample) == data.shape[0] else min(k, 200)) / 10
+        state.has_many_rows = data.shape[0] > MANY_ROWS
         return state
     unchanged = view.scales is None and view.origin is None and not view.spherical
     V = leading_subspace(data if unchanged else data.derive(view), rank, seed, SUBSPACE_PASSES)[1]
@@ -188,8 +189,10 @@ class KMeansSolver(ClusterSolver[KMeansState, Statistics]):
         if state.worth_a_step and sizes.all():
             # A search leaves little to gain, and a step knows what it saves before the next begins.
             tol = state.worth_a_step if isinstance(self.tol, Default) else self.tol
-            state.settled = bool(sizes @ _squares(H - state.H) < tol * loss)
-        if not (state.settled and state.spares_last_step):
+            saved = float(sizes @ _squares(H - state.H))
+            state.settled = saved < tol * loss
+            state.labels_stand = state.has_many_rows and saved < tol * loss / 5
+        if not state.labels_stand:
             state.H = H
         state.sizes = sizes
         # A start that was found along a few directions is no set of centres, and has no true loss.
