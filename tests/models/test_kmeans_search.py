@@ -66,3 +66,13 @@ def test_many_rows_with_few_distinct_ones_or_few_weights():
     assert dy.KMeans(8, random_state=0).fit(X).inertia_ == pytest.approx(0, abs=1e-6)
     weighted = dy.KMeans(2, random_state=0).fit(X, sample_weight=np.arange(9000) < 2)
     assert_allclose(np.sort(weighted.cluster_centers_, axis=0), np.sort(X[:2], axis=0))
+
+
+def test_a_narrow_column_beside_a_wide_one_keeps_its_digits():
+    random, truth = np.random.default_rng(0), np.arange(600) % 2
+    narrow = 1 + 1e-4 * (truth + 0.05 * random.normal(size=600))
+    X = np.column_stack([narrow, 10 * random.normal(size=600)]).astype(np.float32)
+    found = dy.KMeans(2, feature_weights=[1e12, 1], random_state=0).fit_predict(X)
+    assert adjusted_rand_score(truth, found) == 1
+    variances = dy.GaussianMixture(1, reg_covar=0).fit(X).covariances_[0]
+    assert_allclose(variances, X.astype(float).var(axis=0), rtol=1e-3)

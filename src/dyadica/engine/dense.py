@@ -105,15 +105,18 @@ def _add_arrays(total: Array | None, part: Array) -> Array:
     return total
 
 
-def by_rows(function: Callable[..., Statistics], *arrays: Array, least_rows: int = 1) -> Statistics:
+def by_rows(
+    function: Callable[..., Statistics], *arrays: Array, least_rows: int = 1, width: int = 1
+) -> Statistics:
     """Call a function on matching row chunks of the arrays, and add up what it returns.
 
     The chunks depend on the shapes alone, so the sum does not depend on the thread count.
+    `width` is that of any wider rows that the function makes.
     """
     if not isinstance(arrays[0], np.ndarray):
         return function(*arrays)
-    width = max(array[:1].size for array in arrays)
-    spans = spans_by_size(len(arrays[0]), max(least_rows, CHUNK_VALUES // max(width, 1)))
+    width = max(width, *(array[:1].size for array in arrays))
+    spans = spans_by_size(len(arrays[0]), max(least_rows, CHUNK_VALUES // width))
     if len(spans) == 2 and least_rows == 1:  # light work, which a second thread would only delay
         spans = [(0, len(arrays[0]))]
     parts = parallel_map(lambda span: function(*(a[span[0] : span[1]] for a in arrays)), spans)

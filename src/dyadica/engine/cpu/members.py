@@ -146,11 +146,10 @@ def nearest(X: Matrix, H: ndarray, offsets: ndarray) -> tuple[ndarray, ndarray]:
         sweep(X, H.shape[1], _nearest_sparse, H, offsets, labels, best)
         return labels, best
 
-    def chunk(x: ndarray, chunk_labels: ndarray, chunk_best: ndarray, _: ndarray) -> None:
+    def chunk(x: ndarray, chunk_labels: ndarray, chunk_best: ndarray) -> None:
         _largest(H.T @ x.T, offsets[0], chunk_labels, chunk_best)
 
-    # The last array only sets the size of a chunk.
-    by_rows(chunk, X, labels, best, np.broadcast_to(0, (len(X), H.shape[1])), least_rows=256)
+    by_rows(chunk, X, labels, best, least_rows=256, width=H.shape[1])
     return labels, best
 
 

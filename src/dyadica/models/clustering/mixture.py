@@ -20,7 +20,8 @@ from dyadica import schema
 from dyadica.engine import dense
 from dyadica.engine.blocks import Block, Blocks
 from dyadica.engine.matrix import Array, Matrix
-from dyadica.engine.operations import TINY, product
+from dyadica.engine.operations import TINY, nearest, product
+from dyadica.engine.threads import parallel_map
 from dyadica.messages import InputError, LimitError, check_choice, check_number
 from dyadica.models.clustering import kmeans, points
 from dyadica.models.clustering.base import ClusterSolver
@@ -39,6 +40,7 @@ LEAST_IN_FLOAT64 = 1e-250  # of a variance, as TINY is in float32
 EMPTY = 1e-3  # of one row
 LEAST_LOG = -60.0  # smaller responsibilities would make denormal products, which are slow
 START_STEPS = 10
+WHITENED_COLUMNS = 320  # at once, which stay in a core's own cache
 LIKE_TEXT = 0.25  # a share of entries that are not zero
 LONG_ROW = 300  # entries: from here on, no single one decides a row's cluster
 Statistics = tuple[np.ndarray, Array, Array, float]  # sizes, totals, second moments, likelihood
@@ -57,6 +59,27 @@ class MixtureState(State):
     quadratic: Array = None
     constants: np.ndarray = field(default_factory=lambda: np.zeros(0))
     empty: np.ndarray = field(default_factory=lambda: np.zeros(0, np.intp))
+
+
+class _Lloyd(kmeans.KMeansSolver):
+    def _origin(self, data: Blocks) -> np.ndarray | None:
+        """Always the mean, as each column's own variance will need its digits."""
+        return points.origin_of(data)
+
+
+def _second_moments(X: Array, R: Array) -> np.ndarray:
+    """The sum of r x x' for each cluster, over the rows whose r is more than rounding."""
+    xp = dense.namespace(X)
+    counted = (xp.finfo(R.dtype).eps * EMPTY < R).T
+
+    def of_cluster(c: int) -> np.ndarray:
+        rows = xp.nonzero(counted[c])[0]
+        x = xp.take(X, rows, axis=0)
+        x *= xp.sqrt(R[rows, c : c + 1])
+        return dense.gram(x)
+
+    each = parallel_map if isinstance(X, np.ndarray) else map
+    return np.stack(list(each(of_cluster, range(R.shape[1]))))
 
 
 def _place_squares(block: Block) -> None:
@@ -158,10 +181,10 @@ class MixtureSolver(ClusterSolver[MixtureState, Statistics]):
             view = View(origin=points.origin_of(data))
             data.sum(points.place, view)
             return kmeans.centres_along(data, V, self.k, seed, view, effort=2)
-        lloyd = kmeans.KMeansSolver(n_components=self.k, tol=1e-3)
+        lloyd = _Lloyd(n_components=self.k, tol=1e-3)
         centres = lloyd.start(data, seed, given)
         losses: list[float] = []
-        while given is None and len(losses) < START_STEPS and not lloyd._converged(losses):
+        while given is None and len(losses) < START_STEPS and not lloyd._is_done(centres, losses):
             losses.append(lloyd.iterate(data, centres))
         return centres
 
@@ -240,7 +263,9 @@ class MixtureSolver(ClusterSolver[MixtureState, Statistics]):
             values = np.maximum(values, state.floor)  # rounding can take one below the floor
             self._check_positive(values.min(), H)
             roots = np.broadcast_to(vectors / np.sqrt(values)[:, None], (self.k, len(H), len(H)))
-            state.quadratic = dense.copy_of(roots.reshape(-1, len(H)), H)
+            # Side by side, so that one product whitens a row for every cluster.
+            state.quadratic = dense.copy_of(np.concatenate(roots, axis=1), H)
+            state.linear = dense.copy_of((on_host(H).T[:, None] @ roots).reshape(1, -1), H)
             sums = np.log(values).sum(axis=1)
         else:
             self._check_positive(float(xp.min(state.variances)), H)
@@ -278,16 +303,24 @@ class MixtureSolver(ClusterSolver[MixtureState, Statistics]):
         constants = dense.asarray_like(state.constants - common, H)
 
         def whitened(w: Array, x: Array) -> None:
-            for c in range(self.k):
-                z = (x - H[:, c]) @ state.quadratic[c * len(H) : (c + 1) * len(H)]
-                w[:, c] = constants[c] - xp.vecdot(z, z) / 2
+            step = max(1, WHITENED_COLUMNS // len(H))
+            halves = dense.full((len(H), 1), -0.5, H)
+            for c in range(0, self.k, step):
+                own = slice(c * len(H), (c + step) * len(H))
+                z = x @ state.quadratic[:, own]
+                z -= state.linear[:, own]
+                z *= z
+                w[:, c : c + step] = (z.reshape(-1, len(H)) @ halves).reshape(
+                    len(x), z.shape[1] // len(H)
+                )
+            w += constants
 
         def added(w: Array, more: Array) -> None:
             w += more
             w += constants
 
         if self.is_full:
-            dense.by_rows(whitened, block.W, X)
+            dense.by_rows(whitened, block.W, X, least_rows=256, width=WHITENED_COLUMNS)
         else:
             product(X, state.linear, block.W)
             more = block.scratch("quadratic", rows, self.k)
@@ -298,8 +331,7 @@ class MixtureSolver(ClusterSolver[MixtureState, Statistics]):
         X = block.kept["points"]
         R = block.W
         if self.is_full:
-            seconds = np.stack([dense.gram(X, X * R[:, c : c + 1]) for c in range(self.k)])
-            return points.column_totals(X, R), seconds
+            return points.column_totals(X, R), _second_moments(X, R)
         return points.column_totals(X, R), points.column_totals(block.kept["squared"], R)
 
     def local_step(self, block: Block, state: MixtureState) -> Statistics:
@@ -364,8 +396,16 @@ class MixtureSolver(ClusterSolver[MixtureState, Statistics]):
         return len(losses) > 1 and abs(losses[-1] - losses[-2]) < self.tol
 
     def _label(self, block: Block, state: MixtureState) -> None:
-        self._log_joint(block, state)
-        block.W = dense.namespace(block.W).argmax(block.W, axis=1, keepdims=True)
+        xp = dense.namespace(state.H)
+        X = block.kept["points"]
+        if self.is_full or dense.is_sparse(X) or X.shape[1] > self.k:
+            self._log_joint(block, state)
+            block.W = xp.argmax(block.W, axis=1, keepdims=True)
+            return
+        # Narrow rows are quicker to copy than their scores are to store.
+        both = xp.concat([X, block.kept["squared"]], axis=1)
+        terms = xp.concat([state.linear, state.quadratic])
+        block.W = nearest(both, terms, state.constants - state.constants.max())[0][:, None]
 
     def finish(self, data: Blocks, state: MixtureState) -> Fit:
         labels = points.row_results(data, self._label, state)[1]

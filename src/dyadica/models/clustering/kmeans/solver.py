@@ -154,6 +154,10 @@ class KMeansSolver(ClusterSolver[KMeansState, Statistics]):
         scales = None if weights is None else np.sqrt(weights)
         return View(scales, self.spherical, None if self.spherical else origin)
 
+    def _origin(self, data: Blocks) -> np.ndarray | None:
+        """A weight may lift a narrow column, whose digits the others' spread says nothing of."""
+        return (points.distant_origin if self.feature_weights is None else points.origin_of)(data)
+
     def _centres(self, H: np.ndarray, view: View, like: Matrix) -> Array:
         """Centres in the data's own terms, as points."""
         H = H / self._length - (0 if view.origin is None else view.origin[:, None])
@@ -162,7 +166,7 @@ class KMeansSolver(ClusterSolver[KMeansState, Statistics]):
 
     def start(self, data: Blocks, seed: int, given: Fit | None) -> KMeansState:
         points.check_count(self.k, data.shape[0])
-        view = self._view(data.shape[1], points.distant_origin(data))
+        view = self._view(data.shape[1], self._origin(data))
         mass = _weights("sample_weight", self.sample_weight, data.shape[0])
         if given is None:
             return _first_centres(data, self.k, seed, view, mass)
