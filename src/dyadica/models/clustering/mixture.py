@@ -298,7 +298,6 @@ class MixtureSolver(ClusterSolver[MixtureState, Statistics]):
         rows = len(block.rows)
         H = state.H
         block.W = block.scratch("members", rows, self.k)
-        xp = dense.namespace(H)
         common = float(state.constants.max())
         constants = dense.asarray_like(state.constants - common, H)
 
