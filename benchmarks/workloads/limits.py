@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.harness import median_seconds, report, workload
 from dyadica.engine import dense, operations
 from dyadica.engine.cpu.compiler import kernel
-from dyadica.engine.cpu.lanes import filled, load, store, width_of
+from dyadica.engine.cpu.intrinsics import filled, load, store, width_of
 from dyadica.engine.matrix import Sparse, aligned
 from dyadica.engine.threads import get_threads, parallel_map
 

@@ -4,7 +4,7 @@ import logging
 import os
 import sys
 
-from dyadica.cli.application import app
+from dyadica.cli.application import app, narrowed
 from dyadica.cli.commands import (
     analysis,
     clustering,
@@ -19,6 +19,7 @@ from dyadica.cli.commands import (
     searching,
     serving,
 )
+from dyadica.cli.queries import starting_quickly
 from dyadica.cli.signals import unwinding_on_signals
 from dyadica.cli.terminal import harmless
 from dyadica.messages import DyadicaError, log
@@ -39,8 +40,8 @@ def main() -> None:
     log.setLevel(logging.INFO)
     try:
         try:
-            with unwinding_on_signals():
-                app(prog_name="dyadica")
+            with unwinding_on_signals(), starting_quickly(sys.argv[1:]):
+                narrowed(app, sys.argv[1:])(prog_name="dyadica")
         finally:
             sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has all that it wants

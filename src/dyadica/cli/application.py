@@ -1,8 +1,9 @@
 """The application, and commands that are put together from groups of options."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack
+from copy import copy
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
@@ -17,6 +18,16 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     **PLAIN,
 )
+
+
+def narrowed(whole: typer.Typer, arguments: Sequence[str]) -> typer.Typer:
+    """With only the command that is asked for, since Typer builds every option of all of them."""
+    asked = [entry for entry in whole.registered_commands if entry.name in arguments[:1]]
+    if not asked:
+        return whole
+    part = copy(whole)
+    part.registered_commands, part.registered_groups = asked, []
+    return part
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from typing import TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from dyadica.engine import cgroups
 from dyadica.messages import check_integer
 
 Item = TypeVar("Item")
@@ -65,9 +66,9 @@ def _default_threads() -> int:
     if given := os.environ.get("DYADICA_THREADS"):
         check_integer("DYADICA_THREADS", int(given) if given.isdecimal() else given, 1, MAX_THREADS)
         return int(given)
-    from joblib import cpu_count  # unlike os.cpu_count, it reads container quotas
-
-    return int(cpu_count())
+    # joblib's `cpu_count` does this too, but takes a tenth of a query's time to import.
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min([cores or 1, *cgroups.core_limits()])
 
 
 def get_threads() -> int:

@@ -5,10 +5,10 @@ from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy import ndarray, uint32, uint64
 
 from dyadica.engine.cpu.compiler import kernel
+from dyadica.engine.cpu.intrinsics import trailing_zeros
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.threads import parallel_map, spans_by_size
 from dyadica.text import learning, phrases

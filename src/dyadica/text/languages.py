@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 import Stemmer
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy import ndarray, uint32, uint64
 
 from dyadica.engine.cpu.compiler import kernel
+from dyadica.engine.cpu.intrinsics import trailing_zeros
 from dyadica.messages import InputError
 from dyadica.text.tokens import Tokens, as_written, normalise
 from dyadica.text.vocabulary import TextSettings, Vocabulary

@@ -5,12 +5,11 @@ AVX2, NEON). Rows need no padding: the last vector overlaps the one before it, a
 up to 16 is read under a mask. Overlapping lanes hold equal values, so only `dot` minds them.
 
 Kernels take a `width` from `width_of(k)`. Its type gives the number of vectors, so one
-compiled kernel serves 16 consecutive ranks.
+compiled kernel serves 16 consecutive ranks. They import these names from `intrinsics`.
 """
 
 import operator
 from collections.abc import Callable, Sequence
-from functools import cache
 
 from llvmlite import ir
 from numba import types
@@ -20,22 +19,17 @@ from numba.core.datamodel import DataModelManager
 from numba.core.typing import Context, Signature
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-Width = tuple[int, ...]
+from dyadica.engine.cpu.intrinsics import LANES
+
 Values = Sequence[ir.Value]
 Emit = Callable[[BaseContext, ir.IRBuilder, Signature, Values], ir.Value | None]
 Intrinsic = tuple[Signature, Emit]  # what a call's types are, and what writes its code
-LANES = 16
 FAST = ("reassoc", "contract", "nsz")
 F32 = ir.FloatType()
 I32 = ir.IntType(32)
 VECTOR = ir.VectorType(F32, LANES)
 INDICES = ir.VectorType(I32, LANES)
 ZERO = VECTOR([0.0] * LANES)
-
-
-@cache
-def width_of(k: int) -> Width:
-    return (k,) * -(-k // LANES)
 
 
 class Row(types.Type):
@@ -131,6 +125,24 @@ def load(
         return cgutils.pack_array(builder, [vector])
 
     return (Row(width.count)(matrix, i, width), emit) if _is_matrix(matrix) else None
+
+
+@intrinsic
+def widened(_: Context, codes: types.Array, i: types.Integer, width: types.UniTuple) -> Intrinsic:
+    """codes[i] as floats, where a row has a byte for each lane of whole vectors."""
+
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
+    ) -> ir.Value:
+        data = context.make_array(codes)(context, builder, values[0]).data
+        first = builder.gep(data, [builder.mul(values[1], values[1].type(width.count * LANES))])
+        vectors = builder.bitcast(first, ir.VectorType(ir.IntType(8), LANES).as_pointer())
+        places = (builder.gep(vectors, [values[1].type(j)]) for j in range(width.count))
+        return cgutils.pack_array(
+            builder, [builder.sitofp(builder.load(at, align=1), VECTOR) for at in places]
+        )
+
+    return Row(width.count)(codes, types.intp, width), emit
 
 
 @intrinsic

@@ -4,7 +4,7 @@ import numpy as np
 from numpy import ndarray, uint32, uint64
 
 from dyadica.engine.cpu.compiler import kernel
-from dyadica.engine.cpu.lanes import Width, filled, first_largest, load
+from dyadica.engine.cpu.intrinsics import Width, filled, first_largest, load
 from dyadica.engine.cpu.sweeps import Csr, gather, sweep
 from dyadica.engine.dense import by_rows
 from dyadica.engine.matrix import Matrix, Sparse

@@ -4,7 +4,15 @@ import numpy as np
 from numpy import ndarray
 
 from dyadica.engine.cpu.compiler import WIDE_VECTORS, helper, kernel
-from dyadica.engine.cpu.lanes import LANES, filled, load, maximum, store, transpose_tile, width_of
+from dyadica.engine.cpu.intrinsics import (
+    LANES,
+    filled,
+    load,
+    maximum,
+    store,
+    transpose_tile,
+    width_of,
+)
 from dyadica.engine.matrix import aligned
 from dyadica.engine.threads import MAX_SPANS, SPAN_WORK, parallel_map, spans_by_size
 

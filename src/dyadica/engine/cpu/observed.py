@@ -4,7 +4,7 @@ import numpy as np
 from numpy import ndarray, uint64
 
 from dyadica.engine.cpu.compiler import kernel
-from dyadica.engine.cpu.lanes import Width, dot, filled, load, store
+from dyadica.engine.cpu.intrinsics import Width, dot, filled, load, store
 from dyadica.engine.cpu.sweeps import TINY32, Csr, gather, sweep
 from dyadica.engine.matrix import Sparse
 

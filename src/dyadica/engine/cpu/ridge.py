@@ -4,7 +4,7 @@ import numpy as np
 from numpy import ndarray, uint64
 
 from dyadica.engine.cpu.compiler import helper, kernel
-from dyadica.engine.cpu.lanes import Row, Width, dot, filled, load, prefetch, reciprocal, store
+from dyadica.engine.cpu.intrinsics import Row, Width, dot, filled, load, prefetch, reciprocal, store
 from dyadica.engine.cpu.sweeps import TINY32, Csr, gather, sweep
 from dyadica.engine.matrix import Sparse
 

@@ -1,27 +1,17 @@
 """One query against all rows, in eight bits. `dyadica.engine.scanning` documents and guards it."""
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core.base import BaseContext
-from numba.core.cgutils import pack_array
-from numba.core.typing import Context, Signature
-from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import intrinsic
 from numpy import ndarray, uint32, uint64
 
 from dyadica.engine.cpu.compiler import kernel
 from dyadica.engine.cpu.heaps import Excluded, Heaps, new_heaps, offer
-from dyadica.engine.cpu.lanes import (
-    LANES,
-    VECTOR,
-    Intrinsic,
-    Row,
-    Values,
+from dyadica.engine.cpu.intrinsics import (
     at_least,
     filled,
     load,
     store,
+    trailing_zeros,
+    widened,
     width_of,
 )
 from dyadica.engine.cpu.sweeps import Csr
@@ -30,24 +20,6 @@ PANEL = 64  # rows, which have a bit each in one word
 ACROSS = width_of(PANEL)
 NO_EXCLUSIONS = np.zeros(2, np.int64), np.zeros(0, np.int32)
 Term = tuple[ndarray, np.float32, ndarray, ndarray, ndarray]  # w, |w|, codes, scales and errors
-
-
-@intrinsic
-def _widened(_: Context, codes: types.Array, i: types.Integer) -> Intrinsic:
-    """codes[i] as floats, where a row has `PANEL` bytes."""
-
-    def emit(
-        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
-    ) -> ir.Value:
-        data = context.make_array(codes)(context, builder, values[0]).data
-        first = builder.gep(data, [builder.mul(values[1], values[1].type(PANEL))])
-        vectors = builder.bitcast(first, ir.VectorType(ir.IntType(8), LANES).as_pointer())
-        places = (builder.gep(vectors, [values[1].type(j)]) for j in range(len(ACROSS)))
-        return pack_array(
-            builder, [builder.sitofp(builder.load(at, align=1), VECTOR) for at in places]
-        )
-
-    return Row(len(ACROSS))(codes, types.intp), emit
 
 
 @kernel
@@ -86,7 +58,7 @@ def _shortlist(
             for w, length, codes, scales, errors in terms:
                 total = filled(0, ACROSS)
                 for t in range(len(w)):
-                    total = total + w[uint64(t)] * _widened(codes, p * len(w) + t)
+                    total = total + w[uint64(t)] * widened(codes, p * len(w) + t, ACROSS)
                 estimate = estimate + total * load(scales, p, ACROSS)
                 margin = margin + length * load(errors, p, ACROSS)
         store(bounds, 0, load(sums, p, ACROSS) + (estimate + margin), ACROSS)

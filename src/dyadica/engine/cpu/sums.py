@@ -4,7 +4,6 @@ import threading
 from typing import Self
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy import ndarray, uint32, uint64
 
 from dyadica.engine import quotas
@@ -21,7 +20,7 @@ from dyadica.engine.cpu.heaps import (
     offer,
     write_lists,
 )
-from dyadica.engine.cpu.lanes import at_least
+from dyadica.engine.cpu.intrinsics import at_least, trailing_zeros
 from dyadica.engine.cpu.sweeps import Csr
 from dyadica.engine.cpu.top_n import ACROSS, PANEL, accumulate
 from dyadica.engine.matrix import Sparse

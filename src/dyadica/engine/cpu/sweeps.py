@@ -7,7 +7,7 @@ import numpy as np
 from numpy import ndarray, uint64
 
 from dyadica.engine.cpu.compiler import helper, kernel
-from dyadica.engine.cpu.lanes import (
+from dyadica.engine.cpu.intrinsics import (
     Row,
     Width,
     dot,

@@ -1,12 +1,19 @@
 """The best columns for each row of W H'. Scores are sifted as they leave the registers."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy import ndarray, uint32, uint64
 
 from dyadica.engine.cpu.compiler import WIDE_VECTORS, helper, kernel
 from dyadica.engine.cpu.heaps import Excluded, Heaps, blank_lists, new_heaps, offer, write_lists
-from dyadica.engine.cpu.lanes import LANES, at_least, filled, load, store, width_of
+from dyadica.engine.cpu.intrinsics import (
+    LANES,
+    at_least,
+    filled,
+    load,
+    store,
+    trailing_zeros,
+    width_of,
+)
 from dyadica.engine.cpu.sweeps import Csr
 from dyadica.engine.matrix import Sparse, aligned
 from dyadica.engine.threads import parallel_map, spans_by_size
