@@ -10,9 +10,11 @@ one name have one size.
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import MISSING, dataclass, field, fields
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, cast, dataclass_transform
+
+import numpy as np
 
 Sizes = dict[str, int]
 LARGEST_FACTOR = 1e18  # beyond this, products would overflow
@@ -62,6 +64,7 @@ class Table:
     rows: str
     columns: Mapping[str, Column]
     others: Column | None = None
+    in_pieces: bool = False  # so that a few of its rows are quick to read
 
 
 @dataclass(frozen=True)
@@ -113,6 +116,14 @@ class Deferred:
     def __init__(self, read: Callable[[], object]) -> None:
         self.read = read
 
+    def read_rows(self, rows: np.ndarray) -> object:
+        """Only these rows of a table or matrix, or None if the whole is the better buy."""
+        return None
+
+    def read_columns(self, names: Sequence[str]) -> object:
+        """The same for those of these columns that a table has."""
+        return None
+
 
 def deferred(read: Callable[[], Value]) -> Value:
     """For a component's constructor. The component shows only the value."""
@@ -160,6 +171,20 @@ class Component:
     def has(self, name: str) -> bool:
         """Whether a field is not None, without reading it."""
         return name in self.deferred or getattr(self, name) is not None
+
+    def with_rows(self, name: str, rows: np.ndarray) -> tuple[Any, np.ndarray]:
+        """A table or matrix that has these rows of a field, and their places in it.
+
+        A model's first few queries read no more than that from its file.
+        """
+        if name not in vars(self) and (some := self.deferred[name].read_rows(rows)) is not None:
+            return some, np.arange(len(rows))
+        return getattr(self, name), rows
+
+    def with_columns(self, name: str, columns: Sequence[str]) -> Any:
+        """A table that has these of a field's columns, and perhaps the others."""
+        some = None if name in vars(self) else self.deferred[name].read_columns(columns)
+        return getattr(self, name) if some is None else some
 
     def replaced(self, **changes: object) -> Self:
         """As `dataclasses.replace`, but what is deferred stays so."""

@@ -254,6 +254,15 @@ def check_structure(
         raise InputError("The sparse matrix is damaged: its indices do not fit its shape.")
 
 
+def _is_canonical(X: Sparse) -> bool:
+    """Whether each row's columns rise, and no value is 0."""
+    check_structure(X.indptr, X.indices, X.nnz, X.shape)
+    rises = np.ones(X.nnz + 1, np.bool_)
+    np.greater(X.indices[1:], X.indices[:-1], out=rises[1:-1])
+    rises[X.indptr] = True
+    return bool(rises.all() and X.data.all())
+
+
 def _canonical(X: "sparray", absent_is_unknown: bool) -> "csr_array":
     """CSR with sorted columns and no duplicates. The input is never changed."""
     if X.format in ("csr", "csc"):
@@ -274,7 +283,7 @@ def _canonical(X: "sparray", absent_is_unknown: bool) -> "csr_array":
     return X
 
 
-def _place(X: "np.ndarray | csr_array", wrong: np.ndarray) -> str:
+def _place(X: "np.ndarray | Sparse | csr_array", wrong: np.ndarray) -> str:
     at = int(np.argmax(wrong))
     if isinstance(X, np.ndarray):
         return "row {}, column {}".format(*divmod(at, X.shape[1]))
@@ -294,7 +303,7 @@ def checked(
     Returns the matrix and its unit. That is 1, unless `rescale` is set and squares of the values
     would leave float32's range: then they are divided by it, a power of four, which is exact.
     """
-    if isinstance(X, Sparse):
+    if isinstance(X, Sparse) and not _is_canonical(X):  # if it is, a query needs no SciPy
         X = X.to_scipy()
     if isinstance(X, np.ndarray) and absent_is_unknown:
         rows, columns = np.nonzero(~np.isnan(X))
@@ -303,7 +312,7 @@ def checked(
     if isinstance(X, np.ndarray):
         values = X.reshape(-1)
     else:
-        X = _canonical(X, absent_is_unknown)
+        X = X if isinstance(X, Sparse) else _canonical(X, absent_is_unknown)
         values = X.data
     low, high = extremes(values)
     if not (math.isfinite(low) and math.isfinite(high)):
@@ -315,7 +324,7 @@ def checked(
         raise InputError(
             f"Negative values in data, first at {_place(X, values < 0)}: this model takes none."
         )
-    if not (isinstance(X, np.ndarray) or absent_is_unknown or low > 0 or values.all()):
+    if not (isinstance(X, np.ndarray | Sparse) or absent_is_unknown or low > 0 or values.all()):
         (X := X.copy()).eliminate_zeros()
         values = X.data
     peak = max(-low, high)

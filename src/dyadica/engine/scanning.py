@@ -20,6 +20,7 @@ PANEL = 64  # as in the kernel
 FEW_A_PANEL = 4  # rows, which are quicker to score than the whole panel is to scan
 LEAST_SKETCHED = 1 << 15  # values; fewer are quicker to score in full
 CHUNK_VALUES = 1 << 18
+SCANS_BEFORE_INDEX = 3  # any of the indexes takes longer to build than so many scans without it
 SPAN_BYTES = 1 << 24  # of sketches, enough to be worth a thread
 LEAST_SEEDED = 1 << 21  # bytes of sketches, which take longer to scan than a bar takes to find
 LEAST_POSITIVE = float(np.finfo(np.float32).tiny)
@@ -73,8 +74,9 @@ class DenseRows:
         self._scans = count()
 
     def sketch(self) -> Sketch | None:
-        """It is made for the second scan, so that a command that asks once does not wait for it."""
-        if self._sketch is None and self.values.size >= LEAST_SKETCHED and next(self._scans):
+        """It is made after a few scans, so that a command that asks once does not wait for it."""
+        is_wanted = self._sketch is None and self.values.size >= LEAST_SKETCHED
+        if is_wanted and next(self._scans) >= SCANS_BEFORE_INDEX:
             self._sketch = Sketch.of(self.values)
         return self._sketch
 

@@ -1,21 +1,24 @@
 """Finding the rows most like others, where a row may have a sparse part and a dense one."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from itertools import count
 from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
 
+from dyadica.engine.dense import by_rows
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import FEW_ROWS, TINY, Ranked, Terms, ratio, top_n
-from dyadica.engine.scanning import DenseRows, QueryScores
+from dyadica.engine.scanning import SCANS_BEFORE_INDEX, DenseRows, QueryScores
 from dyadica.engine.threads import serial_blas
 from dyadica.engine.weighting import row_sums
 from dyadica.models.topics.topic_quality import unit_columns
 
 SIGMA, SHARE_STEPS = 0.4, 8
+LEAST_SCANNED = 1 << 18  # entries; fewer are quicker to transpose whole
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,32 @@ class Points:
 
     @cached_property
     def filled(self) -> np.ndarray:
-        return self.squares > 0
+        if self.words is None or self.words.shape[0] == 1 or not self.words.data.all():
+            return self.squares > 0
+        filled = self.words.row_lengths > 0
+        if self.factors is not None:
+            filled[~filled] = self.factors[~filled].any(axis=1)
+        return filled
+
+    @cached_property
+    def _scans(self) -> Iterator[int]:
+        return count()
+
+    def by_word(self, queries: Sparse) -> Sparse:
+        """The transpose of the words. For the first few queries, only the rows that they use."""
+        words = self.words
+        assert words is not None
+        is_known = "T" in vars(words) or words.nnz < LEAST_SCANNED or queries.shape[0] > FEW_ROWS
+        if is_known or next(self._scans) >= SCANS_BEFORE_INDEX:
+            return words.T
+        is_asked, kept = np.zeros(words.shape[1], np.bool_), np.empty(words.nnz, np.bool_)
+        is_asked[queries.indices] = True
+
+        def mark(columns: np.ndarray, out: np.ndarray) -> None:
+            out[:] = is_asked.take(columns)
+
+        by_rows(mark, words.indices, kept)
+        return words.where(kept).T
 
     @cached_property
     def with_squares(self) -> np.ndarray:
@@ -133,7 +161,7 @@ class Scoring(NamedTuple):
         if queries.factors is not None and rows.dense is not None:
             dense.append((queries.factors, rows.dense))
         if queries.words is not None and rows.words is not None:
-            sparse.append((queries.words, rows.words.T))
+            sparse.append((queries.words, rows.by_word(queries.words)))
         return cls(dense, sparse, rows.filled)
 
     @property

@@ -5,6 +5,7 @@ postings only narrow the field, and the texts that are left are compared letter 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -13,7 +14,7 @@ from numpy import ndarray, uint64
 from dyadica.engine.cpu.compiler import helper, kernel
 from dyadica.engine.threads import parallel_map, spans_by_size
 from dyadica.io.tabular.contents import as_text
-from dyadica.retrieval.postings import Postings
+from dyadica.retrieval.postings import LazyTexts, Postings
 from dyadica.text.characters.kinds import (
     APOSTROPHE,
     DIGIT,
@@ -103,9 +104,13 @@ def _room_for(bounds: ndarray) -> ndarray:
 
 @dataclass(frozen=True)
 class PhraseIndex:
-    texts: pl.Series
+    texts: LazyTexts
     postings: Postings | None  # by word as written
     settings: TextSettings
+
+    @cached_property
+    def _are_strings(self) -> bool:
+        return self.texts.of_rows(np.zeros(1, np.int64)).dtype == pl.String
 
     def _plainly(self, phrase: str) -> ndarray:
         text, bounds, kinds = characters_of([phrase], self.settings)
@@ -114,7 +119,7 @@ class PhraseIndex:
     def _candidates(self, phrase: str, plain: ndarray) -> ndarray:
         """All that have the phrase, and others that have its words."""
         words = []
-        if self.postings is not None and self.texts.dtype == pl.String:
+        if self.postings is not None and self._are_strings:
             kinds = character_kinds(int(plain.max()))
             spelt = tokens_of([str(plain.data, "utf-32-le")], self.settings).words
             words = [word for word in spelt if kinds[ord(word[0])] < KATAKANA]
@@ -122,12 +127,12 @@ class PhraseIndex:
                 pairs = tokens_of([phrase], self.settings).words
                 words += [w for w in pairs if len(w) > 1 and kinds[ord(w[0])] >= HAN]
         if self.postings is None or not words:
-            return np.arange(len(self.texts))
-        rows = np.array([self.postings.row_of.get(word, -1) for word in words])
+            return np.arange(self.texts.size)
+        rows = self.postings.rows(words)
         return rows[:0] if rows.min() < 0 else self.postings.documents(rows)
 
     def _marks(self, plain: ndarray, documents: ndarray) -> ndarray:
-        texts = [text or "" for text in as_text(self.texts[documents]).to_list()]
+        texts = [text or "" for text in as_text(self.texts.of_rows(documents)).to_list()]
         found = np.empty(len(texts), np.bool_)
 
         def mark(span: tuple[int, int]) -> None:

@@ -1,12 +1,25 @@
-"""For every word, the documents that have it."""
+"""For every word, the documents that have it; and their texts."""
 
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from itertools import compress, count, repeat
+from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from dyadica.engine.matrix import Sparse
+from dyadica.engine.scanning import SCANS_BEFORE_INDEX
 from dyadica.schema import Component, Matrix, Strings, private
 from dyadica.text.words import WordCounts, in_columns
+
+
+class LazyTexts(NamedTuple):
+    """The documents' texts, of which a query reads only those that the postings point to."""
+
+    size: int
+    of_rows: Callable[[np.ndarray], pl.Series]
+    whole: Callable[[], pl.Series]
 
 
 class Postings(Component):
@@ -21,8 +34,21 @@ class Postings(Component):
         return WordCounts(self.words, self.counts.T)
 
     @cached_property
-    def row_of(self) -> dict[str, int]:
+    def _row_of(self) -> dict[str, int]:
         return dict(zip(self.words, range(len(self.words)), strict=True))
+
+    @cached_property
+    def _scans(self) -> Iterator[int]:
+        return count()
+
+    def rows(self, words: Sequence[str], many: bool = False) -> np.ndarray:
+        """Each one's, or -1. `many` says that more are going to be asked for."""
+        if many or "_row_of" in vars(self) or next(self._scans) >= SCANS_BEFORE_INDEX:
+            row_of = self._row_of
+        else:
+            found = compress(count(), map(set(words).__contains__, self.words))
+            row_of = {self.words[row]: row for row in found}
+        return np.fromiter(map(row_of.get, words, repeat(-1)), np.int64, len(words))
 
     def merged(self, keys: list[str]) -> "Postings":
         """With one row for the words that have the same key."""
@@ -34,4 +60,4 @@ class Postings(Component):
         """Those that have all of some words, in order. Of many words, only the rarest count."""
         from dyadica.retrieval.intersection import intersection
 
-        return intersection(self.counts, rows)
+        return intersection(*self.with_rows("counts", rows))

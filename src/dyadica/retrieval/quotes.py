@@ -1,6 +1,7 @@
 """The phrases that a query puts in quotation marks, as people type those."""
 
 import re
+from functools import cache
 from typing import NamedTuple
 
 # Words outside the marks: a few are keywords, more may be a sentence, and many are a document.
@@ -9,7 +10,8 @@ LONGEST_SURE_PHRASE = 12  # words; a longer one may be a document that was paste
 
 _UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
 _LETTER = rf"[^\W{_UNSPACED}]"  # or a digit, of a script that has spaces
-_WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|{_LETTER}[^\s{_UNSPACED}]*")
+# Patterns with those ranges are slow to compile, so each waits until a query has a mark.
+_WORD = rf"[{_UNSPACED}]{{1,2}}|{_LETTER}[^\s{_UNSPACED}]*"
 _SENTENCE_END = re.compile(r"[.!](?:\s|$)|[。\n]")
 _DOUBLE = '"\uff02“”„‟'  # keyboards and autocorrection mix these freely
 _SINGLE = "'\u2018\u2019\u201a"
@@ -18,11 +20,12 @@ _CLOSERS |= {"«": "»", "»": "«»", "\u2039": "\u203a", "\u203a": "\u2039"}
 _CLOSERS |= {"「": "」", "『": "』", "〝": "〞〟"}
 _MARK = re.compile(f"[{''.join(_CLOSERS)}]")
 # A mark after a letter or a digit is an apostrophe or an inch; one before a letter closes nothing.
-_OPENER = re.compile(rf"(?<!{_LETTER}){_MARK.pattern}|[«„「『〝]")
+_OPENER = rf"(?<!{_LETTER}){_MARK.pattern}|[«„「『〝]"
 _CLOSER = {
-    opener: re.compile(f"[{closers}]" + (f"(?!{_LETTER})|(?<!{_LETTER})[{closers}]"))
+    opener: f"[{closers}](?!{_LETTER})|(?<!{_LETTER})[{closers}]"
     for opener, closers in _CLOSERS.items()
 }
+_compiled = cache(re.compile)
 
 
 class Quoted(NamedTuple):
@@ -32,12 +35,12 @@ class Quoted(NamedTuple):
 
 
 def _words(text: str) -> int:
-    return len(_WORD.findall(text))
+    return len(_compiled(_WORD).findall(text))
 
 
 def _closer(text: str, start: int) -> int | None:
     """Where the mark at `start` is closed. The first mark of `"27" monitor"` is an inch."""
-    closers = _CLOSER[text[start]]
+    closers = _compiled(_CLOSER[text[start]])
     if (found := closers.search(text, start + 1)) is None:
         return None
     while text[found.start() - 1].isdigit() and (later := closers.search(text, found.end())):
@@ -57,7 +60,7 @@ def quoted_in(text: str) -> Quoted:
     unclosed = set()  # marks that nothing further on closes
     is_sure = True
     done = at = 0
-    while (opener := _OPENER.search(text, at)) and len(phrases) <= MOST_FREE_WORDS:
+    while (opener := _compiled(_OPENER).search(text, at)) and len(phrases) <= MOST_FREE_WORDS:
         start, at = opener.span()
         is_single = opener[0] in _SINGLE
         if is_single and not text[at : at + 1].isalpha():

@@ -10,11 +10,10 @@ A model's terms leave out rare words, numbers and stop words, and know nothing o
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
-from itertools import compress, repeat
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from dyadica.engine.cpu.compiler import kernel
 from dyadica.engine.cpu.sweeps import Csr
@@ -24,7 +23,7 @@ from dyadica.engine.scanning import QueryScores
 from dyadica.engine.weighting import idf, row_sums
 from dyadica.models.similarity import EVERY_ROW, Allowed, Points, Scoring
 from dyadica.retrieval.indexes import WordIndex, damped
-from dyadica.retrieval.postings import Postings
+from dyadica.retrieval.postings import LazyTexts, Postings
 from dyadica.retrieval.word_order import ANYWHERE, IN_ORDER, WordOrder, ahead
 from dyadica.text import counting
 from dyadica.text.terms import stems_of
@@ -77,7 +76,7 @@ class VerbatimIndex:
     vocabulary: Vocabulary
     terms: WordIndex
     written: Postings
-    texts: Callable[[], pl.Series | None]  # which are read only once an order is in question
+    texts: LazyTexts | None
 
     @cached_property
     def postings(self) -> Postings:
@@ -87,13 +86,15 @@ class VerbatimIndex:
         return self.written.merged(stems_of(self.written.words, self.vocabulary))
 
     @cached_property
-    def _holders(self) -> np.ndarray:
-        """How many documents have each word. None has word -1."""
-        return np.append(self.postings.counts.row_lengths, 0)
-
-    @cached_property
     def _document_lengths(self) -> np.ndarray:
         return self._term_lengths(self.terms.counts)
+
+    def _lengths_at(self, documents: np.ndarray) -> np.ndarray:
+        """As `_document_lengths`, but only at these."""
+        lengths = np.zeros(self.terms.counts.shape[0], np.float32)
+        rows = np.append(documents, 0)  # a lone row would be rounded in another way
+        lengths[rows] = self._term_lengths(self.terms.counts[rows])
+        return lengths
 
     def _term_lengths(self, counts: Sparse) -> np.ndarray:
         assert self.terms.idf is not None
@@ -107,7 +108,8 @@ class VerbatimIndex:
         for row, word in zip(rows[chosen].tolist(), compress(tokens.words, chosen), strict=True):
             word_of.setdefault(row, word)
         distinct = np.array(sorted(word_of))
-        holders = self._holders[distinct]
+        written, places = self.postings.with_rows("counts", distinct)
+        holders = written.indptr[places + 1] - written.indptr[places]
         size = self.terms.counts.shape[0]
         rarity = idf(holders, size)
 
@@ -116,17 +118,17 @@ class VerbatimIndex:
         lengths = np.maximum(_lengths(asked, rarity), self._term_lengths(counts)) + TINY
         weights = damped(asked.data) * rarity[asked.indices] / asked.by_entry(lengths)
 
-        entries, written = holders.sum(), self.postings.counts
+        entries = holders.sum()
         held = (
             np.empty(len(distinct) + 1, np.int64),
             np.empty(entries, np.int32),
             np.empty(entries, np.float32),
         )
         _lift(
-            distinct,
+            places,
             rarity,
             (written.indptr, written.indices, written.data),
-            self._document_lengths,
+            self._document_lengths if places is distinct else self._lengths_at(written.indices),
             held,
         )
         words = [word_of[row] for row in distinct.tolist()]
@@ -134,8 +136,7 @@ class VerbatimIndex:
 
     @cached_property
     def word_order(self) -> WordOrder | None:
-        texts = self.texts()
-        return None if texts is None else WordOrder(texts, self.vocabulary, self.postings.row_of)
+        return None if self.texts is None else WordOrder(self.texts, self.vocabulary, self.postings)
 
     def _tiers(self, query: np.ndarray, documents: np.ndarray) -> np.ndarray:
         if len(query) == 1:
@@ -206,7 +207,7 @@ class VerbatimIndex:
         """From the queries' words, their counts of terms, and their places among the documents."""
         vocabulary = self.vocabulary
         keys = stems_of(tokens.words, vocabulary)
-        rows = np.fromiter(map(self.postings.row_of.get, keys, repeat(-1)), np.int64, len(keys))
+        rows = self.postings.rows(keys)
         is_term = np.fromiter(map(vocabulary.columns.__contains__, keys), bool, len(keys))
         is_stop = np.fromiter(map(vocabulary.stop_rows.__contains__, tokens.words), bool, len(keys))
         is_further = ~(is_term | is_stop) & (rows >= 0)

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Sequence
-from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ import polars as pl
 from numpy import ndarray, uint64
 
 from dyadica.engine.cpu.compiler import helper, kernel
+from dyadica.retrieval.postings import LazyTexts, Postings
 from dyadica.text.terms import stems_of
 from dyadica.text.tokens import tokens_of
 from dyadica.text.vocabulary import Vocabulary
@@ -73,26 +73,28 @@ class Sequences(NamedTuple):
 class WordOrder:
     """Reads the texts that a query needs. For a model that is asked often, it keeps them all."""
 
-    def __init__(self, texts: pl.Series, vocabulary: Vocabulary, number_of: dict[str, int]) -> None:
+    def __init__(self, texts: LazyTexts, vocabulary: Vocabulary, postings: Postings) -> None:
         self._texts = texts
         self._vocabulary = vocabulary
-        self._number_of = number_of
+        self._postings = postings
         self._kept: Sequences | None = None
         self._documents_read = 0
         self._keeping = threading.Lock()  # taken once, and never given back
 
-    def _read(self, texts: pl.Series) -> Sequences:
+    def _read(self, texts: pl.Series, many: bool = False) -> Sequences:
         blank: Sequence[str] = "" if texts.dtype == pl.String else []
         tokens = tokens_of([text or blank for text in texts.to_list()], self._vocabulary.settings)
         keys = stems_of(tokens.words, self._vocabulary)
-        numbers = np.fromiter(map(self._number_of.get, keys, repeat(-1)), np.int32, len(keys))
+        numbers = self._postings.rows(keys, many).astype(np.int32)
         return Sequences(numbers[tokens.stream], np.concatenate([[0], tokens.ends]))
 
     def keep_all(self) -> None:
         """Other threads go on reading for themselves meanwhile."""
-        if self._keeping.acquire(False) and self._texts.estimated_size() <= MOST_BYTES_KEPT:
-            firsts = range(0, len(self._texts), DOCUMENTS_AT_ONCE)
-            parts = [self._read(self._texts.slice(first, DOCUMENTS_AT_ONCE)) for first in firsts]
+        if not self._keeping.acquire(False):
+            return
+        if (texts := self._texts.whole()).estimated_size() <= MOST_BYTES_KEPT:
+            firsts = range(0, len(texts), DOCUMENTS_AT_ONCE)
+            parts = [self._read(texts.slice(first, DOCUMENTS_AT_ONCE), True) for first in firsts]
             lengths = np.concatenate([[0], *(np.diff(part.offsets) for part in parts)])
             self._kept = Sequences(np.concatenate([p.stream for p in parts]), np.cumsum(lengths))
 
@@ -102,12 +104,12 @@ class WordOrder:
 
     def tiers(self, query: ndarray, documents: ndarray) -> ndarray:
         """Each document's, for the numbers of a query's words."""
-        if self._kept is None and self._documents_read > SHARE_BEFORE_KEEPING * len(self._texts):
+        if self._kept is None and self._documents_read > SHARE_BEFORE_KEEPING * self._texts.size:
             self.keep_all()
         if self._kept is not None:
             return self._kept.tiers(query, documents)
         self._documents_read += len(documents) + DOCUMENTS_A_READ
-        return self._read(self._texts[documents]).tiers(query, np.arange(len(documents)))
+        return self._read(self._texts.of_rows(documents)).tiers(query, np.arange(len(documents)))
 
 
 def ahead(scores: ndarray, tiers: ndarray) -> ndarray:

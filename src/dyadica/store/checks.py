@@ -1,6 +1,8 @@
 """Holding a part against its declaration. Each check raises ValueError, and names the part."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -83,6 +85,25 @@ def _check_table(name: str, table: pl.DataFrame, declared: schema.Table, sizes: 
     for column, rule in rules.items():
         sound = _holds(table[column], rule, sizes) if column in table else rule.optional
         require(sound, name, f"has no sound column {column!r}")
+
+
+def for_rows(declared: Shaped, rows: np.ndarray) -> Shaped:
+    """What some rows of a matrix or table must be. One may be asked for twice."""
+    if isinstance(declared, schema.Matrix):
+        return replace(declared, axes=f"{len(rows)} {declared.axes.split()[1]}")
+    assert isinstance(declared, schema.Table)
+    columns = {
+        name: replace(rule, holds="cells") if rule.holds == "ids" else rule
+        for name, rule in declared.columns.items()
+    }
+    return replace(declared, rows=str(len(rows)), columns=columns)
+
+
+def for_columns(declared: Shaped, names: Sequence[str]) -> Shaped:
+    assert isinstance(declared, schema.Table)
+    return replace(
+        declared, columns={n: rule for n, rule in declared.columns.items() if n in names}
+    )
 
 
 def checked(name: str, part: object, declared: Shaped, sizes: Sizes) -> object:

@@ -1,8 +1,9 @@
 """Saving and loading components, from nothing but their declarations."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
+from itertools import count
 from types import NoneType
 from typing import NamedTuple, TypeVar, cast, get_args, get_type_hints
 
@@ -15,10 +16,11 @@ from dyadica.engine.matrix import Sparse
 from dyadica.schema import Component, Deferred
 from dyadica.store import checks
 from dyadica.store.model_file import Contents, ModelFile
-from dyadica.store.parts import Encoded, Part, encoded
+from dyadica.store.parts import Encoded, Part, Ranges, decoded, encoded
 from dyadica.store.tensors import Tensors
 
 Loaded = TypeVar("Loaded", bound=Component)
+MOST_PARTIAL_READS = 8  # of one part; a model that is asked more often is read whole
 
 
 class _Field(NamedTuple):
@@ -87,7 +89,9 @@ class Flattened:
                 else np.shape(cast(np.ndarray, part))
             )
             checks.check_declared_shape(name, shape, declared, self.sizes)
-        self.tensors |= {name + ending: each for ending, each in encoded(cast(Part, part)).items()}
+        in_pieces = isinstance(declared, schema.Table) and declared.in_pieces
+        tensors = encoded(cast(Part, part), in_pieces)
+        self.tensors |= {name + ending: each for ending, each in tensors.items()}
 
     def _add_learned(self, name: str, arrays: Mapping[str, Part], declared: schema.Learned) -> None:
         layout = _layout(declared)
@@ -123,6 +127,28 @@ class Flattened:
         return self
 
 
+class _Large(Encoded):
+    """A table or matrix of which the first few queries read, and check, only what they need."""
+
+    def __init__(
+        self, whole: Encoded, ranges: Ranges, check: Callable[..., object], declared: checks.Shaped
+    ) -> None:
+        super().__init__(whole.tensors, whole.read)
+        self._ranges = ranges
+        self._check = check
+        self._declared = declared
+        self._reads = count()
+
+    def read_rows(self, rows: np.ndarray) -> object:
+        if next(self._reads) >= MOST_PARTIAL_READS:
+            return None
+        return self._check(partial(self._ranges.rows, rows), checks.for_rows(self._declared, rows))
+
+    def read_columns(self, names: Sequence[str]) -> object:
+        declared = checks.for_columns(self._declared, names)
+        return self._check(lambda: decoded(self.tensors(), names), declared)
+
+
 @dataclass
 class _Loader:
     """Values and shapes are checked at once, and a part's contents when it is first read."""
@@ -132,15 +158,22 @@ class _Loader:
     sizes: schema.Sizes = field(default_factory=dict)
     loaded: list[Component] = field(default_factory=list)
 
-    def _read(self, name: str, declared: checks.Shaped) -> object:
+    def _read(self, name: str, read: Callable[[], Part | None], declared: checks.Shaped) -> object:
         with self.file.checking():
-            return checks.checked(name, self.contents.parts[name].read(), declared, self.sizes)
+            part = read()
+            return None if part is None else checks.checked(name, part, declared, self.sizes)
 
     def _part(self, name: str, declared: checks.Shaped) -> Deferred:
-        stored, read = self.contents.parts[name], partial(self._read, name, declared)
+        stored = self.contents.parts[name]
+        read = partial(self._read, name, stored.read, declared)
         if isinstance(declared, schema.Array | schema.Matrix) and stored.shape is not None:
             checks.check_declared_shape(name, stored.shape, declared, self.sizes)
-        return Deferred(read) if stored.tensors is None else Encoded(stored.tensors, read)
+        if stored.tensors is None:
+            return Deferred(read)
+        whole = Encoded(stored.tensors, read)
+        if stored.ranges is None:
+            return whole
+        return _Large(whole, stored.ranges, partial(self._read, name), declared)
 
     def _learned(self, name: str, declared: schema.Learned) -> Deferred:
         parts = {

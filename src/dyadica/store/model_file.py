@@ -3,10 +3,10 @@
 import json
 import weakref
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,12 +14,15 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from dyadica.engine.threads import Span
 from dyadica.io import files
 from dyadica.messages import DamagedFileError, DyadicaError, InputError
-from dyadica.store.parts import Part, decoded
+from dyadica.store.parts import RANGED, Part, Ranges, decoded
 from dyadica.store.tensors import METADATA, TensorFile, Tensors, stretches, write_tensors
 
 FORMAT, VERSION = "dyadica", 2
+BLOCK, LEAST_IN_BLOCKS = 1 << 16, 1 << 20  # bytes
+BLOCKS = "/blocks"  # after a tensor's name, for its checksum so far at each block's edge
 _open_files: weakref.WeakSet["ModelFile"] = weakref.WeakSet()
 
 
@@ -34,6 +37,7 @@ class StoredPart(NamedTuple):
     read: Callable[[], Part]
     shape: tuple[int, ...] | None = None  # where that is known without reading
     tensors: Callable[[], Tensors] | None = None  # unless a migration makes the part
+    ranges: Ranges | None = None  # if it is large, and stored so that some rows can be read
 
 
 @dataclass(frozen=True)
@@ -44,11 +48,28 @@ class Contents:
     parts: dict[str, StoredPart]
 
 
-def checksum(array: np.ndarray) -> int:
-    total = zlib.crc32(f"{array.dtype}{array.shape}".encode())
+def _running_checksums(array: np.ndarray) -> list[int]:
+    totals = [zlib.crc32(f"{array.dtype}{array.shape}".encode())]
     for stretch in stretches(array):
-        total = zlib.crc32(stretch, total)
-    return total
+        for start in range(0, len(stretch), BLOCK):
+            totals.append(zlib.crc32(stretch[start : start + BLOCK], totals[-1]))
+    return totals
+
+
+def checksum(array: np.ndarray) -> int:
+    return _running_checksums(array)[-1]
+
+
+def _with_checksums(tensors: Tensors) -> tuple[Tensors, dict[str, int]]:
+    """A long vector of entries gains one of checksums, so that a range of it can be checked."""
+    running = {name: _running_checksums(array) for name, array in tensors.items()}
+    blocks = {
+        name + BLOCKS: np.array(running[name], np.uint32)
+        for name, array in tensors.items()
+        if name.endswith(RANGED) and array.nbytes >= LEAST_IN_BLOCKS
+    }
+    checksums = {name: totals[-1] for name, totals in running.items()}
+    return tensors | blocks, checksums | {name: checksum(blocks[name]) for name in blocks}
 
 
 def is_model(path: Path) -> bool:
@@ -106,7 +127,7 @@ def write(
     target = Path(path).expanduser().resolve()
     if target.suffix != ".dy":
         check_replaceable(path)
-    checksums = {name: checksum(array) for name, array in tensors.items()}
+    tensors, checksums = _with_checksums(tensors)
     contents = json.dumps({"kind": kind, "values": values, "checksums": checksums})
     revision = Revision(target, str(zlib.crc32(contents.encode())))
     metadata = {"format": FORMAT, "version": str(VERSION), "contents": contents}
@@ -181,6 +202,22 @@ class ModelFile:
                     raise ValueError(f"{name}{ending} does not match its checksum.")
         return tensors
 
+    def _ranges(self, name: str, ending: str, ranges: Sequence[Span]) -> list[np.ndarray]:
+        """Of a vector. Each is checked with the blocks in which it lies."""
+        key = name + ending
+        if key + BLOCKS not in self._header.checksums:
+            whole = self._tensors(name, [ending])[ending]
+            return [whole[first:last] for first, last in ranges]
+        running = self._tensors(key, [BLOCKS])[BLOCKS].tolist()
+        step, found = BLOCK // self._file.itemsize(key), []
+        for first, last in ranges:
+            low, high = first // step, -(-last // step)
+            blocks = self._file.read(key, slice(low * step, high * step))
+            if zlib.crc32(blocks.data, running[low]) != running[high]:
+                raise ValueError(f"{key} does not match its checksum.")
+            found.append(blocks[first - low * step : last - low * step])
+        return found
+
     def _stored(self, name: str, endings: list[str]) -> StoredPart:
         tensors, shape = partial(self._tensors, name, endings), None
         if "" in endings:
@@ -188,13 +225,18 @@ class ModelFile:
         elif "/shape" in endings:
             rows, columns = map(int, self._tensors(name, ["/shape"])["/shape"])
             shape = rows, columns, *self._file.shape(f"{name}/data")
-        return StoredPart(lambda: decoded(tensors()), shape, tensors)
+        ranges = None
+        if any(name + ending + BLOCKS in self._header.checksums for ending in endings):
+            index = cache(partial(self._tensors, name, [e for e in endings if e not in RANGED]))
+            ranges = Ranges(index, partial(self._ranges, name))
+        return StoredPart(lambda: decoded(tensors()), shape, tensors, ranges)
 
     def contents(self) -> Contents:
         """Under the names of the file's own format. Call it, and read parts, within `checking`."""
         endings: dict[str, list[str]] = {}
         for key in self._header.checksums:
             name, slash, ending = key.partition("/")
-            endings.setdefault(name, []).append(slash + ending)
+            if not key.endswith(BLOCKS):
+                endings.setdefault(name, []).append(slash + ending)
         parts = {name: self._stored(name, endings[name]) for name in endings}
         return Contents(self._header.values or self._header.settings, parts)

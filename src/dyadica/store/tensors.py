@@ -92,12 +92,19 @@ class TensorFile:
     def shape(self, name: str) -> tuple[int, ...]:
         return self._entries[name].shape
 
-    def _read(self, name: str) -> np.ndarray:
+    def itemsize(self, name: str) -> int:
+        return self._entries[name].numpy_dtype.itemsize
+
+    def _read(self, name: str, part: slice | None = None) -> np.ndarray:
         entry = self._entries[name]
         first, last = entry.data_offsets
         if first < 0 or math.prod(entry.shape) * entry.numpy_dtype.itemsize != last - first:
             raise ValueError("A tensor's shape does not fit its bytes.")
-        array = np.empty(entry.shape, entry.numpy_dtype)
+        shape = entry.shape
+        if part is not None:
+            places = range(*shape)[part]
+            first, shape = first + places.start * entry.numpy_dtype.itemsize, (len(places),)
+        array = np.empty(shape, entry.numpy_dtype)
         rest = array.reshape(-1).view(np.uint8).data
         self._file.seek(self._start + first)
         while len(rest):
@@ -106,9 +113,10 @@ class TensorFile:
             rest = rest[count:]
         return array
 
-    def read(self, name: str) -> np.ndarray:
+    def read(self, name: str, part: slice | None = None) -> np.ndarray:
+        """A tensor, or a range of a vector."""
         with self._lock:
-            return self._kept[name] if self._file.closed else self._read(name)
+            return self._kept[name][part or ...] if self._file.closed else self._read(name, part)
 
     def close(self) -> None:
         with self._lock:

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
 import polars as pl
@@ -23,6 +23,8 @@ def _hushed() -> Iterator[None]:
         yield
 
 
-def read_parquet(data: bytes) -> pl.DataFrame:
+def read_parquet(data: bytes | list[bytes], columns: Sequence[str] | None = None) -> pl.DataFrame:
+    """The rows of one file or of several, with only those of the `columns` that they have."""
+    wanted = pl.all() if columns is None else pl.selectors.by_name(columns, require_all=False)
     with _hushed():
-        return pl.read_parquet(data)
+        return pl.scan_parquet(data).select(wanted).collect()

@@ -98,7 +98,7 @@ class Sieve:
 
     @cached_property
     def _attributes(self) -> dict[str, Attribute]:
-        table, kept = self._store.table, self._store.columns
+        table, kept = self._store.brief_table, self._store.columns
         given = [table[name] for name in OWN_COLUMNS if name in table]
         cells = map(cells_as_text, [*given, *(() if kept is None else kept)])
         return {column.name: Attribute(column) for column in cells if column is not None}
@@ -106,7 +106,7 @@ class Sieve:
     def _attribute(self, column: str) -> Attribute:
         if (found := named(self._attributes, column)) is None:
             advice = "Keep others at the fit, with --keep-col (keep_col= in Python)."
-            if str(column).lower() == "date" and "date" in self._store.table:
+            if str(column).lower() == "date" and "date" in self._store.brief_table:
                 advice = "For dates, use --since and --until (since= and until= in Python)."
             raise InputError(
                 f"The model has no column {column!r} to filter by. Its columns are "
@@ -117,7 +117,7 @@ class Sieve:
     def _read_moments(self, date_format: str | None) -> tuple[np.ndarray, int]:
         """Microseconds, with the least integer for no date, and how many documents have none."""
         with silenced():
-            dates = dates_of(self._store.table, date_format)
+            dates = dates_of(self._store.brief_table, date_format)
         return dates.to_numpy().view(np.int64), dates.null_count()
 
     def _mark_between(self, since: Any, until: Any, date_format: str | None) -> np.ndarray:
@@ -156,12 +156,12 @@ class Sieve:
     def _phrase_index(self) -> "PhraseIndex":
         from dyadica.retrieval.exact import PhraseIndex
 
-        if self._store.texts is None:
+        if self._store.lazy_texts is None:
             raise InputError(
                 "This model does not hold its documents' whole texts, and so cannot find a phrase. "
                 "Fit it to the texts again."
             )
-        return PhraseIndex(self._store.texts["text"], self._store.postings, self._settings)
+        return PhraseIndex(self._store.lazy_texts, self._store.postings, self._settings)
 
     def _find_phrase(self, phrase: str) -> np.ndarray:
         return self._phrase_index.documents(phrase)

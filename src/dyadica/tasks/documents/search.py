@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import accumulate
+from itertools import accumulate, count
 from os import PathLike
 from typing import TYPE_CHECKING, Any, NamedTuple
 from unicodedata import normalize
@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from dyadica.engine.matrix import Sparse
+from dyadica.engine.scanning import SCANS_BEFORE_INDEX
 from dyadica.engine.threads import serial_blas
 from dyadica.engine.weighting import weighted
 from dyadica.io.documents.corpus import Corpus
@@ -82,25 +83,39 @@ def _fill_up(found: np.ndarray, scores: np.ndarray, rows: np.ndarray) -> None:
         scores[first : first + len(others)] = scores[:first].min(initial=0)
 
 
+def _by_name(ids: pl.Series, rows: Sequence[int]) -> dict[str, int]:
+    row_of = dict(zip(map(str, ids.to_list()), rows, strict=True))
+    # A file's name from macOS is decomposed, and the same name as typed is not.
+    composed = {normalize("NFC", name): row for name, row in row_of.items() if not name.isascii()}
+    return composed | row_of
+
+
 class Searcher:
     """A model's collection, in the user's ids. `group` is "topic" or "cluster"."""
 
     def __init__(self, state: DocumentState, group: str) -> None:
         self.state = state
         self.group = group
+        self._lookups = count()
 
     @cached_property
     def _row_of(self) -> dict[str, int]:
-        names = list(map(str, needed(self.state.store).table["id"].to_list()))
-        # A file's name from macOS is decomposed, and the same name as typed is not.
-        composed = {
-            normalize("NFC", name): row for row, name in enumerate(names) if not name.isascii()
-        }
-        return composed | {name: row for row, name in enumerate(names)}
+        ids = needed(self.state.store).brief_table["id"]
+        return _by_name(ids, range(len(ids)))
+
+    def _rows_like(self, names: list[str]) -> dict[str, int]:
+        """The part of `_row_of` that these may need. All of it takes longer than one query."""
+        ids = needed(self.state.store).brief_table["id"]
+        if next(self._lookups) or not (ids.dtype == pl.String or ids.dtype.is_integer()):
+            return self._row_of
+        texts = ids.cast(pl.String)
+        wanted = [normalize("NFC", name).encode(errors="replace").decode() for name in names]
+        rows = (texts.is_in(wanted) | (texts.str.len_bytes() > texts.str.len_chars())).arg_true()
+        return _by_name(ids[rows], rows.to_list())
 
     def _rows(self, ids: Sequence[object], note: str) -> np.ndarray:
         """Each id's row, or -1 with a note. If none is known, that is an error."""
-        row_of = self._row_of
+        row_of = vars(self).get("_row_of") or self._rows_like(list(map(str, ids)))
         rows = [row_of.get(name, row_of.get(normalize("NFC", name), -1)) for name in map(str, ids)]
         if unknown := [name for name, row in zip(ids, rows, strict=True) if row < 0]:
             if len(unknown) == len(ids):
@@ -179,7 +194,7 @@ class Searcher:
         rows, store = rows[rows >= 0], needed(state.store)
         found, scores = searching.like(state, rows, n, comparison, allowed)
         counts, weights = searching.whole_documents(state, rows)
-        return Hits(store.table["id"][as_index(rows)], found, scores, counts, lambda: weights)
+        return Hits(store.brief_table["id"][as_index(rows)], found, scores, counts, lambda: weights)
 
     @cached_property
     def _verbatim(self) -> "VerbatimIndex | None":
@@ -188,11 +203,9 @@ class Searcher:
         state, store = self.state, needed(self.state.store)
         if store.postings is None:
             return None
-
-        def texts() -> pl.Series | None:
-            return None if store.texts is None else store.texts["text"]
-
-        return VerbatimIndex(state.vocabulary, state.collection.terms, store.postings, texts)
+        return VerbatimIndex(
+            state.vocabulary, state.collection.terms, store.postings, store.lazy_texts
+        )
 
     def by_texts(
         self,
@@ -233,8 +246,9 @@ class Searcher:
     def warm_up(self) -> None:
         """Build now what a model that is asked often would build during some query."""
         documents = self.state.collection.index(Comparison()).documents
-        for _ in range(2):
+        for _ in range(SCANS_BEFORE_INDEX + 1):
             similarity.most_alike(documents[np.zeros(1, int)], documents, 1, None)
+        _ = self._row_of
         if self._verbatim is not None and self._verbatim.word_order is not None:
             self._verbatim.word_order.keep_all()
 

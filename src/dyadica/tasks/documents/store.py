@@ -10,7 +10,7 @@ from dyadica.engine.matrix import Sparse
 from dyadica.io.documents.corpus import Corpus
 from dyadica.io.tabular.contents import as_text
 from dyadica.messages import DyadicaError, InputError
-from dyadica.retrieval.postings import Postings
+from dyadica.retrieval.postings import LazyTexts, Postings
 from dyadica.schema import Array, Column, Component, Matrix, Table, deferred, private
 from dyadica.tasks.base import needed
 from dyadica.tasks.documents.passages.runs import PLACE, Runs, is_cut
@@ -23,7 +23,9 @@ DOCUMENTS = Table(
     "documents",
     {"id": Column("ids"), "excerpt": Column("text", blanks=True)}
     | dict.fromkeys(("title", "date", "label"), _DESCRIPTION),
+    in_pieces=True,
 )
+TEXTS = Table("rows", {"text": Column("documents", blanks=True)}, in_pieces=True)
 PASSAGES = Table(
     "rows",
     {"document": Column("places", below="documents")}
@@ -65,6 +67,10 @@ def on_one_line(texts: pl.Series) -> pl.Series:
     return as_text(texts).str.replace_all(r"\s+", " ").str.strip_chars().alias("excerpt")
 
 
+def _descriptions(table: pl.DataFrame) -> list[pl.Series]:
+    return [table[name] for name in ("id", "title", "excerpt") if name in table]
+
+
 class DocumentStore(Component):
     """The documents as they were read. A model's rows are those, or else their `passages`.
 
@@ -73,7 +79,7 @@ class DocumentStore(Component):
 
     table: pl.DataFrame = private(DOCUMENTS)
     counts: Sparse = private(Matrix("rows terms", least=0))
-    texts: pl.DataFrame | None = private(Table("rows", {"text": Column("documents", blanks=True)}))
+    texts: pl.DataFrame | None = private(TEXTS)
     postings: Postings | None = private()
     digests: np.ndarray | None = private(Array("rows", "uint64"))
     lengths: np.ndarray | None = private(Array("rows", "int32", least=0))
@@ -100,7 +106,7 @@ class DocumentStore(Component):
     def runs(self) -> Runs:
         if self.passages is None:
             return Runs(self.counts.shape[0])
-        sizes = np.bincount(self.passages["document"].to_numpy(), minlength=len(self.table))
+        sizes = np.bincount(self.passages["document"].to_numpy(), minlength=len(self.brief_table))
         if not sizes.all():
             raise DyadicaError("The model file is damaged: a document has no passage.")
         return Runs(len(sizes), sizes)
@@ -127,8 +133,29 @@ class DocumentStore(Component):
         return self.table[self.runs.documents].hstack(self.passages.select(PLACE))
 
     @cached_property
+    def brief_table(self) -> pl.DataFrame:
+        """The `table`, perhaps without its excerpts, which are most of it."""
+        return self.with_columns("table", [name for name in DOCUMENTS.columns if name != "excerpt"])
+
+    @cached_property
     def _descriptions(self) -> list[pl.Series]:
-        return [self.table[name] for name in ("id", "title", "excerpt") if name in self.table]
+        return _descriptions(self.table)
+
+    def _described(self, documents: np.ndarray) -> list[pl.Series]:
+        table, places = self.with_rows("table", documents)
+        at = as_index(places)
+        columns = self._descriptions if places is documents else _descriptions(table)
+        return [column[at] for column in columns]
+
+    def texts_of(self, rows: np.ndarray) -> pl.Series:
+        texts, places = self.with_rows("texts", rows)
+        return texts["text"][as_index(places)]
+
+    @cached_property
+    def lazy_texts(self) -> LazyTexts | None:
+        if not self.has("texts"):
+            return None
+        return LazyTexts(self.counts.shape[0], self.texts_of, lambda: needed(self.written))
 
     @cached_property
     def _places(self) -> list[pl.Series]:
@@ -141,13 +168,12 @@ class DocumentStore(Component):
 
     def describe(self, rows: np.ndarray) -> list[pl.Series]:
         """What a result shows of some rows. A passage comes with its place, and is shown whole."""
-        at = as_index(rows)
         if self.passages is None:
-            return [column[at] for column in self._descriptions]
-        documents = as_index(self.runs.documents[rows])
-        *named, excerpt = (column[documents] for column in self._descriptions)
-        if self.written is not None:
-            excerpt = on_one_line(self.written[at])
+            return self._described(rows)
+        at = as_index(rows)
+        *named, excerpt = self._described(self.runs.documents[rows])
+        if self.has("texts"):
+            excerpt = on_one_line(self.texts_of(rows))
         return [*named, *(column[at] for column in self._places), excerpt]
 
     def _columns_by_row(self) -> pl.DataFrame | None:
