@@ -51,6 +51,14 @@ def short_texts(name):
     return [r["text"] for r in records], np.array([r["label"] for r in records])
 
 
+def passages():
+    """200,000 runs of 50 words from News, Reuters and the speeches."""
+    speeches = [record["text"] for record in _records("speeches/state-of-the-union.jsonl.gz")]
+    documents = map(str.split, [*posts()[0], *posts("reuters")[0], *speeches])
+    runs = (words[at : at + 50] for words in documents for at in range(0, len(words), 50))
+    return list(map(" ".join, runs))[:200_000]
+
+
 def reference_vectorizer():
     from sklearn.feature_extraction.text import CountVectorizer
 

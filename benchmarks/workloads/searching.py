@@ -10,7 +10,7 @@ import polars as pl
 
 import dyadica as dy
 from benchmarks import data
-from benchmarks.harness import compare, latency, measure, report, settings, time_command, workload
+from benchmarks.harness import compare, latency, measure, report, settings, workload
 from dyadica.retrieval.comparison import METHODS
 
 
@@ -75,26 +75,21 @@ def query():
             )
         latency("a whole text", topics.search, texts)
         latency("keywords", topics.search, [" ".join(text.split()[:4]) for text in texts])
-        time_command("the command", "search", path, "--like", "0")
 
 
 @cache
 def _passages():
-    """200,000 runs of 50 words from News, Reuters and the speeches, with made-up columns."""
-    speeches = pl.read_ndjson(data.path("speeches/state-of-the-union.jsonl.gz"))["text"]
-    documents = map(str.split, [*data.posts()[0], *data.posts("reuters")[0], *speeches])
-    texts = [
-        " ".join(words[at : at + 50]) for words in documents for at in range(0, len(words), 50)
-    ]
-    size, random = 200_000, np.random.default_rng(0)
+    """`data.passages`, with made-up columns."""
+    texts = data.passages()
+    size, random = len(texts), np.random.default_rng(0)
     dates = np.datetime64("2020-01-01") + random.integers(1500, size=size)
-    topics = dy.Topics(20, model="nmf").fit(pl.DataFrame({"text": texts[:size], "date": dates}))
+    topics = dy.Topics(20, model="nmf").fit(pl.DataFrame({"text": texts, "date": dates}))
     kept = {"desk": random.choice(list("abcdefghij"), size), "stars": random.integers(1, 6, size)}
     store = topics.state.store.replaced(columns=pl.DataFrame(kept))
     topics.state = topics.state.replaced(store=store)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         topics.save(path := Path(folder, "passages.dy"))
-        return dy.load(path), texts[:size]
+        return dy.load(path), texts
 
 
 def _in_turn(sides, queries):

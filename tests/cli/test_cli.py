@@ -260,7 +260,7 @@ def test_a_mistake_gets_one_message_and_overwrites_nothing(cli, models, sample, 
     assert {file: file.read_bytes() for file in Path().iterdir()} == before
 
 
-def test_help_and_queries_import_only_what_they_need(models):
+def test_help_imports_only_what_it_needs():
     def imported(*arguments):
         run = subprocess.run(
             [sys.executable, "-X", "importtime", *COMMAND[1:], *arguments],
@@ -271,8 +271,41 @@ def test_help_and_queries_import_only_what_they_need(models):
         return {line.split("|")[-1].strip() for line in run.stderr.splitlines()}
 
     assert not {"numpy", "polars"} & imported("--help")
-    assert "sklearn" not in imported("recommend", "s.dy", "--user", "c01")
-    assert not {"sklearn", "numba"} & imported("apply", "t.dy")
+
+
+QUERIES = """
+import contextlib, sys
+from dyadica.cli import main
+
+for query in (
+    ["search", "t.dy", '"a comet" near the 3 moons'],
+    ["search", "c.dy", "--like", "a01", "--since", "2000", "--where", "id!=a02"],
+    ["related", "t.dy", "comet"],
+    ["apply", "t.dy", sys.argv[1]],
+    ["apply", "c.dy", sys.argv[1]],
+    ["recommend", "s.dy", "--user", "c01", "--item", "b01", "--deny", "b02"],
+    ["related", "s.dy", "b01"],
+    ["related", "s.dy", "b01", "--together"],
+):
+    with contextlib.suppress(SystemExit):
+        sys.argv = ["dyadica", *query, "--format", "json"]
+        main()
+print(*{"numba", "scipy", "sklearn", "joblib", "rich", "matplotlib"} & sys.modules.keys())
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, queries load Numba")
+def test_a_query_that_has_run_before_gives_the_same_without_numba(models, cli, sample, tmp_path):
+    cli("cluster", sample / "articles.csv", "-k", 6, "-o", "c.dy")
+    program = QUERIES.replace("sys.argv[1]", repr(str(sample / "articles.csv")))
+    own_cache = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
+    first, later = (
+        subprocess.check_output([sys.executable, "-c", program], env=own_cache, text=True)
+        for _ in range(2)
+    )
+    *results, heavy = later.splitlines()
+    assert (len(results), heavy) == (8, "")
+    assert results == first.splitlines()[:-1]
 
 
 def test_output_piped_into_head(tmp_path):

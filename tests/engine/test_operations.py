@@ -259,14 +259,16 @@ def test_kernels_use_the_processors_vectors():
     from numba import njit
     from numba.core.registry import cpu_target
 
-    from dyadica.engine.cpu import compiler, lanes, sweeps
+    from dyadica.engine.cpu import intrinsics, sweeps
+    from dyadica.engine.jit.dispatchers import FAST_MATH
 
     _, name, features = cpu_target.target_context.codegen().magic_tuple()
     if "+avx2" not in features and name != "haswell":
         pytest.skip("this check reads x86 assembly")
     x, w, h = placed("cpu", *problem(40))
-    fresh = njit(fastmath=compiler.FAST_MATH)(sweeps._product.py_func)  # cached code cannot be read
-    fresh(0, len(w), (x.indptr, x.indices, x.data), lanes.width_of(40), h, w)
+    source = sweeps._product.real.py_func
+    fresh = njit(fastmath=FAST_MATH)(source)  # cached code cannot be read
+    fresh(0, len(w), (x.indptr, x.indices, x.data), intrinsics.width_of(40), h, w)
     register = "zmm" if "+avx512f" in features else "ymm"
     assembly = next(iter(fresh.inspect_asm().values())).splitlines()
     assert sum("vfmadd" in line and "ps" in line and register in line for line in assembly) >= 3

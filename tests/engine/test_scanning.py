@@ -7,7 +7,7 @@ from scipy import sparse
 
 from dyadica.engine import scanning
 from dyadica.engine.matrix import Sparse
-from dyadica.engine.scanning import DenseRows, QueryScores, Sketch
+from dyadica.engine.scanning import SCANS_BEFORE_INDEX, DenseRows, QueryScores, Sketch
 from dyadica.models.similarity import Allowed, Scoring
 
 
@@ -35,6 +35,8 @@ def test_the_best_are_exact(size, k, dtype):
     random = np.random.default_rng(size)
     H, B = matrix(random, size, k, dtype), words(random, 30, size, 0.05)
     rows = DenseRows(H)
+    for _ in range(SCANS_BEFORE_INDEX - 1):  # so that all but the first query meet the sketch
+        rows.sketch()
     for share, n, scale in (1, 10, 1), (1, 10, 1), (0.3, 1, 0.1), (0.02, 50, 1), (1, 5, 0.01):
         w = (random.normal(size=k) * scale / k**0.5).astype(np.float32)
         a, allowed = words(random, 1, 30, 0.2), random.random(size) < share
@@ -59,7 +61,7 @@ def test_a_sketch_is_within_its_errors():
 def test_copies_tie_to_the_lower_row_before_and_after_the_sketch():
     w = np.random.default_rng(0).normal(size=48).astype(np.float32)
     rows = DenseRows(np.tile(w, (333, 1)))
-    for _ in range(2):
+    for _ in range(SCANS_BEFORE_INDEX + 1):
         found, _ = QueryScores(333, [(w, rows)], []).best(4, np.arange(333) != 1)
         assert found.tolist() == [0, 2, 3, 4]
 

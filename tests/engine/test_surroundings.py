@@ -60,6 +60,22 @@ def test_a_control_groups_limit_is_seen(membership, kind, root, files, least, tm
     assert min(cgroups.memory_limits(tmp_path), default=None) == least
 
 
+@pytest.mark.parametrize(
+    ("membership", "kind", "files", "cores"),
+    [
+        ("0::/a", "cgroup2", {"cpu.max": "150000 100000", "a/cpu.max": "max 100000"}, [2]),
+        ("3:cpu,cpuacct:/", "cgroup", {"cpu.cfs_quota_us": 50000, "cpu.cfs_period_us": 100000}, [1]),
+        ("3:cpu,cpuacct:/", "cgroup", {"cpu.cfs_quota_us": -1, "cpu.cfs_period_us": 100000}, []),
+    ],
+)  # fmt: skip
+def test_a_quota_of_time_limits_the_threads(membership, kind, files, cores, saved, tmp_path):
+    for name, text in files.items():
+        saved(f"{text}\n", f"mounted/{name}")
+    saved(membership + "\n", "cgroup")
+    saved(f"30 22 0:26 / {tmp_path}/mounted rw shared:4 - {kind} cgroup rw\n", "mountinfo")
+    assert cgroups.core_limits(tmp_path) == cores
+
+
 def test_a_system_without_control_groups_has_no_limit(tmp_path):
     assert cgroups.memory_limits(tmp_path) == []
 
@@ -132,7 +148,7 @@ with ThreadPoolExecutor(1) as other:
 
 
 def test_a_kernel_cached_under_anothers_name_is_not_used(tmp_path):
-    from dyadica.engine.cpu.compiler import _CheckedFile
+    from dyadica.engine.jit.dispatchers import _CheckedFile
 
     files = _CheckedFile(str(tmp_path), "kernel", 0)
     files.save("float32", "first")

@@ -7,6 +7,7 @@ panel of rows whose sparse sums are so low that no dense term could make up for 
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import count
 from typing import NamedTuple
 
@@ -66,18 +67,30 @@ class Sketch(NamedTuple):
 
 
 class DenseRows:
-    """A matrix H of any width, in float32, float16 or int8, for single queries to meet."""
+    """A matrix H of any width, in float32, float16 or int8, for single queries to meet.
 
-    def __init__(self, values: np.ndarray) -> None:
-        self.values = values
+    It is `unscaled` times `scale`, which is worked out in full only when that pays.
+    """
+
+    def __init__(self, unscaled: np.ndarray, scale: float = 1) -> None:
+        self.shape = unscaled.shape
+        self._unscaled = unscaled
+        self._scale = scale
         self._sketch: Sketch | None = None
         self._scans = count()
 
+    def _scaled(self, rows: np.ndarray) -> np.ndarray:
+        return rows if self._scale == 1 else rows * self._scale
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        return self._scaled(self._unscaled)
+
     def sketch(self) -> Sketch | None:
         """It is made after a few scans, so that a command that asks once does not wait for it."""
-        is_wanted = self._sketch is None and self.values.size >= LEAST_SKETCHED
+        is_wanted = self._sketch is None and self._unscaled.size >= LEAST_SKETCHED
         if is_wanted and next(self._scans) >= SCANS_BEFORE_INDEX:
-            self._sketch = Sketch.of(self.values)
+            self._sketch = Sketch.of(self._scaled(self._unscaled))
         return self._sketch
 
     def products(self, w: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -85,7 +98,7 @@ class DenseRows:
         out = np.empty(len(rows), np.float32)
         step = max(1, CHUNK_VALUES // len(w))
         for first in range(0, len(rows), step):
-            chosen = self.values.take(rows[first : first + step], axis=0)
+            chosen = self._scaled(self._unscaled.take(rows[first : first + step], axis=0))
             np.einsum("ij,j->i", np.asarray(chosen, np.float32), w, out=out[first : first + step])
         return out
 
@@ -102,7 +115,7 @@ class QueryScores:
         dense: Sequence[tuple[np.ndarray, DenseRows]],
         sparse: Sequence[tuple[Sparse, Sparse]],
     ) -> None:
-        if any(H.values.shape != (size, len(w)) for w, H in dense) or any(
+        if any(H.shape != (size, len(w)) for w, H in dense) or any(
             (*a.shape, size) != (1, *B.shape) for a, B in sparse
         ):
             raise ValueError(f"The terms of {size} scores do not fit each other.")

@@ -5,6 +5,9 @@ import numpy as np
 from dyadica.engine import dense
 from dyadica.engine.matrix import TINY, Array, Matrix, Sparse
 from dyadica.engine.operations import product
+from dyadica.engine.threads import SPAN_WORK, Span, parallel_map, spans_by_work
+
+SPAN_ENTRIES = 1 << 17  # whose steps all stay in a core's own cache
 
 
 def row_sums(X: Sparse) -> Array:
@@ -46,17 +49,31 @@ def weighted(
     X: Sparse, column_weights: np.ndarray | None, *, damp: bool, unit_rows: bool = True
 ) -> Sparse:
     """Values times their column's weight, in rows of length 1. `damp` turns x > 1 to 1 + log x."""
+    spans = (
+        spans_by_work(X.indptr, SPAN_WORK / SPAN_ENTRIES) if isinstance(X.data, np.ndarray) else []
+    )
+    if len(spans) < 2:
+        return X.with_values(_weighted_values(X, column_weights, damp, unit_rows))
+    values = np.empty_like(X.data)
+
+    def weigh(span: Span) -> None:
+        out = values[X.indptr[span[0]] : X.indptr[span[1]]]
+        out[:] = _weighted_values(X[slice(*span)], column_weights, damp, unit_rows)
+
+    parallel_map(weigh, spans)
+    return X.with_values(values)
+
+
+def _weighted_values(
+    X: Sparse, column_weights: np.ndarray | None, damp: bool, unit_rows: bool
+) -> Array:
     xp = dense.namespace(X)
     weights = None if column_weights is None else dense.asarray_like(column_weights, X)
     values = xp.empty_like(X.data)
-
-    def weigh(out: Array, x: Array, columns: Array) -> None:
-        out[...] = xp.clip(x, None, 1) + xp.log(xp.clip(x, 1, None)) if damp else x
-        if weights is not None:
-            out *= weights[columns]
-
-    dense.by_rows(weigh, values, X.data, X.indices)
+    values[...] = xp.clip(X.data, None, 1) + xp.log(xp.clip(X.data, 1, None)) if damp else X.data
+    if weights is not None:
+        values *= weights[X.indices]
     if unit_rows:
         lengths = xp.sqrt(row_sums(X.with_values(values * values)))
         values *= X.by_entry(1 / xp.clip(lengths, TINY, None))
-    return X.with_values(values)
+    return values

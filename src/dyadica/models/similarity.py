@@ -1,7 +1,6 @@
 """Finding the rows most like others, where a row may have a sparse part and a dense one."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import count
 from types import MappingProxyType
@@ -21,14 +20,30 @@ SIGMA, SHARE_STEPS = 0.4, 8
 LEAST_SCANNED = 1 << 18  # entries; fewer are quicker to transpose whole
 
 
-@dataclass(frozen=True)
 class Points:
-    words: Sparse | None
-    factors: np.ndarray | None
+    """Each part is the given one times its scale. A few queries need no scaled copy of it all."""
+
+    def __init__(
+        self, words: Sparse | None, factors: np.ndarray | None, scales: tuple[float, float] = (1, 1)
+    ) -> None:
+        self._words = words
+        self._factors = factors
+        self._scales = scales
+
+    def _scaled(self, words: Sparse) -> Sparse:
+        return words if self._scales[0] == 1 else words.with_values(words.data * self._scales[0])
+
+    @cached_property
+    def words(self) -> Sparse | None:
+        return None if self._words is None else self._scaled(self._words)
+
+    @property
+    def factors(self) -> np.ndarray | None:
+        return None if self.dense is None else self.dense.values
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Points":
-        words = None if self.words is None else self.words[rows]
-        return Points(words, None if self.factors is None else self.factors[rows])
+        words = None if self._words is None else self._words[rows]
+        return Points(words, None if self._factors is None else self._factors[rows], self._scales)
 
     @cached_property
     def squares(self) -> np.ndarray:
@@ -42,24 +57,29 @@ class Points:
 
     @cached_property
     def filled(self) -> np.ndarray:
-        if self.words is None or self.words.shape[0] == 1 or not self.words.data.all():
+        words, factors = self._words, self._factors
+        if words is None or words.shape[0] == 1 or not (all(self._scales) and words.data.all()):
             return self.squares > 0
-        filled = self.words.row_lengths > 0
-        if self.factors is not None:
-            filled[~filled] = self.factors[~filled].any(axis=1)
+        filled = words.row_lengths > 0
+        if factors is not None:
+            filled[~filled] = factors[~filled].any(axis=1)
         return filled
+
+    @cached_property
+    def _transposed(self) -> Sparse | None:
+        return None if self.words is None else self.words.T
 
     @cached_property
     def _scans(self) -> Iterator[int]:
         return count()
 
-    def by_word(self, queries: Sparse) -> Sparse:
+    def by_word(self, queries: Sparse) -> Sparse | None:
         """The transpose of the words. For the first few queries, only the rows that they use."""
-        words = self.words
-        assert words is not None
-        is_known = "T" in vars(words) or words.nnz < LEAST_SCANNED or queries.shape[0] > FEW_ROWS
-        if is_known or next(self._scans) >= SCANS_BEFORE_INDEX:
-            return words.T
+        words = self._words
+        if words is None or words.nnz < LEAST_SCANNED or queries.shape[0] > FEW_ROWS:
+            return self._transposed
+        if "_transposed" in vars(self) or next(self._scans) >= SCANS_BEFORE_INDEX:
+            return self._transposed
         is_asked, kept = np.zeros(words.shape[1], np.bool_), np.empty(words.nnz, np.bool_)
         is_asked[queries.indices] = True
 
@@ -67,7 +87,7 @@ class Points:
             out[:] = is_asked.take(columns)
 
         by_rows(mark, words.indices, kept)
-        return words.where(kept).T
+        return self._scaled(words.where(kept)).T
 
     @cached_property
     def with_squares(self) -> np.ndarray:
@@ -76,7 +96,7 @@ class Points:
 
     @cached_property
     def dense(self) -> DenseRows | None:
-        return None if self.factors is None else DenseRows(self.factors)
+        return None if self._factors is None else DenseRows(self._factors, self._scales[1])
 
     @cached_property
     def dense_with_squares(self) -> DenseRows:
@@ -160,8 +180,8 @@ class Scoring(NamedTuple):
         dense, sparse = [], []
         if queries.factors is not None and rows.dense is not None:
             dense.append((queries.factors, rows.dense))
-        if queries.words is not None and rows.words is not None:
-            sparse.append((queries.words, rows.by_word(queries.words)))
+        if queries.words is not None and (by_word := rows.by_word(queries.words)) is not None:
+            sparse.append((queries.words, by_word))
         return cls(dense, sparse, rows.filled)
 
     @property

@@ -33,8 +33,8 @@ class Blend:
     @cached_property
     def points(self) -> Points:
         """Their products with each other are the blended cosines."""
-        words = self.words.with_values(self.words.data * (1 - self.theme_share) ** 0.5)
-        return Points(words, self.themes * self.theme_share**0.5)
+        scales = (1 - self.theme_share) ** 0.5, self.theme_share**0.5
+        return Points(self.words, self.themes, scales)
 
     def centres(self, weights: np.ndarray) -> Centres:
         """From each document's weight in each group."""

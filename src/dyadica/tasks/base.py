@@ -13,7 +13,6 @@ from dyadica.engine.devices import Device, with_client
 from dyadica.io.documents.corpus import Corpus
 from dyadica.io.files import PathLike
 from dyadica.io.forks import check_not_forked
-from dyadica.io.interactions.matrix import Interactions
 from dyadica.messages import (
     DyadicaError,
     InputError,
@@ -120,6 +119,8 @@ class Task:
         self, source: Any, options: Mapping[str, Any], earlier: Origin | None = None
     ) -> Iterator[Origin]:
         """The origin of the fit or update that runs within, whose notes grow as that goes."""
+        from dyadica.io.interactions.matrix import Interactions
+
         check_not_forked()
         lasting = {name: value for name, value in options.items() if is_lasting(name)}
         columns = overruled({} if earlier is None else earlier.column_options, lasting)
@@ -138,6 +139,8 @@ class Task:
 
     def _update_options(self, source: Any, options: Mapping[str, Any]) -> dict[str, Any]:
         """An update reads the columns that the fit read, unless told otherwise."""
+        from dyadica.io.interactions.matrix import Interactions
+
         is_read = isinstance(source, Corpus | Interactions)
         return overruled({} if is_read else self.state.origin.reading_options, options)
 

@@ -117,7 +117,7 @@ def machine_code(dispatcher: Dispatcher, arguments: tuple[object, ...]) -> Machi
     if not library or not isinstance(result, types.NoneType | types.Integer | types.Float):
         return None
     entry = compiled.fndesc.llvm_func_name
-    module = llvm.parse_bitcode(library[1], llvm.create_context())
+    module = llvm.parse_bitcode(library[1])  # a context of its own might be collected before it
     symbols = (*module.functions, *module.global_variables)
     outside = {s.name for s in symbols if s.is_declaration and not s.name.startswith("llvm.")}
     parameters = [str(each.type) for each in module.get_function(entry).arguments][2:]

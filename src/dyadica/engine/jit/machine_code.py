@@ -7,17 +7,15 @@ it, and ctypes calls it by Numba's convention: `status = f(&result, &exception, 
 import ctypes
 import os
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
-from pathlib import Path
 
 import llvmlite
 import msgspec
 import numpy as np
 from llvmlite import binding as llvm
-from xxhash import xxh3_128_digest, xxh3_128_hexdigest
 
+from dyadica.engine.jit.cache_files import CacheFile, stamp_of
 from dyadica.engine.jit.target import processor_features, shared_source
 
 Field = tuple[str, object]  # LLVM's name for a type, and a value
@@ -30,7 +28,6 @@ C_TYPES: dict[str, type] = {
     "float": ctypes.c_float,
     "double": ctypes.c_double,
 }
-CHECKSUM_BYTES = 16
 
 
 class MachineCode(msgspec.Struct, frozen=True):
@@ -94,18 +91,6 @@ class Linked:
         return None if kind is None else np.frombuffer(result.raw, kind)[0].item()
 
 
-def _stamp(path: str) -> tuple[str, int, int]:
-    status = Path(path).stat()
-    return path, status.st_mtime_ns, status.st_size
-
-
-@cache
-def _folder() -> Path:
-    from platformdirs import user_cache_path
-
-    return Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("dyadica")) / "kernels"
-
-
 @cache
 def _target() -> Hashable:
     settings = sorted(each for each in os.environ.items() if each[0].startswith("NUMBA_"))
@@ -116,29 +101,20 @@ def _target() -> Hashable:
 def _tools() -> Hashable:
     numba = find_spec("numba")
     assert numba is not None
-    return _stamp(str(numba.origin)), llvmlite.__version__, shared_source()
+    return stamp_of(str(numba.origin)), llvmlite.__version__, shared_source()
 
 
 class CodeFile:
-    """Where one kernel's code for one kind of arguments is kept. A stale file reads as none."""
+    """Where one kernel's code for one kind of arguments is kept."""
 
     def __init__(self, function: Callable[..., object], kind: Hashable) -> None:
         source = function.__code__.co_filename
-        name = xxh3_128_hexdigest(ascii((source, kind, _target())).encode())
-        self._path = _folder() / f"{function.__name__}-{name}"
-        self._stamp = ascii((self._path.name, _stamp(source), _tools())).encode()
+        key, sources = (source, kind, _target()), (stamp_of(source), _tools())
+        self._file = CacheFile(function.__name__, key, sources, os.environ.get("NUMBA_CACHE_DIR"))
 
     def read(self) -> MachineCode | None:
-        with suppress(OSError):
-            stored = self._path.read_bytes()
-            checksum, packed = stored[:CHECKSUM_BYTES], stored[CHECKSUM_BYTES:]
-            if checksum == xxh3_128_digest(self._stamp + packed):
-                return msgspec.msgpack.decode(packed, type=MachineCode)
-        return None
+        packed = self._file.read()
+        return None if packed is None else msgspec.msgpack.decode(packed, type=MachineCode)
 
     def write(self, code: MachineCode) -> None:
-        """Whatever a second writer or a full disk leaves of it fails its checksum."""
-        packed = msgspec.msgpack.encode(code)
-        with suppress(OSError):
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            self._path.write_bytes(xxh3_128_digest(self._stamp + packed) + packed)
+        self._file.write(msgspec.msgpack.encode(code))

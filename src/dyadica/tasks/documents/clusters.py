@@ -1,7 +1,7 @@
 """Clusters in a pile of documents, with the doubtful cases marked."""
 
 from functools import partial
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import polars as pl
@@ -19,7 +19,7 @@ from dyadica.retrieval.comparison import Comparison
 from dyadica.retrieval.indexes import ThemeIndex, WordIndex
 from dyadica.tasks import numbering
 from dyadica.tasks.base import needed
-from dyadica.tasks.documents import choosing_k, reading
+from dyadica.tasks.documents import reading
 from dyadica.tasks.documents.cluster_models import (
     ClusterFit,
     ClustersState,
@@ -30,14 +30,11 @@ from dyadica.tasks.documents.cluster_models import (
 )
 from dyadica.tasks.documents.curation import tallying
 from dyadica.tasks.documents.meaning.embedding import Embedded
-from dyadica.tasks.documents.meaning.fitting import fit_by_meaning
-from dyadica.tasks.documents.meaning.grouping import Grouping
 from dyadica.tasks.documents.meaning.model import NAME
 from dyadica.tasks.documents.passages.cutting import Passages
 from dyadica.tasks.documents.reading import Reading
 from dyadica.tasks.documents.state import Placed, TermStatistics
 from dyadica.tasks.documents.task import DocumentTask
-from dyadica.tasks.documents.topics import Topics
 from dyadica.tasks.documents.updating import (
     groups_before,
     joined,
@@ -48,6 +45,9 @@ from dyadica.tasks.documents.updating import (
 from dyadica.tasks.fits import reordered
 from dyadica.tasks.frames import ragged
 from dyadica.tasks.origin import Origin
+
+if TYPE_CHECKING:  # what only a fit needs is imported there, so that queries start sooner
+    pass
 
 # The settings by which spectral clustering finds neighbours among words.
 OF_WORDS = {"by", "similarity", "weighting", "sigma", "n_topics", "n_neighbors"}
@@ -63,6 +63,8 @@ def _neighbour_graph(
     topics: int,
 ) -> Sparse:
     """Among these rows of the corpus."""
+    from dyadica.tasks.documents.topics import Topics
+
     if comparison.needs_topics:
         model = Topics(topics, model="nmf", least_fit=0, random_state=seed)
         model.fit(corpus.of_rows(rows))
@@ -209,6 +211,9 @@ class Clusters(DocumentTask):
         k: int | Literal["auto"],
         earlier: np.ndarray | None,
     ) -> ClustersState:
+        from dyadica.tasks.documents.meaning.fitting import fit_by_meaning
+        from dyadica.tasks.documents.meaning.grouping import Grouping
+
         model = CLUSTERS.build(self.model, self.settings)
         grouping = Grouping(model, self.random_state, self.verbose)
         found = fit_by_meaning(read.corpus, embedded, grouping, k, True, earlier)
@@ -232,6 +237,8 @@ class Clusters(DocumentTask):
     def _fitted(
         self, origin: Origin, read: Reading, k: int | Literal["auto"], earlier: np.ndarray | None
     ) -> ClustersState:
+        from dyadica.tasks.documents import choosing_k
+
         corpus = read.corpus
         model, seed = self._clustering, self.random_state
         rows, counts = reading.rows_to_fit(corpus)

@@ -15,7 +15,6 @@ from dyadica.io.documents.finding import read_documents
 from dyadica.io.documents.options import DocumentOptions
 from dyadica.messages import InputError, counted, say, silenced
 from dyadica.models.topics.topic_quality import filler_words
-from dyadica.tasks.documents.choosing_k import are_short
 from dyadica.tasks.documents.passages import cutting
 from dyadica.tasks.documents.passages.runs import Runs, is_cut
 from dyadica.tasks.documents.store import Texts
@@ -150,6 +149,8 @@ def note_copies(corpus: Corpus, copies: np.ndarray) -> None:
 
 def suggest_meaning(corpus: Corpus) -> None:
     """Where words alone do badly."""
+    from dyadica.tasks.documents.choosing_k import are_short
+
     if corpus.texts is None or corpus.texts.dtype != pl.String:
         return
     if len(corpus.vocabulary.languages) > 1:

@@ -13,7 +13,6 @@ from dyadica.engine.operations import best_of
 from dyadica.engine.weighting import idf, weighted
 from dyadica.io.documents.corpus import Corpus
 from dyadica.messages import InputError, check_integer, check_number
-from dyadica.models.clustering.confidence import word_rates
 from dyadica.models.similarity import word_shares
 from dyadica.models.topics.fitness import Profiles, Yardstick
 from dyadica.retrieval.collection import Collection, learn_themes
@@ -298,6 +297,8 @@ class DocumentState(TaskState):
         return self._curated(self.meaning.mixtures(views), texts)
 
     def rough_mixtures(self, texts: Texts) -> np.ndarray:
+        from dyadica.models.clustering.confidence import word_rates
+
         if self.meaning is None:
             return self._curated(self.own_rough_mixtures(texts), texts)
         if texts.embeddings is None:  # a search by words needs no encoder

@@ -10,7 +10,6 @@ from dyadica.engine.matrix import Sparse, as_sparse
 from dyadica.engine.operations import TINY, product
 from dyadica.messages import InputError, say
 from dyadica.models.fitting import Fit, Solver
-from dyadica.models.topics.poisson import PoissonSolver
 from dyadica.models.topics.topic_quality import unit_columns
 from dyadica.tasks.fits import reordered
 from dyadica.text.vocabulary import Vocabulary
@@ -57,6 +56,8 @@ def fit_steered(solver: Solver, X: Sparse, seeds: list[list[int]], seed: int, ve
     competes for its theme.
     """
     from scipy.optimize import linear_sum_assignment
+
+    from dyadica.models.topics.poisson import PoissonSolver
 
     if solver.signed:
         raise InputError("LSA cannot be steered by seed words. Choose another model.")

@@ -17,14 +17,8 @@ from dyadica.models.topics import topic_quality
 from dyadica.retrieval.comparison import Comparison
 from dyadica.tasks.base import Task, needed
 from dyadica.tasks.documents import reading
-from dyadica.tasks.documents.analysis.comparing import MOST_GROUPS, Contrast
-from dyadica.tasks.documents.analysis.emerging import emerging
-from dyadica.tasks.documents.analysis.sheet import CodedSheet, write_sheet
-from dyadica.tasks.documents.analysis.trends import Dated, OverTime
-from dyadica.tasks.documents.analysis.variables import Interpretation
-from dyadica.tasks.documents.curation import editing, tallying, tree
-from dyadica.tasks.documents.curation.name_files import read_names
-from dyadica.tasks.documents.curation.typical import typical_rows
+from dyadica.tasks.documents.analysis import MOST_GROUPS
+from dyadica.tasks.documents.curation import tallying
 from dyadica.tasks.documents.filters import Filters
 from dyadica.tasks.documents.meaning.embedding import Embedding, given_embeddings
 from dyadica.tasks.documents.passages import searching
@@ -163,6 +157,9 @@ class DocumentTask(Task):
         An empty name brings back the default. That is a phrase which at least three of the group's
         documents share, or else one of its first words, and no two groups have the same.
         """
+        from dyadica.tasks.documents.curation import editing
+        from dyadica.tasks.documents.curation.name_files import read_names
+
         self.state = editing.renamed(self.state, read_names(names, encoding))
         return self
 
@@ -173,6 +170,8 @@ class DocumentTask(Task):
         use, and no further number changes. Weights add up, so a document's main topic may change;
         its cluster does not. Without the documents, their numbers are added, not counted again.
         """
+        from dyadica.tasks.documents.curation import editing
+
         self.state = editing.merged(self.state, [_flat(numbers)])
         return self
 
@@ -182,6 +181,8 @@ class DocumentTask(Task):
         The largest part keeps the number, and any name from `rename`. The others get new numbers.
         Any text's weight on the whole goes to the part that it is nearest to.
         """
+        from dyadica.tasks.documents.curation import editing
+
         self.state = editing.split(self.state, number, parts)
         return self
 
@@ -192,6 +193,8 @@ class DocumentTask(Task):
         next one if that had a quarter of its weight, and otherwise has none. A dropped cluster's
         members have none.
         """
+        from dyadica.tasks.documents.curation import editing
+
         self.state = editing.dropped(self.state, _flat(numbers))
         return self
 
@@ -202,10 +205,14 @@ class DocumentTask(Task):
         A branch goes by its largest member. The joined one has these `members` and this `share`.
         `distance` is Ward's, and never falls.
         """
+        from dyadica.tasks.documents.curation import tree
+
         return self._named(tree.table_of(self.state))
 
     def cut(self, k: int) -> Self:
         """Merge along the `tree`, until k topics or clusters remain."""
+        from dyadica.tasks.documents.curation import editing, tree
+
         if sets := tree.sets_at(self.state, k):
             self.state = editing.merged(self.state, sets)
         return self
@@ -246,6 +253,8 @@ class DocumentTask(Task):
         A near copy of one that is listed is passed over. A model of passages lists the best passage
         of each document, with its place as `apply` gives it.
         """
+        from dyadica.tasks.documents.curation.typical import typical_rows
+
         check_integer("n", n)
         state = self.state
         groups, rows = typical_rows(state, n)
@@ -348,6 +357,8 @@ class DocumentTask(Task):
         `low` and `high` are the share's 95% interval. `documents` counts all of the period's, and
         `members` those whose main topic or cluster this is.
         """
+        from dyadica.tasks.documents.analysis.trends import Dated, OverTime
+
         return self._named(OverTime(Dated(self, date_format), period).shares())
 
     def movements(self, period: str = "auto", *, date_format: str | None = None) -> pl.DataFrame:
@@ -358,6 +369,8 @@ class DocumentTask(Task):
         documents. `peak` is the period whose interval starts highest, with its `peak_share` of
         `peak_documents`. It is a `clear_peak` if chance could not explain it; those go first.
         """
+        from dyadica.tasks.documents.analysis.trends import Dated, OverTime
+
         return self._named(OverTime(Dated(self, date_format), period).movements())
 
     def emerging(
@@ -374,6 +387,8 @@ class DocumentTask(Task):
         from 0 to 1, the number of `documents`, their `words`, their `ids`, and `p`. Groups that
         chance could explain, with a `p` of 0.05 or more, are listed only if `tentative`.
         """
+        from dyadica.tasks.documents.analysis.emerging import emerging
+
         return emerging(self.state, n, since, date_format, tentative)
 
     def compare(
@@ -419,6 +434,9 @@ class DocumentTask(Task):
             `id_col`, `text_col`, `encoding` and `header` of the source, and any `vectors` that
             `apply` would need. `id_col="none"` joins by row.
         """
+        from dyadica.tasks.documents.analysis.comparing import Contrast
+        from dyadica.tasks.documents.analysis.variables import Interpretation
+
         how = Interpretation(kind, period, date_format)
         return self._named(Contrast.of(self, by, source, hold, how, most_groups, options).table())
 
@@ -440,6 +458,9 @@ class DocumentTask(Task):
         `words` survive the correction for the number of tests. `hints` have an uncorrected p under
         0.01, so some are chance. A column of numbers is cut in two. The rest is as for `compare`.
         """
+        from dyadica.tasks.documents.analysis.comparing import Contrast
+        from dyadica.tasks.documents.analysis.variables import Interpretation
+
         how = Interpretation(kind, period, date_format)
         return self._named(Contrast.of(self, by, source, hold, how, most_groups, options).words(n))
 
@@ -450,6 +471,8 @@ class DocumentTask(Task):
         0.1 or more, `second_topic_name`, and `weight_0` and so on; or the same for `cluster`. The
         options are those of `apply`.
         """
+        from dyadica.tasks.documents.analysis.sheet import CodedSheet
+
         return CodedSheet(self, source, options).frame()
 
     def write_coded(
@@ -460,6 +483,8 @@ class DocumentTask(Task):
         A workbook past Excel's limits is refused. With `spill`, a text of over 32,767 characters
         goes on in further columns instead.
         """
+        from dyadica.tasks.documents.analysis.sheet import write_sheet
+
         write_sheet(self, path, source, spill, options)
 
     def search(

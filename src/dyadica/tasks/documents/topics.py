@@ -1,7 +1,7 @@
 """Topics in a pile of documents."""
 
 from functools import partial
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import polars as pl
@@ -14,11 +14,9 @@ from dyadica.io.tabular.pieces import is_streamed
 from dyadica.messages import InputError, say
 from dyadica.models.fitting import Fit
 from dyadica.models.registry import CLUSTERS, TOPICS
-from dyadica.tasks.documents import choosing_k, reading
-from dyadica.tasks.documents.curation import editing, tallying
+from dyadica.tasks.documents import reading
+from dyadica.tasks.documents.curation import tallying
 from dyadica.tasks.documents.meaning.embedding import Embedded
-from dyadica.tasks.documents.meaning.fitting import fit_by_meaning, folded_in
-from dyadica.tasks.documents.meaning.grouping import Grouping
 from dyadica.tasks.documents.meaning.model import NAME, Meaning
 from dyadica.tasks.documents.passages.cutting import Passages
 from dyadica.tasks.documents.reading import Reading
@@ -35,6 +33,9 @@ from dyadica.tasks.documents.updating import (
 )
 from dyadica.tasks.numbering import asked_count, tried_counts
 from dyadica.tasks.origin import Batch, Origin
+
+if TYPE_CHECKING:  # what only a fit needs is imported there, so that queries start sooner
+    from dyadica.tasks.documents.meaning.grouping import Grouping
 
 
 class Topics(DocumentTask):
@@ -116,7 +117,9 @@ class Topics(DocumentTask):
     def _topic_model(self, k: int | None) -> TopicModel:
         return TopicModel(TOPICS.build(self.model, self.settings, n_components=k))
 
-    def _grouping(self) -> Grouping:
+    def _grouping(self) -> "Grouping":
+        from dyadica.tasks.documents.meaning.grouping import Grouping
+
         if self._has_chosen_model:
             raise InputError(
                 f"The model {self.model!r} counts words. Leave it out, to find topics by meaning."
@@ -125,6 +128,8 @@ class Topics(DocumentTask):
 
     def _settle_k(self, counts: Sparse) -> tuple[TopicModel, pl.DataFrame | None]:
         """The model, and the values of k that were tried for it."""
+        from dyadica.tasks.documents import choosing_k
+
         prunes = self._topic_model(None).solver.prunes
         if self.n_topics != "auto":
             if not prunes:
@@ -160,6 +165,8 @@ class Topics(DocumentTask):
         array with a row for each, a dict by id, or a file or frame. That may be .npy, .npz, or a
         table with a column of lists or a column for each number. If it has ids, they are matched.
         """
+        from dyadica.tasks.documents.curation import editing
+
         with self._recording(source, options) as origin:
             if is_streamed(source, self._device, memory):
                 if vectors is not None:
@@ -213,6 +220,8 @@ class Topics(DocumentTask):
         k: int | Literal["auto"],
         earlier: np.ndarray | None = None,
     ) -> TopicsState:
+        from dyadica.tasks.documents.meaning.fitting import fit_by_meaning
+
         seeds = seed_columns(self.seed_words, read.corpus.vocabulary) if earlier is None else []
         found = fit_by_meaning(read.corpus, embedded, self._grouping(), k, False, earlier, seeds)
         state = self._state_of(origin, read, found.terms, found.fit, found.weights, found.meaning)
@@ -293,6 +302,8 @@ class Topics(DocumentTask):
         return self
 
     def _updated(self, origin: Origin, further: Corpus, vectors: Any) -> TopicsState:
+        from dyadica.tasks.documents.meaning.fitting import folded_in
+
         old = self.state
         corpus = joined(old.row_corpus, further) if old.holds_data else further
         rows = reading.distinct_documents(corpus)

@@ -4,6 +4,7 @@ Only settings and weights are ever fetched or read, and never code.
 """
 
 import json
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -114,6 +115,16 @@ def cached(name: str, revision: str | None) -> Folder | None:
     config = try_to_load_from_cache(name, "config.json", revision=revision)
     folder = Folder(Path(config).parent) if isinstance(config, str) else None
     return folder if folder is not None and folder.has_weights else None
+
+
+def snapshot(name: str, revision: str) -> Folder | None:
+    """As `cached`, by the cache's documented layout: the hub's client is slow to import."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    if not re.fullmatch(r"[\w.-]+/[\w.-]+", name):
+        return None
+    folder = Folder(Path(HF_HUB_CACHE, f"models--{name.replace('/', '--')}", "snapshots", revision))
+    return folder if folder.has_weights and folder.config else None
 
 
 def downloaded(name: str, revision: str | None) -> Folder:

@@ -10,11 +10,13 @@ import numpy as np
 import onnxruntime
 import tokenizers
 
+from dyadica.engine.jit.cache_files import CacheFile, stamp_of
 from dyadica.engine.threads import parallel_map, spans_by_count
 from dyadica.text.encoders.folders import Folder
 from dyadica.text.encoders.pooling import pooled
 
 BATCH_TOKENS = 384  # so that a layer's values stay in the cache
+LARGEST_KEPT = 1 << 26  # bytes of a graph
 Network = Callable[[np.ndarray], np.ndarray]  # from texts x tokens, to a vector for each token
 
 
@@ -29,11 +31,21 @@ def _session(graph: bytes | Path, fuse: bool) -> Any:
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
+def _graph(path: Path, weights: Callable[[str], np.ndarray], config: dict[str, Any]) -> bytes:
+    """It is kept, since building it, and importing onnx for that, take most of a query's time."""
+    sources = stamp_of(path), stamp_of(Path(__file__).with_name("network.py")), repr(config)
+    file = CacheFile("encoder", str(path), sources)
+    if (graph := file.read()) is None:
+        from dyadica.text.encoders.network import graph_of
+
+        if len(graph := graph_of(weights, config)) <= LARGEST_KEPT:
+            file.write(graph)
+    return graph
+
+
 class _FromWeights:
     def __init__(self, path: Path, config: dict[str, Any]) -> None:
         from safetensors import safe_open
-
-        from dyadica.text.encoders import network
 
         self._file = safe_open(path, "numpy")
         names = self._file.keys()
@@ -41,7 +53,7 @@ class _FromWeights:
         self._prefix = table.removesuffix("embeddings.word_embeddings.weight")
         # The table of tokens is most of a multilingual model, so it stays in the file.
         self._table = self._file.get_slice(table)
-        self._session = _session(network.graph_of(self._weights, config), fuse=False)
+        self._session = _session(_graph(path, self._weights, config), fuse=False)
 
         counts_from_padding = config["model_type"] not in ("bert", "distilbert")
         first = config["pad_token_id"] + 1 if counts_from_padding else 0
@@ -50,6 +62,8 @@ class _FromWeights:
             self._places += self._weights("embeddings.token_type_embeddings.weight")[0]
         self._bias = None
         if config["model_type"] == "mpnet":
+            from dyadica.text.encoders import network
+
             by_bucket = self._weights("encoder.relative_attention_bias.weight")
             self._bias = by_bucket.T[:, network.distance_buckets(len(self._places), len(by_bucket))]
 

@@ -132,7 +132,8 @@ class EncoderSource(Component):
         _check_libraries()
         if self.revision is not None:
             with suppress(InputError):
-                return folders.cached(folders.hub_name(self.name), self.revision)
+                found = folders.snapshot(self.name, self.revision)
+                return found or folders.cached(folders.hub_name(self.name), self.revision)
         return Folder(Path(self.folder)) if self.folder and Path(self.folder).is_dir() else None
 
     @property

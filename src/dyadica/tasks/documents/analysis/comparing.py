@@ -22,8 +22,6 @@ from dyadica.tasks.documents.analysis.variables import Interpretation, Variable
 if TYPE_CHECKING:
     from dyadica.tasks.documents.task import DocumentTask
 
-MOST_GROUPS = 50
-
 
 def _held_columns(hold: Any) -> list[Any]:
     are_names = isinstance(hold, list | tuple) and len(hold) < 10
