@@ -1,17 +1,20 @@
 """What every estimator shares: its settings become a solver's, and its fit becomes attributes."""
 
+import warnings
 from collections.abc import Callable
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dyadica.engine.devices import address_of, import_extra, with_client
 from dyadica.engine.distributed.shards import Shards
 from dyadica.engine.matrix import HostMatrix
+from dyadica.messages import counted
 from dyadica.models.fitting import MAX_SEED, Fit, Solver
 
 if TYPE_CHECKING:
@@ -42,12 +45,14 @@ class Estimator(BaseEstimator, Generic[SolverT]):
     loss_history_
         The loss at each iteration
     stop_reason_
-        "converged" or "max_iter"
+        "converged" or "max_iter". The second comes with scikit-learn's `ConvergenceWarning`, unless
+        `tol` is 0 or the model has none.
     """
 
     _make_solver: ClassVar[Callable[..., Solver]]
     _learned_names: ClassVar[dict[str, str]] = {}  # attribute: key in `Fit.learned`
     _accepts: ClassVar[dict[str, bool]] = Solver.accepts
+    _should_converge: ClassVar[bool] = True  # if not, `max_iter` is its usual way to stop
     random_state: Seed
     verbose: bool
 
@@ -115,7 +120,13 @@ class Estimator(BaseEstimator, Generic[SolverT]):
         self._learned = fit.learned
         for attribute, key in self._learned_names.items():
             setattr(self, attribute, fit.learned[key][()])
+        if fit.stop_reason == "max_iter" and self._should_converge and getattr(self, "tol", 0) != 0:
+            done = counted(self.n_iter_, "iteration")
+            self._warn(f"did not converge in {done}. Raise max_iter or tol")
         return self
+
+    def _warn(self, trouble: str) -> None:
+        warnings.warn(f"{type(self).__name__} {trouble}.", ConvergenceWarning, stacklevel=4)
 
     def _fitted(self) -> Fit:
         check_is_fitted(self, "components_")

@@ -12,11 +12,14 @@ from sklearn.utils.validation import validate_data
 
 from dyadica.engine.matrix import MAX_RANK, Matrix, Sparse, checked
 from dyadica.estimators.base import ClientLike, Estimator, Factorisation, Seed, seed_of
+from dyadica.estimators.random_starts import KMeansFromRows, MixtureFromRows
 from dyadica.messages import InputError, check_choice, check_integer, check_number
 from dyadica.models.clustering import spectral
 from dyadica.models.clustering.kmeans import KMeansSolver
 from dyadica.models.clustering.mixture import MixtureSolver
 from dyadica.models.fitting import MAX_SEED, Fit
+
+RANDOM_STARTS = 10
 
 
 def _start(centres: ArrayLike | None, name: str) -> Fit | None:
@@ -35,8 +38,10 @@ class KMeans(ClusterMixin, Factorisation[KMeansSolver]):
     n_clusters
         By default 8, or fewer if X is smaller.
     init
-        "k-means++", which for more than 64 columns works along the leading singular vectors; or the
-        starting centres, (k, columns).
+        "k-means++", which for more than 64 columns works along the leading singular vectors;
+        "random", k of the rows; or the starting centres, (k, columns).
+    n_init
+        The number of starts; the one that ends lowest is kept. "auto" is 1, or 10 for "random".
     spherical
         Compare directions alone: rows and centres are scaled to length 1.
     feature_weights
@@ -76,10 +81,11 @@ class KMeans(ClusterMixin, Factorisation[KMeansSolver]):
     ) -> KMeansSolver:
         check_integer("n_clusters", 1 if n_clusters is None else n_clusters, 1, MAX_RANK)
         if isinstance(init, str):
-            check_choice("init, unless it holds centres,", init, ["k-means++"])
-        return KMeansSolver(
-            n_components=n_clusters, n_init=1 if n_init == "auto" else cast(int, n_init), **settings
-        )
+            check_choice("init, unless it holds centres,", init, ["k-means++", "random"])
+        is_random = isinstance(init, str) and init == "random"
+        starts = (RANDOM_STARTS if is_random else 1) if n_init == "auto" else cast(int, n_init)
+        solver = KMeansFromRows if is_random else KMeansSolver
+        return solver(n_components=n_clusters, n_init=starts, **settings)
 
     def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:  # type: ignore[override]
         """Fit to X (rows, columns). A row of weight 2 counts as two copies of it."""
@@ -91,6 +97,9 @@ class KMeans(ClusterMixin, Factorisation[KMeansSolver]):
         fit = solver.fit(X, seed_of(self.random_state), given=given, verbose=self.verbose)
         self.cluster_centers_ = fit.H.T
         self.labels_ = fit.row_factors[:, 0]
+        found, k = np.count_nonzero(np.bincount(self.labels_)), len(self.cluster_centers_)
+        if 0 < found < k:
+            self._warn(f"found only {found} of {k} clusters, as if X has too few distinct rows")
         return self._keep(fit)
 
     def transform(self, X: Any) -> np.ndarray:
@@ -126,6 +135,9 @@ class GaussianMixture(DensityMixin, Estimator[MixtureSolver]):
         variance for data like text, and fades to 1e-6 for data without zeros.
     tol
         Stop when the mean log likelihood moves by less than this in an iteration.
+    init_params
+        Where the means start: "kmeans"; "random_from_data", at k of the rows; or "random", at those
+        of a random division of the rows.
     weights_init, means_init, precisions_init
         A start, in the shapes of the attributes.
 
@@ -151,6 +163,7 @@ class GaussianMixture(DensityMixin, Estimator[MixtureSolver]):
     tol: float = MixtureSolver.tol
     max_iter: int = MixtureSolver.max_iter
     n_init: int = 1
+    init_params: str = "kmeans"
     weights_init: ArrayLike | None = None
     means_init: ArrayLike | None = None
     precisions_init: ArrayLike | None = None
@@ -167,8 +180,13 @@ class GaussianMixture(DensityMixin, Estimator[MixtureSolver]):
     }
 
     @staticmethod
-    def _make_solver(means_init: ArrayLike | None, **settings: Any) -> MixtureSolver:
-        return MixtureSolver(**settings)
+    def _make_solver(
+        init_params: str, means_init: ArrayLike | None, **settings: Any
+    ) -> MixtureSolver:
+        check_choice("init_params", init_params, ("kmeans", "random", "random_from_data"))
+        if init_params == "kmeans":
+            return MixtureSolver(**settings)
+        return MixtureFromRows(every_row=init_params == "random", **settings)
 
     def fit(self, X: Any, y: Any = None) -> Self:  # type: ignore[override]
         """Fit to X (rows, columns)."""

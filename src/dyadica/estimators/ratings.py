@@ -206,6 +206,7 @@ class GaussianPLSA(RatingEstimator[GaussianPLSASolver]):
     verbose: bool = False
 
     _make_solver = GaussianPLSASolver
+    _should_converge = False
 
 
 @dataclass(repr=False, eq=False)

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.weighting import column_counts, idf, weighted
+from dyadica.estimators.ngrams import NgramBatch, checked_range
 from dyadica.messages import InputError, check_choice
 from dyadica.text import counting
 from dyadica.text.vocabulary import TextSettings, Vocabulary
@@ -38,6 +39,9 @@ class Vectorizer(TransformerMixin, BaseEstimator):
         "count", "binary" or "tfidf" (scikit-learn's formula, in rows of length 1).
     sublinear_tf
         For tf-idf, replace a count x by 1 + log(x).
+    ngram_range
+        The fewest and most words in a term: (1, 2) adds every pair of neighbours. As in
+        scikit-learn, words that are left out do not part their neighbours.
     language
         A name or ISO code, several with commas between, or "auto" to tell from the text: each of 58
         languages that fills 1% of the documents. Stems are those of the commonest.
@@ -82,6 +86,7 @@ class Vectorizer(TransformerMixin, BaseEstimator):
 
     weighting: str = "count"
     sublinear_tf: bool = False
+    ngram_range: tuple[int, int] = (1, 1)
     language: str = "auto"
     stop_words: Any = "auto"
     drop_words: Iterable[str] = ()
@@ -99,7 +104,12 @@ class Vectorizer(TransformerMixin, BaseEstimator):
         check_choice("weighting", self.weighting, ("count", "binary", "tfidf"))
         names = TextSettings.__dataclass_fields__.keys() & self.get_params().keys()
         settings = TextSettings(**{name: getattr(self, name) for name in names})
-        self._vocabulary, counts, _ = counting.learn(_listed(documents), settings, earlier)
+        sizes = checked_range(self.ngram_range)
+        if self.phrases and sizes != (1, 1):
+            raise InputError("Give phrases=True for the telling pairs, or ngram_range for all.")
+        batch = NgramBatch(_listed(documents), settings, sizes=sizes)
+        self._vocabulary, counts, _ = counting.learn(batch, settings, earlier)
+        self._sizes = sizes
         frequency, rows = column_counts(counts), counts.shape[0]
         if earlier is not None:
             frequency[: len(earlier.terms)] += self._seen[0]
@@ -130,7 +140,8 @@ class Vectorizer(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Any:
         check_is_fitted(self)
-        return self._weigh(counting.count(_listed(X), self._vocabulary)[0])
+        batch = NgramBatch(_listed(X), self._vocabulary.settings, sizes=self._sizes)
+        return self._weigh(counting.count(batch, self._vocabulary)[0])
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self)

@@ -146,9 +146,10 @@ def learn(
     return Counted(vocabulary, counts, words)
 
 
-def count(documents: Documents, vocabulary: Vocabulary) -> tuple[Sparse, int]:
+def count(documents: Documents | Batch, vocabulary: Vocabulary) -> tuple[Sparse, int]:
     """Count a fixed vocabulary. Also returns how many tokens were unknown, stop words aside."""
-    return count_tokens(tokens_of(documents, vocabulary.settings), vocabulary)
+    batch = documents if isinstance(documents, Batch) else Batch(documents, vocabulary.settings)
+    return _count_terms(batch.candidates(vocabulary), vocabulary)
 
 
 @kernel

@@ -50,8 +50,11 @@ class Batch:
     def candidates(self, vocabulary: Vocabulary) -> Candidates:
         """Each step of one learning asks with the same stop words and boilerplate."""
         if self._candidates is None:
-            self._candidates = terms.candidates_of(self.tokens, vocabulary)
+            self._candidates = self._candidates_for(vocabulary)
         return self._candidates
+
+    def _candidates_for(self, vocabulary: Vocabulary) -> Candidates:
+        return terms.candidates_of(self.tokens, vocabulary)
 
     def marked(self, copies: bool) -> np.ndarray:
         """All the documents, or all but the copies."""
