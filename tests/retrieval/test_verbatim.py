@@ -45,6 +45,18 @@ def test_a_word_that_is_no_term_is_found_and_named(reviews, notes):
     assert "does not know" not in notes()
 
 
+def test_one_rare_word_does_not_outweigh_the_rest_of_a_query():
+    texts = ["learn how to program with ants and spider webs", "morse code training program"]
+    others = ["program files", "code review"] * 6 + ["morse radio", "training data"] * 3
+    topics = dy.Topics(2).fit(
+        [*texts, *others, *["garden tools", "kitchen chairs"] * 100], keep=["copies"]
+    )
+    assert "learn" not in topics.terms
+    found = topics.search("program to learn morse code", 2, by="words")
+    assert found["id"].to_list() == [1, 0]
+    assert topics.search("learn program", 1)["id"].to_list() == [0]
+
+
 def test_stop_words_alone_can_be_searched(reviews):
     assert reviews.search("so it", 1)["id"].to_list() == ["exact"]
 

@@ -3,7 +3,7 @@
 A model's terms leave out rare words, numbers and stop words, and know nothing of order. So:
 
 1. A further word, which is no term and no stop word, lifts the documents that have it, by about
-   what it would add to the cosine. The others keep their scores.
+   what it adds to the cosine over all words. The others keep their scores.
 2. Documents that have all the query's words in order, or nearly, then go ahead of the rest.
 """
 
@@ -31,6 +31,7 @@ from dyadica.text.tokens import Tokens
 from dyadica.text.vocabulary import Vocabulary
 
 READ_AT_ONCE = 2048  # documents, whose order is quicker to check than their scores are to rank
+USUAL_HOLDERS = 2  # of a word that is too rare to be a term
 
 
 class FurtherWords(NamedTuple):
@@ -77,6 +78,7 @@ class VerbatimIndex:
     terms: WordIndex
     written: Postings
     texts: LazyTexts | None
+    word_counts: Callable[[], np.ndarray]  # by document, whether or not they are terms
 
     @cached_property
     def postings(self) -> Postings:
@@ -85,15 +87,32 @@ class VerbatimIndex:
             return self.written
         return self.written.merged(stems_of(self.written.words, self.vocabulary))
 
+    def _lengths_beside(self, rows: np.ndarray | slice) -> np.ndarray:
+        """Of the documents' tf-idf over all their words but one further one.
+
+        By its terms alone, a short text of rare words would seem to be about any one of them.
+        """
+        counts = self.terms.counts[rows]
+        words = counts.data
+        if self.vocabulary.settings.phrases:
+            words = words * self._words_in_term.take(counts.indices)
+        others = (self.word_counts()[rows] - row_sums(counts.with_values(words)) - 1).clip(0)
+        rarity = idf(np.array(USUAL_HOLDERS), self.terms.counts.shape[0])
+        return np.sqrt(self._term_lengths(counts) ** 2 + others * rarity**2, dtype=np.float32)
+
+    @cached_property
+    def _words_in_term(self) -> np.ndarray:
+        return np.array([1 + key.count(" ") for key in self.vocabulary.keys], np.float32)
+
     @cached_property
     def _document_lengths(self) -> np.ndarray:
-        return self._term_lengths(self.terms.counts)
+        return self._lengths_beside(slice(None))
 
     def _lengths_at(self, documents: np.ndarray) -> np.ndarray:
         """As `_document_lengths`, but only at these."""
         lengths = np.zeros(self.terms.counts.shape[0], np.float32)
         rows = np.append(documents, 0)  # a lone row would be rounded in another way
-        lengths[rows] = self._term_lengths(self.terms.counts[rows])
+        lengths[rows] = self._lengths_beside(rows)
         return lengths
 
     def _term_lengths(self, counts: Sparse) -> np.ndarray:
@@ -115,7 +134,7 @@ class VerbatimIndex:
 
         columns = np.where(chosen, distinct.searchsorted(rows), -1)
         asked, _ = counting.count_columns(tokens, columns, len(distinct))
-        lengths = np.maximum(_lengths(asked, rarity), self._term_lengths(counts)) + TINY
+        lengths = np.hypot(_lengths(asked, rarity), self._term_lengths(counts)) + TINY
         weights = damped(asked.data) * rarity[asked.indices] / asked.by_entry(lengths)
 
         entries = holders.sum()
@@ -203,8 +222,12 @@ class VerbatimIndex:
         documents: Points,
         n: int,
         allowed: Allowed = EVERY_ROW,
+        share: float = 1,
     ) -> Found:
-        """From the queries' words, their counts of terms, and their places among the documents."""
+        """From the queries' words, their counts of terms, and their places among the documents.
+
+        `share` is the part of a score that comes from terms, and so misses the further words.
+        """
         vocabulary = self.vocabulary
         keys = stems_of(tokens.words, vocabulary)
         rows = self.postings.rows(keys)
@@ -217,9 +240,8 @@ class VerbatimIndex:
         if further is not None:
             usable = scoring.usable.copy()
             usable[further.held.indices] = True
-            scoring = Scoring(
-                scoring.dense, [*scoring.sparse, (further.asked, further.held)], usable
-            )
+            lifts = further.asked.with_values(further.asked.data * share), further.held
+            scoring = Scoring(scoring.dense, [*scoring.sparse, lifts], usable)
         scores_of = lru_cache(FEW_ROWS)(scoring.of_query)
         found, scores = scoring.best(n, None, allowed, scores_of)
         if not scores.all():

@@ -23,6 +23,7 @@ from dyadica.models.clustering.points import unit_rows
 from dyadica.models.similarity import Allowed, Points
 from dyadica.retrieval.blend import Blend
 from dyadica.retrieval.comparison import Comparison
+from dyadica.retrieval.indexes import MeaningIndex
 from dyadica.tasks.base import needed
 from dyadica.tasks.documents.filters import Filters, Sieve
 from dyadica.tasks.documents.passages import searching
@@ -203,8 +204,12 @@ class Searcher:
         state, store = self.state, needed(self.state.store)
         if store.postings is None:
             return None
+
+        def word_counts() -> np.ndarray:
+            return np.zeros(store.counts.shape[0]) if store.lengths is None else store.lengths
+
         return VerbatimIndex(
-            state.vocabulary, state.collection.terms, store.postings, store.lazy_texts
+            state.vocabulary, state.collection.terms, store.postings, store.lazy_texts, word_counts
         )
 
     def by_texts(
@@ -227,8 +232,9 @@ class Searcher:
             tokens = counting.tokens_of(written.to_list(), state.vocabulary.settings)
             counts, _ = counting.count_tokens(tokens, state.vocabulary)
             asked = Texts(counts, written, embeddings=embeddings)
+            share = 1 - index.meanings.share if isinstance(index, MeaningIndex) else 1
             found, scores, further, unknown = self._verbatim.search(
-                tokens, counts, index.place(asked), index.documents, n, allowed
+                tokens, counts, index.place(asked), index.documents, n, allowed, share
             )
             if unknown and embeddings is None:
                 say("unknown_words", words=unknown)
