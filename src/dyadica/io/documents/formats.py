@@ -9,7 +9,7 @@ from typing import Any
 
 from dyadica.io import files
 from dyadica.io.sources import Skipped
-from dyadica.messages import DyadicaError
+from dyadica.messages import DyadicaError, missing_extra
 
 PLAIN = {"", ".txt", ".text", ".md", ".markdown", ".rst"}
 # Every other element parts words. These run on within a line: <b>B</b>old is one word.
@@ -88,10 +88,9 @@ def read_document(path: Path, encoding: str, skipped: Skipped) -> str | None:
             skipped.add([path], "not text")
             return None
         text = PARSERS.get(suffix, files.read_text)(path, encoding)
-    except ImportError:
+    except ImportError as error:
         raise DyadicaError(
-            f"Reading {path} needs the extra 'documents': pip install \".[documents]\" in the "
-            "dyadica checkout."
+            f"Cannot read {path}. {missing_extra('documents', error.name)}"
         ) from None
     except (DyadicaError, MemoryError):
         raise
