@@ -232,7 +232,7 @@ def sorted_with_order(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     keys |= np.arange(len(cells), dtype=np.min_scalar_type(len(cells)))
     keys.sort()
     cells = (keys >> bits).view(np.int64)
-    keys &= (1 << bits) - 1
+    keys &= np.uint64((1 << int(bits)) - 1)
     return cells, keys.view(np.int64)
 
 
