@@ -7,6 +7,7 @@ panel of rows whose sparse sums are so low that no dense term could make up for 
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import count
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ PANEL = 64  # as in the kernel
 FEW_A_PANEL = 4  # rows, which are quicker to score than the whole panel is to scan
 LEAST_SKETCHED = 1 << 15  # values; fewer are quicker to score in full
 CHUNK_VALUES = 1 << 18
+SCANS_BEFORE_INDEX = 3  # any of the indexes takes longer to build than so many scans without it
 SPAN_BYTES = 1 << 24  # of sketches, enough to be worth a thread
 LEAST_SEEDED = 1 << 21  # bytes of sketches, which take longer to scan than a bar takes to find
 LEAST_POSITIVE = float(np.finfo(np.float32).tiny)
@@ -65,17 +67,30 @@ class Sketch(NamedTuple):
 
 
 class DenseRows:
-    """A matrix H of any width, in float32, float16 or int8, for single queries to meet."""
+    """A matrix H of any width, in float32, float16 or int8, for single queries to meet.
 
-    def __init__(self, values: np.ndarray) -> None:
-        self.values = values
+    It is `unscaled` times `scale`, which is worked out in full only when that pays.
+    """
+
+    def __init__(self, unscaled: np.ndarray, scale: float = 1) -> None:
+        self.shape = unscaled.shape
+        self._unscaled = unscaled
+        self._scale = scale
         self._sketch: Sketch | None = None
         self._scans = count()
 
+    def _scaled(self, rows: np.ndarray) -> np.ndarray:
+        return rows if self._scale == 1 else rows * self._scale
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        return self._scaled(self._unscaled)
+
     def sketch(self) -> Sketch | None:
-        """It is made for the second scan, so that a command that asks once does not wait for it."""
-        if self._sketch is None and self.values.size >= LEAST_SKETCHED and next(self._scans):
-            self._sketch = Sketch.of(self.values)
+        """It is made after a few scans, so that a command that asks once does not wait for it."""
+        is_wanted = self._sketch is None and self._unscaled.size >= LEAST_SKETCHED
+        if is_wanted and next(self._scans) >= SCANS_BEFORE_INDEX:
+            self._sketch = Sketch.of(self._scaled(self._unscaled))
         return self._sketch
 
     def products(self, w: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -83,7 +98,7 @@ class DenseRows:
         out = np.empty(len(rows), np.float32)
         step = max(1, CHUNK_VALUES // len(w))
         for first in range(0, len(rows), step):
-            chosen = self.values.take(rows[first : first + step], axis=0)
+            chosen = self._scaled(self._unscaled.take(rows[first : first + step], axis=0))
             np.einsum("ij,j->i", np.asarray(chosen, np.float32), w, out=out[first : first + step])
         return out
 
@@ -100,7 +115,7 @@ class QueryScores:
         dense: Sequence[tuple[np.ndarray, DenseRows]],
         sparse: Sequence[tuple[Sparse, Sparse]],
     ) -> None:
-        if any(H.values.shape != (size, len(w)) for w, H in dense) or any(
+        if any(H.shape != (size, len(w)) for w, H in dense) or any(
             (*a.shape, size) != (1, *B.shape) for a, B in sparse
         ):
             raise ValueError(f"The terms of {size} scores do not fit each other.")

@@ -3,18 +3,17 @@
 A model's terms leave out rare words, numbers and stop words, and know nothing of order. So:
 
 1. A further word, which is no term and no stop word, lifts the documents that have it, by about
-   what it would add to the cosine. The others keep their scores.
+   what it adds to the cosine over all words. The others keep their scores.
 2. Documents that have all the query's words in order, or nearly, then go ahead of the rest.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
-from itertools import compress, repeat
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from dyadica.engine.cpu.compiler import kernel
 from dyadica.engine.cpu.sweeps import Csr
@@ -24,7 +23,7 @@ from dyadica.engine.scanning import QueryScores
 from dyadica.engine.weighting import idf, row_sums
 from dyadica.models.similarity import EVERY_ROW, Allowed, Points, Scoring
 from dyadica.retrieval.indexes import WordIndex, damped
-from dyadica.retrieval.postings import Postings
+from dyadica.retrieval.postings import LazyTexts, Postings
 from dyadica.retrieval.word_order import ANYWHERE, IN_ORDER, WordOrder, ahead
 from dyadica.text import counting
 from dyadica.text.terms import stems_of
@@ -32,6 +31,7 @@ from dyadica.text.tokens import Tokens
 from dyadica.text.vocabulary import Vocabulary
 
 READ_AT_ONCE = 2048  # documents, whose order is quicker to check than their scores are to rank
+USUAL_HOLDERS = 2  # of a word that is too rare to be a term
 
 
 class FurtherWords(NamedTuple):
@@ -77,7 +77,8 @@ class VerbatimIndex:
     vocabulary: Vocabulary
     terms: WordIndex
     written: Postings
-    texts: Callable[[], pl.Series | None]  # which are read only once an order is in question
+    texts: LazyTexts | None
+    word_counts: Callable[[], np.ndarray]  # by document, whether or not they are terms
 
     @cached_property
     def postings(self) -> Postings:
@@ -86,14 +87,33 @@ class VerbatimIndex:
             return self.written
         return self.written.merged(stems_of(self.written.words, self.vocabulary))
 
+    def _lengths_beside(self, rows: np.ndarray | slice) -> np.ndarray:
+        """Of the documents' tf-idf over all their words but one further one.
+
+        By its terms alone, a short text of rare words would seem to be about any one of them.
+        """
+        counts = self.terms.counts[rows]
+        words = counts.data
+        if self.vocabulary.settings.phrases:
+            words = words * self._words_in_term.take(counts.indices)
+        others = (self.word_counts()[rows] - row_sums(counts.with_values(words)) - 1).clip(0)
+        rarity = idf(np.array(USUAL_HOLDERS), self.terms.counts.shape[0])
+        return np.sqrt(self._term_lengths(counts) ** 2 + others * rarity**2, dtype=np.float32)
+
     @cached_property
-    def _holders(self) -> np.ndarray:
-        """How many documents have each word. None has word -1."""
-        return np.append(self.postings.counts.row_lengths, 0)
+    def _words_in_term(self) -> np.ndarray:
+        return np.array([1 + key.count(" ") for key in self.vocabulary.keys], np.float32)
 
     @cached_property
     def _document_lengths(self) -> np.ndarray:
-        return self._term_lengths(self.terms.counts)
+        return self._lengths_beside(slice(None))
+
+    def _lengths_at(self, documents: np.ndarray) -> np.ndarray:
+        """As `_document_lengths`, but only at these."""
+        lengths = np.zeros(self.terms.counts.shape[0], np.float32)
+        rows = np.append(documents, 0)  # a lone row would be rounded in another way
+        lengths[rows] = self._lengths_beside(rows)
+        return lengths
 
     def _term_lengths(self, counts: Sparse) -> np.ndarray:
         assert self.terms.idf is not None
@@ -107,26 +127,27 @@ class VerbatimIndex:
         for row, word in zip(rows[chosen].tolist(), compress(tokens.words, chosen), strict=True):
             word_of.setdefault(row, word)
         distinct = np.array(sorted(word_of))
-        holders = self._holders[distinct]
+        written, places = self.postings.with_rows("counts", distinct)
+        holders = written.indptr[places + 1] - written.indptr[places]
         size = self.terms.counts.shape[0]
         rarity = idf(holders, size)
 
         columns = np.where(chosen, distinct.searchsorted(rows), -1)
         asked, _ = counting.count_columns(tokens, columns, len(distinct))
-        lengths = np.maximum(_lengths(asked, rarity), self._term_lengths(counts)) + TINY
+        lengths = np.hypot(_lengths(asked, rarity), self._term_lengths(counts)) + TINY
         weights = damped(asked.data) * rarity[asked.indices] / asked.by_entry(lengths)
 
-        entries, written = holders.sum(), self.postings.counts
+        entries = holders.sum()
         held = (
             np.empty(len(distinct) + 1, np.int64),
             np.empty(entries, np.int32),
             np.empty(entries, np.float32),
         )
         _lift(
-            distinct,
+            places,
             rarity,
             (written.indptr, written.indices, written.data),
-            self._document_lengths,
+            self._document_lengths if places is distinct else self._lengths_at(written.indices),
             held,
         )
         words = [word_of[row] for row in distinct.tolist()]
@@ -134,8 +155,7 @@ class VerbatimIndex:
 
     @cached_property
     def word_order(self) -> WordOrder | None:
-        texts = self.texts()
-        return None if texts is None else WordOrder(texts, self.vocabulary, self.postings.row_of)
+        return None if self.texts is None else WordOrder(self.texts, self.vocabulary, self.postings)
 
     def _tiers(self, query: np.ndarray, documents: np.ndarray) -> np.ndarray:
         if len(query) == 1:
@@ -202,11 +222,15 @@ class VerbatimIndex:
         documents: Points,
         n: int,
         allowed: Allowed = EVERY_ROW,
+        share: float = 1,
     ) -> Found:
-        """From the queries' words, their counts of terms, and their places among the documents."""
+        """From the queries' words, their counts of terms, and their places among the documents.
+
+        `share` is the part of a score that comes from terms, and so misses the further words.
+        """
         vocabulary = self.vocabulary
         keys = stems_of(tokens.words, vocabulary)
-        rows = np.fromiter(map(self.postings.row_of.get, keys, repeat(-1)), np.int64, len(keys))
+        rows = self.postings.rows(keys)
         is_term = np.fromiter(map(vocabulary.columns.__contains__, keys), bool, len(keys))
         is_stop = np.fromiter(map(vocabulary.stop_rows.__contains__, tokens.words), bool, len(keys))
         is_further = ~(is_term | is_stop) & (rows >= 0)
@@ -216,9 +240,8 @@ class VerbatimIndex:
         if further is not None:
             usable = scoring.usable.copy()
             usable[further.held.indices] = True
-            scoring = Scoring(
-                scoring.dense, [*scoring.sparse, (further.asked, further.held)], usable
-            )
+            lifts = further.asked.with_values(further.asked.data * share), further.held
+            scoring = Scoring(scoring.dense, [*scoring.sparse, lifts], usable)
         scores_of = lru_cache(FEW_ROWS)(scoring.of_query)
         found, scores = scoring.best(n, None, allowed, scores_of)
         if not scores.all():

@@ -5,10 +5,10 @@ from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy import ndarray, uint32, uint64
 
 from dyadica.engine.cpu.compiler import kernel
+from dyadica.engine.cpu.intrinsics import trailing_zeros
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.threads import parallel_map, spans_by_size
 from dyadica.text import learning, phrases
@@ -146,9 +146,10 @@ def learn(
     return Counted(vocabulary, counts, words)
 
 
-def count(documents: Documents, vocabulary: Vocabulary) -> tuple[Sparse, int]:
+def count(documents: Documents | Batch, vocabulary: Vocabulary) -> tuple[Sparse, int]:
     """Count a fixed vocabulary. Also returns how many tokens were unknown, stop words aside."""
-    return count_tokens(tokens_of(documents, vocabulary.settings), vocabulary)
+    batch = documents if isinstance(documents, Batch) else Batch(documents, vocabulary.settings)
+    return _count_terms(batch.candidates(vocabulary), vocabulary)
 
 
 @kernel

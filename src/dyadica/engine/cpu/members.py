@@ -4,7 +4,7 @@ import numpy as np
 from numpy import ndarray, uint32, uint64
 
 from dyadica.engine.cpu.compiler import WIDE_VECTORS, kernel
-from dyadica.engine.cpu.lanes import (
+from dyadica.engine.cpu.intrinsics import (
     Width,
     filled,
     first_largest,

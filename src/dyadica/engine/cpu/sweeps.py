@@ -7,7 +7,7 @@ import numpy as np
 from numpy import ndarray, uint64
 
 from dyadica.engine.cpu.compiler import WIDE_VECTORS, helper, kernel
-from dyadica.engine.cpu.lanes import (
+from dyadica.engine.cpu.intrinsics import (
     Lanes,
     Row,
     Width,

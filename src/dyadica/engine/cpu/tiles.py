@@ -3,7 +3,7 @@
 from numpy import ndarray, uint64
 
 from dyadica.engine.cpu.compiler import helper
-from dyadica.engine.cpu.lanes import Row, Width, load
+from dyadica.engine.cpu.intrinsics import Row, Width, load
 
 GROUP = 6
 Six = tuple[int, int, int, int, int, int]

@@ -5,13 +5,12 @@ AVX2, NEON). Rows need no padding: the last vector overlaps the one before it, a
 up to 16 is read under a mask. Overlapping lanes hold equal values, so only `dot` minds them.
 
 Kernels take a `width` from `width_of(k)`. Its type gives the number of vectors, so one
-compiled kernel serves 16 consecutive ranks.
+compiled kernel serves 16 consecutive ranks. They import these names from `intrinsics`.
 """
 
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
 
 from llvmlite import ir
 from numba import types
@@ -22,37 +21,14 @@ from numba.core.typing import Context, Signature
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
-Width = tuple[int, ...]
-Values = Sequence[ir.Value]
+from dyadica.engine.cpu.intrinsics import LANES
+from dyadica.engine.jit.rows import I32, IN_ORDER, INDICES, VECTOR, Row, Values, broadcast, vectors_of
+
 Emit = Callable[[BaseContext, ir.IRBuilder, Signature, Values], ir.Value | None]
 Intrinsic = tuple[Signature, Emit]  # what a call's types are, and what writes its code
-LANES = 16
-IN_ORDER = ("contract", "nsz")
 FAST = ("reassoc", *IN_ORDER)
 F32 = ir.FloatType()
-I32 = ir.IntType(32)
-VECTOR = ir.VectorType(F32, LANES)
-INDICES = ir.VectorType(I32, LANES)
 ZERO = VECTOR([0.0] * LANES)
-
-
-@cache
-def width_of(k: int) -> Width:
-    return (k,) * -(-k // LANES)
-
-
-class Row(types.Type):
-    """Numba's type for such a value. In kernels' annotations it stands for the value too."""
-
-    def __init__(self, vectors: int) -> None:
-        self.vectors = vectors
-        super().__init__(f"Row({vectors})")
-
-
-@register_model(Row)
-class _RowModel(models.PrimitiveModel):
-    def __init__(self, manager: DataModelManager, row: Row) -> None:
-        super().__init__(manager, row, ir.ArrayType(VECTOR, row.vectors))
 
 
 def _call(
@@ -63,30 +39,15 @@ def _call(
     return builder.call(function, arguments, **options)
 
 
-def _broadcast(builder: ir.IRBuilder, scalar: ir.Value) -> ir.Value:
-    one = builder.insert_element(ir.VectorType(scalar.type, LANES)(ir.Undefined), scalar, I32(0))
-    return builder.shuffle_vector(one, one, INDICES([0] * LANES))
-
-
-def _vectors(
-    context: BaseContext, builder: ir.IRBuilder, value: ir.Value, kind: types.Type, like: Row
-) -> list[ir.Value]:
-    """The vectors of a row, or of a number that stands for a row."""
-    if isinstance(kind, Row):
-        return [builder.extract_value(value, j) for j in range(like.vectors)]
-    number = context.cast(builder, value, kind, types.float32)
-    return [_broadcast(builder, number)] * like.vectors
-
-
 def _last_lanes(builder: ir.IRBuilder, width: ir.Value) -> ir.Value:
     """Mask of the last vector's lanes that lie in the row and in no other vector."""
     k = builder.trunc(builder.extract_value(width, 0), I32)
     lanes = INDICES(list(range(LANES)))
     count = width.type.count
     if count == 1:
-        return builder.icmp_signed("<", lanes, _broadcast(builder, k))
+        return builder.icmp_signed("<", lanes, broadcast(builder, k))
     overlap = builder.sub(I32(count * LANES), k)
-    return builder.icmp_signed(">=", lanes, _broadcast(builder, overlap))
+    return builder.icmp_signed(">=", lanes, broadcast(builder, overlap))
 
 
 def _element(
@@ -138,6 +99,24 @@ def load(
 
 
 @intrinsic
+def widened(_: Context, codes: types.Array, i: types.Integer, width: types.UniTuple) -> Intrinsic:
+    """codes[i] as floats, where a row has a byte for each lane of whole vectors."""
+
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
+    ) -> ir.Value:
+        data = context.make_array(codes)(context, builder, values[0]).data
+        first = builder.gep(data, [builder.mul(values[1], values[1].type(width.count * LANES))])
+        vectors = builder.bitcast(first, ir.VectorType(ir.IntType(8), LANES).as_pointer())
+        places = (builder.gep(vectors, [values[1].type(j)]) for j in range(width.count))
+        return cgutils.pack_array(
+            builder, [builder.sitofp(builder.load(at, align=1), VECTOR) for at in places]
+        )
+
+    return Row(width.count)(codes, types.intp, width), emit
+
+
+@intrinsic
 def store(
     _: Context, matrix: types.Array, i: types.Integer, row: Row, width: types.UniTuple
 ) -> Intrinsic | None:
@@ -147,7 +126,7 @@ def store(
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
     ) -> None:
         addresses = _addresses(context, builder, signature, values)
-        vectors = _vectors(context, builder, values[2], row, row)
+        vectors = vectors_of(context, builder, values[2], row, row)
         if width.count == 1:
             arguments = vectors[0], addresses[0], I32(4), _last_lanes(builder, values[-1])
             _call(builder, "llvm.masked.store.v16f32.p0", ir.VoidType(), *arguments)
@@ -188,7 +167,7 @@ def filled(_: Context, value: types.Number, width: types.UniTuple) -> Intrinsic:
     def emit(
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
     ) -> ir.Value:
-        vectors = _vectors(context, builder, values[0], value, signature.return_type)
+        vectors = vectors_of(context, builder, values[0], value, signature.return_type)
         return cgutils.pack_array(builder, vectors)
 
     return Row(width.count)(value, width), emit
@@ -201,8 +180,8 @@ def dot(_: Context, x: Row, y: Row, width: types.UniTuple) -> Intrinsic:
     def emit(
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
     ) -> ir.Value:
-        left = _vectors(context, builder, values[0], x, x)
-        right = _vectors(context, builder, values[1], y, y)
+        left = vectors_of(context, builder, values[0], x, x)
+        right = vectors_of(context, builder, values[1], y, y)
         left[-1] = builder.select(_last_lanes(builder, values[2]), left[-1], ZERO)
         terms = [builder.fmul(a, b, flags=FAST) for a, b in zip(left, right, strict=True)]
         total = terms[0]
@@ -224,7 +203,7 @@ def reciprocal(_: Context, x: Row) -> Intrinsic:
             inverse = builder.fdiv(VECTOR([1.0] * LANES), vector)
             return builder.select(builder.fcmp_ordered(">", vector, ZERO), inverse, ZERO)
 
-        vectors = _vectors(context, builder, values[0], x, x)
+        vectors = vectors_of(context, builder, values[0], x, x)
         return cgutils.pack_array(builder, [invert(vector) for vector in vectors])
 
     return x(x), emit
@@ -253,7 +232,7 @@ def at_least(
         found = ir.IntType(64)(0)
         for start in range(0, width.count * LANES, LANES):
             vector = builder.load(_vector_at(builder, first, I32(start)), align=4)
-            above = builder.fcmp_ordered(">=", vector, _broadcast(builder, values[3]))
+            above = builder.fcmp_ordered(">=", vector, broadcast(builder, values[3]))
             found = builder.or_(found, builder.shl(_bits(builder, above), found.type(start)))
         return found
 
@@ -267,7 +246,7 @@ def first_largest(_: Context, x: Row, width: types.UniTuple) -> Intrinsic:
     def emit(
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
     ) -> ir.Value:
-        vectors = _vectors(context, builder, values[0], x, x)
+        vectors = vectors_of(context, builder, values[0], x, x)
         mask = _last_lanes(builder, values[1])
         lowest = VECTOR([float("-inf")] * LANES)
         top = vectors[-1] = builder.select(mask, vectors[-1], lowest)
@@ -278,7 +257,7 @@ def first_largest(_: Context, x: Row, width: types.UniTuple) -> Intrinsic:
         place = ir.IntType(64)(0)
         for j in reversed(range(width.count)):
             start = builder.sub(k, k.type(LANES)) if 0 < j == width.count - 1 else k.type(j * LANES)
-            bits = _bits(builder, builder.fcmp_ordered("==", vectors[j], _broadcast(builder, best)))
+            bits = _bits(builder, builder.fcmp_ordered("==", vectors[j], broadcast(builder, best)))
             here = builder.add(start, builder.cttz(bits, ir.IntType(1)(0)))
             place = builder.select(builder.icmp_unsigned("!=", bits, bits.type(0)), here, place)
         return context.make_tuple(builder, signature.return_type, [place, best])
@@ -323,77 +302,3 @@ def transpose_tile(
     return types.void(source, index, index, target, index, index), emit
 
 
-def lanewise(formula: Callable[..., "Lanes"]) -> Callable[..., Row]:
-    """Make a formula of rows and numbers into one step of a kernel.
-
-    Operators finish a whole row before the next begins, and a long row then overflows the
-    registers. This works the whole formula out for one vector after another.
-    """
-
-    def call(*_: Row | float) -> Row:
-        raise TypeError("Rows exist only inside kernels.")
-
-    _define(call, formula, formula.__code__.co_argcount)
-    return call
-
-
-@dataclass(frozen=True)
-class Lanes:
-    """One vector, while a formula's code is written."""
-
-    builder: ir.IRBuilder
-    value: ir.Value
-
-    def _with(self, instruction: Callable[..., ir.Value], other: "Lanes") -> "Lanes":
-        return Lanes(self.builder, instruction(self.value, other.value, flags=IN_ORDER))
-
-    def __add__(self, other: "Lanes") -> "Lanes":
-        return self._with(self.builder.fadd, other)
-
-    def __sub__(self, other: "Lanes") -> "Lanes":
-        return self._with(self.builder.fsub, other)
-
-    def __mul__(self, other: "Lanes") -> "Lanes":
-        return self._with(self.builder.fmul, other)
-
-    def pick(self, comparison: str, other: "Lanes", then: "Lanes", otherwise: "Lanes") -> "Lanes":
-        holds = self.builder.fcmp_ordered(comparison, self.value, other.value)
-        return Lanes(self.builder, self.builder.select(holds, then.value, otherwise.value))
-
-    def at_least(self, floor: "Lanes") -> "Lanes":
-        return self.pick(">", floor, self, floor)
-
-
-def _define(function: Callable[..., object], formula: Callable[..., Lanes], count: int) -> None:
-    """Make a function of so many rows, or numbers beside a row, follow a formula in kernels."""
-
-    def result(*kinds: types.Type) -> Row | None:
-        return next((kind for kind in kinds if isinstance(kind, Row)), None)
-
-    def emit(
-        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: Values
-    ) -> ir.Value:
-        operands = [
-            [Lanes(builder, v) for v in _vectors(context, builder, *each, signature.return_type)]
-            for each in zip(values, signature.args, strict=True)
-        ]
-        return cgutils.pack_array(builder, [each.value for each in map(formula, *operands)])
-
-    class Typing(AbstractTemplate):
-        key = function
-
-        def generic(self, kinds: Sequence[types.Type], _: object) -> Signature | None:
-            return row(*kinds) if len(kinds) == count and (row := result(*kinds)) else None
-
-    infer_global(function, types.Function(Typing))
-    if count > 2:
-        lower_builtin(function, types.VarArg(types.Any))(emit)
-        return
-    for kinds in (Row, Row), (Row, types.Number), (types.Number, Row):
-        lower_builtin(function, *kinds)(emit)
-
-
-maximum = lanewise(lambda x, y: x.at_least(y))
-minimum = lanewise(lambda x, y: x.pick("<", y, x, y))
-for _operator in operator.add, operator.sub, operator.mul:
-    _define(_operator, _operator, 2)
