@@ -6,7 +6,7 @@ import re
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from statistics import mean, median
 from types import SimpleNamespace
@@ -99,20 +99,27 @@ def latency(label, function, arguments):
     report(label, f"{1000 * median(times):9.2f} ms")
 
 
-def iteration_seconds(fit, names=None):
-    """The median time of an iteration of the last run that `fit` makes, of these solvers."""
-    ends, judge = [], Solver._converged
+@contextmanager
+def at_each_iteration(function, names=None):
+    """Yields a list that gets the function's result after each iteration of these solvers."""
+    results, judge = [], Solver._converged
 
-    def stamped(self, losses):
+    def judged(self, losses):
         if names is None or self.name in names:
-            ends.append(time.perf_counter())
+            results.append(function())
         return judge(self, losses)
 
-    Solver._converged = stamped
+    Solver._converged = judged
     try:
-        fit()
+        yield results
     finally:
         Solver._converged = judge
+
+
+def iteration_seconds(fit, names=None):
+    """The median time of an iteration of the last run that `fit` makes, of these solvers."""
+    with at_each_iteration(time.perf_counter, names) as ends:
+        fit()
     return median(np.diff(ends)[-3:])
 
 

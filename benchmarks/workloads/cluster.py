@@ -1,6 +1,7 @@
 """On a Dask cluster: against threads, and against Spark MLlib."""
 
-import pickle
+import os
+import signal
 import tempfile
 from contextlib import contextmanager
 from functools import partial
@@ -12,28 +13,24 @@ from scipy import sparse
 
 import dyadica as dy
 from benchmarks import data, scores
-from benchmarks.harness import compare, iteration_seconds, report, workload
+from benchmarks.harness import (
+    at_each_iteration,
+    compare,
+    iteration_seconds,
+    measure,
+    report,
+    workload,
+)
+from dyadica.engine.devices import Cluster
 
 MODELS = {"plsa": dy.PLSA, "lda": dy.LDA, "nmf": dy.NMF, "als": dy.ImplicitALS}
 
 
-@contextmanager
-def _traffic():
-    """Yields a list that gets the bytes of each call to the workers, out and back."""
-    from dyadica.engine.distributed.workers import Workers
+def _local_client():
+    from dyadica.engine.distributed.clients import connect
 
-    call, moved = Workers.call, []
-
-    def counting(self, method, each):
-        results = call(self, method, each)
-        moved.append(sum(len(pickle.dumps(part)) for part in (*each, *results)))
-        return results
-
-    Workers.call = counting
-    try:
-        yield moved
-    finally:
-        Workers.call = call
+    dy.set_threads(2)
+    return connect(Cluster("local"))
 
 
 @workload("dask", *MODELS)
@@ -46,13 +43,85 @@ def two_workers(name):
         for client in (None, "local")
     )
     report("threads, workers", f"{here:.2f} s, {there:.2f} s: {here / there:.0%} of the speed")
-    for rows in 10_000, 40_000:
-        totals = []
-        for iterations in 4, 6:
-            with _traffic() as moved:
-                model.set_params(max_iter=iterations).fit(X[:rows])
-            totals.append(sum(moved))
-        report(f"{rows:,} rows", f"{(totals[1] - totals[0]) / 2**22:.1f} MB a worker an iteration")
+
+
+def _share_no_memory():
+    from dyadica.engine.distributed import parcels
+
+    parcels.LEAST_SHARED_BYTES = np.inf
+
+
+def _socket_bytes():
+    """What this process has sent and received so far, from the first call on."""
+    from tornado.iostream import IOStream
+
+    def counting(method, side):
+        def counted(*arguments):
+            IOStream.moved[side] += (count := method(*arguments)) or 0
+            return count
+
+        return counted
+
+    if not hasattr(IOStream, "moved"):
+        IOStream.moved = np.zeros(2)
+        IOStream.write_to_fd = counting(IOStream.write_to_fd, 0)
+        IOStream.read_from_fd = counting(IOStream.read_from_fd, 1)
+    return IOStream.moved.copy()
+
+
+@workload("dask-traffic")
+def traffic():
+    """Bytes an iteration with 2, 4 and 8 workers, at 100,000 columns and k=64.
+
+    They are counted at the sockets, with shared memory off as it is between machines. The driver's
+    include its scheduler's; a worker's include replicas.
+    """
+    from dyadica.engine.distributed import parcels
+
+    X, client, least = data.large_counts(1_000_000), _local_client(), parcels.LEAST_SHARED_BYTES
+
+    def moved():
+        return np.array([_socket_bytes(), *client.run(_socket_bytes).values()])
+
+    try:
+        for workers in 2, 4, 8:
+            client.cluster.scale(workers)
+            client.wait_for_workers(workers)
+            client.run(_share_no_memory)
+            _share_no_memory()
+            for name in "plsa", "als":
+                with at_each_iteration(moved) as counts:
+                    MODELS[name](64, max_iter=9, tol=0, client=client).fit(X)
+                driver, *others = (counts[-1] - counts[0]) / (len(counts) - 1) / 2**20
+                report(
+                    f"{name}, {workers} workers",
+                    "driver {:.1f} MB out, {:.1f} MB in; busiest worker {:.0f} MB in all".format(
+                        *driver, np.sum(others, axis=1).max()
+                    ),
+                )
+    finally:
+        parcels.LEAST_SHARED_BYTES = least
+        client.close()
+        client.cluster.close()
+
+
+@workload("dask-loss")
+def lost_worker():
+    """LDA on 10M non-zeros at k=20, with one of two workers killed half-way."""
+    X, client = data.large_counts(10_000_000), _local_client()
+    model = dy.LDA(20, random_state=0, client=client)
+    model.fit(X[:2000])
+    expected, seconds, _ = measure(lambda: model.fit(X).components_)
+    victim, halfway = min(client.run(os.getpid).values()), model.n_iter_ // 2
+
+    def kill():
+        if len(stamps) == halfway:
+            os.kill(victim, signal.SIGKILL)
+
+    with at_each_iteration(kill) as stamps:
+        found, with_loss, _ = measure(lambda: model.fit(X).components_)
+    same = np.array_equal(found, expected)
+    report("whole, with a loss", f"{seconds:.1f} s, {with_loss:.1f} s; the same bits: {same}")
 
 
 @contextmanager

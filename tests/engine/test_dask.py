@@ -3,7 +3,6 @@
 import copy
 import os
 import pickle
-import signal
 import subprocess
 import sys
 import tempfile
@@ -11,6 +10,7 @@ from importlib import import_module
 
 import numpy as np
 import pytest
+from clusters import counts, factors, in_this_process
 from discovery import unlisted
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -20,7 +20,7 @@ import dyadica as dy
 from dyadica.engine import threads
 from dyadica.engine.distributed import placement
 from dyadica.engine.distributed.disk import DiskStore
-from dyadica.engine.distributed.shards import InMemory, RemoteBlocks, Shards
+from dyadica.engine.distributed.shards import InMemory, Shards
 
 distributed = pytest.importorskip("distributed", reason="the extra 'dask' is not installed")
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("cluster")]
@@ -35,23 +35,6 @@ MODELS = [
     dy.PMF(2, max_iter=8, tol=0),
 ]
 MODELS += unlisted(MODELS, portable=True, n_components=3, n_clusters=3)
-
-
-def counts(rows=120):
-    random = np.random.default_rng(0)
-    return sparse.csr_array(
-        random.poisson(random.gamma(0.3, 1, (rows, 3)) @ random.gamma(0.5, 2, (3, 70))).astype(
-            float
-        )
-    )
-
-
-def factors(model):
-    return next(
-        getattr(model, name)
-        for name in ("components_", "means_", "cluster_centers_")
-        if hasattr(model, name)
-    )
 
 
 def assert_close(found, expected):
@@ -123,26 +106,6 @@ def test_top_n_on_the_cluster(client):
     )
 
 
-@pytest.mark.parametrize("model", [dy.LDA(3), dy.ImplicitALS(3), dy.PMF(3)], ids=repr)
-def test_what_travels_does_not_grow_with_the_rows(client, model, monkeypatch):
-    from dyadica.engine.distributed.workers import Workers
-
-    call, sizes = Workers.call, []
-
-    def measured(self, requests):
-        results = call(self, requests)
-        step = requests[0].keywords.get("step")
-        if step and step.__name__ != "_row_factors":  # the result, at the end
-            sizes[-1].append(len(pickle.dumps((requests[0], results))))
-        return results
-
-    monkeypatch.setattr(Workers, "call", measured)
-    for rows in 100, 5000:
-        sizes.append([])
-        clone(model).set_params(max_iter=6, client=client).fit(counts(rows))
-    assert max(sizes[1]) == pytest.approx(max(sizes[0]), rel=0.02)
-
-
 def test_other_models_and_bad_addresses_are_refused_by_name():
     with pytest.raises(dy.DyadicaError, match="BayesianPMF runs on the CPU only, in this process"):
         dy.BayesianPMF(client="local").fit(counts())
@@ -205,24 +168,11 @@ def test_what_holds_a_client_pickles_and_still_fits_on_the_cluster(client, sampl
         assert twin.info().equals(task.info())
 
 
-def in_this_process():
-    return distributed.Client(
-        processes=False,
-        protocol="tcp://",
-        n_workers=1,
-        threads_per_worker=3,
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-        host="127.0.0.1",
-        set_as_default=False,
-    )
-
-
 @pytest.mark.parametrize("chosen", [None, 5])
 def test_workers_in_this_process_leave_its_thread_count_alone(chosen):
     dy.set_threads(chosen)
     before = threads.get_threads()
-    with in_this_process() as client:
+    with in_this_process(threads=3) as client:
         model = dy.ImplicitALS(3, client=client).fit(counts())
         device = model._solver().device
         assert list(placement.map_on(device, lambda _: threads.get_threads(), [0])) == [3]
@@ -263,19 +213,3 @@ def test_a_cluster_without_dyadica_gets_one_message(lacking):
         (client.run if lacking == "worker" else client.run_on_scheduler)(remove)
         with pytest.raises(dy.DyadicaError, match="cannot be imported in 1 of the cluster's"):
             dy.NMF(3, client=client).fit(counts())
-
-
-def test_a_worker_killed_in_mid_fit_is_survived(client, monkeypatch, notes):
-    model, steps, plain_sum = dy.LDA(3, max_iter=15, random_state=0), [], RemoteBlocks.sum
-    expected, victim = model.fit(counts()).components_, min(client.run(os.getpid).values())
-
-    def deadly(self, step, *arguments):
-        steps.append(step.__name__)
-        if len(steps) == 45:
-            os.kill(victim, signal.SIGKILL)
-        return plain_sum(self, step, *arguments)
-
-    monkeypatch.setattr(RemoteBlocks, "sum", deadly)
-    assert_close(model.set_params(client=client).fit(counts()).components_, expected)
-    assert "worker was lost" in notes()
-    client.wait_for_workers(2)

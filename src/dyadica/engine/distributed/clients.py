@@ -5,6 +5,7 @@ import logging
 import multiprocessing
 import os
 
+import dask
 import distributed
 
 from dyadica.engine import threads
@@ -12,6 +13,12 @@ from dyadica.engine.devices import Cluster
 from dyadica.messages import DyadicaError
 
 PATIENCE_SECONDS = 30
+
+# Dask has its workers hand freed memory back at once, so each step would fault its pages in anew.
+LOCAL_SETTINGS = {
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    "distributed.worker.profile.enabled": False,  # for a dashboard, which there is not
+}
 
 _opened: dict[str, distributed.Client] = {}  # by address, kept for later fits
 _has_dyadica: set[str] = set()  # the addresses of schedulers and workers that have been asked
@@ -27,16 +34,17 @@ def _start_local_cluster() -> distributed.LocalCluster:
     if _is_starting_worker():
         os._exit(1)  # quietly: the process that started it gives the one message
     try:
-        cluster = distributed.LocalCluster(
-            n_workers=threads.get_threads(),
-            threads_per_worker=1,
-            processes=True,
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
-            memory_limit=0,
-            silence_logs=logging.CRITICAL,
-        )
+        with dask.config.set(LOCAL_SETTINGS):
+            cluster = distributed.LocalCluster(
+                n_workers=threads.get_threads(),
+                threads_per_worker=1,
+                processes=True,
+                host="127.0.0.1",
+                dashboard_address=None,
+                scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
+                memory_limit=0,
+                silence_logs=logging.CRITICAL,
+            )
     except RuntimeError:
         raise DyadicaError(
             'The workers of client="local" did not start. Each imports your script, so keep its '
@@ -53,7 +61,12 @@ def connect(cluster: Cluster) -> distributed.Client:
             return client
     scheduler = _start_local_cluster() if address == "local" else address
     try:
-        _opened[address] = distributed.Client(scheduler, timeout=10, set_as_default=False)
+        _opened[address] = distributed.Client(
+            scheduler,
+            timeout=10,
+            set_as_default=False,
+            direct_to_workers=address == "local" or None,
+        )
     except (OSError, ValueError) as error:
         raise DyadicaError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
     atexit.register(_opened[address].close)

@@ -82,8 +82,14 @@ class DiskStore(BlockStore[FiledBlock]):
         # By length: each iteration writes arrays of the same few lengths.
         self._free_offsets: dict[int, list[int]] = defaultdict(list)
 
-    def call(self, requests: Sequence[Request[Result]]) -> list[Result]:
-        return [request(self) for request in requests]
+    def fill(self, requests: Sequence[Request[None]]) -> None:
+        requests[0](self)
+
+    def each(self, request: Request[Result]) -> list[Result]:
+        return [request(self)]
+
+    def total(self, request: Request[list[Result]]) -> list[Result]:
+        return request(self)
 
     def _write_array(self, array: np.ndarray) -> FiledArray:
         base = owner(array)

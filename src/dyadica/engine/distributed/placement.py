@@ -8,7 +8,7 @@ from typing import Protocol, TypeVar
 from dyadica.engine.blocks import Blocks, block_count
 from dyadica.engine.devices import Cluster, Device, import_extra, send
 from dyadica.engine.distributed.disk import DiskStore, write_groups
-from dyadica.engine.distributed.shards import RemoteBlocks, Shards
+from dyadica.engine.distributed.shards import BlockStores, RemoteBlocks, Shards
 from dyadica.engine.matrix import Matrix
 from dyadica.messages import InputError
 
@@ -28,11 +28,11 @@ def run_on_blocks(
     if isinstance(device, Cluster):
         cluster = import_extra("dask")
 
-        def attempt() -> Result:
+        def attempt(stores: BlockStores) -> Result:
             shards = X if isinstance(X, Shards) else cluster.shards_of(X, device)
-            return job(RemoteBlocks.of(shards, cluster.Workers(cluster.connect(device)), k))
+            return job(RemoteBlocks.of(shards, stores, k))
 
-        return cluster.surviving(attempt)
+        return cluster.with_team(device, attempt)
     if not isinstance(X, Shards):
         X = send(X, device)
         return job(Blocks(X, count or block_count(X, k)))

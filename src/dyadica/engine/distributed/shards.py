@@ -8,14 +8,13 @@ import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import partial
 from itertools import chain, count, pairwise
 from typing import Generic, Protocol, Self, TypeAlias, TypeVar, TypeVarTuple, overload
 
 import numpy as np
 
 from dyadica.engine.blocks import Block, Blocks, block_count, split_rows, sum_statistics
-from dyadica.engine.dense import add_up
 from dyadica.engine.matrix import Array, Matrix
 from dyadica.engine.threads import spans_by_count
 
@@ -83,8 +82,6 @@ class BlockStore(ABC, Generic[Stored]):
         self._blocks[matrix][block.rows.start] = self._close(block)
 
     def _each(self, matrix: int) -> Iterator[Block]:
-        if matrix not in self._blocks:  # Dask has made this store anew
-            raise BlocksLost
         for first in sorted(self._blocks[matrix]):
             block = self._open(self._blocks[matrix][first])
             block.spare = self._spare
@@ -102,10 +99,10 @@ class BlockStore(ABC, Generic[Stored]):
         self, matrix: int, step: Callable[[Block, *Arguments], Result], arguments: tuple[*Arguments]
     ) -> list[Result]:
         """The sum of the step's statistics, in a list that is empty if there is no block here."""
-        if self._blocks.get(matrix) == {}:
+        if not self._blocks[matrix]:
             return []
         parts = (step(block, *arguments) for block in self._each(matrix))
-        return [sum_statistics(parts, len(self._blocks.get(matrix, ())))]
+        return [sum_statistics(parts, len(self._blocks[matrix]))]
 
     def derive(
         self,
@@ -113,20 +110,28 @@ class BlockStore(ABC, Generic[Stored]):
         new: int,
         make: Callable[[Block, *Arguments], Matrix],
         arguments: tuple[*Arguments],
-    ) -> None:
+    ) -> list[None]:
         self._blocks[new] = {}
         for block in self._each(matrix):
             self._keep(new, Block(make(block, *arguments), block.rows))
+        return []
 
-    def drop(self, matrix: int) -> None:
+    def drop(self, matrix: int) -> list[None]:
         self._blocks.pop(matrix, None)
+        return []
 
 
 class BlockStores(Protocol):
     count: int
 
-    def call(self, requests: Sequence[Request[Result]]) -> list[Result]:
-        """Put one request to each store, all at once."""
+    def fill(self, requests: Sequence[Request[None]]) -> None:
+        """Have each store load its blocks, by a request of its own. This comes first, and once."""
+
+    def each(self, request: Request[Result]) -> list[Result]:
+        """Every store's answer."""
+
+    def total(self, request: Request[list[Result]]) -> list[Result]:
+        """The sum of the stores' answers, which are as those of `BlockStore.run`."""
 
 
 def _sample(block: Block) -> list[Matrix]:
@@ -170,20 +175,17 @@ class RemoteBlocks(Blocks):
         blocks = cls(stores, shards.shape, shards.keep_rows)
         step = stores.count
         load = partial(BlockStore.load, matrix=blocks._number, k=k)
-        stores.call([partial(load, parts=parts[at::step]) for at in range(step)])
+        stores.fill([partial(load, parts=parts[at::step]) for at in range(step)])
         blocks.X = blocks.sum(_sample)[0]
         return blocks
-
-    def _everywhere(self, request: Request[Result]) -> list[Result]:
-        return self._stores.call([request] * self._stores.count)
 
     def sum(
         self, local_step: Callable[[Block, *Arguments], Result], *arguments: *Arguments
     ) -> Result:
         while self._unused:
-            self._everywhere(partial(BlockStore.drop, matrix=self._unused.pop()))
+            self._stores.total(partial(BlockStore.drop, matrix=self._unused.pop()))
         run = partial(BlockStore.run, matrix=self._number, step=local_step, arguments=arguments)
-        return reduce(add_up, chain.from_iterable(self._everywhere(run)))
+        return self._stores.total(run)[0]
 
     def derive(
         self, make: Callable[[Block, *Arguments], Matrix], *arguments: *Arguments
@@ -191,14 +193,17 @@ class RemoteBlocks(Blocks):
         derived = RemoteBlocks(self._stores, self.shape)
         derived.X = self.X
         derive = partial(BlockStore.derive, matrix=self._number, new=derived._number)
-        self._everywhere(partial(derive, make=make, arguments=arguments))
+        self._stores.total(partial(derive, make=make, arguments=arguments))
         weakref.finalize(derived, self._unused.append, derived._number)
         return derived
 
     def row_factors(self) -> Array:
-        if self.keep_rows:
-            return np.concatenate(in_order(self.sum(_row_factors)))
-        return self.sum(_no_row_factors)
+        if not self.keep_rows:
+            return self.sum(_no_row_factors)
+        # Not as a sum, which would need room for them all in one worker.
+        run = partial(BlockStore.run, matrix=self._number, step=_row_factors, arguments=())
+        sums = chain.from_iterable(self._stores.each(run))
+        return np.concatenate(in_order(list(chain.from_iterable(sums))))
 
 
 def _no_row_factors(block: Block) -> np.ndarray:

@@ -1,26 +1,21 @@
-"""Stores of blocks, and other work, in the workers of a Dask cluster."""
+"""Matrices, maps and groups in the workers of a Dask cluster."""
 
-import pickle
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from functools import partial
 from operator import getitem
-from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
-import cloudpickle
 import dask
 import distributed
 import numpy as np
-from distributed.comm import CommClosedError
 
 from dyadica.engine import threads
-from dyadica.engine.blocks import Block
-from dyadica.engine.dense import copy_of
 from dyadica.engine.devices import Cluster, Device
 from dyadica.engine.distributed.clients import connect, workers_of
-from dyadica.engine.distributed.shards import BlocksLost, BlockStore, InMemory, Request, Shards
+from dyadica.engine.distributed.shards import BlocksLost, InMemory, Shards
+from dyadica.engine.distributed.team import ATTEMPTS, LOST, Team
 from dyadica.engine.matrix import Matrix, Sparse
 from dyadica.messages import DyadicaError, say
 
@@ -33,93 +28,16 @@ Item = TypeVar("Item")
 Part = TypeVar("Part")
 Result = TypeVar("Result")
 
-ATTEMPTS = 4
-LOST = "Dask workers were lost several times in a row. They may lack memory."
-# How a worker hears that another, which held its chunk, has died.
-PEER_LOST = CommClosedError, distributed.KilledWorker, CancelledError
-
 
 def count_workers(device: Cluster) -> int:
     return len(workers_of(connect(device)))
 
 
-class Failure(NamedTuple):
-    """An error in the work itself. It travels as a value, so as not to pass for one of Dask's."""
-
-    error: Exception
-
-
-def _packed(request: Request[Result]) -> tuple[bytes, list[np.ndarray]]:
-    """The store unpickles it, not Dask, which would never answer if that failed."""
-    buffers: list[pickle.PickleBuffer] = []
-    packed = cloudpickle.dumps(request, 5, buffer_callback=buffers.append)
-    return packed, [np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers]
-
-
-class WorkerStore(BlockStore[Block]):
-    def __init__(self) -> None:
-        super().__init__()
-        self._threads = distributed.get_worker().state.nthreads
-
-    def _open(self, stored: Block) -> Block:
-        return stored
-
-    def _close(self, block: Block) -> Block:
-        return block
-
-    def answer(self, packed: bytes, buffers: list[np.ndarray]) -> object:
-        """Arrays arrive off their cache lines, which would slow every gather from them."""
-        try:
-            with threads.using_threads(self._threads):
-                aligned = [copy_of(raw[:, None], raw)[:, 0] for raw in buffers]
-                return pickle.loads(packed, buffers=aligned)(self)
-        except PEER_LOST:
-            return Failure(BlocksLost())
-        except Exception as error:
-            return Failure(error)
-
-
-class Workers:
-    """A store in each worker. They are Dask actors, so steps bypass the scheduler."""
-
-    def __init__(self, client: distributed.Client) -> None:
-        self._client = client
-        places = workers_of(client)
-        made = [
-            client.submit(
-                WorkerStore, actor=True, workers=[place], allow_other_workers=True, pure=False
-            )
-            for place in places
-        ]
-        try:
-            with client.as_current():
-                self._actors = client.gather(made)
-                self.count = len(made)
-        except (OSError, distributed.KilledWorker) as error:
-            raise BlocksLost from error
-
-    def call(self, requests: Sequence[Request[Result]]) -> list[Result]:
-        try:
-            with self._client.as_current():  # an actor looks for its client there
-                asked = zip(self._actors, requests, strict=True)
-                calls = [actor.answer(*_packed(request)) for actor, request in asked]
-                answers = [call.result() for call in calls]
-        except (OSError, RuntimeError, ValueError) as error:
-            # Dask has several ways to say that an actor is gone.
-            if isinstance(error, OSError) or "actor" in str(error).lower():
-                raise BlocksLost from error
-            raise
-        for answer in answers:
-            if isinstance(answer, Failure):
-                raise answer.error
-        return answers
-
-
-def surviving(job: Callable[[], Result]) -> Result:
-    """Run a job again if a worker dies. A fit is deterministic, so it ends the same."""
+def with_team(device: Cluster, job: Callable[[Team], Result]) -> Result:
+    """Run a job, and again if blocks are lost together with their replica."""
     for _ in range(ATTEMPTS):
         try:
-            return job()
+            return job(Team(connect(device)))
         except BlocksLost:
             say("worker_lost")
     raise DyadicaError(LOST)

@@ -9,6 +9,9 @@ WORDINGS = {
     "resuming": choice("Resuming from {path}.", "Resumed from a checkpoint."),
     "checkpoint_damaged": warning("{path} is damaged, so that fit starts again."),
     "worker_lost": warning("A Dask worker was lost. Starting the fit again on those that remain."),
+    "worker_replaced": warning(
+        "A Dask worker was lost. Another took its blocks over, and repeated {steps:step}."
+    ),
     "chose_k": choice(
         "Chose k = {k}, of {tried:value} from {least} to {most}: the largest whose {measure}, "
         "{score:.3f}, is about as good as any.",
