@@ -2,6 +2,7 @@ import json
 import logging
 import os
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -38,19 +39,28 @@ def sample():
     return Path(dy.__file__).with_name("sample")
 
 
-@pytest.fixture(scope="session")
-def gpu():
-    """A card if there is one, or else Triton's interpreter."""
+def _card(interpreted):
     torch = pytest.importorskip("torch", reason="the extra 'gpu' is not installed")
     if not torch.cuda.is_available():
         os.environ["TRITON_INTERPRET"] = "1"
     pytest.importorskip("triton", reason="the extra 'gpu' is not installed")
-    return "cuda"
+    from card import stand_in
+
+    return nullcontext() if torch.cuda.is_available() else stand_in(interpreted)
+
+
+@pytest.fixture
+def gpu():
+    """A card if there is one, or else the stand-in."""
+    with _card(interpreted=False):
+        yield "cuda"
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.slow)])
 def device(request):
-    return "cpu" if request.param == "cpu" else request.getfixturevalue("gpu")
+    """For tests of kernels, which the stand-in runs under Triton's interpreter."""
+    with nullcontext() if request.param == "cpu" else _card(interpreted=True):
+        yield request.param
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from dyadica.engine import cgroups
 from dyadica.engine.matrix import Matrix
-from dyadica.messages import InputError, LimitError, missing_extra
+from dyadica.messages import DyadicaError, InputError, LimitError, missing_extra
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -78,6 +79,10 @@ def import_extra(name: str) -> ModuleType:
             {"gpu": "dyadica.engine.cuda", "dask": "dyadica.engine.distributed.workers"}[name]
         )
     except ImportError as error:
+        if name == "gpu" and sys.platform != "linux":
+            raise DyadicaError(
+                "The GPU needs Triton, which runs on Linux only. On Windows, use WSL 2."
+            ) from None
         raise missing_extra(name, error.name) from None
 
 

@@ -1,7 +1,4 @@
-"""The operations as Triton kernels on PyTorch tensors. `dyadica.engine.operations` documents them.
-
-With TRITON_INTERPRET=1 they run, slowly, on tensors in ordinary memory.
-"""
+"""The operations as Triton kernels on PyTorch tensors. `engine/operations.py` documents them."""
 
 from dyadica.engine.cuda.nnls import nnls
 from dyadica.engine.cuda.sweeps import product, ratio, residuals, sampled

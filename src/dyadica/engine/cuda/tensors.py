@@ -1,10 +1,10 @@
 """Reaching the card, and the operations that PyTorch's own calls and `product` make up."""
 
-import os
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
+from subprocess import CalledProcessError
 
 import numpy as np
 import torch
@@ -18,8 +18,6 @@ SCORES_AT_ONCE = 1 << 28
 
 
 def _card(device: str) -> torch.device:
-    if os.environ.get("TRITON_INTERPRET") == "1":
-        return torch.device("cpu")
     card = torch.device(device)
     count = torch.cuda.device_count()
     if (card.index or 0) >= count:
@@ -76,8 +74,8 @@ def using(device: str) -> Iterator[None]:
     card = _card(device)
     try:
         with (
-            torch.cuda.device(card) if card.type == "cuda" else nullcontext(),
-            torch.autocast(card.type, enabled=False),
+            torch.cuda.device(card),
+            torch.autocast("cuda", enabled=False),
             _full_precision,
         ):
             yield
@@ -86,6 +84,13 @@ def using(device: str) -> Iterator[None]:
         raise InputError(
             f"The GPU has too little memory for this. {figures}. Lower k, or use the CPU."
         ) from None
+    except (RuntimeError, CalledProcessError) as error:
+        if isinstance(error, RuntimeError) and "C compiler" not in str(error):
+            raise
+        raise DyadicaError(
+            "Triton could not build its launcher, for which it needs a C compiler and Python's "
+            "headers. Install gcc and python3-dev, or name a compiler in CC."
+        ) from error
 
 
 def send(X: Matrix, device: str) -> Matrix:
