@@ -18,18 +18,18 @@ def factors(model):
     )
 
 
-def in_this_process(workers=1, threads=1):
-    """A client whose workers start at once, and still speak through sockets."""
+def in_this_process(workers=1, threads=1, protocol="tcp://"):
+    """A client whose workers start at once, and by default still speak through sockets."""
     import distributed
 
     return distributed.Client(
         processes=False,
-        protocol="tcp://",
+        protocol=protocol,
         n_workers=workers,
         threads_per_worker=threads,
         memory_limit=0,
         dashboard_address=None,
         scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-        host="127.0.0.1",
+        host="127.0.0.1" if protocol == "tcp://" else None,
         set_as_default=False,
     )

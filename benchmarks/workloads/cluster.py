@@ -109,19 +109,24 @@ def traffic():
 def lost_worker():
     """LDA on 10M non-zeros at k=20, with one of two workers killed half-way."""
     X, client = data.large_counts(10_000_000), _local_client()
-    model = dy.LDA(20, random_state=0, client=client)
-    model.fit(X[:2000])
-    expected, seconds, _ = measure(lambda: model.fit(X).components_)
-    victim, halfway = min(client.run(os.getpid).values()), model.n_iter_ // 2
 
-    def kill():
-        if len(stamps) == halfway:
-            os.kill(victim, signal.SIGKILL)
+    def fit(seed, lose_at=None):
+        client.wait_for_workers(2)
+        workers, model = set(client.run(os.getpid).values()), dy.LDA(20, random_state=seed)
 
-    with at_each_iteration(kill) as stamps:
-        found, with_loss, _ = measure(lambda: model.fit(X).components_)
-    same = np.array_equal(found, expected)
-    report("whole, with a loss", f"{seconds:.1f} s, {with_loss:.1f} s; the same bits: {same}")
+        def kill():
+            if len(iterations) == lose_at:
+                os.kill(min(workers), signal.SIGKILL)
+
+        with at_each_iteration(kill) as iterations:
+            model.set_params(client=client).fit(X)
+        return model, len(workers - set(client.run(os.getpid).values()))
+
+    def quality(result):
+        return {"workers lost": result[1], "iterations": result[0].n_iter_}
+
+    last = compare(fit, {"a worker killed": partial(fit, lose_at=30)}, quality, label="whole").last
+    report("the same bits", str(np.array_equal(*(model.components_ for model, _ in last.values()))))
 
 
 @contextmanager

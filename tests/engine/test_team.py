@@ -150,6 +150,20 @@ def test_workers_without_a_block_pass_sums_on(workers):
     assert_array_equal(total[0], 5 * WIDE)
 
 
+def test_workers_that_pass_objects_by_reference_share_no_array(monkeypatch):
+    """As those of `Client(processes=False)` do."""
+
+    def double(block, H):
+        H *= 2
+        return H
+
+    monkeypatch.setattr("distributed.comm.inproc.get_ip", lambda: "127.0.0.1")
+    monkeypatch.setattr(parcels, "LEAST_SHARED_BYTES", np.inf)
+    with in_this_process(3, protocol="inproc://") as client:
+        sums = on_blocks(client, lambda data: [data.sum(double, WIDE) for _ in range(10)])
+    assert_array_equal(sums, [6 * WIDE] * 10)
+
+
 def count_steps(block, H):
     block.kept["steps"] = block.kept.get("steps", 0) + 1
     return H * block.kept["steps"]

@@ -109,8 +109,8 @@ class WorkerStore(BlockStore[Block]):
 
     async def _ask(self, peer: Peer, method: str, *arguments: object) -> Any:
         execute = self._worker.rpc(peer.address).actor_execute
-        arguments = tuple(map(to_serialize, arguments))
-        call = asyncio.ensure_future(execute(actor=peer.key, function=method, args=arguments))
+        sent = list(map(to_serialize, arguments))
+        call = asyncio.ensure_future(execute(actor=peer.key, function=method, args=sent))
         self._asking.add(call)
         try:
             reply = await call

@@ -96,6 +96,11 @@ class Team:
     def total(self, request: Request[list[Result]]) -> list[Result]:
         return self._logged(request, relay=True)[0]
 
+    def close(self) -> None:
+        """Free the workers' memory now, though a traceback may keep this object."""
+        if self._client.status == "running":
+            self._client.cancel([member.future for member in self._members])
+
     def _recruit(self, addresses: Sequence[str]) -> list[Member]:
         submit = partial(self._client.submit, actor=True, allow_other_workers=True, pure=False)
         futures = [submit(WorkerStore, workers=[address]) for address in addresses]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from operator import getitem
@@ -37,7 +38,8 @@ def with_team(device: Cluster, job: Callable[[Team], Result]) -> Result:
     """Run a job, and again if blocks are lost together with their replica."""
     for _ in range(ATTEMPTS):
         try:
-            return job(Team(connect(device)))
+            with closing(Team(connect(device))) as team:
+                return job(team)
         except BlocksLost:
             say("worker_lost")
     raise DyadicaError(LOST)
