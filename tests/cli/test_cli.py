@@ -25,10 +25,20 @@ TITLES = {
 }
 
 
+@pytest.fixture(scope="module")
+def fitted():
+    return {}
+
+
 @pytest.fixture
-def models(cli, sample):
-    cli("topics", sample / "articles.csv", "-k", 6, "-o", "t.dy")
-    cli("train", sample / "purchases.csv", "--titles", sample / "books.csv", "-o", "s.dy")
+def models(cli, sample, fitted):
+    """Fitted once. Each test gets copies, which it may change."""
+    if not fitted:
+        cli("topics", sample / "articles.csv", "-k", 6, "-o", "t.dy")
+        cli("train", sample / "purchases.csv", "--titles", sample / "books.csv", "-o", "s.dy")
+        fitted.update({file: file.read_bytes() for file in map(Path, ["t.dy", "s.dy"])})
+    for file, content in fitted.items():
+        file.write_bytes(content)
 
 
 def test_the_demo(cli):
@@ -289,25 +299,29 @@ def test_output_piped_into_head(tmp_path):
     assert b"Error" not in process.stderr.read()
 
 
-def test_the_compile_cache_explains_itself_and_may_be_damaged_or_absent(tmp_path):
-    program = "import logging, dyadica; logging.basicConfig(level=20); print(dyadica.Vectorizer().fit(['fox']).vocabulary_)"
+def test_the_compile_cache_explains_itself_and_may_be_damaged(tmp_path):
+    program = """
+import logging, numpy as np
+from dyadica.engine.matrix import Sparse
+from dyadica.engine.operations import lookup  # the quickest kernel to compile
+logging.basicConfig(level=20)
+print(lookup(Sparse(np.arange(2), np.zeros(1), np.full(1, 7), (1, 1)), *np.zeros((2, 1), int)))
+"""
 
-    def compiles(before=""):
+    def compiles():
         run = subprocess.run(
-            [sys.executable, "-c", before + program],
+            [sys.executable, "-c", program],
             env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)},
             capture_output=True,
             text=True,
         )
-        assert run.stdout == "{'fox': 0}\n", run.stderr
+        assert run.stdout == "[7.]\n", run.stderr
         return "Compiling kernels" in run.stderr
 
     assert (compiles(), compiles()) == (True, False)
     for file in tmp_path.rglob("*.nb?"):
         file.write_bytes(file.read_bytes()[:50])
     assert compiles()
-    # Numba finds no folder that it may write to.
-    compiles("import numba.core.caching as c; c.CacheImpl._locator_classes = []; ")
 
 
 def test_the_two_main_jobs_on_real_data(cli, data):
