@@ -17,7 +17,6 @@ from benchmarks.harness import (
     at_each_iteration,
     compare,
     iteration_seconds,
-    measure,
     report,
     workload,
 )
@@ -107,8 +106,8 @@ def traffic():
 
 @workload("dask-loss")
 def lost_worker():
-    """LDA on 10M non-zeros at k=20, with one of two workers killed half-way."""
-    X, client = data.large_counts(10_000_000), _local_client()
+    """LDA on 10M non-zeros at k=20, with one of two workers killed at iteration 30."""
+    X, client, topics = data.large_counts(10_000_000), _local_client(), {}
 
     def fit(seed, lose_at=None):
         client.wait_for_workers(2)
@@ -120,13 +119,14 @@ def lost_worker():
 
         with at_each_iteration(kill) as iterations:
             model.set_params(client=client).fit(X)
+        topics.setdefault(seed, []).append(model.components_)
         return model, len(workers - set(client.run(os.getpid).values()))
 
     def quality(result):
         return {"workers lost": result[1], "iterations": result[0].n_iter_}
 
-    last = compare(fit, {"a worker killed": partial(fit, lose_at=30)}, quality, label="whole").last
-    report("the same bits", str(np.array_equal(*(model.components_ for model, _ in last.values()))))
+    compare(fit, {"a worker killed": partial(fit, lose_at=30)}, quality, label="whole")
+    report("the same bits", str(all(np.array_equal(own[0], own[-1]) for own in topics.values())))
 
 
 @contextmanager
