@@ -8,21 +8,26 @@ Kernels take a `width` from `width_of(k)`. Its type gives the number of vectors,
 compiled kernel serves 16 consecutive ranks. They import these names from `intrinsics`.
 """
 
-import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.base import BaseContext
-from numba.core.datamodel import DataModelManager
 from numba.core.typing import Context, Signature
-from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.extending import intrinsic
 
 from dyadica.engine.cpu.intrinsics import LANES
-from dyadica.engine.jit.rows import I32, IN_ORDER, INDICES, VECTOR, Row, Values, broadcast, vectors_of
+from dyadica.engine.jit.rows import (
+    I32,
+    IN_ORDER,
+    INDICES,
+    VECTOR,
+    Row,
+    Values,
+    broadcast,
+    vectors_of,
+)
 
 Emit = Callable[[BaseContext, ir.IRBuilder, Signature, Values], ir.Value | None]
 Intrinsic = tuple[Signature, Emit]  # what a call's types are, and what writes its code
@@ -300,5 +305,3 @@ def transpose_tile(
 
     index = types.intp
     return types.void(source, index, index, target, index, index), emit
-
-

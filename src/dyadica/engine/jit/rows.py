@@ -9,9 +9,9 @@ from numba import types
 from numba.core import cgutils
 from numba.core.base import BaseContext
 from numba.core.datamodel import DataModelManager
-from numba.core.typing import Context, Signature
+from numba.core.typing import Signature
 from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.extending import lower_builtin, models, register_model
 
 from dyadica.engine.cpu.intrinsics import LANES
 
