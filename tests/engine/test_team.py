@@ -234,7 +234,7 @@ def test_processes_share_memory_and_free_it_after_the_fit(client):
             "sparse",
         ),  # as they are sent
         (dy.PMF(2, max_iter=3), 0, 15, "sparse"),  # its blocks were changed after loading
-        (dy.KMeans(3), 1, 11, "dense"),
+        (dy.KMeans(3, max_iter=8, tol=0), 1, 11, "dense"),
         (dy.GaussianMixture(3, max_iter=8, tol=0), 2, 21, "dense"),
     ],
     ids=lambda value: type(value).__name__ if hasattr(value, "fit") else None,
