@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import cache, partial
+from functools import partial
 from itertools import count
 from types import NoneType
 from typing import NamedTuple, TypeVar, cast, get_args, get_type_hints
@@ -43,7 +43,6 @@ class _Field(NamedTuple):
         return self.component is None and isinstance(self.declared, schema.Size | None)
 
 
-@cache
 def _fields(kind: type) -> list[_Field]:
     hints = get_type_hints(kind)
     return [

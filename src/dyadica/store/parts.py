@@ -2,8 +2,8 @@
 
 import io
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -95,7 +95,8 @@ def decoded(tensors: Tensors, columns: Sequence[str] | None = None) -> Part:
     return matrix
 
 
-class Ranges(NamedTuple):
+@dataclass(frozen=True)
+class Ranges:
     """A large part, for reading a few of its rows."""
 
     index: Callable[[], Tensors]  # its other tensors, which say where each row lies

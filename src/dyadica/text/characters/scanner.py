@@ -1,10 +1,10 @@
 """Kernels that split characters into words, and number them."""
 
 import numpy as np
-from numpy import intp, ndarray, uint32, uint64
+from numpy import ndarray, uint32, uint64
 
 from dyadica.engine.cpu.compiler import helper, kernel
-from dyadica.engine.cpu.intrinsics import trailing_zeros
+from dyadica.engine.cpu.intrinsics import intp, trailing_zeros
 from dyadica.text.characters.kinds import (
     APOSTROPHE,
     DIGIT,

@@ -1,10 +1,10 @@
 """Stretches of text that are not prose: links, addresses, mentions, hashtags and encoded data."""
 
 import numpy as np
-from numpy import intp, ndarray, uint32, uint64
+from numpy import ndarray, uint32, uint64
 
 from dyadica.engine.cpu.compiler import helper, kernel
-from dyadica.engine.cpu.intrinsics import trailing_zeros
+from dyadica.engine.cpu.intrinsics import intp, trailing_zeros
 from dyadica.text.characters.kinds import (
     AT,
     COLON,
