@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Hashable
-from functools import cached_property, update_wrapper
+from functools import update_wrapper
 from pkgutil import resolve_name
 from typing import Any
 
@@ -18,10 +18,14 @@ class StandIn:
 
     def __init__(self, make: Callable[[], Any]) -> None:
         self._make = make
+        self._real = None
 
-    @cached_property
+    @property
     def real(self) -> Any:
-        return self._make()
+        if self._real is None:
+            with _compiling:  # a pool's threads all come at once, and must not each compile it
+                self._real = self._make() if self._real is None else self._real
+        return self._real
 
 
 def _with_real_names(function: Callable[..., object]) -> Callable[..., object]:
@@ -33,8 +37,7 @@ def _with_real_names(function: Callable[..., object]) -> Callable[..., object]:
 
 
 def _dispatcher(maker: str, function: Callable[..., object]) -> Any:
-    with _compiling:
-        return resolve_name(f"dyadica.engine.jit.dispatchers:{maker}")(_with_real_names(function))
+    return resolve_name(f"dyadica.engine.jit.dispatchers:{maker}")(_with_real_names(function))
 
 
 class Kernel(StandIn):

@@ -1,10 +1,10 @@
 """Kernels that split characters into words, and number them."""
 
 import numpy as np
-from numpy import ndarray, uint32, uint64
+from numpy import intp, ndarray, uint32, uint64
 
 from dyadica.engine.cpu.compiler import helper, kernel
-from dyadica.engine.cpu.intrinsics import intp, trailing_zeros
+from dyadica.engine.cpu.intrinsics import trailing_zeros
 from dyadica.text.characters.kinds import (
     APOSTROPHE,
     DIGIT,
@@ -55,7 +55,7 @@ def _ascii_end(eights: ndarray, at: int) -> tuple[int, uint64]:
         eight = eights[uint64(at)]
         others = ~(eight + LOW_BITS) & ~LOW_BITS  # the high bit of each byte that is 0
         if others:
-            length: int = intp(trailing_zeros(others) >> uint64(3))
+            length = int(intp(trailing_zeros(others) >> uint64(3)))
             return at + length, _mixed(code, eight & (others ^ others - uint64(1)))
         code = _mixed(code, eight)
         at += 8

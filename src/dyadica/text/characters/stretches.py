@@ -1,10 +1,10 @@
 """Stretches of text that are not prose: links, addresses, mentions, hashtags and encoded data."""
 
 import numpy as np
-from numpy import ndarray, uint32, uint64
+from numpy import intp, ndarray, uint32, uint64
 
 from dyadica.engine.cpu.compiler import helper, kernel
-from dyadica.engine.cpu.intrinsics import intp, trailing_zeros
+from dyadica.engine.cpu.intrinsics import trailing_zeros
 from dyadica.text.characters.kinds import (
     AT,
     COLON,
@@ -140,7 +140,7 @@ def _next_sign(signs: ndarray, at: int) -> int:
         if eight == len(signs):
             return -1
         marks = signs[uint64(eight)]
-    return 8 * eight + intp(trailing_zeros(marks) >> uint64(3))
+    return 8 * eight + int(intp(trailing_zeros(marks) >> uint64(3)))
 
 
 @kernel
