@@ -18,6 +18,7 @@ import numpy as np
 
 Sizes = dict[str, int]
 LARGEST_FACTOR = 1e18  # beyond this, products would overflow
+MOST_PARTIAL_READS = 8  # of one field; a model that is asked more often reads it whole
 
 
 @dataclass(frozen=True)

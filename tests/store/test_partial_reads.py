@@ -50,6 +50,16 @@ def test_the_first_query_is_as_any_later_one(topics, tmp_path):
     assert loaded.corpus.texts.equals(topics.corpus.texts)
 
 
+def test_the_first_query_by_stems_is_as_any_later_one():
+    texts = ["tickets expired: a ticket expires", "the comet ticket", "a comet", "comets expiring"]
+    first, later = (dy.Topics(1).fit(texts, stem=True, min_df=3, max_df=1.0) for _ in range(2))
+    later.warm_up()
+    for query in "ticket expire", "comet tickets", "expired":
+        assert first.search(query).equals(later.search(query))
+    assert "counts" not in vars(first._searcher._verbatim.postings)
+    assert first.search("ticket expire")["id"][0] == 0
+
+
 @pytest.mark.parametrize("tensor", ["store.texts/parquet", "store.postings.counts/indices"])
 def test_damage_is_found_in_the_rows_that_are_read(topics, tmp_path, tensor):
     topics.save(path := tmp_path / "a.dy")

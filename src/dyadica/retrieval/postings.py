@@ -3,15 +3,17 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import compress, count, repeat
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import polars as pl
 
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.scanning import SCANS_BEFORE_INDEX
-from dyadica.schema import Component, Matrix, Strings, private
+from dyadica.schema import MOST_PARTIAL_READS, Component, Deferred, Matrix, Strings, private
 from dyadica.text.words import WordCounts, in_columns
+
+MOST_MERGED_SINGLY = 50  # keys
 
 
 class LazyTexts(NamedTuple):
@@ -54,10 +56,30 @@ class Postings(Component):
         """With one row for the words that have the same key."""
         row_of: dict[str, int] = {}
         rows = np.array([row_of.setdefault(key, len(row_of)) for key in keys], int)
-        return Postings(list(row_of), in_columns(self.counts.T, rows, len(row_of)).T)
+        return Postings(list(row_of), cast(Sparse, _Merged(self, rows, len(row_of))))
 
     def documents(self, rows: np.ndarray) -> np.ndarray:
         """Those that have all of some words, in order. Of many words, only the rarest count."""
         from dyadica.retrieval.intersection import intersection
 
         return intersection(*self.with_rows("counts", rows))
+
+
+class _Merged(Deferred):
+    """Postings whose rows are added up by `keys`. The first few queries add up only their own."""
+
+    def __init__(self, written: Postings, keys: np.ndarray, size: int) -> None:
+        super().__init__(lambda: in_columns(written.counts.T, keys, size).T)
+        self._written = written
+        self._keys = keys
+        self._reads = count()
+
+    def read_rows(self, rows: np.ndarray) -> Sparse | None:
+        if next(self._reads) >= MOST_PARTIAL_READS or len(rows) > MOST_MERGED_SINGLY:
+            return None
+        owners, spellings = np.nonzero(rows[:, None] == self._keys)
+        counts, places = self._written.with_rows("counts", spellings)
+        counts, width = counts[places], counts.shape[1]
+        cells, at = np.unique(counts.by_entry(owners) * width + counts.indices, return_inverse=True)
+        sums = np.bincount(at, counts.data)
+        return Sparse.from_pairs(*np.divmod(cells, width), sums, (len(rows), width))

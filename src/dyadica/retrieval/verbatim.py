@@ -157,6 +157,11 @@ class VerbatimIndex:
     def word_order(self) -> WordOrder | None:
         return None if self.texts is None else WordOrder(self.texts, self.vocabulary, self.postings)
 
+    def warm_up(self) -> None:
+        _ = self.postings.counts, self._document_lengths
+        if self.word_order is not None:
+            self.word_order.keep_all()
+
     def _tiers(self, query: np.ndarray, documents: np.ndarray) -> np.ndarray:
         if len(query) == 1:
             return np.full(len(documents), IN_ORDER)

@@ -13,14 +13,13 @@ import polars as pl
 
 from dyadica import schema
 from dyadica.engine.matrix import Sparse
-from dyadica.schema import Component, Deferred
+from dyadica.schema import MOST_PARTIAL_READS, Component, Deferred
 from dyadica.store import checks
 from dyadica.store.model_file import Contents, ModelFile
 from dyadica.store.parts import Encoded, Part, Ranges, decoded, encoded
 from dyadica.store.tensors import Tensors
 
 Loaded = TypeVar("Loaded", bound=Component)
-MOST_PARTIAL_READS = 8  # of one part; a model that is asked more often is read whole
 
 
 class _Field(NamedTuple):

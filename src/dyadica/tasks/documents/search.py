@@ -255,8 +255,8 @@ class Searcher:
         for _ in range(SCANS_BEFORE_INDEX + 1):
             similarity.most_alike(documents[np.zeros(1, int)], documents, 1, None)
         _ = self._row_of
-        if self._verbatim is not None and self._verbatim.word_order is not None:
-            self._verbatim.word_order.keep_all()
+        if self._verbatim is not None:
+            self._verbatim.warm_up()
 
     def _note_empty(self, hits: Hits, allowed: Allowed) -> None:
         """Where filters or phrases left nothing to find, that has been said."""
