@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import cache, partial
+from functools import partial
 from itertools import count
 from types import NoneType
 from typing import NamedTuple, TypeVar, cast, get_args, get_type_hints
@@ -13,14 +13,13 @@ import polars as pl
 
 from dyadica import schema
 from dyadica.engine.matrix import Sparse
-from dyadica.schema import Component, Deferred
+from dyadica.schema import MOST_PARTIAL_READS, Component, Deferred
 from dyadica.store import checks
 from dyadica.store.model_file import Contents, ModelFile
 from dyadica.store.parts import Encoded, Part, Ranges, decoded, encoded
 from dyadica.store.tensors import Tensors
 
 Loaded = TypeVar("Loaded", bound=Component)
-MOST_PARTIAL_READS = 8  # of one part; a model that is asked more often is read whole
 
 
 class _Field(NamedTuple):
@@ -43,7 +42,6 @@ class _Field(NamedTuple):
         return self.component is None and isinstance(self.declared, schema.Size | None)
 
 
-@cache
 def _fields(kind: type) -> list[_Field]:
     hints = get_type_hints(kind)
     return [

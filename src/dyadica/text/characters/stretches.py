@@ -140,7 +140,7 @@ def _next_sign(signs: ndarray, at: int) -> int:
         if eight == len(signs):
             return -1
         marks = signs[uint64(eight)]
-    return 8 * eight + intp(trailing_zeros(marks) >> uint64(3))
+    return 8 * eight + int(intp(trailing_zeros(marks) >> uint64(3)))
 
 
 @kernel
