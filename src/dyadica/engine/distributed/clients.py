@@ -14,10 +14,12 @@ from dyadica.messages import DyadicaError
 
 PATIENCE_SECONDS = 30
 
-# Dask has its workers hand freed memory back at once, so each step would fault its pages in anew.
 LOCAL_SETTINGS = {
+    # Dask's workers hand freed memory back at once, so each step would fault its pages in anew.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
-    "distributed.worker.profile.enabled": False,  # for a dashboard, which there is not
+    # These feed a dashboard, which there is not, and cost an idle cluster a tenth of a core.
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
 }
 
 _opened: dict[str, distributed.Client] = {}  # by address, kept for later fits
