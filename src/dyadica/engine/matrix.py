@@ -1,6 +1,7 @@
 """The engine's matrices, and the boundary where the caller's data is checked once."""
 
 import math
+import mmap
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
@@ -202,6 +203,13 @@ def owner(array: object) -> object:
     while isinstance(array, np.ndarray):
         array = array.base
     return array
+
+
+def give_back(array: np.ndarray) -> None:
+    """Let go of the pages of an array that maps a file. They are read again if they are needed."""
+    base = owner(array)
+    if isinstance(base, mmap.mmap) and hasattr(base, "madvise") and not array.flags.writeable:
+        base.madvise(mmap.MADV_DONTNEED)
 
 
 def aligned(shape: tuple[int, int], dtype: "DTypeLike" = np.float32) -> np.ndarray:

@@ -140,9 +140,26 @@ def top_sums(
     return columns, scores
 
 
+def strongest(A: Sparse, B: Sparse, n: int, own: np.ndarray | None = None) -> Sparse:
+    """The n largest positive entries in each row of A B, in no order, with ties to lower columns.
+
+    `own` has a column for each row, which is passed over.
+    """
+    own = _conform(A, B, (np.full(A.shape[0], -1) if own is None else own)[:, None])[:, 0]
+    return _kernels().strongest(A, B, max(1, min(n, B.shape[1])), own)
+
+
 def sums_at(A: Sparse, B: Sparse, columns: np.ndarray) -> np.ndarray:
     """A B at some columns of each row."""
     return _kernels().sums_at(A, B, _conform(A, B, columns))
+
+
+def code_products(X: Sparse, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """left right' at the entries of X, for eight-bit rows: a quarter as much to fetch as floats."""
+    if X.shape != (len(left), len(right)) or left.shape[1] != right.shape[1]:
+        raise ValueError(f"Rows of {left.shape} and {right.shape} do not fit {X.shape}.")
+    left, right = (np.require(codes, np.int8, ["C", "W"]) for codes in (left, right))
+    return _kernels().code_products(X, left, right)
 
 
 def largest_terms(

@@ -9,11 +9,10 @@ import numpy as np
 from dyadica.engine.matrix import Sparse
 from dyadica.evaluation.ranking import user_scores
 from dyadica.evaluation.validation import list_length, rating_test
-from dyadica.models.ranking.base import FitContext, popularity
+from dyadica.models.ranking.base import FitContext
 from dyadica.models.ranking.blend.ranker import Blend
 from dyadica.models.ranking.blend.weighing import Fold
 from dyadica.models.ranking.scorers import NeighbourScorer, Profiles
-from dyadica.models.ranking.trends import BESTSELLER_HALF_LIFE, faded_sales, purchases
 from dyadica.models.ratings.base import RatingSolver
 from dyadica.models.ratings.bayesian_pmf import BayesianPMFSolver
 from dyadica.models.ratings.pmf import BiasSolver, PMFSolver
@@ -31,13 +30,9 @@ class Validation(NamedTuple):
     blends: dict[Blend, float]
 
 
-def _bestsellers(fold: Fold, n: int, period: float | None) -> np.ndarray:
-    sales = purchases(fold.earlier)
-    totals = popularity(sales.pairs.amounts)
-    if period is not None:
-        totals = faded_sales(sales, period, BESTSELLER_HALF_LIFE).astype(np.float32)
+def _bestsellers(fold: Fold, n: int, name: str) -> np.ndarray:
     everyone = Profiles(fold.owned, np.ones((fold.owned.shape[0], 1), np.float32))
-    return NeighbourScorer.of_offsets(totals).best(everyone, n, fold.owned, None)[0]
+    return NeighbourScorer.of_offsets(fold.bestsellers[name]).best(everyone, n, fold.owned, None)[0]
 
 
 def choose_ranker(counts: Sparse, context: FitContext) -> Validation:
@@ -52,12 +47,9 @@ def choose_ranker(counts: Sparse, context: FitContext) -> Validation:
         found = [user_scores(lists(fold), fold.new, n) for fold in study.folds]
         return np.array([np.concatenate([of[key] for of in found]) for key in ("recall", "ndcg")])
 
-    periods: dict[str, float | None] = {"popular": None}
-    if study.evidence.timeline.has_calendar:
-        periods["recent"] = study.evidence.period
     baselines = {
-        name: float(scores(partial(_bestsellers, n=n, period=period))[0].mean())
-        for name, period in periods.items()
+        name: float(scores(partial(_bestsellers, n=n, name=name))[0].mean())
+        for name in study.folds[0].bestsellers
     }
     weights = {whole: study.weights}
     weights |= {whole.alone(signal): study.weights.alone(signal) for signal in study.signals}

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from tempfile import TemporaryFile
-from typing import IO
+from typing import IO, cast
 
 import numpy as np
 
@@ -79,3 +79,7 @@ def stacked(
                     stacks[name] = stacks.get(name) or _Stack(files)
                     stacks[name].append(rows)
         return {name: stack.whole() for name, stack in stacks.items()}
+
+
+def stacked_rows(parts: Iterable[Sparse]) -> Sparse:
+    return cast(Sparse, stacked({"": part} for part in parts)[""])

@@ -6,7 +6,6 @@ mapped file is overwritten. So both are here, and the tests hold them against th
 
 import json
 import math
-import mmap
 import threading
 import weakref
 from collections.abc import Iterator, Mapping
@@ -16,7 +15,7 @@ from typing import BinaryIO
 import msgspec
 import numpy as np
 
-from dyadica.engine.matrix import owner
+from dyadica.engine.matrix import give_back
 
 Tensors = dict[str, np.ndarray]
 STRETCH, LONGEST_HEADER = 1 << 24, 100_000_000
@@ -25,11 +24,10 @@ METADATA = "__metadata__"
 
 def stretches(array: np.ndarray) -> Iterator[memoryview]:
     """An array's bytes. The pages of a mapped one are given back as they are passed."""
-    raw, base = array.reshape(-1).view(np.uint8), owner(array)
+    raw = array.reshape(-1).view(np.uint8)
     for start in range(0, len(raw), STRETCH):
         yield raw[start : start + STRETCH].data
-        if isinstance(base, mmap.mmap) and hasattr(base, "madvise") and not array.flags.writeable:
-            base.madvise(mmap.MADV_DONTNEED)
+        give_back(array)
 
 
 def write_tensors(file: BinaryIO, tensors: Tensors, metadata: Mapping[str, str]) -> None:

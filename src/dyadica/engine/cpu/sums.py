@@ -8,7 +8,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy import ndarray, uint32, uint64
 
 from dyadica.engine import quotas
-from dyadica.engine.cpu.compiler import kernel
+from dyadica.engine.cpu.compiler import helper, kernel
 from dyadica.engine.cpu.heaps import (
     LAST,
     MAGNITUDE,
@@ -208,6 +208,83 @@ def top_of_row(
     return found
 
 
+@helper
+def _count_from(keys: ndarray, count: uint64, least: int) -> int:
+    found, bar = np.int32(0), np.int32(least)
+    for at in range(count):
+        found = np.int32(found + np.int32(keys[at] >= bar))
+    return found
+
+
+@helper
+def _nth_largest(keys: ndarray, count: uint64, n: int) -> int:
+    """Or a lesser number that only n reach. Counting runs in vectors, and a heap does not."""
+    bar = 0
+    for bit in range(30, -1, -1):
+        found = _count_from(keys, count, bar | 1 << bit)
+        if found >= n:
+            bar |= 1 << bit
+        if found == n:
+            break
+    return bar
+
+
+@kernel
+def _strongest(
+    A: Csr, B: Csr, n: int, own: ndarray, sums: ndarray, lists: ndarray, out: Csr
+) -> None:
+    """Positive floats are ordered as their bits are, which serve as keys."""
+    reached, keys, tied = lists[0], lists[1], lists[2]
+    end = uint64(0)
+    for i in range(len(own)):
+        count = uint64(0)
+        for p in range(A[0][i], A[0][i + 1]):
+            weight = A[2][p]
+            for q in range(uint64(B[0][A[1][p]]), uint64(B[0][A[1][p] + 1])):
+                k = uint32(B[1][q])
+                before = sums[k]
+                reached[count] = k
+                count += uint64(np.float32(before).view(np.int32) == 0)
+                after = np.float32(before + weight * B[2][q]).view(np.int32)
+                sums[k] = np.int32(after | np.int32(after == 0) << 31).view(np.float32)  # not +0
+        if own[i] >= 0:
+            sums[own[i]] = 0
+        for at in range(count):
+            keys[at] = np.float32(sums[uint32(reached[at])]).view(np.int32)
+            sums[uint32(reached[at])] = 0
+        bar = max(1, _nth_largest(keys, count, n)) if count > n else 1
+        first, ties = end, uint64(0)
+        for at in range(count):
+            out[1][end] = reached[at]
+            out[2][end] = keys[at]
+            end += uint64(keys[at] > bar)
+            tied[ties] = LAST - reached[at]
+            ties += uint64(keys[at] == bar)
+        room = n - np.int64(end - first)
+        least = _nth_largest(tied, ties, room) if ties > room else 0
+        for at in range(ties):
+            out[1][end] = LAST - tied[at]
+            out[2][end] = bar
+            end += uint64(tied[at] >= least)
+        out[0][i + 1] = end
+
+
+def strongest(A: Sparse, B: Sparse, n: int, own: ndarray) -> Sparse:
+    width = B.shape[1]
+
+    def span(limits: Span) -> Sparse:
+        first, last = limits
+        indptr = np.zeros(last - first + 1, np.int64)
+        columns, keys = (np.empty((last - first) * n + 1, np.int32) for _ in range(2))
+        scratch = np.zeros(width, np.float32), np.empty((3, width + 1), np.int32)
+        terms = _arrays(A, first), _arrays(B)
+        _strongest(*terms, n, own[first:last], *scratch, (indptr, columns, keys))
+        values = keys[: indptr[-1]].view(np.float32)
+        return Sparse(indptr, columns[: indptr[-1]], values, (last - first, width))
+
+    return Sparse.stacked(parallel_map(span, _spans(A, B)))
+
+
 @kernel
 def _sums_at(A: Csr, B: Csr, columns: ndarray, sums: ndarray, out: ndarray) -> None:
     """Only the sums that are asked for are ever cleared."""
@@ -228,6 +305,27 @@ def sums_at(A: Sparse, B: Sparse, columns: ndarray) -> ndarray:
         _sums_at(_arrays(A, limits[0]), _arrays(B), columns[rows], sums, out[rows])
 
     parallel_map(span, _spans(A, B))
+    return out
+
+
+@kernel
+def _code_products(X: Csr, left: ndarray, right: ndarray, out: ndarray) -> None:
+    offsets, columns, _ = X
+    for i in range(len(left)):
+        for p in range(uint64(offsets[i]), uint64(offsets[i + 1])):
+            j, total = uint32(columns[p]), np.int32(0)
+            for t in range(uint64(left.shape[1])):
+                total = np.int32(total + np.int32(left[i, t]) * np.int32(right[j, t]))
+            out[p] = total
+
+
+def code_products(X: Sparse, left: ndarray, right: ndarray) -> ndarray:
+    out = np.empty(X.nnz, np.float32)
+
+    def span(limits: Span) -> None:
+        _code_products(_arrays(X, limits[0]), left[slice(*limits)], right, out)
+
+    parallel_map(span, spans_by_work(X.indptr, left.shape[1] / 4 + 16))
     return out
 
 

@@ -26,6 +26,7 @@ from dyadica.io.interactions import events, kinds, layouts, resent
 from dyadica.io.interactions.log import EventLog, is_telling, latest_titles, titles_for
 from dyadica.io.interactions.matrix import Interactions, check_some, merge, say_size
 from dyadica.io.interactions.options import EventOptions
+from dyadica.io.interactions.updating import MoreItems, with_items
 from dyadica.io.tabular import columns, delimited, pieces, tables, witnesses
 from dyadica.io.tabular.ids import numbered, places, uncoded
 from dyadica.io.tabular.pieces import Piece
@@ -260,19 +261,25 @@ def _sampled_scale(spacing: int, group: Group) -> Scale:
 def _on_group(
     function: Callable[[Interactions], Result],
     scale: Scale | None,
-    first_users: Mapping[int, int] | None,
+    more: MoreItems | None,
     group: Group,
 ) -> Result:
-    """With `first_users`, the log and the baskets get the users' places among all of them."""
     data = replace(group.data, scale=scale)
-    if first_users is not None and data.log is not None:
-        first = first_users[group.number]
-        log = replace(data.log, events=data.log.events.with_columns(pl.col("user") + first))
-        buyers = data.buyers
-        if buyers is not None:
-            buyers = np.where(buyers < 0, buyers, buyers + first)
-        data = replace(data, log=log, buyers=buyers)
-    return function(data)
+    return function(data if more is None else with_items(data, more))
+
+
+def _with_first_user(
+    function: Callable[[int, Interactions], Result],
+    scale: Scale | None,
+    more: MoreItems | None,
+    first_users: Mapping[int, int],
+    group: Group,
+) -> Result:
+    return _on_group(partial(function, first_users[group.number]), scale, more, group)
+
+
+def _loaded(function: Callable[[Group], Result], load: Callable[[], Group]) -> Result:
+    return function(load())
 
 
 def _stacked(part_of: Callable[[Group], Sparse], loaders: Sequence[Callable[[], Group]]) -> Sparse:
@@ -288,20 +295,39 @@ class StreamedInteractions:
     rated: bool
     date_format: str | None
     rating_scale: Scale | None
+    device: Device  # where the groups lie
+    budget: int  # the bytes that a fit may take
     _groups: Groups
     _users: dict[int, int]  # how many each group has
     _entries: int
     _blocks: int
+    _more: MoreItems | None = None  # of a catalogue, which each group gets when it is opened
+
+    def with_items(self, more: MoreItems) -> "StreamedInteractions":
+        numbered = MoreItems(pl.int_range(len(more.ids), eager=True), None, more.moves)
+        return replace(self, item_ids=more.ids, titles=more.titles, _more=numbered)
+
+    def _on_group(self, function: Callable[[Interactions], Result]) -> Callable[[Group], Result]:
+        return partial(_on_group, function, self.rating_scale, self._more)
 
     def map(self, function: Callable[[Interactions], Result]) -> Iterator[Result]:
         """Call a function on each group, where that lies."""
-        first_users = dict(
-            zip(self._users, accumulate(self._users.values(), initial=0), strict=False)
+        return self._groups.map(self._on_group(function))
+
+    def map_with_places(self, function: Callable[[int, Interactions], Result]) -> Iterator[Result]:
+        """The same, with the place of the group's first user among all of them."""
+        firsts = dict(zip(self._users, accumulate(self._users.values(), initial=0), strict=False))
+        return self._groups.map(
+            partial(_with_first_user, function, self.rating_scale, self._more, firsts)
         )
-        return self._groups.map(partial(_on_group, function, self.rating_scale, first_users))
+
+    def as_rows(self, row_of: Callable[[Interactions], np.ndarray]) -> Shards:
+        """A block of one row for each group."""
+        loaders = [partial(_loaded, self._on_group(row_of), load) for load in self._groups.loaders]
+        return Shards(loaders, [1] * len(loaders), 0)
 
     def _shards(self, name: str) -> Shards:
-        part_of = partial(_on_group, attrgetter(name), self.rating_scale, None)
+        part_of = self._on_group(attrgetter(name))
         loaders = split_evenly(self._groups.loaders, self._blocks)
         return Shards(
             [partial(_stacked, part_of, run) for run in loaders],
@@ -363,6 +389,8 @@ def stream_interactions(
             rated,
             date_format,
             scale,
+            device,
+            budget,
             groups,
             dict(zip(numbers, users, strict=True)),
             sum(entries),

@@ -5,6 +5,7 @@ is renumbered and copied.
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -196,19 +197,31 @@ def _merged_in(earlier: Interactions, log: EventLog, later: pl.DataFrame) -> Int
     )
 
 
-def with_items(data: Interactions, ids: pl.Series) -> Interactions:
-    """With these items too, which no one has taken. Numbers become text if an id is no number."""
-    known, ids = data.item_ids, ids.filter(places(data.item_ids, ids) < 0)
+class MoreItems(NamedTuple):
+    ids: pl.Series
+    titles: pl.Series | None
+    moves: np.ndarray  # the earlier items' new places
+
+
+def more_items(known: pl.Series, titles: pl.Series | None, ids: pl.Series) -> MoreItems | None:
+    """None if all are known. Numbers become text if an id is no number."""
+    ids = ids.filter(places(known, ids) < 0)
     if ids.is_empty():
-        return data
+        return None
     typed = ids.cast(known.dtype, strict=False)
     if typed.cast(pl.String).equals(ids.cast(pl.String)):
         ids = typed
     else:
         known, ids = known.cast(pl.String), ids.cast(pl.String)
     item_ids = numbered(pl.concat([known, ids]))[0].alias("item")
-    moves = _new_places(item_ids, known)
-    titles = None if data.titles is None else titles_for(item_ids, known, data.titles)
+    titles = None if titles is None else titles_for(item_ids, known, titles)
+    return MoreItems(item_ids, titles, _new_places(item_ids, known))
+
+
+def with_items(data: Interactions, more: MoreItems) -> Interactions:
+    """With further items, which no one has taken."""
+    item_ids, titles, moves = more
+    keeps_order = (np.diff(moves) > 0).all()
     log = data.as_log() if data.has("log") or data.has("times") or data.has("baskets") else None
     if log is not None:
         events = log.events.with_columns(item=pl.Series(moves).gather(log.events["item"]))
@@ -218,11 +231,7 @@ def with_items(data: Interactions, ids: pl.Series) -> Interactions:
         if X is None:
             return None
         wide = Sparse(X.indptr, moves[X.indices], X.data, (X.shape[0], len(item_ids)))
-        return (
-            wide
-            if known.dtype == data.item_ids.dtype
-            else Sparse.from_scipy(wide.to_scipy().sorted_indices())
-        )
+        return wide if keeps_order else Sparse.from_scipy(wide.to_scipy().sorted_indices())
 
     matrices = {
         name: moved(getattr(data, name)) for name in ("values", "baskets", "unrated", "bought")

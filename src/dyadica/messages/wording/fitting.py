@@ -80,6 +80,24 @@ WORDINGS = {
         "Learning from each user's latest visits, {visits:visit} at a time, without the calendar."
     ),
     "learning_by_chance": choice("Learning from a random fifth of some users' items."),
+    "sample_within_memory": choice(
+        "To stay within its memory, the blend learns its weights from {share:.0%} of the users. "
+        "Its signals come from them all."
+    ),
+    "rank_within_memory": choice(
+        "To stay within its memory, the signal {signal} has a rank of {rank:,} in place of "
+        "{wanted:,}.",
+        public=True,
+    ),
+    "ease_beyond_memory": choice(
+        "To stay within its memory, the blend leaves out the signal ease."
+    ),
+    "chose_penalty": choice(
+        "ALS has a penalty of {penalty:g}, the best of {tried} on a validation split: {metric} "
+        "{score:.3f}, against {usual:.3f} for the usual one.",
+        public=True,
+    ),
+    "blend_on_driver": choice("The data is in this process's memory, so the blend is fitted here."),
     "repeat_shop": choice(
         "Customers buy the same things again: {share:.0%} of what returning customers took lately "
         'was a repeat. Lists leave repeats out; for "buy it again", add --repeat (repeat=True in '
@@ -104,9 +122,6 @@ WORDINGS = {
     "outgrown": choice(
         "The data has doubled since the blend was learned, so it is learned afresh."
     ),
-    "unsold_items_left_out": warning(
-        "Left out {items:item} of the catalogue with no sales: a fit in pieces cannot rank them."
-    ),
     "items_not_in_catalogue": warning("The catalogue lacks {items:item} of the data."),
     "chose_rater": choice(
         "Predicting ratings by {model}: validation RMSE {error:.3f}, against {baseline:.3f} for "
@@ -116,10 +131,8 @@ WORDINGS = {
     "portable_ranker": choice(
         "Recommending by {ranker}: not every model can run this way.", public=True
     ),
-    "portable_ranker_and_rater": choice(
-        "Recommending by {ranker}, and predicting ratings by {rater}: not every model can run "
-        "this way.",
-        public=True,
+    "portable_rater": choice(
+        "Predicting ratings by {rater}: not every model can run this way.", public=True
     ),
     "bots": warning(
         "Items' neighbours leave out {users:user} with {items:,} items or more, which is far "

@@ -16,8 +16,9 @@ from dyadica.engine import dense
 from dyadica.engine.devices import Device
 from dyadica.engine.matrix import Array, Sparse
 from dyadica.engine.weighting import weighted
+from dyadica.models.ranking.blend.room import Room
 from dyadica.models.ranking.scorers import FactorScorer, NeighbourScorer, Profiles, Scorer
-from dyadica.models.ranking.timeline import Timeline
+from dyadica.models.ranking.timeline import Activity, Timeline
 from dyadica.schema import Layout, Sizes, factors
 
 Learned = Mapping[str, Array]  # arrays and sparse matrices by name: "H", perhaps "S", and others
@@ -48,10 +49,11 @@ class FitContext:
     seed: int = 0
     verbose: bool = False
     start: np.ndarray | None = None  # item factors to start from, for a model with tastes
-    timeline: Timeline | None = None  # the events behind the counts
+    timeline: Activity | None = None  # the events: a `Timeline`, unless the counts are in shards
     features: Sparse | None = None  # items x what is written of them, in rows of length 1
     plain_features: Sparse | None = None  # the same without any encoder's part
     untried: np.ndarray | None = None  # marks the items that only a catalogue has
+    room: Room = field(default_factory=Room)  # the memory that it may take
     cache: dict[object, Array] = field(default_factory=dict)  # work shared by fits to one matrix
 
 

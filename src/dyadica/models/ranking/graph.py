@@ -23,6 +23,7 @@ from dyadica.messages import check_integer, check_number, say
 from dyadica.models.factorisation.svd import SVDSolver
 from dyadica.models.fitting import Fit
 from dyadica.models.ranking.base import FitContext, Learned, Ranker, popularity, strengths
+from dyadica.models.ranking.tallies import Histogram
 from dyadica.schema import Layout, factors
 
 MOST_RANK, TRACE = 1000, 1e-4
@@ -49,20 +50,33 @@ def item_spectrum(X: Matrix, rank: int, seed: int, device: Device = "cpu") -> Fi
     return SVDSolver(n_components=min(rank, *X.shape), max_iter=4, device=device).fit(X, seed)
 
 
-def highest_rank(X: Sparse) -> int:
+def highest_rank(users: int, items: int) -> int:
     """As high as the filter gains from, while its vectors fit in a quarter of a gigabyte."""
-    return max(1, min(MOST_RANK, min(X.shape) // 8, (1 << 26) // X.shape[1]))
+    return max(1, min(MOST_RANK, min(users, items) // 8, (1 << 26) // items))
+
+
+def history_lengths(X: Sparse) -> Histogram:
+    return Histogram.of(X.row_lengths[X.row_lengths > 0])
+
+
+def longest_history(lengths: Histogram) -> float:
+    """A longer one's pairs would outnumber everyone else's, and say nothing of taste."""
+    return max(LONGEST_HISTORY, TIMES_USUAL * lengths.median if len(lengths.values) else 0)
 
 
 def is_bot(X: Sparse) -> np.ndarray:
-    """Mark the histories whose pairs would outnumber everyone else's, and say nothing of taste."""
-    lengths = X.row_lengths
-    usual = np.median(lengths[lengths > 0]) if X.nnz else 0
-    return lengths > max(LONGEST_HISTORY, TIMES_USUAL * usual)
+    return X.row_lengths > longest_history(history_lengths(X))
 
 
-def diagonal(size: int) -> Sparse:
-    return Sparse(np.arange(size + 1), np.arange(size), np.ones(size), (size, size))
+def diagonal(size: int, rows: slice = slice(None)) -> Sparse:
+    """The identity, or some rows of it."""
+    ones = np.arange(*rows.indices(size))
+    return Sparse(np.arange(len(ones) + 1), ones, np.ones(len(ones)), (len(ones), size))
+
+
+def scaled(X: Sparse, rows: np.ndarray | None = None, columns: np.ndarray | None = None) -> Sparse:
+    values = X.data if rows is None else X.data * X.by_entry(rows.astype(np.float32))
+    return X.with_values(values if columns is None else values * columns[X.indices])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -150,7 +164,7 @@ class Neighbours(Filtered):
 
         values = S.data * ((1 - self.blend) / length(S.data))
         if self.blend:
-            rank = self.n_components or max(2, highest_rank(X) // 3)
+            rank = self.n_components or max(2, highest_rank(*X.shape) // 3)
             F = self._filter(X, S, rank, context.seed)
             values += F * (self.blend / length(F))
         return {"H": TRACE * popularity(counts)[:, None], "S": S.with_values(values)}

@@ -1,13 +1,21 @@
 """Who took what and when, as visits: the items that one user took at one time."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Protocol, Self, TypeVar, TypeVarTuple
 
 import numpy as np
 
 from dyadica.engine.matrix import Sparse, gathered, sorted_with_order
 from dyadica.messages import counted
+from dyadica.models.ranking.tallies import Histogram
+
+Arguments = TypeVarTuple("Arguments")
+Statistics = TypeVar("Statistics")
+Unit = Literal["day", "order", "visit"]  # visits are counted back from each user's last
 
 PERIOD_SHARE = 0.07  # of all events: about a fortnight of a year
 DAY = {"day": 1, "hour": 24, "minute": 1440}
@@ -24,19 +32,144 @@ class Pairs(NamedTuple):
         return np.bincount(self.of_entry, values, self.amounts.nnz).astype(np.float32)
 
 
+class Sides(NamedTuple):
+    """A block's term of a table: (items x rows) (rows x items), for rows of users or visits."""
+
+    left: Sparse
+    right: Sparse
+
+    def sum(
+        self, step: Callable[["Sides", *Arguments], Statistics], *arguments: *Arguments
+    ) -> Statistics:
+        return step(self, *arguments)
+
+
+class AllSides(Protocol):
+    """Those of every block."""
+
+    def sum(
+        self, step: Callable[[Sides, *Arguments], Statistics], *arguments: *Arguments
+    ) -> Statistics: ...
+
+
+class Census(NamedTuple):
+    unit: Unit
+    rated: bool
+    n_items: int
+    n_visits: int
+    entries: int
+    returns: int  # visits that are not a user's first
+    purchases: int  # entries that are marked as such
+
+
+class Activity(ABC):
+    """What all the users did: one `Timeline`, or one for each block of them.
+
+    What is learned through `sum` is the same in memory, from disk and on a cluster.
+    """
+
+    @abstractmethod
+    def sum(
+        self, step: Callable[["Timeline", *Arguments], Statistics], *arguments: *Arguments
+    ) -> Statistics:
+        """Run a step on each block's timeline, and add up the statistics, as `Blocks.sum` does."""
+
+    @abstractmethod
+    def changed(
+        self, change: Callable[["Timeline", *Arguments], "Timeline"], *arguments: *Arguments
+    ) -> Self:
+        """With each block's timeline changed."""
+
+    @abstractmethod
+    def sides(
+        self, make: Callable[["Timeline", *Arguments], Sides], *arguments: *Arguments
+    ) -> AbstractContextManager[AllSides]:
+        """Each block keeps these for as long as the context lasts."""
+
+    @abstractmethod
+    def whole(self) -> "Timeline":
+        """In this process's memory."""
+
+    @property
+    @abstractmethod
+    def census(self) -> Census: ...
+
+    @property
+    def n_items(self) -> int:
+        return self.census.n_items
+
+    @property
+    def has_calendar(self) -> bool:
+        """Whether times are shared among the users."""
+        return self.census.unit != "visit"
+
+    @property
+    def has_returns(self) -> bool:
+        """Whether anyone has a second visit."""
+        return self.census.returns > 0
+
+    def in_words(self, length: float) -> str:
+        if self.census.unit != "day":
+            return counted(round(length), self.census.unit)
+        unit, count = next(
+            (each for each in DAY.items() if length * each[1] >= 1), ("second", 86400)
+        )
+        return counted(round(length * count), unit)
+
+    @cached_property
+    def shares_so_far(self) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct times, and the share of all events up to and including each."""
+        traffic = self.sum(_traffic)
+        return traffic.values, np.cumsum(traffic.counts) / self.census.entries
+
+    @cached_property
+    def now(self) -> float:
+        return float(self.shares_so_far[0][-1]) if self.census.entries else 0.0
+
+    @cached_property
+    def has_order(self) -> bool:
+        return len(self.shares_so_far[0]) > 1
+
+    @cached_property
+    def period(self) -> float:
+        """The unit of every time scale: how long the latest `PERIOD_SHARE` of the events took."""
+        if not self.has_order:
+            return 1.0
+        times, shares = self.shares_so_far
+        cut = max(0, int(np.searchsorted(shares, 1 - PERIOD_SHARE, "right")) - 1)
+        return self.now - float(times[cut])
+
+    @cached_property
+    def _purchases(self) -> Self:
+        return self.changed(_bought)
+
+    @property
+    def sales(self) -> Self:
+        """The purchases; or where nothing was bought, as in a log of views, all that was taken."""
+        return self._purchases if self.census.purchases else self
+
+
+def _traffic(timeline: "Timeline") -> Histogram:
+    return Histogram.of(timeline.times, timeline.visits.row_lengths)
+
+
+def _bought(timeline: "Timeline") -> "Timeline":
+    assert timeline.bought is not None
+    return replace(timeline.where(timeline.bought), bought=None)
+
+
 @dataclass(frozen=True, eq=False)
-class Timeline:
+class Timeline(Activity):
     """Visits are in the order of their users, and then of time. None is empty."""
 
     visits: Sparse  # visits x items, with the amounts
     users: np.ndarray  # of each visit
     times: np.ndarray  # of each visit
     n_users: int
-    unit: Literal["day", "order", "visit"] = (
-        "visit"  # visits are counted back from each user's last
-    )
+    unit: Unit = "visit"
     bought: np.ndarray | None = None  # marks the entries that are purchases, if some are not
     rated: bool = False  # whether the entries are liked ratings
+    end: float | None = None  # the time of the latest visit, if these are only some users'
 
     @classmethod
     def timeless(cls, counts: Sparse, bought: np.ndarray | None = None) -> Self:
@@ -44,18 +177,49 @@ class Timeline:
         users = np.flatnonzero(counts.row_lengths)
         return cls(counts[users], users, np.zeros(len(users)), counts.shape[0], "visit", bought)
 
+    @classmethod
+    def stacked(cls, parts: Sequence[Self]) -> Self:
+        """Each one's users after those of the last."""
+        firsts = np.cumsum([0, *(part.n_users for part in parts)])
+        marks = [part.bought for part in parts if part.bought is not None]
+        return replace(
+            parts[0],
+            visits=Sparse.stacked([part.visits for part in parts]),
+            users=np.concatenate([part.users + firsts[at] for at, part in enumerate(parts)]),
+            times=np.concatenate([part.times for part in parts]),
+            n_users=int(firsts[-1]),
+            bought=np.concatenate(marks) if marks else None,
+        )
+
+    def sum(
+        self, step: Callable[["Timeline", *Arguments], Statistics], *arguments: *Arguments
+    ) -> Statistics:
+        return step(self, *arguments)
+
+    def changed(  # type: ignore[override]
+        self, change: Callable[["Timeline", *Arguments], "Timeline"], *arguments: *Arguments
+    ) -> "Timeline":
+        return change(self, *arguments)
+
+    @contextmanager
+    def sides(
+        self, make: Callable[["Timeline", *Arguments], Sides], *arguments: *Arguments
+    ) -> Iterator[Sides]:
+        yield make(self, *arguments)
+
+    def whole(self) -> Self:
+        return self
+
+    @cached_property
+    def census(self) -> Census:
+        returns = int(np.count_nonzero(self.users[1:] == self.users[:-1]))
+        purchases = 0 if self.bought is None else int(np.count_nonzero(self.bought))
+        sizes = self.n_items, len(self.users), self.visits.nnz
+        return Census(self.unit, self.rated, *sizes, returns, purchases)
+
     @property
     def has_calendar(self) -> bool:
-        """Whether times are shared among the users."""
         return self.unit != "visit"
-
-    def in_words(self, length: float) -> str:
-        if self.unit != "day":
-            return counted(round(length), self.unit)
-        unit, count = next(
-            (each for each in DAY.items() if length * each[1] >= 1), ("second", 86400)
-        )
-        return counted(round(length * count), unit)
 
     @property
     def n_items(self) -> int:
@@ -77,31 +241,9 @@ class Timeline:
 
     @cached_property
     def now(self) -> float:
+        if self.end is not None:
+            return self.end
         return float(self.times.max()) if len(self.times) else 0.0
-
-    @cached_property
-    def has_order(self) -> bool:
-        return bool((self.times < self.now).any())
-
-    @property
-    def has_returns(self) -> bool:
-        """Whether anyone has a second visit."""
-        return bool((self.users[1:] == self.users[:-1]).any())
-
-    @cached_property
-    def shares_so_far(self) -> tuple[np.ndarray, np.ndarray]:
-        """The distinct times, and the share of all events up to and including each."""
-        times, places = np.unique(self.times, return_inverse=True)
-        return times, np.cumsum(np.bincount(places, self.visits.row_lengths)) / self.visits.nnz
-
-    @cached_property
-    def period(self) -> float:
-        """The unit of every time scale: how long the latest `PERIOD_SHARE` of the events took."""
-        if not self.has_order:
-            return 1.0
-        times, shares = self.shares_so_far
-        cut = max(0, int(np.searchsorted(shares, 1 - PERIOD_SHARE, "right")) - 1)
-        return self.now - float(times[cut])
 
     @cached_property
     def pairs(self) -> Pairs:
@@ -144,7 +286,7 @@ class Timeline:
 
     def by_position(self) -> Self:
         """With only the order of each user's visits: the latest is at 0, the one before at -1."""
-        return replace(self, times=-self.visits_since.astype(np.float64), unit="visit")
+        return replace(self, times=-self.visits_since.astype(np.float64), unit="visit", end=None)
 
     def where(self, entries: np.ndarray) -> Self:
         """Only the marked entries."""

@@ -1,22 +1,28 @@
 """How a recommender settles on its pair of models: one that ranks, and one that rates."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import polars as pl
 
-from dyadica.engine.devices import Device, check_device
-from dyadica.evaluation import selection
+from dyadica.engine.devices import Cluster, Device, check_device
+from dyadica.engine.matrix import Sparse
+from dyadica.evaluation import penalty, selection
 from dyadica.evaluation.validation import list_length
 from dyadica.io.interactions.matrix import Interactions
 from dyadica.messages import InputError, check_choice, say
 from dyadica.models.ranking.base import FitContext, Ranker
 from dyadica.models.ranking.blend.folds import LEAST_USERS
+from dyadica.models.ranking.blend.ranker import Blend
 from dyadica.models.ranking.graph import Neighbours
 from dyadica.models.ranking.latent import ALS
 from dyadica.models.ratings.base import RatingSolver
 from dyadica.models.ratings.pmf import pmf_solver
 from dyadica.models.registry import RANKERS, RATERS
+
+if TYPE_CHECKING:
+    from dyadica.io.interactions.streamed import StreamedInteractions
 
 Named = Ranker | RatingSolver | None  # None stands for "auto"
 Trial = tuple[str, str, str, float, bool]
@@ -30,6 +36,8 @@ class Choice(NamedTuple):
 
 def build(model: str, settings: Mapping[str, Any]) -> Named:
     check_choice("model", model, ["auto", *RANKERS.models, *RATERS.models])
+    if model == "blend" and isinstance(settings.get("device"), Cluster):
+        settings = {**settings, "device": "cpu"}  # it runs wherever the events lie
     if model != "auto":
         return (RANKERS if model in RANKERS.models else RATERS).build(model, settings)
     if given := sorted(settings.keys() - {"device"}):
@@ -47,25 +55,29 @@ def _check_rated(named: Named, rated: bool) -> None:
         )
 
 
-def portable_pair(named: Named, rated: bool, device: Device) -> Choice:
-    """The named model, and ALS or PMF for the other job, where not all models can run."""
-    _check_rated(named, rated)
-    ranker = named if isinstance(named, Ranker) else ALS(device=device)
-    if not rated:
-        if named is None:
-            say("portable_ranker", ranker=RANKERS.name_of(ranker))
-        return Choice(ranker, None)
-    rater = named if isinstance(named, RatingSolver) else pmf_solver(device=device)
-    say("portable_ranker_and_rater", ranker=RANKERS.name_of(ranker), rater=RATERS.name_of(rater))
-    return Choice(ranker, rater)
+def blends(named: Named) -> bool:
+    """Whether the lists of a fit from groups come from a blend."""
+    return isinstance(named, Blend) or not isinstance(named, Ranker)
 
 
-def _search_rankers(data: Interactions, context: FitContext) -> tuple[Ranker, list[Trial]]:
-    best, baselines, blends = selection.choose_ranker(data.taken, context)
+def _with_penalty(ranker: Ranker, counts: Sparse, context: FitContext) -> Ranker:
+    if not isinstance(ranker, ALS) or ranker.regularization is not None:
+        return ranker
+    if (found := penalty.choose_penalty(ranker, counts, context)) is None:
+        return ranker
+    scores, best = found
+    metric, usual = f"ndcg@{list_length(counts.shape[1])}", next(iter(scores.values()))
+    figures = {"metric": metric, "score": scores[best], "usual": usual}
+    say("chose_penalty", penalty=best, tried=len(scores), **figures)
+    return replace(ranker, regularization=best)
+
+
+def _search_rankers(counts: Sparse, context: FitContext) -> tuple[Ranker, list[Trial]]:
+    best, baselines, blends = selection.choose_ranker(counts, context)
     if not blends:
         say("too_few_to_learn", users=LEAST_USERS)
         return best, []
-    metric = f"recall@{list_length(len(data.item_ids))}"
+    metric = f"recall@{list_length(counts.shape[1])}"
     figures = {"model": RANKERS.describe(best), "metric": metric, "score": blends[best]}
     if "recent" in baselines:
         say("chose_blend_in_time", **figures, **baselines)
@@ -86,16 +98,44 @@ def _search_raters(data: Interactions, seed: int) -> tuple[RatingSolver, list[Tr
     ]
 
 
-def settle(named: Named, data: Interactions, context: FitContext, device: Device) -> Choice:
-    _check_rated(named, data.rated)
+def _ranker(
+    named: Named, counts: Sparse, context: FitContext, device: Device
+) -> tuple[Ranker, list[Trial]]:
+    in_memory = isinstance(counts, Sparse)
+    if isinstance(device, Cluster) and in_memory and (named is None or isinstance(named, Blend)):
+        say("blend_on_driver")
     if isinstance(named, RatingSolver):
-        return Choice(Neighbours(), named)
-    if named is not None:
-        return Choice(named, pmf_solver() if data.rated else None)
-    if device != "cpu":
-        return portable_pair(None, data.rated, device)
-    ranker, trials = _search_rankers(data, context)
-    rater, more = _search_raters(data, context.seed) if data.rated else (None, [])
+        return Neighbours() if in_memory else Blend(), []
+    if named is None and device != "cpu" and not isinstance(device, Cluster):
+        say("portable_ranker", ranker=RANKERS.name_of(named := ALS(device=device)))
+    if named is None:
+        return _search_rankers(counts, context)
+    return _with_penalty(named, counts, context), []
+
+
+def _rater(
+    named: Named, data: "Interactions | StreamedInteractions", seed: int, device: Device
+) -> tuple[RatingSolver | None, list[Trial]]:
+    if isinstance(named, RatingSolver):
+        return named, []
+    if not data.rated:
+        return None, []
+    in_memory = isinstance(data, Interactions)
+    if named is not None and in_memory:
+        return pmf_solver(), []
+    if isinstance(data, Interactions) and device == "cpu":
+        return _search_raters(data, seed)
+    say("portable_rater", rater=RATERS.name_of(rater := pmf_solver(device=device)))
+    return rater, []
+
+
+def settle(
+    named: Named, data: "Interactions | StreamedInteractions", context: FitContext, device: Device
+) -> Choice:
+    _check_rated(named, data.rated)
+    counts = cast(Sparse, data.taken)  # a portable ranker takes shards in its place
+    ranker, trials = _ranker(named, counts, context, device)
+    rater, more = _rater(named, data, context.seed, device)
     columns = ["job", "model", "metric", "value", "chosen"]
     return Choice(
         ranker, rater, pl.DataFrame(trials + more, columns, orient="row") if trials + more else None

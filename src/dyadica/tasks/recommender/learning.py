@@ -1,7 +1,7 @@
 """A recommender's state, learned from interactions that are in memory or lie in groups."""
 
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -22,7 +22,7 @@ from dyadica.models.ranking.base import (
     strengths,
 )
 from dyadica.models.ranking.blend.ranker import Blend
-from dyadica.models.ranking.timeline import Timeline
+from dyadica.models.ranking.timeline import Activity, Timeline
 from dyadica.models.ranking.trends import repeat_share, trends_of
 from dyadica.models.ratings.base import RatingSolver
 from dyadica.models.ratings.pmf import BiasSolver
@@ -31,6 +31,7 @@ from dyadica.store import spool
 from dyadica.store.parts import parquet_of
 from dyadica.tasks.origin import Origin
 from dyadica.tasks.recommender.choices import Choice
+from dyadica.tasks.recommender.clock import Clock, summed
 from dyadica.tasks.recommender.items.describing import Descriptions
 from dyadica.tasks.recommender.state import (
     Histories,
@@ -39,6 +40,7 @@ from dyadica.tasks.recommender.state import (
     RaterFit,
     RecommenderState,
 )
+from dyadica.tasks.recommender.timelines import timeline_of
 
 if TYPE_CHECKING:
     from dyadica.io.interactions.streamed import StreamedInteractions
@@ -48,7 +50,7 @@ REPEAT_SHOP = 0.1  # the share of repeats that is worth a note
 
 def _totals(group: Interactions) -> np.ndarray:
     """Each item's count, and its sum of strengths."""
-    return np.stack([item_totals(X) for X in (group.taken, strengths(group.taken))])
+    return np.array([item_totals(X) for X in (group.taken, strengths(group.taken))], np.float64)
 
 
 def _user_factors(solver: RatingSolver, fit: Fit, group: Interactions) -> np.ndarray:
@@ -79,10 +81,9 @@ class _UserRows:
     ranker: Ranker
     learned: Learned
     ratings: _Ratings | None
-    timeline: Timeline | None
 
-    def __call__(self, group: Interactions) -> dict[str, object]:
-        profiles = self.ranker.profiles(group.taken, self.learned, self.timeline)
+    def __call__(self, group: Interactions, timeline: Timeline | None) -> dict[str, Any]:
+        profiles = self.ranker.profiles(group.taken, self.learned, timeline)
         return {
             "ids": group.user_ids.to_frame("id"),
             "events": group.as_log().events,
@@ -97,16 +98,22 @@ class _UserRows:
             **({} if self.ratings is None else self.ratings.of_users(group)),
         }
 
-    def to_spool(self, group: Interactions) -> dict[str, spool.Rows | None]:
+    def to_spool(
+        self, clock: Clock, now: float, first_user: int, group: Interactions
+    ) -> dict[str, spool.Rows | None]:
+        """With the users' places among all of them."""
+        timeline = replace(timeline_of(group, clock), end=now) if self.ranker.reads_events else None
+        rows = self(group, timeline)
+        rows["events"] = rows["events"].with_columns(pl.col("user") + first_user)
+        if (buyers := rows["buyers"]) is not None:
+            rows["buyers"] = np.where(buyers < 0, buyers, buyers + first_user)
         return {
-            name: parquet_of(rows).tobytes()
-            if isinstance(rows, pl.DataFrame)
-            else cast(spool.Rows, rows)
-            for name, rows in self(group).items()
+            name: parquet_of(part).tobytes() if isinstance(part, pl.DataFrame) else part
+            for name, part in rows.items()
         }
 
 
-def _trends(timeline: Timeline | None) -> ItemTrends | None:
+def _trends(timeline: Activity | None) -> ItemTrends | None:
     found = None if timeline is None else trends_of(timeline)
     return None if found is None else ItemTrends(*found)
 
@@ -121,7 +128,7 @@ def is_outgrown(state: RecommenderState, context: FitContext) -> bool:
     return True
 
 
-def say_habits(state: RecommenderState, timeline: Timeline | None) -> None:
+def say_habits(state: RecommenderState, timeline: Activity | None) -> None:
     if timeline is not None and (share := repeat_share(timeline)) >= REPEAT_SHOP:
         say("repeat_shop", share=share)
     if state.trends is not None and state.trends.retired.any():
@@ -135,15 +142,16 @@ def learn(
     choice: Choice,
     context: FitContext,
     earlier: RecommenderState | None = None,
+    clock: Clock | None = None,
 ) -> RecommenderState:
-    """A blend goes on from an `earlier` state. Any other model is fitted to all the data."""
+    """A blend goes on from an `earlier` state. Any other model is fitted to all the data.
+
+    Groups come with the `clock` that they have agreed on.
+    """
     ranker, rater, trials = choice
-    in_memory = isinstance(data, Interactions)
-    device = "cpu" if in_memory else ranker.runs_on
+    device = "cpu" if isinstance(data, Interactions) else data.device
     counts = cast(Sparse, data.taken)  # a portable ranker takes shards in its place
-    bought, strong = (
-        _totals(data) if isinstance(data, Interactions) else reduce(np.add, data.map(_totals))
-    )
+    bought, strong = summed(data, _totals)
     subjects = None
     if earlier is not None and isinstance(ranker, Blend) and context.timeline is not None:
         moves = places(data.item_ids, earlier.item_directory.ids).to_numpy()
@@ -159,15 +167,19 @@ def learn(
         fit = rater.fit(data.values, context.seed, verbose=context.verbose)
         ratings = _Ratings(rater, fit, BiasSolver(device=device).fit(data.values))
 
-    rows_of = _UserRows(ranker, learned, ratings, context.timeline)
+    timeline = context.timeline
     rows: dict[str, Any] = dict.fromkeys(
         ("likes", "baskets", "buyers", "unrated", "bought", "profiles")
     )
-    rows |= (
-        rows_of(data)
-        if isinstance(data, Interactions)
-        else spool.stacked(data.map(rows_of.to_spool))
-    )
+    if isinstance(data, Interactions):
+        rows |= _UserRows(ranker, learned, ratings)(data, timeline and timeline.whole())
+    else:
+        assert clock is not None
+        # No history needs the table of neighbours, which is too large to send.
+        arrays = {name: part for name, part in learned.items() if not isinstance(part, Sparse)}
+        to_spool = _UserRows(ranker, arrays, ratings).to_spool
+        now = 0.0 if timeline is None else timeline.now
+        rows |= spool.stacked(data.map_with_places(partial(to_spool, clock, now)))
     rater_fit = None
     if ratings is not None:
         mean, _, item_biases = BiasSolver.of(ratings.biases)

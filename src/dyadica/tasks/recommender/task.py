@@ -26,15 +26,20 @@ from dyadica.messages import (
     say,
 )
 from dyadica.models.factorisation.als import ALSSolver
+from dyadica.models.ranking import association
 from dyadica.models.ranking.base import FitContext
 from dyadica.models.ranking.blend.ranker import Blend
+from dyadica.models.ranking.blend.room import Room
 from dyadica.models.ranking.lists import REASONS, Lister, damping
+from dyadica.models.ranking.timeline import Activity
 from dyadica.models.registry import RANKERS, RATERS
+from dyadica.store import spool
 from dyadica.tasks.base import Task, needed
 from dyadica.tasks.frames import as_list, ragged
 from dyadica.tasks.origin import Origin
 from dyadica.tasks.recommender import choices, related
 from dyadica.tasks.recommender.anonymity import anonymised
+from dyadica.tasks.recommender.clock import Clock
 from dyadica.tasks.recommender.exporting import exported
 from dyadica.tasks.recommender.items.describing import Descriptions, described
 from dyadica.tasks.recommender.items.filters import allowed_items
@@ -43,12 +48,13 @@ from dyadica.tasks.recommender.learning import is_outgrown, learn, say_habits
 from dyadica.tasks.recommender.ratings import predictions
 from dyadica.tasks.recommender.recommending import Recommendations, variety_of
 from dyadica.tasks.recommender.state import RecommenderState
-from dyadica.tasks.recommender.timelines import has_times, timeline_of
+from dyadica.tasks.recommender.timelines import has_times, on_timelines, timeline_of
 from dyadica.text.encoders import source as encoders
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from dyadica.io.interactions.streamed import StreamedInteractions
     from dyadica.report.views.page import Page
 
 
@@ -140,7 +146,7 @@ class Recommender(Task):
 
     def _device_of(self, name: str) -> Device:
         """The device is for the named model, and not for the one that does the other job."""
-        return self._device if self.model in ("auto", name) else "cpu"
+        return self._device if self.model in ("auto", name) and name != "blend" else "cpu"
 
     def fit(
         self,
@@ -166,7 +172,7 @@ class Recommender(Task):
             charges are added to these, unless "none" is among them.
         memory
             Such as "2GB": files are streamed into blocks on disk and fitted from there. On a Dask
-            cluster the workers read the files. Either way, "auto" means "als" and "pmf".
+            cluster the workers read the files. Either way, "auto" predicts ratings by "pmf".
         """
         describe = partial(
             described,
@@ -180,22 +186,20 @@ class Recommender(Task):
         with self._recording(source, options) as origin:
             if not is_streamed(source, self._device, memory):
                 whole = describe(read_interactions(source, **options))
-                self.state = self._searched(origin, *whole, self._context(*whole))
+                self.state = self._searched(origin, *whole, self._context_in_memory(*whole))
                 return self
             from dyadica.io.interactions.streamed import stream_interactions
 
             if self._named is not None and not self._named.portable:
                 raise InputError(f"The model {self.model!r} needs all its data in memory.")
-            k = self.settings.get("n_components") or ALSSolver.default_rank
+            k = self.settings.get("n_components") or (
+                association.RANK if choices.blends(self._named) else ALSSolver.default_rank
+            )
             with stream_interactions(source, k, self._device, memory, **options) as data:
-                choice = choices.portable_pair(self._named, data.rated, self._device)
-                context = FitContext(self.random_state, self.verbose)
-                self.state = learn(origin, *describe(data), choice, context)
+                self.state = self._streamed(origin, *describe(data))
         return self
 
-    def _context(self, data: Interactions, descriptions: Descriptions) -> FitContext:
-        needs_timeline = has_times(data) or self.model in ("auto", "blend")
-        timeline = timeline_of(data) if needs_timeline else None
+    def _context(self, timeline: Activity | None, descriptions: Descriptions) -> FitContext:
         return FitContext(
             self.random_state,
             self.verbose,
@@ -205,13 +209,36 @@ class Recommender(Task):
             untried=descriptions.offer.untried,
         )
 
+    def _context_in_memory(self, data: Interactions, descriptions: Descriptions) -> FitContext:
+        needs_timeline = has_times(data) or self.model in ("auto", "blend")
+        return self._context(timeline_of(data) if needs_timeline else None, descriptions)
+
     def _searched(
-        self, origin: Origin, data: Interactions, descriptions: Descriptions, context: FitContext
+        self,
+        origin: Origin,
+        data: "Interactions | StreamedInteractions",
+        descriptions: Descriptions,
+        context: FitContext,
+        clock: Clock | None = None,
     ) -> RecommenderState:
         choice = choices.settle(self._named, data, context, self._device)
-        state = learn(origin, data, descriptions, choice, context)
+        state = learn(origin, data, descriptions, choice, context, clock=clock)
         say_habits(state, context.timeline)
         return state
+
+    def _streamed(
+        self, origin: Origin, data: "StreamedInteractions", descriptions: Descriptions
+    ) -> RecommenderState:
+        clock = Clock.of(data)
+
+        def fitted(timeline: Activity | None) -> RecommenderState:
+            context = self._context(timeline, descriptions)
+            context.room = Room(data.budget, spool.stacked_rows)
+            return self._searched(origin, data, descriptions, context, clock)
+
+        if clock.order is None and not choices.blends(self._named):
+            return fitted(None)
+        return on_timelines(data, clock, fitted)
 
     def _extended(self, source: Any, options: dict[str, Any]) -> Interactions:
         earlier, date_format = self.state.interactions, options.pop("date_format", None)
@@ -258,7 +285,7 @@ class Recommender(Task):
             data, descriptions = described(
                 data, titles, items, never, _encoding(options), old, verbose=self.verbose
             )
-            context = self._context(data, descriptions)
+            context = self._context_in_memory(data, descriptions)
             if refit or is_outgrown(old, context):
                 self.state = self._searched(origin, data, descriptions, context)
             else:

@@ -5,8 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from dyadica.models.ranking.blend.signals import Evidence
-from dyadica.models.ranking.timeline import PERIOD_SHARE, Timeline
-from dyadica.models.ranking.trends import faded_sales, purchases, silence, trends_of
+from dyadica.models.ranking.timeline import PERIOD_SHARE, Activity, Timeline
+from dyadica.models.ranking.trends import (
+    customers_of,
+    faded_sales,
+    sales_between,
+    silence,
+    trends_of,
+)
 
 SALES_HALF_LIVES = 0.15, 0.7, 4.0  # periods
 NEW_CUSTOMERS_HALF_LIVES = 0.3, 2.0
@@ -21,17 +27,15 @@ RETIRED_GAIN, LEAST_GAIN = 0.01, 1e-9
 WIDEST_RANGE = 14.0  # of the gains' logarithms
 
 
-def prospects(timeline: Timeline, period: float, untried: int) -> float:
+def prospects(timeline: Activity, period: float, untried: int) -> float:
     """How one of so many items that have not sold yet is likely to sell, beside one that has.
 
     They share what went to items that were new in the latest period, or without an order of events
     to those with one sale (Good and Turing). So a catalogue of dead stock gets little.
     """
-    visits = timeline.visits
-    sales = np.bincount(visits.indices, minlength=timeline.n_items)
+    sales = sales_between(timeline)
     if timeline.has_order:
-        is_late = visits.by_entry(timeline.times > timeline.now - period)
-        late = np.bincount(visits.indices, is_late, timeline.n_items)
+        late = sales_between(timeline, timeline.now - period)
         is_new = (late == sales) & (sales > 0)
         usual = late.sum() / np.count_nonzero(sales)
         return min(1.0, float(late[is_new].sum() / usual + 1) / (untried + is_new.sum() + 1))
@@ -39,29 +43,31 @@ def prospects(timeline: Timeline, period: float, untried: int) -> float:
     return min(1.0, float(np.count_nonzero(sales == 1) / max(usual, 1) + 1) / (untried + 1))
 
 
+def _first_sales(sales: Timeline) -> Timeline:
+    is_first = np.zeros(sales.visits.nnz, bool)
+    is_first[sales.pairs.first_entries] = True
+    return sales.where(is_first)
+
+
 @dataclass(frozen=True)
 class Demand:
     logarithms: np.ndarray  # items x terms
 
     @classmethod
-    def of(cls, timeline: Timeline, period: float) -> "Demand":
-        sales = purchases(timeline)
-        items = sales.n_items
-        customers = np.bincount(sales.pairs.amounts.indices, minlength=items)
-        timed = [np.ones(items)] * len(TIMED_POWERS)
+    def of(cls, timeline: Activity, period: float) -> "Demand":
+        sales = timeline.sales
+        customers = customers_of(sales)
+        timed = [np.ones(sales.n_items)] * len(TIMED_POWERS)
         if sales.has_order:
-            is_first = np.zeros(sales.visits.nnz, bool)
-            is_first[sales.pairs.first_entries] = True
-            first_sales = sales.where(is_first)
-            timed = [faded_sales(sales, period, life) for life in SALES_HALF_LIVES]
-            timed += [faded_sales(first_sales, period, life) for life in NEW_CUSTOMERS_HALF_LIVES]
+            lately, *timed = faded_sales(sales, period, LATELY, *SALES_HALF_LIVES)
+            timed.extend(
+                faded_sales(sales.changed(_first_sales), period, *NEW_CUSTOMERS_HALF_LIVES)
+            )
             # An item that is sold out falls silent; so does a rare one that is gone for good.
-            silent, lately = silence(sales), faded_sales(sales, period, LATELY)
-            missed = lately / lately.sum() * silent * sales.visits.nnz
+            silent = silence(sales)
+            missed = lately / lately.sum() * silent * sales.census.entries
             timed += [1 + missed / MISSED_SALES, 1 + silent / PERIOD_SHARE]
-        visits_a_customer = (np.bincount(sales.visits.indices, minlength=items) + 1) / (
-            customers + 1
-        )
+        visits_a_customer = (sales_between(sales) + 1) / (customers + 1)
         terms = [*(each + LEAST_SALES for each in timed), customers + 0.5, visits_a_customer]
         logarithms = np.log(np.column_stack(terms))
         return cls((logarithms - logarithms.mean(axis=0)).astype(np.float32))
@@ -72,7 +78,7 @@ class Demand:
 
 
 def gains_of(
-    powers: np.ndarray, evidence: Evidence, calendar: Timeline, is_launch: np.ndarray
+    powers: np.ndarray, evidence: Evidence, calendar: Activity, is_launch: np.ndarray
 ) -> np.ndarray:
     """For each row of powers. An untried item gets a share of its stand-ins' gain."""
     now = Demand.of(evidence.timeline, evidence.period)

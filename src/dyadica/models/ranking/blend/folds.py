@@ -7,13 +7,15 @@ import numpy as np
 
 from dyadica.engine.matrix import Sparse
 from dyadica.messages import say
-from dyadica.models.ranking.timeline import Timeline
+from dyadica.models.ranking.blend.room import Room
+from dyadica.models.ranking.timeline import Activity, Timeline
 
 LEAST_USERS = 100  # with fewer, weights cannot be told apart
 LEAST_RETURNING = 0.1  # of all users, if they are under LEAST_USERS
 LEAST_FOLDS, MOST_FOLDS = 2, 3
 FOLD_USERS, ENOUGH_USERS = 4000, 6000
 MOST_ENTRIES = 2_000_000
+BYTES_FOR_ENTRY = 200  # of the sample, with its folds and what one signal makes of them
 ITEMS_HELD_OUT = 0.2
 
 
@@ -31,19 +33,41 @@ def held_out_by_row(X: Sparse, share: float, random: np.random.Generator) -> np.
     return places < X.by_entry(np.minimum(np.maximum(np.round(share * lengths), 1), lengths - 1))
 
 
-def returning_users(timeline: Timeline) -> np.ndarray:
-    """Those with a visit in the latest period, and one before it."""
-    is_late = timeline.times > timeline.now - timeline.period
-    return np.intersect1d(timeline.users[is_late], timeline.users[~is_late])
+def _users_with(timeline: Timeline, items: int) -> int:
+    return int(np.count_nonzero(timeline.pairs.amounts.row_lengths >= items))
 
 
-def can_learn(timeline: Timeline) -> bool:
-    return bool(np.count_nonzero(timeline.pairs.amounts.row_lengths > 1) >= LEAST_USERS)
+def _returning_users(timeline: Timeline, time: float) -> int:
+    """Those with a visit after that time, and one before."""
+    is_late = timeline.times > time
+    return len(np.intersect1d(timeline.users[is_late], timeline.users[~is_late]))
 
 
-def can_learn_in_time(timeline: Timeline) -> bool:
-    active = np.count_nonzero(timeline.pairs.amounts.row_lengths)
-    return len(returning_users(timeline)) >= min(LEAST_USERS, LEAST_RETURNING * active)
+def can_learn(timeline: Activity) -> bool:
+    return timeline.sum(_users_with, 2) >= LEAST_USERS
+
+
+def can_learn_in_time(timeline: Activity) -> bool:
+    returning = timeline.sum(_returning_users, timeline.now - timeline.period)
+    return returning >= min(LEAST_USERS, LEAST_RETURNING * timeline.sum(_users_with, 1))
+
+
+def _drawn(timeline: Timeline, share: float, seed: int) -> Timeline:
+    draws = np.random.default_rng([seed, timeline.visits.nnz]).random(timeline.n_users)
+    return timeline.of_users(np.flatnonzero(draws < share))
+
+
+def _sample(activity: Activity, seed: int, room: Room) -> Timeline:
+    """Of the users, unless they are few and have long histories."""
+    most, entries = room.most(MOST_ENTRIES, BYTES_FOR_ENTRY), activity.census.entries
+    if entries <= most:
+        return activity.whole()
+    sample = activity.changed(_drawn, most / entries, seed).whole()
+    if room.budget is None and not can_learn(sample):
+        return activity.whole()
+    if most < MOST_ENTRIES:
+        say("sample_within_memory", share=most / entries)
+    return sample
 
 
 def _held_out(
@@ -78,15 +102,11 @@ def _by_chance(timeline: Timeline, random: np.random.Generator) -> Iterator[Held
         yield _held_out(timeline.where(~hidden), timeline.where(hidden), 2 * FOLD_USERS, random)
 
 
-def held_out(timeline: Timeline, period: float, seed: int) -> list[HeldOut]:
+def held_out(activity: Activity, period: float, seed: int, room: Room) -> list[HeldOut]:
     """The latest periods; or, if too few users come back in one, random parts of histories."""
-    random = np.random.default_rng(seed)
+    random, timeline = np.random.default_rng(seed), _sample(activity, seed, room)
     if not can_learn(timeline):
         return []
-    if timeline.visits.nnz > MOST_ENTRIES:
-        drawn = random.random(timeline.n_users) < MOST_ENTRIES / timeline.visits.nnz
-        sample = timeline.of_users(np.flatnonzero(drawn))
-        timeline = sample if can_learn(sample) else timeline
     if not can_learn_in_time(timeline):
         say("learning_by_chance")
         return [fold for fold in _by_chance(timeline, random) if len(fold.users)]

@@ -7,10 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from dyadica.engine.matrix import Sparse
-from dyadica.engine.weighting import row_sums
+from dyadica.engine.weighting import row_sums, tally
 from dyadica.models.ranking.base import strengths
-from dyadica.models.ranking.timeline import Timeline
-from dyadica.models.ranking.trends import purchases
+from dyadica.models.ranking.timeline import Activity, Timeline
 
 MEMORIES = "latest", "recent", "lasting"
 LATEST, RECENT, LASTING = range(len(MEMORIES))
@@ -22,15 +21,17 @@ OWN_TERMS = 4 * len(MEMORIES) + 2
 REPEAT_PRIOR = 5  # customers, at the shop's own rate
 
 
-def repeat_rates(timeline: Timeline) -> np.ndarray:
-    """For each item: of its customers who came back to the shop, the share who took it again."""
-    sales = purchases(timeline)
+def _repeats_and_chances(sales: Timeline) -> np.ndarray:
     visits, pairs = sales.visits, sales.pairs
     came_back = visits.by_entry(sales.visits_since > 0)[pairs.first_entries]
     again = pairs.summed(sales.is_repeat) > 0
-    repeats, chances = (
-        np.bincount(pairs.amounts.indices, marks, sales.n_items) for marks in (again, came_back)
-    )
+    items = pairs.amounts.indices
+    return np.stack([tally(items[marks], sales.n_items) for marks in (again, came_back)])
+
+
+def repeat_rates(activity: Activity) -> np.ndarray:
+    """For each item: of its customers who came back to the shop, the share who took it again."""
+    repeats, chances = activity.sales.sum(_repeats_and_chances)
     usual = repeats.sum() / chances.sum() if chances.any() else 1.0
     return ((repeats + REPEAT_PRIOR * usual) / (chances + REPEAT_PRIOR)).astype(np.float32)
 

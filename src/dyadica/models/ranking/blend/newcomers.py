@@ -1,16 +1,16 @@
 """Neighbours for the items that the table hardly knows: the unsold, and the newly selling."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dyadica.engine.matrix import Sparse
-from dyadica.engine.operations import top_n
-from dyadica.models.ranking.blend.signals import Evidence, Similar, Together, scaled
+from dyadica.engine.sums import strongest
+from dyadica.models.ranking.blend.signals import SIGNALS, Evidence, Similar, Together
 from dyadica.models.ranking.blend.tables import SIMILAR, TOGETHER, interleaved, largest
 from dyadica.models.ranking.blend.weighing import Weights
-from dyadica.models.ranking.graph import diagonal, normalised
-from dyadica.models.similarity import one_per_row
+from dyadica.models.ranking.graph import diagonal, normalised, scaled
+from dyadica.models.ranking.timeline import Sides
 
 NEWCOMER_PLACES = 20  # in each row, which established items cannot take
 LEAST_SIMILAR = 0.02  # of all weight, since it is all that an unsold item has
@@ -29,28 +29,77 @@ def widened(S: Sparse, places: np.ndarray, items: int) -> Sparse:
     return Sparse.stacked([moved, diagonal(items)])[rows.reshape(-1)]
 
 
-def _links(
-    sides: tuple[Sparse, Sparse], sources: np.ndarray, targets: np.ndarray | None, count: int
-) -> Sparse:
-    """The largest of left' right in some rows, and perhaps only in the marked columns."""
+def _reaches(sides: Sides, newcomers: np.ndarray, count: int) -> list[tuple[Sides, int]]:
+    """From the newcomers to all items, and from the others to the newcomers."""
     left, right = sides
-    width = right.shape[1]
-    if targets is not None:
-        right = right.where(targets[right.indices])
-        left = left.where(left.by_entry(right.row_lengths > 0))
-    best = top_n(None, None, count, one_per_row(sources, width), plus=(left.T[sources], right))
-    found = Sparse.from_ranked(*best, width)
-    return Sparse.from_pairs(found.by_entry(sources), found.indices, found.data, (width, width))
-
-
-def _borrowed(table: Sparse, evidence: Evidence, gains: np.ndarray) -> list[Sparse]:
-    """Columns and rows for the untried items: the mean of their stand-ins', by demand."""
-    weights = normalised(scaled(evidence.stand_ins, None, gains), 1, 0)
-    products = ((table, weights.T), NEWCOMER_PLACES), ((weights, table), evidence.neighbours)
+    to_them = right.where(newcomers[right.indices])
+    from_them = left.by_entry(newcomers)
+    from_others = left.where(~from_them & (to_them.row_lengths > 0)[left.indices])
     return [
-        Sparse.from_ranked(*top_n(None, None, count, plus=terms), table.shape[1])
-        for terms, count in products
+        (Sides(left.where(from_them), right), count),
+        (Sides(from_others, to_them), NEWCOMER_PLACES),
     ]
+
+
+@dataclass(frozen=True)
+class _Renewal:
+    S: Sparse
+    evidence: Evidence
+    weights: Weights
+    scales: np.ndarray
+    lenders: Sparse  # each untried item's stand-ins, by demand
+    newcomers: np.ndarray
+    reaches: dict[int, list[tuple[Sides, int]]]  # for each signal
+
+    @property
+    def channels(self) -> int:
+        return self.S.shape[0] // self.S.shape[1]
+
+    def _established(self, rows: Sparse, items: np.ndarray) -> Sparse:
+        """Of these items' rows, the entries that no newcomer has a part in."""
+        return rows.where(~(rows.by_entry(self.newcomers[items]) | self.newcomers[rows.indices]))
+
+    def _borrowed(self, kept: Sparse, rows: slice, channel: int) -> list[Sparse]:
+        """Columns and rows for the untried items: the mean of their stand-ins'."""
+        lent = self.lenders[rows]
+        sources, places = np.unique(lent.indices, return_inverse=True)
+        theirs = self.evidence.room.rows(self.S, sources.astype(np.int64) * self.channels + channel)
+        lent = Sparse(lent.indptr, places, lent.data, (lent.shape[0], len(sources)))
+        return [
+            strongest(kept, self.lenders.T, NEWCOMER_PLACES),
+            strongest(lent, self._established(theirs, sources), self.evidence.neighbours),
+        ]
+
+    def _shares(self, memory: int) -> dict[int, float]:
+        weights, row = self.weights, self.weights.signals[memory]
+        least = LEAST_SIMILAR * weights.signals.sum() * (memory == weights.memories[-1])
+        return {
+            SIMILAR: max(row[SIMILAR], least) / self.scales[SIMILAR],
+            TOGETHER: TOGETHER_SHARE * (row.sum() - row[SIMILAR]) / self.scales[TOGETHER],
+        }
+
+    def rows(self, rows: slice) -> Sparse:
+        width, own = self.S.shape[1], diagonal(self.S.shape[1], rows)
+        links = [
+            (at, SIGNALS[at].sharpened(strongest(left[rows], right, count, own.indices)))
+            for at, reaches in self.reaches.items()
+            for (left, right), count in reaches
+        ]
+        # An untried item has two estimates, of which it gets the mean.
+        means = np.where(self.lenders.row_lengths, 0.5, 1).astype(np.float32)
+        tables = []
+        for channel, memory in enumerate(self.weights.memories):
+            at_items = own.indices.astype(np.int64) * self.channels + channel
+            kept = self._established(self.evidence.room.rows(self.S, at_items), own.indices)
+            shares = self._shares(memory)
+            parts = [(shares[at], table) for at, table in links]
+            if self.lenders.nnz:
+                parts += [(1.0, table) for table in self._borrowed(kept, rows, channel)]
+            if parts:
+                added = largest(parts, self.evidence.neighbours, np.ones(width, np.float32))
+                kept = kept.beside(scaled(added, None, means))
+            tables.append(replace(kept, indices=kept.indices % width, shape=own.shape))
+        return interleaved([*tables, own])
 
 
 def with_newcomers(
@@ -68,38 +117,13 @@ def with_newcomers(
     """
     if not newcomers.any():
         return S
-    items, channels = S.shape[1], len(weights.memories) + 1
-    is_own = np.arange(S.shape[0]) % channels == channels - 1
-    is_stale = S.by_entry(newcomers.repeat(channels)) | newcomers[S.indices]
-    kept = S.where(~is_stale | S.by_entry(is_own))
-    reaches = [
-        (np.flatnonzero(newcomers), None, evidence.neighbours),
-        (np.flatnonzero(~newcomers), newcomers, NEWCOMER_PLACES),
-    ]
     signals: dict[int, Together | Similar] = {}
-    if evidence.customers[newcomers].any():
+    if evidence.customers[newcomers].any():  # only an update has such newcomers
         signals[TOGETHER] = Together()
     if Similar().applies(evidence):
         signals[SIMILAR] = Similar()
-    tables = {}
-    for at, signal in signals.items():
-        sides = signal.sides(evidence)
-        tables[at] = [signal.sharpened(_links(sides, *reach)) for reach in reaches]
-    if not tables:
-        return kept
-    added: list[Sparse] = []
-    for memory, row in zip(weights.memories, weights.signals[weights.memories], strict=True):
-        least = LEAST_SIMILAR * weights.signals.sum() * (memory == weights.memories[-1])
-        shares = {
-            SIMILAR: max(row[SIMILAR], least),
-            TOGETHER: TOGETHER_SHARE * (row.sum() - row[SIMILAR]),
-        }
-        parts = [(shares[at] / scales[at], part) for at in tables for part in tables[at]]
-        if evidence.stand_ins.nnz:
-            own_rows = kept[np.arange(items) * channels + len(added)]
-            parts += [(1.0, part) for part in _borrowed(own_rows, evidence, gains)]
-        table = largest(parts, evidence.neighbours, np.ones(items, np.float32))
-        # An untried item now has two estimates, of which it gets the mean.
-        added.append(scaled(table, None, np.where(evidence.stand_ins.row_lengths, 0.5, 1)))
-    joined = kept.beside(interleaved([*added, Sparse.blank((items, items))]))
-    return replace(joined, indices=joined.indices % items, shape=S.shape)
+    count = evidence.neighbours
+    reaches = {at: _reaches(each.sides(evidence), newcomers, count) for at, each in signals.items()}
+    lenders = normalised(scaled(evidence.stand_ins, None, gains), 1, 0)
+    renewal = _Renewal(S, evidence, weights, scales, lenders, newcomers, reaches)
+    return evidence.room.table(renewal.rows, count * (renewal.channels + lenders.row_lengths // 4))

@@ -30,9 +30,10 @@ from dyadica.models.ranking.blend.signals import (
 )
 from dyadica.models.ranking.blend.study import Study
 from dyadica.models.ranking.blend.weighing import Weights
-from dyadica.models.ranking.graph import is_bot
+from dyadica.models.ranking.graph import history_lengths, longest_history
 from dyadica.models.ranking.scorers import NeighbourScorer, Profiles, Scorer
-from dyadica.models.ranking.timeline import PERIOD_SHARE, Timeline
+from dyadica.models.ranking.tallies import Histogram
+from dyadica.models.ranking.timeline import PERIOD_SHARE, Activity, Timeline
 from dyadica.schema import LARGEST_FACTOR, Layout, factors
 
 NEIGHBOURS = 200
@@ -46,21 +47,30 @@ def _bounded(axes: str, least: float = 0.0) -> schema.Array:
     return schema.Array(axes, least=least, most=LARGEST_FACTOR)
 
 
-def _without_bots(timeline: Timeline) -> Timeline:
-    pairs = timeline.pairs.amounts
-    if not (bots := is_bot(pairs)).any():
+def _lengths(timeline: Timeline) -> Histogram:
+    return history_lengths(timeline.pairs.amounts)
+
+
+def _up_to(timeline: Timeline, longest: float) -> Timeline:
+    is_kept = timeline.pairs.amounts.row_lengths <= longest
+    return timeline.where(timeline.visits.by_entry(is_kept[timeline.users]))
+
+
+def _without_bots(timeline: Activity) -> Activity:
+    longest = longest_history(lengths := timeline.sum(_lengths))
+    if not (bots := lengths.values > longest).any():
         return timeline
-    say("bots", users=bots.sum(), items=pairs.row_lengths[bots].min())
-    return timeline.where(timeline.visits.by_entry(~bots[timeline.users]))
+    say("bots", users=int(lengths.counts[bots].sum()), items=lengths.values[bots][0])
+    return timeline.changed(_up_to, longest)
 
 
 def _weights_in(learned: Learned) -> Weights:
     return Weights(*(learned[each.name] for each in fields(Weights)))
 
 
-def _launches(listed: np.ndarray, calendar: Timeline) -> np.ndarray:
+def _launches(listed: np.ndarray, calendar: Activity) -> np.ndarray:
     """Marks the items that an update has brought of late."""
-    return listed * STALE_GROWTH > calendar.visits.nnz
+    return listed * STALE_GROWTH > calendar.census.entries
 
 
 def _on_its_clock(timeline: Timeline, learned: Learned) -> Timeline:
@@ -87,6 +97,7 @@ class Blend(Ranker):
         "studied": _bounded(""),  # entries, when the weights were learned
         "listed": _bounded("items"),  # entries, when an update brought the item
     }
+    portable = True
     reads_events = True
 
     signals: str | None = None  # names with commas between; by default, all that apply
@@ -107,7 +118,7 @@ class Blend(Ranker):
     def signal_names(self) -> Sequence[str]:
         return [name.strip() for name in self.signals.split(",")] if self.signals else []
 
-    def evidence(self, timeline: Timeline, counts_visits: bool, context: FitContext) -> Evidence:
+    def evidence(self, timeline: Activity, counts_visits: bool, context: FitContext) -> Evidence:
         period = self.period if self.period and timeline.has_calendar else timeline.period
         # Without visits there is only one memory, which can have more neighbours.
         neighbours = self.n_neighbours or (NEIGHBOURS if counts_visits else 2 * NEIGHBOURS)
@@ -120,6 +131,7 @@ class Blend(Ranker):
             context.seed,
             context.untried,
             context.plain_features,
+            context.room,
         )
 
     def alone(self, signal: Signal) -> Self:
@@ -146,7 +158,7 @@ class Blend(Ranker):
         return learned | {"studied": learned["entries"]}
 
     def _made(
-        self, weights: Weights, evidence: Evidence, calendar: Timeline, listed: np.ndarray
+        self, weights: Weights, evidence: Evidence, calendar: Activity, listed: np.ndarray
     ) -> dict[str, Array]:
         gains = gains_of(weights.powers, evidence, calendar, _launches(listed, calendar))
         S, scales = tables.blended(evidence, weights, gains[0])
@@ -160,15 +172,15 @@ class Blend(Ranker):
             "by_calendar": np.array(evidence.timeline.has_calendar),
             "counts_visits": np.array(evidence.counts_visits),
             "scales": scales,
-            "entries": np.array(float(calendar.visits.nnz)),
+            "entries": np.array(float(calendar.census.entries)),
             "repeat_rates": repeat_rates(calendar),
             "customers": evidence.customers,
             "listed": listed,
         }
 
-    def is_outgrown(self, learned: Learned, timeline: Timeline) -> bool:
+    def is_outgrown(self, learned: Learned, timeline: Activity) -> bool:
         """Whether the weights were learned from too small a part of this to be kept."""
-        return bool(timeline.visits.nnz > OUTGROWN * learned["studied"])
+        return bool(timeline.census.entries > OUTGROWN * learned["studied"])
 
     def updated(self, learned: Learned, places: np.ndarray, context: FitContext) -> Learned:
         """With the same weights and today's demand. `places` has the earlier items' new places.
@@ -177,17 +189,17 @@ class Blend(Ranker):
         """
         assert context.timeline is not None
         calendar = _without_bots(context.timeline)
-        timeline, weights = _on_its_clock(calendar, learned), _weights_in(learned)
+        timeline, weights = _on_its_clock(calendar.whole(), learned), _weights_in(learned)
         counts_visits = bool(learned["counts_visits"])
         if not (counts_visits or timeline.has_calendar):
             timeline = timeline.without_time()
         evidence = self.evidence(timeline, counts_visits, context)
         customers, listed = np.zeros((2, timeline.n_items))
-        listed += calendar.visits.nnz
+        listed += calendar.census.entries
         customers[places], listed[places] = learned["customers"], learned["listed"]
         newcomers = (evidence.customers >= NEWCOMER_GROWTH * customers) & (evidence.customers > 0)
-        taken_by_them = (evidence.customers - customers)[newcomers].sum() / calendar.visits.nnz
-        is_stale = calendar.visits.nnz > STALE_GROWTH * learned["entries"]
+        taken_by_them = (evidence.customers - customers)[newcomers].sum() / calendar.census.entries
+        is_stale = calendar.census.entries > STALE_GROWTH * learned["entries"]
         if is_stale or taken_by_them > MOST_NEWCOMERS * PERIOD_SHARE:
             return {**learned, **self._made(weights, evidence, calendar, listed)}
         evidence = replace(evidence, period=float(learned["period"]))

@@ -57,10 +57,9 @@ def _loss_and_slopes(
 
 
 def regress(cases: Cases, start: Coefficients) -> Coefficients:
-    """With few cases, the result stays near the start."""
+    """Each case has a hit. With few, the result stays near the start."""
     from scipy.optimize import minimize
 
-    cases = Cases(*(part[(cases.hits > 0).any(axis=1)] for part in cases))
     if len(cases.hits) == 0:
         return start
     scales = np.sqrt(np.square(cases.terms[:, :TOP]).mean(axis=(0, 1), dtype=np.float64))
@@ -69,7 +68,8 @@ def regress(cases: Cases, start: Coefficients) -> Coefficients:
         return start
     is_used = scales > 1e-9 * scales.max()
     scales, count = scales[is_used], int(is_used.sum())
-    terms = np.divide(cases.terms[:, :, is_used], scales.astype(np.float32), order="C")
+    terms = np.compress(is_used, cases.terms, axis=2)
+    terms /= scales.astype(np.float32)
     cases = cases._replace(terms=terms)
     parts = [
         Cases(*(part[first:last] for part in cases))

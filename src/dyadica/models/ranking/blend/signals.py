@@ -4,46 +4,61 @@ Items have d customers, and users e items. A row keeps only its largest entries.
 """
 
 from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import ClassVar
 
 import numpy as np
 
-from dyadica.engine import dense
 from dyadica.engine.matrix import TINY, Sparse
 from dyadica.engine.operations import sampled, top_n
-from dyadica.engine.weighting import column_sums, row_sums
+from dyadica.engine.sums import code_products, strongest
+from dyadica.engine.weighting import row_sums
+from dyadica.messages import say
 from dyadica.models.ranking.association import unit_rows
-from dyadica.models.ranking.base import strengths
-from dyadica.models.ranking.blend import ease
+from dyadica.models.ranking.base import item_totals, strengths
+from dyadica.models.ranking.blend import ease, products, subspace
+from dyadica.models.ranking.blend.room import Room
 from dyadica.models.ranking.graph import (
     diagonal,
     highest_rank,
     inverse_power,
     item_spectrum,
     normalised,
+    scaled,
 )
-from dyadica.models.ranking.timeline import Timeline
-from dyadica.models.ranking.trends import faded_sales
+from dyadica.models.ranking.timeline import Activity, AllSides, Sides, Timeline
+from dyadica.models.ranking.trends import customers_of, faded_sales
 
 BASKET_HALF_LIFE = 4.0  # periods
 REACH, STEP = 10, 0.6  # how many later visits count, and by how much each step lessens them
 STAND_INS, FAINT_LIKENESS = 40, 0.05
 SMOOTH_RANK = 128
 MOST_SMOOTHED_ITEMS = 40_000  # with more, comparing every pair would take too long
+BYTES_FOR_LINK, BYTES_FOR_FACTOR = 100, 32  # of the graph that `Smooth` makes, and of its SVD
 
 
-def scaled(X: Sparse, rows: np.ndarray | None = None, columns: np.ndarray | None = None) -> Sparse:
-    values = X.data if rows is None else X.data * X.by_entry(rows.astype(np.float32))
-    return X.with_values(values if columns is None else values * columns[X.indices])
+def _histories(timeline: Timeline, counts_visits: bool) -> Sparse:
+    """Users x items. Where visits can be counted, an amount adds little."""
+    amounts = timeline.pairs.amounts
+    return amounts.with_values(amounts.data.clip(max=1)) if counts_visits else strengths(amounts)
+
+
+def _visits(timeline: Timeline) -> Sparse:
+    return timeline.visits.with_values(timeline.visits.data.clip(max=1))
+
+
+def _totals(timeline: Timeline, counts_visits: bool) -> tuple[np.ndarray, int]:
+    X = _histories(timeline, counts_visits)
+    return item_totals(X).astype(np.float64), int(np.count_nonzero(X.row_lengths))
 
 
 @dataclass(frozen=True)
 class Evidence:
     """What signals are worked out from."""
 
-    timeline: Timeline
+    timeline: Activity
     period: float
     counts_visits: bool  # as for `Memory`
     features: Sparse | None
@@ -51,33 +66,35 @@ class Evidence:
     seed: int
     untried: np.ndarray | None = None  # marks the items that only a catalogue has
     plain_features: Sparse | None = None  # without any encoder's part
+    room: Room = field(default_factory=Room)
+    rank_share: float = 1.0  # of the filter's usual rank
     tables: dict[str, Sparse] = field(default_factory=dict)  # those worked out so far
 
     @cached_property
-    def X(self) -> Sparse:
-        """Users x items. Where visits can be counted, an amount adds little."""
-        amounts = self.timeline.pairs.amounts
-        return (
-            amounts.with_values(amounts.data.clip(max=1))
-            if self.counts_visits
-            else strengths(amounts)
-        )
+    def _totals(self) -> tuple[np.ndarray, int]:
+        return self.timeline.sum(_totals, self.counts_visits)
 
-    @cached_property
-    def visits(self) -> Sparse:
-        return self.timeline.visits.with_values(self.timeline.visits.data.clip(max=1))
-
-    @cached_property
+    @property
     def customers(self) -> np.ndarray:
-        return column_sums(self.X)
+        return self._totals[0]
+
+    @property
+    def users(self) -> int:
+        return self._totals[1]
 
     @cached_property
     def momentum(self) -> np.ndarray:
         """How each item sells now beside how it used to: roughly, which entries will matter."""
         if not self.timeline.has_order:
             return np.ones(self.timeline.n_items, np.float32)
-        now, before = (faded_sales(self.timeline, self.period, life) for life in (0.7, 8))
+        now, before = faded_sales(self.timeline, self.period, 0.7, 8)
         return (((now + 0.1) / (before + 1)) ** 0.7).astype(np.float32)
+
+    @cached_property
+    def regression(self) -> ease.Problem:
+        d = self.customers
+        penalty = 4 * float(d @ d / (d.sum() + TINY))
+        return ease.Problem(customers_of(self.timeline), self.users, penalty, self.momentum)
 
     @cached_property
     def stand_ins(self) -> Sparse:
@@ -93,24 +110,43 @@ class Evidence:
     def by_customers(self, exponent: float) -> np.ndarray:
         return inverse_power(self.customers.clip(1), exponent)
 
-    def strongest(self, left: Sparse, right: Sparse) -> Sparse:
-        """Of left' right, without the diagonal."""
-        items = right.shape[1]
-        best = top_n(None, None, self.neighbours, diagonal(items), plus=(left.T, right))
-        return Sparse.from_ranked(*best, items)
+    def strongest(self, sides: AbstractContextManager[AllSides]) -> Sparse:
+        with sides as opened:
+            return products.neighbours(opened, self.timeline.n_items, self.neighbours, self.room)
+
+    def rank(self, signal: "Signal", wanted: int, bytes_for_value: int) -> int:
+        rank = self.room.most(wanted, bytes_for_value * self.timeline.n_items)
+        if rank < wanted:
+            say("rank_within_memory", signal=signal.name, rank=rank, wanted=wanted)
+        return rank
 
     def table(self, signal: "Signal") -> Sparse:
         if signal.name not in self.tables:
             self.tables[signal.name] = signal.table(self)
         return self.tables[signal.name]
 
-    def scaled_table(self, signal: "Signal") -> tuple[Sparse, float]:
-        """Sharpened, and divided by the scale that makes a typical row's largest entry 1."""
-        table, scale = signal.sharpened(self.table(signal)), 1.0
-        if len(filled := np.flatnonzero(table.row_lengths)):
-            best = np.maximum.reduceat(np.abs(table.data), table.indptr[filled])
-            scale = float(np.average(best, weights=self.customers[filled] + 1e-3)) + TINY
-        return table.with_values(table.data / scale), scale
+    def scale(self, signal: "Signal") -> float:
+        """What a typical row's largest entry is, once it is sharpened."""
+        table = self.table(signal)
+
+        def largest(rows: slice) -> np.ndarray:
+            part = self.room.stretch(table, rows)
+            return np.maximum.reduceat(np.abs(part.data), part.indptr[:-1][part.row_lengths > 0])
+
+        if table.nnz == 0:
+            return 1.0
+        best = np.concatenate([*self.room.map(largest, self.room.stretches(table.row_lengths))])
+        self.room.release(table)
+        weights = self.customers[table.row_lengths > 0] + 1e-3
+        return float(np.average(best**signal.sharpness, weights=weights)) + TINY
+
+    def scaled_rows(self, signal: "Signal", scale: float, rows: slice) -> Sparse:
+        """Sharpened, and divided by the scale."""
+        table = self.table(signal)
+        part = signal.sharpened(table[rows])
+        part = Sparse(part.indptr, part.indices.copy(), part.data / np.float32(scale), part.shape)
+        self.room.release(table)
+        return part
 
 
 class Signal(ABC):
@@ -131,6 +167,12 @@ class Signal(ABC):
     def table(self, evidence: Evidence) -> Sparse: ...
 
 
+def _together(timeline: Timeline, counts_visits: bool, *by_item: np.ndarray) -> Sides:
+    X = _histories(timeline, counts_visits)
+    left = scaled(X, inverse_power(row_sums(X), 0.7), by_item[0])
+    return Sides(left.T, scaled(X, None, by_item[1]))
+
+
 class Together(Signal):
     """Bought by the same people: d^-0.6 X' e^-0.7 X d^-0.35."""
 
@@ -138,13 +180,28 @@ class Together(Signal):
     usual = 0.02, 0.0, 0.15
     sharpness = 1.3
 
-    def sides(self, evidence: Evidence) -> tuple[Sparse, Sparse]:
-        X = evidence.X
-        left = scaled(X, inverse_power(row_sums(X), 0.7), evidence.by_customers(0.6))
-        return left, scaled(X, None, evidence.by_customers(0.35))
+    def sides(self, evidence: Evidence) -> Sides:
+        return _together(evidence.timeline.whole(), *self._arguments(evidence))
+
+    def _arguments(self, evidence: Evidence) -> tuple[bool, np.ndarray, np.ndarray]:
+        return evidence.counts_visits, evidence.by_customers(0.6), evidence.by_customers(0.35)
 
     def table(self, evidence: Evidence) -> Sparse:
-        return evidence.strongest(*self.sides(evidence))
+        return evidence.strongest(evidence.timeline.sides(_together, *self._arguments(evidence)))
+
+
+def _recent_visits(timeline: Timeline, now: float, half_life: float) -> Sparse:
+    return scaled(_visits(timeline), np.exp2(-((now - timeline.times) / half_life).clip(max=30)))
+
+
+def _recent_sales(timeline: Timeline, now: float, half_life: float) -> np.ndarray:
+    return item_totals(_recent_visits(timeline, now, half_life)).astype(np.float64)
+
+
+def _basket(timeline: Timeline, now: float, half_life: float, sales: np.ndarray) -> Sides:
+    visits, recent = _visits(timeline), _recent_visits(timeline, now, half_life)
+    left = scaled(visits, inverse_power(row_sums(visits), 0.7), inverse_power(sales, 0.6))
+    return Sides(left.T, scaled(recent, None, inverse_power(sales, 0.5)))
 
 
 class Basket(Signal):
@@ -154,16 +211,23 @@ class Basket(Signal):
     usual = 0.02, 0.03, 0.2
 
     def applies(self, evidence: Evidence) -> bool:
-        visits = evidence.visits
-        return evidence.timeline.has_order and visits.nnz > 1.2 * visits.shape[0]
+        census = evidence.timeline.census
+        return evidence.timeline.has_order and census.entries > 1.2 * census.n_visits
 
     def table(self, evidence: Evidence) -> Sparse:
-        timeline, visits = evidence.timeline, evidence.visits
-        ages = (timeline.now - timeline.times) / (evidence.period * BASKET_HALF_LIFE)
-        recent = scaled(visits, np.exp2(-ages.clip(max=30)))
-        sales = np.bincount(visits.indices, recent.data, visits.shape[1]) + 1
-        left = scaled(visits, inverse_power(row_sums(visits), 0.7), inverse_power(sales, 0.6))
-        return evidence.strongest(left, scaled(recent, None, inverse_power(sales, 0.5)))
+        timeline = evidence.timeline
+        fading = timeline.now, evidence.period * BASKET_HALF_LIFE
+        sales = timeline.sum(_recent_sales, *fading) + 1
+        return evidence.strongest(timeline.sides(_basket, *fading, sales))
+
+
+def _next(timeline: Timeline, by_source: np.ndarray, by_target: np.ndarray) -> Sides:
+    visits = normalised(_visits(timeline), 0.5, 0)
+    count = visits.shape[0]
+    rows, gaps = np.nonzero(timeline.visits_since[:, None] > np.arange(REACH))
+    steps = Sparse.from_pairs(rows, rows + gaps + 1, STEP**gaps, (count, count))
+    later = steps.to_scipy() @ scaled(visits, None, by_target).to_scipy()
+    return Sides(scaled(visits, None, by_source).T, Sparse.from_scipy(later))
 
 
 class Next(Signal):
@@ -176,13 +240,8 @@ class Next(Signal):
         return evidence.timeline.has_returns
 
     def table(self, evidence: Evidence) -> Sparse:
-        visits = normalised(evidence.visits, 0.5, 0)
-        count = visits.shape[0]
-        rows, gaps = np.nonzero(evidence.timeline.visits_since[:, None] > np.arange(REACH))
-        steps = Sparse.from_pairs(rows, rows + gaps + 1, STEP**gaps, (count, count))
-        later = Sparse.from_scipy(steps.to_scipy() @ visits.to_scipy())
-        left = scaled(visits, None, evidence.by_customers(0.6))
-        return evidence.strongest(left, scaled(later, None, evidence.by_customers(0.3)))
+        by_item = evidence.by_customers(0.6), evidence.by_customers(0.3)
+        return evidence.strongest(evidence.timeline.sides(_next, *by_item))
 
 
 class Smooth(Signal):
@@ -197,26 +256,56 @@ class Smooth(Signal):
     def applies(self, evidence: Evidence) -> bool:
         return Next().applies(evidence) and not Ease().applies(evidence)
 
-    def table(self, evidence: Evidence) -> Sparse:
-        items = evidence.timeline.n_items
-        follows, shares = (  # as counts again
-            scaled(
-                evidence.table(signal), evidence.by_customers(-0.6), evidence.by_customers(-power)
+    def _links(self, evidence: Evidence) -> Sparse:
+        """The two signals as counts again, and added."""
+        items, room = evidence.timeline.n_items, evidence.room
+        count = room.most(evidence.neighbours, BYTES_FOR_LINK * items)
+
+        def counts(signal: Signal, power: float) -> Sparse:
+            table = evidence.table(signal)
+
+            def shortened(rows: slice) -> Sparse:
+                part = room.stretch(table, rows)
+                return strongest(diagonal(part.shape[0]), part, count)
+
+            kept = (
+                room.table(shortened, table.row_lengths) if count < evidence.neighbours else table
             )
-            for signal, power in ((Next(), 0.3), (Together(), 0.35))
-        )
-        links = follows.to_scipy() + 0.5 * shares.to_scipy()
-        graph = links + links.T + scaled(diagonal(items), evidence.customers).to_scipy()
-        balanced = normalised(Sparse.from_scipy(graph), 0.5, 0.5)
-        fit = item_spectrum(balanced, max(2, min(SMOOTH_RANK, items // 8)), evidence.seed)
-        vectors = fit.H * fit.learned["singular_values"] ** 2 * (evidence.customers > 0)[:, None]
-        V = unit_rows(vectors)
-        if items > MOST_SMOOTHED_ITEMS:
-            pairs = Sparse.from_scipy(links)
-            cosines = pairs.with_values(sampled(pairs, V, V))
-        else:
-            cosines = Sparse.from_ranked(*top_n(V, V, evidence.neighbours, diagonal(items)), items)
-        return cosines.where(cosines.data > 1e-3)
+            room.release(table)
+            return scaled(kept, evidence.by_customers(-0.6), evidence.by_customers(-power))
+
+        follows, shares = counts(Next(), 0.3), counts(Together(), 0.35)
+        return Sparse.from_scipy(follows.to_scipy() + 0.5 * shares.to_scipy())
+
+    def _vectors(self, evidence: Evidence, links: Sparse) -> np.ndarray:
+        items = evidence.timeline.n_items
+        graph = links.to_scipy() + scaled(diagonal(items), evidence.customers).to_scipy()
+        graph = Sparse.from_scipy(graph + links.to_scipy().T)
+        totals = row_sums(graph)
+        graph = scaled(graph, inverse_power(totals, 0.5), inverse_power(totals, 0.5))
+        rank = evidence.rank(self, max(2, min(SMOOTH_RANK, items // 8)), BYTES_FOR_FACTOR)
+        fit = item_spectrum(graph, rank, evidence.seed)
+        fit.H *= (fit.learned["singular_values"] ** 2).astype(np.float32)
+        return unit_rows(fit.H * (evidence.customers > 0)[:, None])
+
+    def table(self, evidence: Evidence) -> Sparse:
+        items, links = evidence.timeline.n_items, self._links(evidence)
+        V = self._vectors(evidence, links)
+
+        def cosines_of(rows: slice) -> Sparse:
+            if items > MOST_SMOOTHED_ITEMS:
+                cosines = (pairs := links[rows]).with_values(sampled(pairs, V[rows], V))
+            else:
+                best = top_n(V[rows], V, evidence.neighbours, diagonal(items, rows))
+                cosines = Sparse.from_ranked(*best, items)
+            return cosines.where(cosines.data > 1e-3)
+
+        return evidence.room.table(cosines_of, np.full(items, evidence.neighbours))
+
+
+def _evened(counts_visits: bool, usual_size: float, timeline: Timeline) -> Sparse:
+    X = _histories(timeline, counts_visits)
+    return scaled(X, inverse_power(row_sums(X) / usual_size, 0.25))
 
 
 class Ease(Signal):
@@ -226,36 +315,61 @@ class Ease(Signal):
     usual = 0.03, 0.02, 0.3
 
     def applies(self, evidence: Evidence) -> bool:
-        return ease.is_affordable(evidence.X)
+        problem = evidence.regression
+        return problem.is_quick and evidence.room.holds(problem.bytes_held)
 
     def table(self, evidence: Evidence) -> Sparse:
-        sizes = row_sums(evidence.X)
-        X = scaled(evidence.X, inverse_power(sizes / sizes[sizes > 0].mean(), 0.25))
-        customers = evidence.customers
-        penalty = 4 * float(customers @ customers / customers.sum())
-        return ease.neighbours(X, penalty, evidence.neighbours, evidence.momentum)
+        usual_size = evidence.customers.sum() / max(evidence.users, 1)
+        rows_of = partial(_evened, evidence.counts_visits, usual_size)
+        room, count = evidence.room, evidence.neighbours
+        table = evidence.regression.neighbours(evidence.timeline, rows_of, count, room)
+        return room.stacked([table])
+
+
+def _balanced(timeline: Timeline, counts_visits: bool, c: float, totals: np.ndarray) -> Sides:
+    A = normalised(_histories(timeline, counts_visits), c, c, totals)
+    return Sides(A.T, A)
 
 
 class Filter(Signal):
     """The filter of `Neighbours`, d^-c V V' d^c, at the entries of `Together`.
 
     It stands in for `Ease` in a large catalogue, where there is no order of events to learn from.
+    Each row is divided by the root of its length in V, or the items that V fits best would drown
+    out the rest of a history.
     """
 
     name = "filter"
     usual = 0.0, 0.0, 0.2
     sharpness = 1.2
     normalisation = 0.35
+    evening = 0.5, 0
 
     def applies(self, evidence: Evidence) -> bool:
         return not (Next().applies(evidence) or Ease().applies(evidence))
 
+    def _basis(self, evidence: Evidence) -> subspace.Basis:
+        timeline, items = evidence.timeline, evidence.timeline.n_items
+        wanted = max(1, int(evidence.rank_share * highest_rank(evidence.users, items)))
+        rank = evidence.rank(self, wanted, subspace.BYTES_FOR_VALUE)
+        arguments = evidence.counts_visits, self.normalisation, evidence.customers
+        with timeline.sides(_balanced, *arguments) as sides:
+            return subspace.leading_basis(sides, items, rank, evidence.seed)
+
     def table(self, evidence: Evidence) -> Sparse:
-        X, pairs, c = evidence.X, evidence.table(Together()), self.normalisation
-        fit = item_spectrum(normalised(X, c, c), highest_rank(X), evidence.seed)
-        V = dense.asarray_like(fit.H, X)
-        filtered = pairs.with_values(sampled(pairs, V, V))
-        return scaled(filtered, evidence.by_customers(c), evidence.by_customers(-c))
+        pairs, room, c = evidence.table(Together()), evidence.room, self.normalisation
+        codes, scales, lengths = self._basis(evidence)
+        by_row = scales * evidence.by_customers(c) * inverse_power(lengths, self.evening[0])
+        by_column = scales * evidence.by_customers(-c) * inverse_power(lengths, self.evening[1])
+
+        def filtered(rows: slice) -> Sparse:
+            part = room.stretch(pairs, rows)
+            part = part.with_values(code_products(part, codes[rows], codes))
+            return scaled(part, by_row[rows], by_column)
+
+        table = room.table(filtered, pairs.row_lengths)
+        room.release(pairs)
+        return table
 
 
 class Similar(Signal):
@@ -268,15 +382,15 @@ class Similar(Signal):
     def applies(self, evidence: Evidence) -> bool:
         return evidence.features is not None
 
-    def sides(self, evidence: Evidence) -> tuple[Sparse, Sparse]:
+    def sides(self, evidence: Evidence) -> Sides:
         assert evidence.features is not None
-        return evidence.features.T, evidence.features.T
+        return Sides(evidence.features, evidence.features.T)
 
     def table(self, evidence: Evidence) -> Sparse:
         # Meaning is for newcomers. Once items sell, it only blurs what their words say.
-        if (plain := evidence.plain_features) is not None:
-            return evidence.strongest(plain.T, plain.T)
-        return evidence.strongest(*self.sides(evidence))
+        plain = evidence.plain_features
+        sides = self.sides(evidence) if plain is None else Sides(plain, plain.T)
+        return evidence.strongest(nullcontext(sides))
 
 
 SIGNALS: tuple[Signal, ...] = Together(), Basket(), Next(), Smooth(), Ease(), Filter(), Similar()

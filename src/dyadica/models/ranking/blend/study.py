@@ -4,11 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from dyadica.engine.threads import parallel_map
-from dyadica.messages import (
-    InputError,
-    progress,
-)
+from dyadica.messages import InputError, progress, say, silenced
 from dyadica.models.ranking.blend import folds
 from dyadica.models.ranking.blend.signals import (
     NAMES,
@@ -19,14 +15,16 @@ from dyadica.models.ranking.blend.signals import (
     Similar,
 )
 from dyadica.models.ranking.blend.weighing import Fold, Weights, learned_weights
-from dyadica.models.ranking.timeline import Timeline
+from dyadica.models.ranking.timeline import Activity, Timeline
+
+FOLD_NEIGHBOURS, FOLD_RANK_SHARE = 200, 0.5  # enough to weigh the signals by
 
 
 @dataclass(frozen=True)
 class Study:
-    calendar: Timeline  # as it was given, but for bots
+    calendar: Activity  # as it was given, but for bots
     named: Sequence[str]  # the signals that were asked for, if any
-    evidence_of: Callable[[Timeline, bool], Evidence]
+    evidence_of: Callable[[Activity, bool], Evidence]
     verbose: bool
 
     @cached_property
@@ -35,7 +33,8 @@ class Study:
         # A calendar is no use to a regression if hardly anyone comes back within a period.
         if folds.can_learn(timeline) and not folds.can_learn_in_time(timeline):
             # Ratings that were given in one sitting do not even say in what order things were had.
-            timeline = timeline.without_time() if timeline.rated else timeline.by_position()
+            rated = timeline.census.rated
+            timeline = timeline.changed(Timeline.without_time if rated else Timeline.by_position)
         return self.evidence_of(timeline, timeline.has_returns)
 
     @cached_property
@@ -44,21 +43,28 @@ class Study:
         found = [s for s in SIGNALS if s.name in (named or NAMES) and s.applies(self.evidence)]
         if missing := sorted({*named} - {signal.name for signal in found}):
             raise InputError(f"The signal {missing[0]!r} does not apply to this data.")
+        if not named and self.evidence.regression.is_quick and not Ease().applies(self.evidence):
+            say("ease_beyond_memory")
         return found
 
     @cached_property
     def folds(self) -> list[Fold]:
-        whole = self.evidence
-        shared = {s.name: whole.table(s) for s in self.signals if isinstance(s, Similar)}
-        parts = folds.held_out(whole.timeline, whole.period, whole.seed)
-        earlier = [replace(whole, timeline=part.earlier, tables=dict(shared)) for part in parts]
+        whole, room = self.evidence, self.evidence.room
+        # A fold's lists read all its tables at once.
+        bytes_for_neighbour = 8 * whole.timeline.n_items * len(self.signals)
+        count = room.most(min(whole.neighbours, FOLD_NEIGHBOURS), bytes_for_neighbour)
+        rough = replace(whole, neighbours=count, rank_share=FOLD_RANK_SHARE, tables={})
+        source = whole if count == whole.neighbours else rough
+        parts = folds.held_out(whole.timeline, whole.period, whole.seed, room)
+        shared = {s.name: source.table(s) for s in self.signals if parts and isinstance(s, Similar)}
+        earlier = [replace(rough, timeline=part.earlier, tables=dict(shared)) for part in parts]
         found: list[Fold] = []
-        with progress("Trying the signals:", len(parts), self.verbose) as advance:
+        with progress("Trying the signals:", len(parts), self.verbose) as advance, silenced():
             if any(isinstance(signal, Ease) for signal in self.signals):
                 # Most of its work is on one thread, so several are worked out at once.
-                parallel_map(lambda each: each.table(Ease()), [whole, *earlier])
-            for part in parts:
-                found.append(Fold(part, earlier.pop(0), self.signals))  # which frees its tables
+                list(room.map(lambda each: each.table(Ease()), [whole, *earlier]))
+            while parts:  # each fold's events and tables are freed in turn
+                found.append(Fold(parts.pop(0), earlier.pop(0), self.signals))
                 advance("")
         return found
 

@@ -3,31 +3,31 @@
 import numpy as np
 
 from dyadica.engine.matrix import Sparse
-from dyadica.engine.operations import top_n
-from dyadica.models.ranking.blend.signals import NAMES, SIGNALS, Evidence, Similar, Together, scaled
+from dyadica.engine.sums import strongest
+from dyadica.models.ranking.blend.products import weighted_sum
+from dyadica.models.ranking.blend.signals import NAMES, SIGNALS, Evidence, Similar, Together
 from dyadica.models.ranking.blend.weighing import Weights
-from dyadica.models.ranking.graph import diagonal
+from dyadica.models.ranking.graph import diagonal, scaled
 
 SIMILAR, TOGETHER = NAMES.index(Similar.name), NAMES.index(Together.name)
 
 
 def largest(parts: list[tuple[float, Sparse]], count: int, demand: np.ndarray) -> Sparse:
     """Of a weighted sum of tables, with entries ranked as if times their column's demand."""
-    rows, width = parts[0][1].shape
-    stacked = scaled(Sparse.stacked([table for _, table in parts]), None, demand)
-    sources = np.arange(rows)[:, None] + rows * np.arange(len(parts))
-    weights = np.tile([weight for weight, _ in parts], rows)
-    adding = Sparse(
-        np.arange(rows + 1) * len(parts), sources.reshape(-1), weights, (rows, stacked.shape[0])
-    )
-    best = Sparse.from_ranked(*top_n(None, None, count, plus=(adding, stacked)), width)
-    return scaled(best, None, 1 / demand)
+    adding, stacked = weighted_sum(parts)
+    return scaled(strongest(adding, scaled(stacked, None, demand), count), None, 1 / demand)
 
 
 def interleaved(tables: list[Sparse]) -> Sparse:
     """Each item's row of every table in turn."""
-    stacked = Sparse.stacked(tables)
-    return stacked[np.arange(stacked.shape[0]).reshape(len(tables), -1).T.reshape(-1)]
+    lengths = np.column_stack([table.row_lengths for table in tables]).reshape(-1)
+    indptr = np.append(0, np.cumsum(lengths))
+    indices, data = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float32)
+    for at, table in enumerate(tables):
+        moves = indptr[at : -1 : len(tables)] - table.indptr[:-1]
+        places = np.arange(table.nnz) + table.by_entry(moves)
+        indices[places], data[places] = table.indices, table.data
+    return Sparse(indptr, indices, data, (len(lengths), tables[0].shape[1]))
 
 
 def blended(evidence: Evidence, weights: Weights, gains: np.ndarray) -> tuple[Sparse, np.ndarray]:
@@ -38,14 +38,20 @@ def blended(evidence: Evidence, weights: Weights, gains: np.ndarray) -> tuple[Sp
     items = evidence.timeline.n_items
     # Newcomers need these scales, whatever weight was learned.
     needed = {TOGETHER, SIMILAR} if Similar().applies(evidence) else {TOGETHER}
-    signals, scales = {}, np.ones(len(SIGNALS))
-    for at in sorted(needed.union(np.flatnonzero(weights.signals.sum(axis=0)))):
-        signals[at], scales[at] = evidence.scaled_table(SIGNALS[at])
+    used, scales = np.flatnonzero(weights.signals.sum(axis=0)), np.ones(len(SIGNALS))
+    for at in sorted(needed.union(used)):
+        scales[at] = evidence.scale(SIGNALS[at])
     demand = gains ** np.float32(0.7)  # less than all of it, since it will change
-    tables = []
-    for row in weights.signals[weights.memories]:
-        parts = [(row[at], table) for at, table in signals.items() if row[at]]
-        tables.append(
-            largest(parts, evidence.neighbours, demand) if parts else Sparse.blank((items, items))
-        )
-    return interleaved([*tables, diagonal(items)]), scales
+
+    def blended_rows(rows: slice) -> Sparse:
+        signals = {at: evidence.scaled_rows(SIGNALS[at], scales[at], rows) for at in used}
+        own, tables = diagonal(items, rows), []
+        for row in weights.signals[weights.memories]:
+            parts = [(row[at], table) for at, table in signals.items() if row[at]]
+            tables.append(
+                largest(parts, evidence.neighbours, demand) if parts else Sparse.blank(own.shape)
+            )
+        return interleaved([*tables, own])
+
+    entries = sum((evidence.table(SIGNALS[at]).row_lengths for at in used), np.zeros(items, int))
+    return evidence.room.table(blended_rows, entries), scales

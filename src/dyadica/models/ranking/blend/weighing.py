@@ -1,17 +1,19 @@
 """Learning the blend's weights, on folds for which every signal is worked out afresh."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Self
 
 import numpy as np
 
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.sums import sums_at
+from dyadica.models.ranking.base import popularity
 from dyadica.models.ranking.blend import demand
 from dyadica.models.ranking.blend.demand import Demand
-from dyadica.models.ranking.blend.folds import HeldOut
+from dyadica.models.ranking.blend.folds import MOST_FOLDS, HeldOut
 from dyadica.models.ranking.blend.memory import (
     LASTING,
     LATEST,
@@ -25,9 +27,11 @@ from dyadica.models.ranking.blend.regression import Cases, Coefficients, regress
 from dyadica.models.ranking.blend.signals import NAMES, SIGNALS, Evidence, Signal
 from dyadica.models.ranking.graph import diagonal
 from dyadica.models.ranking.scorers import NeighbourScorer, Profiles
+from dyadica.models.ranking.trends import BESTSELLER_HALF_LIFE, faded_sales
 
 CANDIDATES = 200
 REPEAT_CANDIDATES = 40  # few, since the hits of such lists lie near the top
+BYTES_FOR_TERM = 8  # of a candidate, which the regression holds a copy of
 LEAST_MEMORY = 0.2  # of all the weight
 LEAST_SIGNALS = 0.01  # of their weight among new items, that signals keep beside repeats
 
@@ -79,14 +83,25 @@ class Weights:
         return replace(self, signals=signals * (self.signals.sum() / max(signals.sum(), 1e-30)))
 
 
+def _stacked_tables(evidence: Evidence, signals: Sequence[Signal]) -> Sparse:
+    """Each signal's scaled table below the last, and then the identity."""
+    room, scales = evidence.room, [evidence.scale(signal) for signal in signals]
+    stretches = [
+        (signal, scale, rows)
+        for signal, scale in zip(signals, scales, strict=True)
+        for rows in room.stretches(evidence.table(signal).row_lengths)
+    ]
+    parts = room.map(lambda each: evidence.scaled_rows(*each), stretches)
+    return room.stacked(chain(parts, [diagonal(evidence.timeline.n_items)]))
+
+
 class Fold:
     """Some users as they were at one time, with the signals of that time."""
 
     def __init__(self, held: HeldOut, evidence: Evidence, signals: Sequence[Signal]) -> None:
-        self.earlier = timeline = held.earlier
-        tables = [evidence.scaled_table(signal)[0] for signal in signals]
+        timeline, self._room = held.earlier, evidence.room
         self.columns = [NAMES.index(signal.name) for signal in signals]
-        self.tables = Sparse.stacked([*tables, diagonal(timeline.n_items)])
+        self.tables = _stacked_tables(evidence, signals)
         self.memory = Memory(
             timeline.of_users(held.users),
             evidence.period,
@@ -94,6 +109,10 @@ class Fold:
             repeat_rates(timeline),
         )
         self.demand = Demand.of(timeline, evidence.period)
+        self.bestsellers = {"popular": popularity(timeline.sales.pairs.amounts)}
+        if timeline.has_calendar:
+            [recent] = faded_sales(timeline.sales, evidence.period, BESTSELLER_HALF_LIFE)
+            self.bestsellers["recent"] = recent.astype(np.float32)
         self._has_sold = evidence.customers > 0
         self.owned = self.memory.timeline.owned
         self.later = held.later.with_values(np.ones(held.later.nnz, np.float32))
@@ -126,40 +145,51 @@ class Fold:
         gains = self.demand.gains(weights.powers[int(repeat)])
         scorer = NeighbourScorer(self.tables, gains * np.float32(weights.bases[int(repeat)]), gains)
         profiles = Profiles(x, np.ones((x.shape[0], 1), np.float32))
-        return scorer.best(profiles, n, None if repeat else self.owned, self._has_sold)[0]
+        lists = scorer.best(profiles, n, None if repeat else self.owned, self._has_sold)[0]
+        self._room.release(self.tables)
+        return lists
 
-    def _own_terms(self, lists: np.ndarray, bought: bool) -> list[np.ndarray]:
+    def _own_terms(self, bought: bool) -> Iterator[Sparse]:
         is_meant, identity = self.memory.timeline.is_owned == bought, [len(self.columns)]
-        terms = (self._by_table(term * is_meant, identity) for term in self.memory.own_terms())
-        return [sums_at(term, self.tables, lists) for term in terms]
+        return (self._by_table(term * is_meant, identity) for term in self.memory.own_terms())
 
-    def _cases(self, lists: np.ndarray, terms: list[np.ndarray], wanted: Sparse) -> Cases:
+    def _cases(
+        self, lists: np.ndarray, terms: Iterable[Sparse], count: int, wanted: Sparse
+    ) -> Cases:
+        """Of the users who took any of their candidates: the others tell the regression nothing."""
         hits = sums_at(wanted, diagonal(wanted.shape[1]), lists) - (lists < 0)
-        return Cases(np.stack(terms, axis=-1), self.demand.logarithms[lists], hits)
+        users = np.flatnonzero((hits > 0).any(axis=1))
+        size = MOST_FOLDS * BYTES_FOR_TERM * lists.shape[1] * (count + demand.TERMS)
+        users = users[np.linspace(0, len(users) - 1, self._room.most(len(users), size), dtype=int)]
+        lists, values = lists[users], np.empty((len(users), lists.shape[1], count), np.float32)
+        for at, term in enumerate(terms):
+            values[:, :, at] = sums_at(term[users], self.tables, lists)
+            self._room.release(self.tables)
+        return Cases(values, self.demand.logarithms[lists], hits[users])
 
     def new_cases(self, weights: Weights, memories: np.ndarray) -> Cases:
         """With a term for each of these memories and each signal, and then those of `own`."""
-        lists = self.lists(weights, CANDIDATES)
-        terms = [
-            sums_at(self._by_table(self._shares[:, memory], [table]), self.tables, lists)
+        terms: Iterable[Sparse] = (
+            self._by_table(self._shares[:, memory], [table])
             for memory in memories
             for table in range(len(self.columns))
-        ]
+        )
+        count = len(memories) * len(self.columns)
         if self.memory.timeline.bought is not None:
-            terms += self._own_terms(lists, bought=False)
-        return self._cases(lists, terms, self.new)
+            terms, count = chain(terms, self._own_terms(bought=False)), count + OWN_TERMS
+        return self._cases(self.lists(weights, CANDIDATES), terms, count, self.new)
 
     def repeat_cases(self, weights: Weights) -> Cases:
         """With one term for all that a new item scores by, and then those of `own`."""
         lists = self.lists(weights, REPEAT_CANDIDATES, repeat=True)
         looked_at = self.memory.own(weights.own * [[1], [0]])
         values = np.column_stack([self._by_signal(weights), looked_at])
-        blended = sums_at(self._by_table(values, range(values.shape[1])), self.tables, lists)
-        return self._cases(lists, [blended, *self._own_terms(lists, bought=True)], self.later)
+        terms = chain([self._by_table(values, range(values.shape[1]))], self._own_terms(True))
+        return self._cases(lists, terms, 1 + OWN_TERMS, self.later)
 
 
 def _joined(cases: list[Cases]) -> Cases:
-    return Cases(*map(np.concatenate, zip(*cases, strict=True)))
+    return cases[0] if len(cases) == 1 else Cases(*map(np.concatenate, zip(*cases, strict=True)))
 
 
 def _for_new_items(folds: Sequence[Fold], weights: Weights, memories: np.ndarray) -> Weights:

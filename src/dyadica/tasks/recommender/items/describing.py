@@ -12,9 +12,10 @@ from dyadica.io.interactions.catalogue import read_catalogue
 from dyadica.io.interactions.log import titles_for
 from dyadica.io.interactions.matrix import Interactions
 from dyadica.io.interactions.titles import read_titles
-from dyadica.io.interactions.updating import with_items
+from dyadica.io.interactions.updating import more_items, with_items
 from dyadica.io.tabular.ids import places
 from dyadica.messages import InputError, say
+from dyadica.tasks.recommender.clock import summed
 from dyadica.tasks.recommender.directory import Directory
 from dyadica.tasks.recommender.items.catalogue import Catalogue
 from dyadica.tasks.recommender.items.features import item_features, title_words
@@ -66,22 +67,15 @@ def _with_titles(data: Data, source: Any, encoding: str) -> Data:
 
 
 def _with_catalogue(data: Data, table: pl.DataFrame) -> Data:
-    unsold = int((places(data.item_ids, table["item"]) < 0).sum())
-    if isinstance(data, Interactions):
-        data = with_items(data, table["item"])
-        if unsold:
-            say("unsold_items", items=unsold)
-    elif unsold:
-        say("unsold_items_left_out", items=unsold)
+    if (more := more_items(data.item_ids, data.titles, table["item"])) is not None:
+        say("unsold_items", items=len(more.ids) - len(data.item_ids))
+        data = with_items(data, more) if isinstance(data, Interactions) else data.with_items(more)
     return _retitled(data, table) if "title" in table else data
 
 
-def _untried(data: Data) -> np.ndarray:
-    items = len(data.item_ids)
-    if not isinstance(data, Interactions):
-        return np.zeros(items, bool)
+def _events_by_item(data: Interactions) -> np.ndarray:
     taken = data.values.indices if data.log is None else data.log.events["item"].to_numpy()
-    return tally(taken, items) == 0
+    return tally(taken, len(data.item_ids))
 
 
 def _offer(
@@ -99,7 +93,8 @@ def _offer(
             before = before.replaced(withdrawn=gone)
     items = Directory("item", pl.DataFrame({"id": ids, "title": data.titles}))
     suspects = is_new & (not data.rated)  # no one rates postage, and a film may be "The Fee"
-    return Offer(barred(items, before.barred, suspects, never), before.withdrawn, _untried(data))
+    untried = summed(data, _events_by_item) == 0
+    return Offer(barred(items, before.barred, suspects, never), before.withdrawn, untried)
 
 
 def described(
