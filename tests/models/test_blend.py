@@ -10,6 +10,8 @@ from dyadica.engine.matrix import Sparse
 from dyadica.models.ranking.blend import ease, folds, regression, signals
 from dyadica.models.ranking.blend.memory import Memory, repeat_rates
 from dyadica.models.ranking.blend.regression import Cases, Coefficients
+from dyadica.models.ranking.blend.room import Room
+from dyadica.models.ranking.timeline import Timeline
 from dyadica.tasks.recommender.timelines import timeline_of
 
 USERS, ITEMS = 150, 12
@@ -89,7 +91,9 @@ def test_basket(visits, timeline):
 def test_ease_is_each_item_s_ridge_regression_on_the_others(shape):
     X = (np.random.default_rng(0).random(shape) < 0.3).astype(np.float32)
     X[:, 2] = X[3] = 0
-    found = ease.neighbours(Sparse.from_scipy(sparse.csr_array(X)), 5, shape[1], np.ones(shape[1]))
+    problem = ease.Problem(X.sum(axis=0), X.any(axis=1).sum(), 5, np.ones(shape[1]))
+    events = Timeline.timeless(Sparse.from_scipy(sparse.csr_array(X)))
+    found = problem.neighbours(events, lambda block: block.pairs.amounts, shape[1], Room())
     for item in 0, 2, shape[1] - 1:
         others = np.delete(X, item, axis=1).astype(float)
         expected = np.linalg.solve(
@@ -124,7 +128,7 @@ def test_repeat_rates(visits, timeline):
 
 
 def test_a_fold_knows_nothing_of_what_it_tests(visits, timeline):
-    now, held = max(own[-1][0] for own in visits), folds.held_out(timeline, 10.0, 0)
+    now, held = max(own[-1][0] for own in visits), folds.held_out(timeline, 10.0, 0, Room())
     assert len(held) == 3
     for back, fold in enumerate(held):
         end = now - 10 * back

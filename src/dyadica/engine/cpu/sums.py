@@ -25,10 +25,11 @@ from dyadica.engine.cpu.lanes import at_least
 from dyadica.engine.cpu.sweeps import Csr
 from dyadica.engine.cpu.top_n import ACROSS, PANEL, accumulate
 from dyadica.engine.matrix import Sparse
-from dyadica.engine.threads import Span, parallel_map, spans_by_work
+from dyadica.engine.threads import Span, parallel_map, spans_by_size, spans_by_work
 
 SCAN_RATIO = 12  # columns that a scan covers in the time of one entry's second visit
 TOUCHED = 1e-300
+CACHED_CODES, EXACT_FLOATS = 1 << 20, 1 << 24
 GREATEST_KEY = np.iinfo(np.int64).max
 _NO_MARKS = np.zeros(0, np.bool_)
 Linear = tuple[ndarray, ndarray]  # an offset and a gain for each column
@@ -309,23 +310,27 @@ def sums_at(A: Sparse, B: Sparse, columns: ndarray) -> ndarray:
 
 
 @kernel
-def _code_products(X: Csr, left: ndarray, right: ndarray, out: ndarray) -> None:
-    offsets, columns, _ = X
-    for i in range(len(left)):
-        for p in range(uint64(offsets[i]), uint64(offsets[i + 1])):
-            j, total = uint32(columns[p]), np.int32(0)
+def _code_products(by_column: Csr, left: ndarray, right: ndarray, out: ndarray) -> None:
+    offsets, rows, places = by_column
+    for j in range(len(right)):
+        for p in range(uint64(offsets[j]), uint64(offsets[j + 1])):
+            i, total = uint32(rows[p]), np.int32(0)
             for t in range(uint64(left.shape[1])):
                 total = np.int32(total + np.int32(left[i, t]) * np.int32(right[j, t]))
-            out[p] = total
+            out[uint32(places[p])] = total
 
 
 def code_products(X: Sparse, left: ndarray, right: ndarray) -> ndarray:
+    """A few rows stay in the cache, and each column's codes come from memory once for all."""
     out = np.empty(X.nnz, np.float32)
 
     def span(limits: Span) -> None:
-        _code_products(_arrays(X, limits[0]), left[slice(*limits)], right, out)
+        part = X[slice(*limits)]
+        by_column = part.with_values(np.arange(part.nnz, dtype=np.float32)).T
+        _code_products(_arrays(by_column), left[slice(*limits)], right, out[X.indptr[limits[0]] :])
 
-    parallel_map(span, spans_by_work(X.indptr, left.shape[1] / 4 + 16))
+    most = min(CACHED_CODES // left.shape[1], EXACT_FLOATS // X.row_lengths.max(initial=1))
+    parallel_map(span, spans_by_size(X.shape[0], most))
     return out
 
 

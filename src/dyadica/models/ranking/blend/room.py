@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 
 BYTES_FOR_ENTRY = 160  # of a stretch, with all that is made of it on the way
 CACHED_ENTRIES, LEAST_ENTRIES, STRETCHES = 1 << 18, 1 << 14, 16
-HELD_SHARE = 0.6  # of the budget, for the one large thing that a step holds throughout
+HELD_SHARE = 0.8  # of the budget, for the one large thing that a step holds throughout
 
 
 def _in_memory(parts: Iterable[Sparse]) -> Sparse:

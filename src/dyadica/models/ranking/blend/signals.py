@@ -335,15 +335,14 @@ class Filter(Signal):
     """The filter of `Neighbours`, d^-c V V' d^c, at the entries of `Together`.
 
     It stands in for `Ease` in a large catalogue, where there is no order of events to learn from.
-    Each row is divided by the root of its length in V, or the items that V fits best would drown
-    out the rest of a history.
+    It favours the items that V fits best, so entries are divided by powers of their lengths in V.
     """
 
     name = "filter"
     usual = 0.0, 0.0, 0.2
     sharpness = 1.2
     normalisation = 0.35
-    evening = 0.5, 0
+    evening = 0.1, 0.5  # for rows and columns
 
     def applies(self, evidence: Evidence) -> bool:
         return not (Next().applies(evidence) or Ease().applies(evidence))
@@ -351,7 +350,7 @@ class Filter(Signal):
     def _basis(self, evidence: Evidence) -> subspace.Basis:
         timeline, items = evidence.timeline, evidence.timeline.n_items
         wanted = max(1, int(evidence.rank_share * highest_rank(evidence.users, items)))
-        rank = evidence.rank(self, wanted, subspace.BYTES_FOR_VALUE)
+        rank = subspace.in_panels(evidence.rank(self, wanted, subspace.BYTES_FOR_VALUE))
         arguments = evidence.counts_visits, self.normalisation, evidence.customers
         with timeline.sides(_balanced, *arguments) as sides:
             return subspace.leading_basis(sides, items, rank, evidence.seed)

@@ -5,6 +5,7 @@ multiplied by a polynomial in A'A that is small below the last eigenvalue wanted
 that they stay in the cache. Then they are made orthonormal, usually only once.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from dyadica.engine.threads import parallel_map, serial_blas, spans_by_count, sp
 from dyadica.models.ranking.timeline import AllSides, Sides
 
 PANEL, ROWS = 64, 1024
-LANCZOS_STEPS = 20
+LANCZOS_STEPS = 36
 SHIFTS = 0.0, 0.5, 0.5  # the polynomial's roots, in units of the last eigenvalue
 MOST_GROWTH = 1e4  # of the first eigenvector over the last, that a float32 Gram matrix can undo
 RIDGE = 1e-6
@@ -32,22 +33,29 @@ class Basis(NamedTuple):
     lengths: np.ndarray  # of the rows
 
 
+def in_panels(rank: int) -> int:
+    """The nearest rank that leaves no part of a panel, for which a kernel would be compiled."""
+    return round(rank / PANEL) * PANEL if rank >= 4 * PANEL else rank
+
+
 def _times(sides: Sides, Q: np.ndarray) -> np.ndarray:
     return product(sides.left, product(sides.right, Q))
 
 
 def _first_and_last(sides: AllSides, probe: np.ndarray, rank: int) -> tuple[float, float]:
     """Estimates of the first eigenvalue and that at this rank, by Lanczos quadrature."""
-    vectors, images = [probe / np.linalg.norm(probe)], []
-    for _ in range(LANCZOS_STEPS):
-        image = sides.sum(_times, vectors[-1][:, None].astype(np.float32))[:, 0].astype(np.float64)
-        images.append(image)
-        V = np.array(vectors)
-        rest = image - (V @ image) @ V
-        if np.linalg.norm(rest) <= 1e-4 * np.linalg.norm(image):
+    vector, before = probe / np.linalg.norm(probe), np.zeros(len(probe))
+    diagonal, beside = [], [0.0]
+    for _ in range(LANCZOS_STEPS):  # copies of an eigenvalue, which rounding makes, share its count
+        image = sides.sum(_times, vector[:, None].astype(np.float32))[:, 0]
+        diagonal.append(image @ vector)
+        rest = image - diagonal[-1] * vector - beside[-1] * before
+        beside.append(float(np.linalg.norm(rest)))
+        if beside[-1] <= 1e-4 * diagonal[-1]:
             break
-        vectors.append(rest / np.linalg.norm(rest))
-    values, rotation = (part[..., ::-1] for part in np.linalg.eigh(V @ np.array(images).T))
+        vector, before = rest / beside[-1], vector
+    tridiagonal = np.diag(diagonal) + np.diag(beside[1:-1], -1)
+    values, rotation = (part[..., ::-1] for part in np.linalg.eigh(tridiagonal))
     counts = len(probe) * rotation[0] ** 2  # of the eigenvalues that each of these stands for
     first, last = max(values[0], TINY), np.interp(rank, counts.cumsum() - counts / 2, values)
     return first, max(last, first / MOST_GROWTH)
@@ -66,25 +74,28 @@ def _rounds(first: float, last: float) -> list[list[float]]:
     return rounds
 
 
-def _filter(sides: AllSides, columns: np.ndarray, shifts: list[float], unit: float) -> None:
-    def shifted(image: np.ndarray, before: np.ndarray, out: np.ndarray) -> None:
-        if shift:
-            before *= np.float32(shift)
-            image -= before
-        np.multiply(image, np.float32(1 / unit), out=out)
+def _shifted(
+    shift: float, unit: float, image: np.ndarray, panel: np.ndarray, out: np.ndarray
+) -> None:
+    if shift:
+        panel *= np.float32(shift)
+        image -= panel
+    np.multiply(image, np.float32(1 / unit), out=out)
 
+
+def _filter(sides: AllSides, columns: np.ndarray, shifts: list[float], unit: float) -> None:
     panel = dense.copy_of(columns, columns)
-    for at, shift in enumerate(shifts, 1):  # noqa: B007
+    for at, shift in enumerate(shifts, 1):
         out = columns if at == len(shifts) else panel
-        dense.by_rows(shifted, sides.sum(_times, panel), panel, out)
+        dense.by_rows(partial(_shifted, shift, unit), sides.sum(_times, panel), panel, out)
 
 
 def _inverse_root(Q: np.ndarray) -> np.ndarray:
     """The upper triangular R for which Q R is orthonormal. It drops what is lost in rounding."""
     G = np.zeros((Q.shape[1],) * 2)
     for first, last in spans_by_size(len(Q), 16 * ROWS):  # or each chunk's would be held
-        halves = np.array_split(Q[first:last], 4)
-        G += sum(parallel_map(lambda part: part.T @ part, halves))
+        quarters = np.array_split(Q[first:last], 4)
+        G += sum(parallel_map(lambda part: part.T @ part, quarters))
     norms, ridge = np.sqrt(G.diagonal()) + TINY, RIDGE
     G /= np.outer(norms, norms)
     while True:
