@@ -17,12 +17,13 @@ from scipy import sparse
 import dyadica as dy
 from benchmarks import data, peers
 from benchmarks import next_purchases as simple
-from benchmarks.harness import compare, latency, measure, report, settings, workload
+from benchmarks.harness import compare, latency, measure, report, settings, time_command, workload
 from benchmarks.next_purchases import Trial, last_days, last_event, random_share
-from benchmarks.scores import list_quality
+from benchmarks.scores import als_recall, held_out_entries, list_quality, recall
 
 VALIDATION_USERS = 4000
 NEW_ITEM_DAYS = 56
+LIMIT = "600MB"
 # A process of its own, since a child starts with the peak memory of its parent.
 MEASURED_COMMAND = """
 import resource, subprocess, sys, time
@@ -202,6 +203,79 @@ def train(shop):
         report("as it is", f"{seconds:9.1f} s {memory:7.0f} MB")
         longer, memory = run(larger)
         report("ten times the events", f"{longer:9.1f} s {memory:7.0f} MB  {longer / seconds:.1f}x")
+
+
+def _beyond_memory_trial(shop):
+    """The events to fit, the options of `train`, and a function that scores a fitted model."""
+    if shop == "gowalla":
+        cells, test = data.gowalla("train").tocoo(), data.gowalla("test")
+
+        def quality(task):
+            lists = task.recommend(n=20, because=False)["item"].cast(pl.Int64).to_numpy()
+            return recall(lists.reshape(-1, 20), test)
+
+        return pl.DataFrame({"user": cells.row, "item": cells.col}), [], quality
+    trial = (last_days if shop == "retail" else last_event)(data.shop_events(shop))
+    options = ["--items", data.path(f"{shop}/items.csv")]
+    return trial.train, options, lambda task: trial.quality(_lists(task, trial))["ndcg"]
+
+
+@workload("shop-beyond-memory", "gowalla", "retail", "beauty")
+def beyond_memory(shop):
+    """`train` from disk and on Dask beside the same in memory, and from disk on ten times that.
+
+    The scores are those of `gowalla`, `next-fortnight-new` and `next-item`.
+    """
+    events, options, quality = _beyond_memory_trial(shop)
+    places = {"in memory": [], "from disk": ["--memory", LIMIT], "Dask": ["--scheduler", "local"]}
+    with tempfile.TemporaryDirectory() as folder:
+        source, model = Path(folder, "events.csv"), Path(folder, "shop.dy")
+        run = partial(_seconds_and_megabytes, "train", source, *options, "-o", model)
+        events.write_csv(source)
+        scores = {}
+        for name, place in places.items():
+            runs = [
+                (*run(*place, "--seed", seed), quality(dy.load(model)))
+                for seed in range(settings.seeds)
+            ]
+            seconds, memory, found = zip(*runs, strict=True)
+            scores[name] = np.mean(found)
+            change = scores[name] / scores["in memory"] - 1
+            text = f"{median(seconds):9.1f} s {max(memory):7.0f} MB"
+            report(name, f"{text}  {scores[name]:.4f} ({change:+.1%})")
+        ids = [name for name in ("user", "order") if name in events]
+        data.with_more_customers(events.cast(dict.fromkeys(ids, pl.String)), 10, ids).write_csv(
+            source
+        )
+        report("from disk, ten times", "{:9.1f} s {:7.0f} MB".format(*run(*places["from disk"])))
+
+
+@workload("gowalla-train")
+def gowalla_train():
+    """`dyadica train` on Gowalla's file, with its defaults."""
+    with tempfile.TemporaryDirectory() as folder:
+        time_command(
+            "train", "train", data.path("gowalla/train.txt.gz"), "-o", Path(folder, "m.dy")
+        )
+
+
+@workload("als-penalty", "gowalla", "planted")
+def als_penalty(name):
+    """Recall@20 with the penalty that `Recommender("als")` chooses, beside the usual one."""
+    if name == "gowalla":
+        X, test, k = data.gowalla("train"), data.gowalla("test"), 64
+    else:  # as in `spark-als`
+        (X, test), k = held_out_entries(data.large_counts(12_500_000)), 32
+
+    def quality(model):
+        if isinstance(model, dy.Recommender):
+            model = dy.ImplicitALS(k, regularization=model.state.ranker.model.regularization).fit(X)
+        return als_recall(X, test, model) | {"penalty": model.regularization or np.nan}
+
+    usual = {"the usual penalty": lambda seed: dy.ImplicitALS(k, random_state=seed).fit(X)}
+    compare(
+        lambda seed: dy.Recommender("als", n_components=k, random_state=seed).fit(X), usual, quality
+    )
 
 
 @workload("shop-lists", "retail", "beauty", "gowalla")

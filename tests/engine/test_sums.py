@@ -95,3 +95,24 @@ def test_shapes_that_do_not_fit_never_reach_a_kernel():
         sums.sums_at(A, B, np.full((20, 1), 4))
     with pytest.raises(ValueError, match="do not fit"):
         sums.largest_terms(A, A, 1, np.zeros((20, 1), int), 3)
+
+
+@given(SEEDS, ROWS, st.sampled_from([5, 70, 900]), st.integers(1, 40))
+def test_strongest(seed, rows, width, n):
+    random = np.random.default_rng(seed)
+    (a, A), (b, B) = whole_numbers(random, (rows, 9), 0.6), whole_numbers(random, (9, width), 0.3)
+    own, dense = random.integers(width, size=rows), (a @ b).clip(0)
+    dense[np.arange(rows), own] = 0
+    np.put_along_axis(dense, np.argsort(-dense, axis=1, kind="stable")[:, n:], 0, axis=1)
+    found = sums.strongest(A, B, n, own)
+    assert_array_equal(found.to_scipy().toarray(), dense)
+    assert found.nnz == np.count_nonzero(dense)
+
+
+@pytest.mark.parametrize("rank", [1, 37, 2048])
+def test_code_products(rank):
+    random = np.random.default_rng(rank)
+    x, X = whole_numbers(random, (600, 30), 0.2)
+    left, right = (random.integers(-127, 128, (size, rank), np.int8) for size in X.shape)
+    expected = (left.astype(float) @ right.T)[x != 0]
+    assert_array_equal(sums.code_products(X, left, right), expected.astype(np.float32))

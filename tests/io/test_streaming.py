@@ -140,7 +140,7 @@ def test_train_streams_a_file_without_a_header_and_can_be_updated(events, cli, t
     rows = events.select("customer", "item", "stars", "date").drop_nulls().iter_rows()
     (tmp_path / "ratings.dat").write_text("".join("::".join(map(str, row)) + "\n" for row in rows))
     said = cli("train", "ratings.dat", "--memory", "1GB", "-o", "m.dy").err
-    assert "Recommending by als, and predicting ratings by pmf" in said
+    assert "Recommending by blend" in said and "Predicting ratings by pmf" in said
     expected, found = dy.read_interactions("ratings.dat").events(), dy.load("m.dy")
     assert found.interactions.events().equals(expected)
     user, item, *_ = expected.row(0)

@@ -7,11 +7,12 @@ from scipy import optimize, sparse
 
 import dyadica as dy
 from dyadica.engine.matrix import Sparse
-from dyadica.models.ranking.blend import ease, folds, regression, signals
+from dyadica.models.ranking import tallies
+from dyadica.models.ranking.blend import ease, folds, regression, signals, subspace
 from dyadica.models.ranking.blend.memory import Memory, repeat_rates
 from dyadica.models.ranking.blend.regression import Cases, Coefficients
 from dyadica.models.ranking.blend.room import Room
-from dyadica.models.ranking.timeline import Timeline
+from dyadica.models.ranking.timeline import Sides, Timeline
 from dyadica.tasks.recommender.timelines import timeline_of
 
 USERS, ITEMS = 150, 12
@@ -102,6 +103,31 @@ def test_ease_is_each_item_s_ridge_regression_on_the_others(shape):
         assert_allclose(
             found.to_scipy().toarray()[:, item], np.insert(expected, item, 0), atol=2e-4
         )
+
+
+@pytest.mark.parametrize("first", [3, 100], ids=["in one round", "with a dominant direction"])
+def test_the_filter_s_basis_spans_the_leading_singular_vectors(first):
+    random, rank = np.random.default_rng(0), 70
+    V = np.linalg.qr(random.normal(size=(300, 200)))[0]
+    values = np.concatenate([[first], np.linspace(2.5, 2, 39), np.linspace(0.7, 0.1, 160)])
+    A = Sparse.from_scipy(sparse.csr_array((V * values).T))
+    codes, scales, lengths = subspace.leading_basis(Sides(A.T, A), 300, rank, 0)
+    Q = codes * scales[:, None]
+    assert_allclose(np.linalg.norm(Q, axis=1), lengths, rtol=0.01)
+    assert np.linalg.norm(Q, 2) < 1.02
+    assert_allclose(np.linalg.norm(V[:, :40].T @ Q, axis=1), 1, atol=0.01)
+
+
+def test_a_thinned_histogram_keeps_the_true_count_up_to_each_of_its_values(monkeypatch):
+    monkeypatch.setattr(tallies, "MOST_VALUES", 50)
+    times = np.append(np.random.default_rng(0).random(999) * 365, 9e5)
+    a, b, c = map(tallies.Histogram.of, np.array_split(times, 3))
+    total = (a + b) + c
+    assert 20 < len(total.values) <= 50
+    assert total.values[-2:].tolist() == np.sort(times)[-2:].tolist()
+    assert total.counts.cumsum().tolist() == [(times <= value).sum() for value in total.values]
+    assert total.values.tolist() == (a + (c + b)).values.tolist()
+    assert tallies.Histogram.of(times).median == np.median(times)
 
 
 def test_a_history_fades_from_its_user_s_last_visit(visits, timeline):

@@ -160,7 +160,9 @@ class _Agreement(NamedTuple):
 
 
 def _agree(read: _Reader, parts: list[Piece], device: Device, budget: int) -> _Agreement:
-    spacing = max(1, budget // BYTES_FOR_EVENT // SAMPLES_A_GROUP)
+    has_times = read.found["date"] or read.found["order"]  # which a timeline is made of as well
+    group_size = max(1, budget // (BYTES_FOR_EVENT * (2 if has_times else 1)))
+    spacing = max(1, group_size // SAMPLES_A_GROUP)
     items, users, total, blanks = [], [], 0, 0
     seen: dict[str, list[pl.Series]] = defaultdict(list)
     tally: Counter[str] = Counter()
@@ -197,7 +199,7 @@ def _agree(read: _Reader, parts: list[Piece], device: Device, budget: int) -> _A
     item_ids, titles = numbered(catalogue["item"])[0].alias("item"), None
     if "title" in catalogue:
         titles = titles_for(item_ids, catalogue["item"], catalogue["title"])
-    count = max(-(-total * BYTES_FOR_EVENT // budget), workers_for(device))
+    count = max(-(-total // group_size), workers_for(device))
     sampled, ranks = numbered(read.ids("user", pl.concat(users)))
     ends = np.unique(np.sort(ranks)[np.arange(1, count) * len(ranks) // count])
     repeats = resent.repeated_batches(fingerprints)

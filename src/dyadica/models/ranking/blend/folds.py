@@ -15,7 +15,7 @@ LEAST_RETURNING = 0.1  # of all users, if they are under LEAST_USERS
 LEAST_FOLDS, MOST_FOLDS = 2, 3
 FOLD_USERS, ENOUGH_USERS = 4000, 6000
 MOST_ENTRIES = 2_000_000
-BYTES_FOR_ENTRY = 200  # of the sample, with its folds and what one signal makes of them
+BYTES_FOR_ENTRY, BYTES_FOR_RETURNS = 160, 170  # of a sample with its folds; and more for `Next`
 ITEMS_HELD_OUT = 0.2
 
 
@@ -59,7 +59,9 @@ def _drawn(timeline: Timeline, share: float, seed: int) -> Timeline:
 
 def _sample(activity: Activity, seed: int, room: Room) -> Timeline:
     """Of the users, unless they are few and have long histories."""
-    most, entries = room.most(MOST_ENTRIES, BYTES_FOR_ENTRY), activity.census.entries
+    entries = activity.census.entries
+    size = BYTES_FOR_ENTRY + BYTES_FOR_RETURNS * activity.has_returns
+    most = room.most(MOST_ENTRIES, size)
     if entries <= most:
         return activity.whole()
     sample = activity.changed(_drawn, most / entries, seed).whole()

@@ -115,7 +115,8 @@ class Evidence:
             return products.neighbours(opened, self.timeline.n_items, self.neighbours, self.room)
 
     def rank(self, signal: "Signal", wanted: int, bytes_for_value: int) -> int:
-        rank = self.room.most(wanted, bytes_for_value * self.timeline.n_items)
+        wanted = subspace.in_panels(wanted)
+        rank = subspace.in_panels(self.room.most(wanted, bytes_for_value * self.timeline.n_items))
         if rank < wanted:
             say("rank_within_memory", signal=signal.name, rank=rank, wanted=wanted)
         return rank
@@ -350,7 +351,7 @@ class Filter(Signal):
     def _basis(self, evidence: Evidence) -> subspace.Basis:
         timeline, items = evidence.timeline, evidence.timeline.n_items
         wanted = max(1, int(evidence.rank_share * highest_rank(evidence.users, items)))
-        rank = subspace.in_panels(evidence.rank(self, wanted, subspace.BYTES_FOR_VALUE))
+        rank = evidence.rank(self, wanted, subspace.BYTES_FOR_VALUE)
         arguments = evidence.counts_visits, self.normalisation, evidence.customers
         with timeline.sides(_balanced, *arguments) as sides:
             return subspace.leading_basis(sides, items, rank, evidence.seed)
