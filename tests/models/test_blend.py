@@ -111,9 +111,8 @@ def test_the_filter_s_basis_spans_the_leading_singular_vectors(first):
     V = np.linalg.qr(random.normal(size=(300, 200)))[0]
     values = np.concatenate([[first], np.linspace(2.5, 2, 39), np.linspace(0.7, 0.1, 160)])
     A = Sparse.from_scipy(sparse.csr_array((V * values).T))
-    codes, scales, lengths = subspace.leading_basis(Sides(A.T, A), 300, rank, 0)
+    codes, scales = subspace.leading_basis(Sides(A.T, A), 300, rank, 0)
     Q = codes * scales[:, None]
-    assert_allclose(np.linalg.norm(Q, axis=1), lengths, rtol=0.01)
     assert np.linalg.norm(Q, 2) < 1.02
     assert_allclose(np.linalg.norm(V[:, :40].T @ Q, axis=1), 1, atol=0.01)
 

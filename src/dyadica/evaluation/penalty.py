@@ -17,7 +17,7 @@ from dyadica.engine.distributed.shards import blockwise, in_order
 from dyadica.engine.matrix import Sparse, gathered
 from dyadica.evaluation.ranking import user_scores
 from dyadica.evaluation.validation import list_length
-from dyadica.models.ranking.base import FitContext, Learned
+from dyadica.models.ranking.base import FitContext
 from dyadica.models.ranking.blend.folds import ITEMS_HELD_OUT, LEAST_USERS
 from dyadica.models.ranking.latent import ALS
 
@@ -92,22 +92,22 @@ def choose_penalty(ranker: ALS, counts: Sparse, context: FitContext) -> Penaltie
     train, n = blockwise(partial(_shown, share, context.seed), counts), list_length(shown.shape[1])
     here, ndcgs = replace(ranker, device="cpu"), {}
 
-    def tried(penalty: float | None, start: Learned | None) -> tuple[float, Learned]:
+    def tried(penalty: float | None, start: np.ndarray | None) -> tuple[float, np.ndarray]:
         most = FIRST_ITERATIONS if start is None else LATER_ITERATIONS
         brief = replace(ranker, regularization=penalty, max_iter=min(most, ranker.max_iter))
-        learned = brief.fit(train, FitContext(context.seed, start=start and start["H"]))
+        learned = brief.fit(train, FitContext(context.seed, start=start))
         lists = here.scorer(learned).best(here.profiles(shown, learned, None), n, shown, None)[0]
         ndcgs[penalty := float(learned["penalty"])] = user_scores(lists, hidden, n)["ndcg"]
-        return penalty, learned
+        return penalty, learned["H"]
 
-    usual, learned = tried(None, None)
+    usual, H = tried(None, None)
     best = usual
     for step in STEP, 1 / STEP:
         for _ in range(MOST_STEPS):
-            penalty, later = tried(float(f"{best * step:.3g}"), learned)
+            penalty, later = tried(float(f"{best * step:.3g}"), H)
             if ndcgs[penalty].mean() <= ndcgs[best].mean():
                 break
-            best, learned = penalty, later
+            best, H = penalty, later
         if best != usual:
             break
     gains = ndcgs[best] - ndcgs[usual]

@@ -210,7 +210,7 @@ def top_of_row(
 
 
 @helper
-def _count_from(keys: ndarray, count: uint64, least: int) -> int:
+def _count_from(keys: ndarray, count: uint64, least: int) -> np.int32:
     found, bar = np.int32(0), np.int32(least)
     for at in range(count):
         found = np.int32(found + np.int32(keys[at] >= bar))

@@ -196,7 +196,7 @@ class Timeline(Activity):
     ) -> Statistics:
         return step(self, *arguments)
 
-    def changed(  # type: ignore[override]
+    def changed(
         self, change: Callable[["Timeline", *Arguments], "Timeline"], *arguments: *Arguments
     ) -> "Timeline":
         return change(self, *arguments)

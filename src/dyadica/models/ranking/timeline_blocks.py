@@ -33,7 +33,7 @@ def as_row(timeline: Timeline) -> np.ndarray:
 
 def _run(block: Block, calls: tuple[Call, ...]) -> Any:
     """Each call takes what the one before it gave."""
-    value = pickle.loads(block.X[0].data)  # only ever what `as_row` made in this fit
+    value = pickle.loads(np.asarray(block.X)[0].data)  # only ever what `as_row` made in this fit
     for function, arguments in calls:
         value = function(value, *arguments)
     return value

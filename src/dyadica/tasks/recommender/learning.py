@@ -172,7 +172,9 @@ def learn(
         ("likes", "baskets", "buyers", "unrated", "bought", "profiles")
     )
     if isinstance(data, Interactions):
-        rows |= _UserRows(ranker, learned, ratings)(data, timeline and timeline.whole())
+        rows |= _UserRows(ranker, learned, ratings)(
+            data, None if timeline is None else timeline.whole()
+        )
     else:
         assert clock is not None
         # No history needs the table of neighbours, which is too large to send.

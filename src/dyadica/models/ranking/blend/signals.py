@@ -34,7 +34,7 @@ from dyadica.models.ranking.trends import customers_of, faded_sales
 BASKET_HALF_LIFE = 4.0  # periods
 REACH, STEP = 10, 0.6  # how many later visits count, and by how much each step lessens them
 STAND_INS, FAINT_LIKENESS = 40, 0.05
-SMOOTH_RANK = 128
+SMOOTH_RANK, FILTER_RANK = 128, 1280
 MOST_SMOOTHED_ITEMS = 40_000  # with more, comparing every pair would take too long
 BYTES_FOR_LINK, BYTES_FOR_FACTOR = 100, 32  # of the graph that `Smooth` makes, and of its SVD
 
@@ -67,7 +67,7 @@ class Evidence:
     untried: np.ndarray | None = None  # marks the items that only a catalogue has
     plain_features: Sparse | None = None  # without any encoder's part
     room: Room = field(default_factory=Room)
-    rank_share: float = 1.0  # of the filter's usual rank
+    filter_rank: int = FILTER_RANK  # at most
     tables: dict[str, Sparse] = field(default_factory=dict)  # those worked out so far
 
     @cached_property
@@ -336,21 +336,19 @@ class Filter(Signal):
     """The filter of `Neighbours`, d^-c V V' d^c, at the entries of `Together`.
 
     It stands in for `Ease` in a large catalogue, where there is no order of events to learn from.
-    It favours the items that V fits best, so entries are divided by powers of their lengths in V.
     """
 
     name = "filter"
     usual = 0.0, 0.0, 0.2
     sharpness = 1.2
     normalisation = 0.35
-    evening = 0.1, 0.5  # for rows and columns
 
     def applies(self, evidence: Evidence) -> bool:
         return not (Next().applies(evidence) or Ease().applies(evidence))
 
     def _basis(self, evidence: Evidence) -> subspace.Basis:
         timeline, items = evidence.timeline, evidence.timeline.n_items
-        wanted = max(1, int(evidence.rank_share * highest_rank(evidence.users, items)))
+        wanted = highest_rank(evidence.users, items, evidence.filter_rank)
         rank = evidence.rank(self, wanted, subspace.BYTES_FOR_VALUE)
         arguments = evidence.counts_visits, self.normalisation, evidence.customers
         with timeline.sides(_balanced, *arguments) as sides:
@@ -358,9 +356,9 @@ class Filter(Signal):
 
     def table(self, evidence: Evidence) -> Sparse:
         pairs, room, c = evidence.table(Together()), evidence.room, self.normalisation
-        codes, scales, lengths = self._basis(evidence)
-        by_row = scales * evidence.by_customers(c) * inverse_power(lengths, self.evening[0])
-        by_column = scales * evidence.by_customers(-c) * inverse_power(lengths, self.evening[1])
+        codes, scales = self._basis(evidence)
+        by_row = scales * evidence.by_customers(c)
+        by_column = scales * evidence.by_customers(-c)
 
         def filtered(rows: slice) -> Sparse:
             part = room.stretch(pairs, rows)

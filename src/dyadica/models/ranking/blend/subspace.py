@@ -18,7 +18,7 @@ from dyadica.models.ranking.timeline import AllSides, Sides
 
 PANEL, ROWS = 64, 1024
 LANCZOS_STEPS = 36
-SHIFTS = 0.0, 0.5, 0.5  # the polynomial's roots, in units of the last eigenvalue
+SHIFTS = 0.0, 0.4, 0.4  # the polynomial's roots, in units of the last eigenvalue
 MOST_GROWTH = 1e4  # of the first eigenvector over the last, that a float32 Gram matrix can undo
 RIDGE = 1e-6
 TRIANGLE_STEPS = 4
@@ -30,7 +30,6 @@ class Basis(NamedTuple):
 
     codes: np.ndarray
     scales: np.ndarray
-    lengths: np.ndarray  # of the rows
 
 
 def in_panels(rank: int) -> int:
@@ -117,10 +116,9 @@ def _orthonormalise(Q: np.ndarray) -> None:
 
 
 def _coded(Q: np.ndarray) -> Basis:
-    basis = Basis(np.empty(Q.shape, np.int8), *np.empty((2, len(Q)), np.float32))
+    basis = Basis(np.empty(Q.shape, np.int8), np.empty(len(Q), np.float32))
 
-    def chunk(rows: np.ndarray, codes: np.ndarray, scales: np.ndarray, lengths: np.ndarray) -> None:
-        lengths[:] = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    def chunk(rows: np.ndarray, codes: np.ndarray, scales: np.ndarray) -> None:
         scales[:] = np.maximum(rows.max(axis=1), -rows.min(axis=1)) / 127 + TINY
         rows /= scales[:, None]
         codes[:] = np.rint(rows, out=rows)
