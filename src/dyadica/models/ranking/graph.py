@@ -50,9 +50,9 @@ def item_spectrum(X: Matrix, rank: int, seed: int, device: Device = "cpu") -> Fi
     return SVDSolver(n_components=min(rank, *X.shape), max_iter=4, device=device).fit(X, seed)
 
 
-def highest_rank(users: int, items: int, most: int = MOST_RANK) -> int:
+def highest_rank(users: int, items: int) -> int:
     """As high as the filter gains from, while its vectors fit in a quarter of a gigabyte."""
-    return max(1, min(most, min(users, items) // 8, (1 << 26) // items))
+    return max(1, min(MOST_RANK, min(users, items) // 8, (1 << 26) // items))
 
 
 def history_lengths(X: Sparse) -> Histogram:

@@ -34,7 +34,7 @@ from dyadica.models.ranking.trends import customers_of, faded_sales
 BASKET_HALF_LIFE = 4.0  # periods
 REACH, STEP = 10, 0.6  # how many later visits count, and by how much each step lessens them
 STAND_INS, FAINT_LIKENESS = 40, 0.05
-SMOOTH_RANK, FILTER_RANK = 128, 1280
+SMOOTH_RANK = 128
 MOST_SMOOTHED_ITEMS = 40_000  # with more, comparing every pair would take too long
 BYTES_FOR_LINK, BYTES_FOR_FACTOR = 100, 32  # of the graph that `Smooth` makes, and of its SVD
 
@@ -67,7 +67,6 @@ class Evidence:
     untried: np.ndarray | None = None  # marks the items that only a catalogue has
     plain_features: Sparse | None = None  # without any encoder's part
     room: Room = field(default_factory=Room)
-    filter_rank: int = FILTER_RANK  # at most
     tables: dict[str, Sparse] = field(default_factory=dict)  # those worked out so far
 
     @cached_property
@@ -348,7 +347,7 @@ class Filter(Signal):
 
     def _basis(self, evidence: Evidence) -> subspace.Basis:
         timeline, items = evidence.timeline, evidence.timeline.n_items
-        wanted = highest_rank(evidence.users, items, evidence.filter_rank)
+        wanted = highest_rank(evidence.users, items)
         rank = evidence.rank(self, wanted, subspace.BYTES_FOR_VALUE)
         arguments = evidence.counts_visits, self.normalisation, evidence.customers
         with timeline.sides(_balanced, *arguments) as sides:

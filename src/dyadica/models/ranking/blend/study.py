@@ -17,7 +17,7 @@ from dyadica.models.ranking.blend.signals import (
 from dyadica.models.ranking.blend.weighing import Fold, Weights, learned_weights
 from dyadica.models.ranking.timeline import Activity, Timeline
 
-FOLD_NEIGHBOURS, FOLD_RANK = 200, 512  # enough to weigh the signals by
+FOLD_NEIGHBOURS = 200  # enough to weigh the signals by
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Study:
         # A fold's lists read all its tables at once.
         bytes_for_neighbour = 8 * whole.timeline.n_items * len(self.signals)
         count = room.most(min(whole.neighbours, FOLD_NEIGHBOURS), bytes_for_neighbour)
-        rough = replace(whole, neighbours=count, filter_rank=FOLD_RANK, tables={})
+        rough = replace(whole, neighbours=count, tables={})
         source = whole if count == whole.neighbours else rough
         parts = folds.held_out(whole.timeline, whole.period, whole.seed, room)
         shared = {s.name: source.table(s) for s in self.signals if parts and isinstance(s, Similar)}

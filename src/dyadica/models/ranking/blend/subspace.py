@@ -18,7 +18,7 @@ from dyadica.models.ranking.timeline import AllSides, Sides
 
 PANEL, ROWS = 64, 1024
 LANCZOS_STEPS = 36
-SHIFTS = 0.0, 0.4, 0.4  # the polynomial's roots, in units of the last eigenvalue
+SHIFTS = 0.0, 0.5, 0.5  # the polynomial's roots, in units of the last eigenvalue
 MOST_GROWTH = 1e4  # of the first eigenvector over the last, that a float32 Gram matrix can undo
 RIDGE = 1e-6
 TRIANGLE_STEPS = 4
