@@ -80,7 +80,7 @@ from benchmarks.harness import iteration_seconds
 kind, source, memory, model = sys.argv[1:]
 task = (
     dy.Topics(20, model="plsa", max_iter=5) if kind == "topics"
-    else dy.Recommender("als", n_components=32, max_iter=4)
+    else dy.Recommender("als", n_components=32, max_iter=4, regularization=100)
 )
 start = time.perf_counter()
 seconds = iteration_seconds(lambda: task.fit(source, memory=memory or None), ("pLSA", "ALS"))
@@ -126,7 +126,10 @@ def train_from_disk():
             own = rows.with_columns(pl.col("user") * copies + copy)
             own.write_csv(Path(folder, f"{copy:02}.csv"))
         task = _fit_apart("train", f"{folder}/*.csv", LIMIT, f"{folder}/model.dy")
-        model, X = dy.ImplicitALS(32, max_iter=4, random_state=0), task.interactions.matrix
+        model, X = (
+            dy.ImplicitALS(32, max_iter=4, regularization=100, random_state=0),
+            task.interactions.matrix,
+        )
         report("in memory", f"{iteration_seconds(lambda: model.fit(X)):.2f} s an iteration")
         losses = task.state.ranker.learned["losses"][-1], model.loss_history_[-1]
         report("the losses differ by", f"{abs(losses[0] / losses[1] - 1):.1e} of themselves")
