@@ -167,3 +167,11 @@ def test_als_gets_the_penalty_that_its_data_needs(notes):
         dy.Recommender("als", n_components=32, regularization=usual).fit(X)
     )
     assert notes().count("ALS has a penalty of") == 1
+
+
+@pytest.mark.parametrize("model, column", [("auto", "date"), ("auto", "order"), ("als", "date")])
+def test_a_group_may_hold_nothing_but_refunds(events, model, column, tmp_path):
+    amounts = pl.when(pl.col("user") < USERS // 2).then(-1).otherwise("quantity").alias("quantity")
+    events.select("user", "item", amounts, column).write_csv(path := tmp_path / "events.csv")
+    ours, theirs = (scores(dy.Recommender(model).fit(path, memory=m)) for m in ("1GB", None))
+    assert_allclose(ours, theirs, rtol=0.05, atol=0.005 * theirs.max())
