@@ -7,9 +7,12 @@ from scipy import optimize, sparse
 
 import dyadica as dy
 from dyadica.engine.matrix import Sparse
-from dyadica.models.ranking.blend import ease, folds, regression, signals
+from dyadica.models.ranking import tallies
+from dyadica.models.ranking.blend import ease, folds, regression, signals, subspace
 from dyadica.models.ranking.blend.memory import Memory, repeat_rates
 from dyadica.models.ranking.blend.regression import Cases, Coefficients
+from dyadica.models.ranking.blend.room import Room
+from dyadica.models.ranking.timeline import Sides, Timeline
 from dyadica.tasks.recommender.timelines import timeline_of
 
 USERS, ITEMS = 150, 12
@@ -89,7 +92,9 @@ def test_basket(visits, timeline):
 def test_ease_is_each_item_s_ridge_regression_on_the_others(shape):
     X = (np.random.default_rng(0).random(shape) < 0.3).astype(np.float32)
     X[:, 2] = X[3] = 0
-    found = ease.neighbours(Sparse.from_scipy(sparse.csr_array(X)), 5, shape[1], np.ones(shape[1]))
+    problem = ease.Problem(X.sum(axis=0), X.any(axis=1).sum(), 5, np.ones(shape[1]))
+    events = Timeline.timeless(Sparse.from_scipy(sparse.csr_array(X)))
+    found = problem.neighbours(events, lambda block: block.pairs.amounts, shape[1], Room())
     for item in 0, 2, shape[1] - 1:
         others = np.delete(X, item, axis=1).astype(float)
         expected = np.linalg.solve(
@@ -98,6 +103,30 @@ def test_ease_is_each_item_s_ridge_regression_on_the_others(shape):
         assert_allclose(
             found.to_scipy().toarray()[:, item], np.insert(expected, item, 0), atol=2e-4
         )
+
+
+@pytest.mark.parametrize("first", [3, 100], ids=["in one round", "with a dominant direction"])
+def test_the_filter_s_basis_spans_the_leading_singular_vectors(first):
+    random, rank = np.random.default_rng(0), 70
+    V = np.linalg.qr(random.normal(size=(300, 200)))[0]
+    values = np.concatenate([[first], np.linspace(2.5, 2, 39), np.linspace(0.7, 0.1, 160)])
+    A = Sparse.from_scipy(sparse.csr_array((V * values).T))
+    codes, scales = subspace.leading_basis(Sides(A.T, A), 300, rank, 0)
+    Q = codes * scales[:, None]
+    assert np.linalg.norm(Q, 2) < 1.02
+    assert_allclose(np.linalg.norm(V[:, :40].T @ Q, axis=1), 1, atol=0.01)
+
+
+def test_a_thinned_histogram_keeps_the_true_count_up_to_each_of_its_values(monkeypatch):
+    monkeypatch.setattr(tallies, "MOST_VALUES", 50)
+    times = np.append(np.random.default_rng(0).random(999) * 365, 9e5)
+    a, b, c = map(tallies.Histogram.of, np.array_split(times, 3))
+    total = (a + b) + c
+    assert 20 < len(total.values) <= 50
+    assert total.values[-2:].tolist() == np.sort(times)[-2:].tolist()
+    assert total.counts.cumsum().tolist() == [(times <= value).sum() for value in total.values]
+    assert total.values.tolist() == (a + (c + b)).values.tolist()
+    assert tallies.Histogram.of(times).median == np.median(times)
 
 
 def test_a_history_fades_from_its_user_s_last_visit(visits, timeline):
@@ -124,7 +153,7 @@ def test_repeat_rates(visits, timeline):
 
 
 def test_a_fold_knows_nothing_of_what_it_tests(visits, timeline):
-    now, held = max(own[-1][0] for own in visits), folds.held_out(timeline, 10.0, 0)
+    now, held = max(own[-1][0] for own in visits), folds.held_out(timeline, 10.0, 0, Room())
     assert len(held) == 3
     for back, fold in enumerate(held):
         end = now - 10 * back
