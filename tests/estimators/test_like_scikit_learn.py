@@ -109,7 +109,9 @@ def test_random_starts_end_as_low_as_scikit_learns_in_any_blocks():
         assert adjusted_rand_score(labels, model.fit_predict(X)) == 1
 
 
-@pytest.mark.parametrize("estimator", [dy.NMF, dy.LDA, partial(dy.KMeans, init="random"), dy.GaussianMixture])
+@pytest.mark.parametrize(
+    "estimator", [dy.NMF, dy.LDA, partial(dy.KMeans, init="random"), dy.GaussianMixture]
+)
 def test_a_fit_that_is_cut_short_warns_unless_it_was_told_to_run_on(estimator):
     X = np.random.default_rng(0).poisson(2, (60, 20))
     with pytest.warns(ConvergenceWarning, match="did not converge in 1 iteration"):

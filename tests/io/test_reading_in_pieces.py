@@ -57,12 +57,12 @@ def assert_same_events(source):
     assert len(groups) > 1
     parted = pl.concat(
         group.log.events.with_columns(
-            item=streamed.item_ids.gather(group.log.events["item"]), date=group.log.moments
+            user=group.user_ids.gather(group.log.events["user"]),
+            item=streamed.item_ids.gather(group.log.events["item"]),
+            date=group.log.moments,
         )
         for group in groups
     )
-    users = pl.concat(group.user_ids for group in groups)
-    parted = parted.with_columns(user=users.gather(parted["user"]))
     expected = logged(whole)
     assert parted.select(expected.columns).sort(pl.all()).equals(expected.sort(pl.all()))
     assert streamed.titles is whole.titles or streamed.titles.equals(whole.titles)

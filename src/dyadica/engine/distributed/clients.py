@@ -4,6 +4,7 @@ import atexit
 import logging
 import multiprocessing
 import os
+import time
 
 import dask
 import distributed
@@ -101,10 +102,11 @@ def _check_installed(client: distributed.Client, workers: list[str]) -> None:
 
 
 def workers_of(client: distributed.Client) -> list[str]:
-    try:
-        client.wait_for_workers(1, PATIENCE_SECONDS)
-    except TimeoutError:
-        raise DyadicaError("The Dask cluster has no workers.") from None
-    workers = sorted(client.nthreads())
+    # Not `wait_for_workers`: if a local cluster has just lost one, it then fails to close.
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not (workers := sorted(client.nthreads())):
+        if time.monotonic() > deadline:
+            raise DyadicaError("The Dask cluster has no workers.")
+        time.sleep(0.1)
     _check_installed(client, workers)
     return workers
