@@ -19,6 +19,7 @@ from dyadica.engine import dense
 from dyadica.engine.blocks import Block, Blocks
 from dyadica.engine.matrix import Array, HostMatrix, Matrix, Sparse, checked
 from dyadica.engine.operations import product
+from dyadica.engine.threads import serial_blas
 from dyadica.messages import InputError, check_choice, say
 from dyadica.models.factorisation.svd import column_totals, squared_norm
 from dyadica.models.fitting import Default, Fit, Solver, State
@@ -29,6 +30,7 @@ DWARFS = 4.0  # a mean of this many standard deviations costs four bits
 SAMPLE_ROWS = 64
 MOST_DEGREE = 5
 MOST_EXACT = 2048
+LEAST_PARTLY_SOLVED = 300  # columns, from which a few eigenvectors cost much less than all
 DENSE_ROUNDS = 3  # a dense pass is dear, and what is unsettled by then is all but tied
 WIDEST_SPECTRUM = 2.0**13  # in float32, a variance this far below the first is off by 0.1% or more
 
@@ -93,7 +95,14 @@ def _moments(block: Block, offset: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _falling(G: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The largest eigenvalues of a symmetric matrix, and their vectors."""
-    values, vectors = np.linalg.eigh(G)
+    size = len(G)
+    if size < LEAST_PARTLY_SOLVED or count > size // 6:
+        values, vectors = np.linalg.eigh(G)
+    else:
+        from scipy.linalg import eigh
+
+        with serial_blas():  # that import may load a BLAS
+            values, vectors = eigh(G, subset_by_index=(size - count, size - 1), check_finite=False)
     return np.maximum(values[::-1][:count], 0), vectors[:, ::-1][:, :count]
 
 

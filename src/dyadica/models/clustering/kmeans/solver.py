@@ -238,7 +238,8 @@ class KMeansSolver(ClusterSolver[KMeansState, Statistics]):
 
     def _fitted(self, block: Block, fit: Fit) -> tuple[View, Array]:
         origin = None
-        if not dense.is_sparse(block.X):
+        from_zero = fit.learned.get("cancellation", (0, np.inf))[1]
+        if not dense.is_sparse(block.X) and from_zero > points.DWARFS**2:
             origin = points.origin_near(fit.H.T / self.unit, block.X)
         view = self._view(len(fit.H), origin)
         return view, self._centres(fit.H, view, block.X)
