@@ -1,6 +1,6 @@
 """Dense k-means beside Faiss."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -32,15 +32,19 @@ def beside_faiss(columns, k):
     faiss.omp_set_num_threads(settings.threads)
     X = _points(columns)
 
-    def peer(seed):
-        model = faiss.Kmeans(columns, k, seed=seed, min_points_per_centroid=1)  # only silences it
+    def peer(seed, **options):
+        silent = {"min_points_per_centroid": 1}
+        model = faiss.Kmeans(columns, k, seed=seed, **silent, **options)
         model.train(X)
         model.assign(X)
         return model.centroids
 
+    peers = {"Faiss": peer}
+    if k == 20:  # where its default of 256 rows a cluster leaves out most of them
+        peers["Faiss, on all rows"] = partial(peer, max_points_per_centroid=len(X))
     compare(
         lambda seed: dy.KMeans(k, random_state=seed).fit(X).cluster_centers_,
-        {"Faiss": peer},
+        peers,
         lambda centres: {"inertia": sum(inertia(part, centres) for part in np.array_split(X, 50))},
     )
 

@@ -4,26 +4,22 @@ import os
 import pickle
 import re
 import shutil
-import socket
 import subprocess
-import sys
 import tempfile
 import time
-from contextlib import contextmanager
 from functools import cache, partial
 from itertools import cycle
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
-from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
-import psutil
 from threadpoolctl import threadpool_limits
 
 import dyadica as dy
 from benchmarks import data, peers
 from benchmarks.harness import report, settings, workload
+from benchmarks.servers import fetch, server
 from dyadica.tasks.recommender.directory import KEPT_FILTERS
 
 USERS, ITEMS = 29_858, 40_981
@@ -168,37 +164,10 @@ def where():
         report(name, f"{own:9.0f} us {own / times['no filter']:6.2f}x")
 
 
-def _get(address):
-    with build_opener(ProxyHandler({})).open(address) as reply:
-        return reply.read().decode()
-
-
-@contextmanager
-def _server(*arguments, **variables):
-    """A Python process of our own on a free port of loopback, once it answers."""
-    if shutil.which("wrk") is None:
-        raise ImportError("wrk is not installed")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    command = [sys.executable, *map(str, arguments), "--port", str(port)]
-    process = psutil.Popen(command, env=os.environ | variables, stderr=subprocess.DEVNULL)
-    try:
-        while True:
-            try:
-                _get(f"http://127.0.0.1:{port}/health")
-                break
-            except OSError:
-                if process.poll() is not None:
-                    raise RuntimeError(f"The server ended with {process.returncode}.") from None
-                time.sleep(0.2)
-        yield process, f"http://127.0.0.1:{port}"
-    finally:
-        process.terminate()
-        process.wait()
-
-
 def _start_wrk(address, requests, seconds):
     """Each request is a route and a body, in which USER becomes another number each time."""
+    if shutil.which("wrk") is None:
+        raise ImportError("wrk is not installed")
     kinds = (f"{{'{route}', '" + body.replace("USER", "', '") + "'}" for route, body in requests)
     script = Path(_folder().name, "load.lua")
     script.write_text(SCRIPT % (", ".join(kinds), USERS))
@@ -234,7 +203,7 @@ def http():
     loads = {name: [] for name in sides}
     for _ in range(settings.seeds):
         for name, (command, request) in sides.items():
-            with _server(*command, OPENBLAS_NUM_THREADS="1") as (_, address):
+            with server(*command, OPENBLAS_NUM_THREADS="1") as (_, address):
                 _result(_start_wrk(address, [request], 1))
                 loads[name].append(_result(_start_wrk(address, [request], SECONDS)))
     medians = {name: Load(*map(median, zip(*own, strict=True))) for name, own in loads.items()}
@@ -262,7 +231,7 @@ def soak(workers):
         ("/related", '{"items": ["USER"]}'),
     ]
     command = "-m", "dyadica", "serve", served, "--workers", workers
-    with _server(*command) as (process, address):
+    with server(*command) as (process, address):
         wrk = _start_wrk(address, requests, SOAK_SECONDS)
         start = time.monotonic()
         sizes, replaced = [], 0
@@ -274,7 +243,7 @@ def soak(workers):
                 draft.replace(served)
                 replaced += 1
         report("requests", _described(_result(wrk)))
-        loads = re.findall(r'loads_total\{outcome="(\w+)"\} (\d+)', _get(f"{address}/metrics"))
+        loads = re.findall(r'loads_total\{outcome="(\w+)"\} (\d+)', fetch(f"{address}/metrics"))
     report("replaced", f"{replaced} times; loads: {', '.join(map(' '.join, loads))}")
     fifths = np.array_split(sizes, 5)
     report("least MB in each fifth", "  ".join(f"{part.min():.0f}" for part in fifths))

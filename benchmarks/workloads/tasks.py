@@ -1,66 +1,15 @@
-"""Every task method and every command, from files: tiny, real and large."""
+"""The tasks' methods at small and large k, and how soon they hear Ctrl-C."""
 
-import os
 import signal
-import tempfile
 import time
-from contextlib import chdir, contextmanager
 from functools import partial
-from pathlib import Path
 
 import numpy as np
-import polars as pl
 
 import dyadica as dy
 from benchmarks import data
-from benchmarks.harness import measure, report, run_command, workload
-
-SIZES = "tiny", "real", "large"
-
-
-def _edges(size):
-    if size == "real":
-        return pl.read_csv(data.path("graphs/email-eu-core-edges.csv"))
-    random, (nodes, edges) = (
-        np.random.default_rng(0),
-        (30, 100) if size == "tiny" else (200_000, 10**7 // 2),
-    )
-    source, target = random.integers(nodes, size=(2, edges))
-    inside = random.random(edges) < 0.7  # ten groups, by the last digit
-    return pl.DataFrame(
-        {"source": source, "target": np.where(inside, target - target % 10 + source % 10, target)}
-    )
-
-
-def _pictures(size):
-    if size == "real":
-        return np.load(data.path("faces/cbcl.npz"))["images"]
-    random, rows = np.random.default_rng(0), 40 if size == "tiny" else 25_000
-    parts = random.exponential(size=(rows, 12)) @ random.exponential(size=(12, 400))
-    return (parts + random.random((rows, 400))).reshape(rows, 20, 20).astype(np.float32)
-
-
-@contextmanager
-def _among_files(size):
-    """Work in a folder of documents.jsonl, ratings.csv, edges.csv, pictures.npy and a few more."""
-    texts, ratings, edges, pictures = (
-        data.texts(size),
-        data.ratings(size),
-        _edges(size),
-        _pictures(size),
-    )
-    days = np.datetime64("2020-01-01") + np.arange(len(texts)) * 1000 // len(texts)
-    documents = pl.DataFrame({"id": range(len(texts)), "text": texts, "date": days})
-    ratings = pl.DataFrame(ratings, ["user", "item", "rating"]).cast({"user": int, "item": int})
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        documents.write_ndjson("documents.jsonl")
-        documents.head(100).with_columns(pl.col("id") + len(texts)).write_ndjson("more.jsonl")
-        pl.DataFrame({"id": range(12), "label": list("abc") * 4}).write_csv("labels.csv")
-        ratings.write_csv("ratings.csv")
-        ratings.head(1000).write_csv("pairs.csv")
-        edges.write_csv("edges.csv")
-        np.save("pictures.npy", pictures)
-        yield
+from benchmarks.files import SIZES, among_files
+from benchmarks.harness import measure, report, workload
 
 
 def _timed(label, function, again=True):
@@ -84,7 +33,7 @@ def _methods(label, fit, /, **methods):
 @workload("tasks", *SIZES)
 def tasks(size):
     """The tasks' methods in Python, at small and large k."""
-    with _among_files(size):
+    with among_files(size):
         corpus = _timed("read_corpus", lambda: dy.read_corpus("documents.jsonl"))
         ratings = _timed("read_interactions", lambda: dy.read_interactions("ratings.csv"))
         user, item = ratings.users[0], ratings.items[0]
@@ -120,41 +69,6 @@ def tasks(size):
             )
 
 
-COMMANDS = """
-topics documents.jsonl -k 10 -o topics.dy
-cluster documents.jsonl -k 10 -o clusters.dy
-train ratings.csv --model als -o ratings.dy
-parts pictures.npy -k 10 -o parts.dy
-communities edges.csv -k 10 -o communities.dy
-search topics.dy --like 3
-apply topics.dy more.jsonl
-label topics.dy labels.csv -o labelled.csv
-trends topics.dy
-recommend ratings.dy --user 3
-recommend ratings.dy --all -o lists.parquet
-related ratings.dy 3
-predict ratings.dy pairs.csv
-update topics.dy more.jsonl -o updated.dy
-report topics.dy -o page.html
-info topics.dy
-"""
-
-
-@workload("every-command", *SIZES)
-def every_command(size):
-    """Wall time of each command; on the tiny input, also with an empty compile cache."""
-    with _among_files(size):
-        for line in COMMANDS.strip().splitlines():
-            seconds = min(run_command(*line.split()) for _ in range(1 if size == "large" else 2))
-            text = f"{seconds:9.2f} s"
-            if size == "tiny":
-                empty = {"NUMBA_CACHE_DIR": tempfile.mkdtemp(dir=Path.cwd())}
-                text += (
-                    f"{run_command(*line.split(), env=os.environ | empty):9.2f} s the first time"
-                )
-            report(" ".join(line.split()[:3])[:25], text)
-
-
 def _longest_deafness(function):
     """The longest time for which a signal such as Ctrl-C waited, at any point of a call."""
     heard = [time.perf_counter()]
@@ -180,6 +94,6 @@ def ctrl_c():
         "Communities": lambda: dy.Communities(10).fit("edges.csv"),
         "Parts": lambda: dy.Parts(10, model="convex").fit("pictures.npy"),
     }
-    with _among_files("large"):
+    with among_files("large"):
         for name, call in calls.items():
             report(name, f"{_longest_deafness(call):9.2f} s")
