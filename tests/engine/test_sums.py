@@ -116,3 +116,16 @@ def test_code_products(rank):
     left, right = (random.integers(-127, 128, (size, rank), np.int8) for size in X.shape)
     expected = (left.astype(float) @ right.T)[x != 0]
     assert_array_equal(sums.code_products(X, left, right), expected.astype(np.float32))
+
+
+@given(SEEDS)
+def test_a_whole_row_is_the_exact_product_with_and_without_kernels(seed):
+    random = np.random.default_rng(seed)
+    (_, A), (_, B) = whole_numbers(random, (1, 30), 0.7), whole_numbers(random, (30, 50), 0.4)
+    A, B = (X.with_values(X.data * random.random(X.nnz)) for X in (A, B))
+    a, b = (X.to_scipy().toarray().astype(np.float64) for X in (A, B))
+    expected = sum(weight * row for weight, row in zip(a[0], b, strict=True)).astype(np.float32)
+    for steps in 0, 100:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(sums, "_steps_before_kernels", steps)
+            assert_array_equal(sums.row_times(A, B), expected)

@@ -239,6 +239,13 @@ def test_pca_matches_scikit_learns_full_svd(shape, solver, form):
     np.testing.assert_allclose(rebuilt(ours, form(X)), rebuilt(theirs, X), atol=50 * tolerance)
 
 
+def test_a_few_components_of_many_columns_are_exact():
+    X = mixed(700, 320, k=6, noise=0.3)
+    ours, theirs = (make(5, svd_solver="full").fit(X) for make in (dy.PCA, decomposition.PCA))
+    np.testing.assert_allclose(ours.components_, theirs.components_, atol=1e-7)
+    np.testing.assert_allclose(ours.explained_variance_, theirs.explained_variance_, rtol=1e-7)
+
+
 @pytest.mark.parametrize("solver", ["full", "randomized"])
 @pytest.mark.parametrize(
     ("form", "mean"), [(np.float64, 1e9), (np.float32, 1e4), (sparse.csr_array, 1e9)]

@@ -1,8 +1,8 @@
 """Operations on the rows of A B, for sparse A and B on the CPU.
 
-None costs more for a wider B. A process works out its first few rows in NumPy, so that a single
-query loads no kernel, and later ones by kernels that give the same bits. Columns of -1, with which
-`top_sums` ends a short list, are allowed wherever they are taken.
+Only `row_times` costs more for a wider B. A process works out its first few rows in NumPy, so that
+a single query loads no kernel, and later ones by kernels that give the same bits. Columns of -1,
+with which `top_sums` ends a short list, are allowed wherever they are taken.
 """
 
 from functools import cache
@@ -16,6 +16,7 @@ from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import FEW_ROWS, Ranked, best_of
 
 _steps_before_kernels = 100
+MANY_TERMS = 1 << 21  # which take NumPy longer than a kernel takes to load
 
 
 def prefer_kernels() -> None:
@@ -54,6 +55,21 @@ def _terms(row: Sparse, B: Sparse) -> tuple[Sparse, np.ndarray]:
     """A row of B for each of the row's entries, and its values times that entry, exactly."""
     reached = B[row.indices]
     return reached, reached.data * reached.by_entry(row.data.astype(np.float64))
+
+
+def term_count(rows: np.ndarray, B: Sparse) -> int:
+    """How many entries these rows of B have."""
+    return int((B.indptr[rows + 1] - B.indptr[rows]).sum())
+
+
+def row_times(row: Sparse, B: Sparse) -> np.ndarray:
+    """One row of A B in full, summed in double precision."""
+    if row.shape != (1, B.shape[0]):
+        raise ValueError(f"A row of {row.shape} does not fit {B.shape}.")
+    if _kernels_pay() or term_count(row.indices, B) > MANY_TERMS:
+        return _kernels().row_times(row, B)
+    reached, terms = _terms(row, B)
+    return np.bincount(reached.indices, terms, B.shape[1]).astype(np.float32)
 
 
 def _first_allowed(order: np.ndarray, allowed: np.ndarray | None, count: int) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from dyadica.engine.matrix import Sparse
+from dyadica.engine.operations import lookup
 from dyadica.engine.threads import parallel_map
 from dyadica.io.tabular.ids import places
 from dyadica.models.ranking.sharing import people
@@ -19,6 +20,7 @@ from dyadica.tasks.recommender.state import RecommenderState
 BUDGET_BYTES, BYTES_BESIDE_TEXT = 1_700_000, 55
 LISTED, TRIED, MOST_LISTS, LEAST_LISTS = 8, 16, 6000, 50
 MOST_VISITS, SPAN_VISITS = 300_000_000, 2_000_000
+FIRST_HOLDERS = 200
 MOST_COLUMNS, LONGEST_CELL, FACT = 6, 120, "catalogue "
 
 
@@ -91,25 +93,35 @@ def _with_lists(state: RecommenderState, shared: np.ndarray) -> np.ndarray:
     return shared[: int(np.clip(affordable, LEAST_LISTS, MOST_LISTS))]
 
 
-def _sharing(X: Sparse, owners: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-    """For each pair of items, how many people own a row of X with both. A guest is -1."""
-    holding = X.T[pairs[:, 0]]
+def _sharing(X: Sparse, holders: Sparse, owners: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """For each pair of items, how many people own one of these rows with both. A guest is -1."""
+    holding = holders[pairs[:, 0]]
     rows, pair = holding.indices, holding.by_entry(np.arange(len(pairs)))
-    has_both = X.holds(rows, pairs[pair, 1]) & (owners[rows] >= 0)
+    has_both = (lookup(X, rows, pairs[pair, 1]) != 0) & (owners[rows] >= 0)
     found = pl.DataFrame({"pair": pair[has_both], "owner": owners[rows[has_both]]}).unique()
     return np.bincount(found["pair"], minlength=len(pairs))
 
 
-def _people_behind(state: RecommenderState, pairs: np.ndarray, together: bool) -> np.ndarray:
+def _are_shared(
+    state: RecommenderState, pairs: np.ndarray, together: bool, least: int
+) -> np.ndarray:
     histories = needed(state.histories)
     if together and histories.shopping_baskets is histories.baskets and histories.has("buyers"):
         X, owners = histories.shopping_baskets, needed(histories.buyers)
+        X = X.with_values(np.ones(X.nnz, np.float32))
     else:
         X = people(histories.purchases if together else histories.counts)
         owners = np.arange(X.shape[0])
-    visits = np.cumsum(X.T.row_lengths[pairs[:, 0]], dtype=np.int64)
-    spans = np.split(pairs, np.flatnonzero(np.diff(visits // SPAN_VISITS)) + 1)
-    return np.concatenate(parallel_map(partial(_sharing, X, owners), spans))
+    shared = np.zeros(len(pairs), bool)
+    # A bestseller's first few customers nearly always settle it.
+    first = X.T.where(np.arange(X.nnz) < X.T.by_entry(X.T.indptr[:-1] + FIRST_HOLDERS))
+    for holders in first, X.T:
+        rest = pairs[~shared]
+        visits = np.cumsum(holders.row_lengths[rest[:, 0]], dtype=np.int64)
+        spans = np.split(rest, np.flatnonzero(np.diff(visits // SPAN_VISITS)) + 1)
+        counts = parallel_map(partial(_sharing, X, holders, owners), spans)
+        shared[~shared] = np.concatenate(counts) >= least
+    return shared
 
 
 def _related(
@@ -121,7 +133,7 @@ def _related(
     found = found.with_columns(place=places(ids, found["of"]), item=places(ids, found["item"]))
     if least > 1 and state.holds_data and len(found):
         pairs = found["place", "item"].to_numpy().astype(np.int64)
-        found = found.filter(_people_behind(state, pairs, together) >= least)
+        found = found.filter(_are_shared(state, pairs, together, least))
     columns = {"also": pl.col("item"), "scores": pl.col("score").round(2)}
     if together:
         evidence = pl.col("score").round().cast(pl.Int64)

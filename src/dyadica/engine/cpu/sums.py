@@ -21,6 +21,7 @@ from dyadica.engine.cpu.heaps import (
     write_lists,
 )
 from dyadica.engine.cpu.intrinsics import at_least, trailing_zeros
+from dyadica.engine.cpu.scanning import add_rows
 from dyadica.engine.cpu.sweeps import Csr
 from dyadica.engine.cpu.top_n import ACROSS, PANEL, accumulate
 from dyadica.engine.matrix import Sparse
@@ -206,6 +207,11 @@ def top_of_row(
     heaps = np.empty((1, n + 1), np.int64), np.empty(1, np.float32)
     _top_of_row(*terms, order, marks, seen, heaps, scratch.sums, scratch.reached, found)
     return found
+
+
+def row_times(row: Sparse, B: Sparse) -> ndarray:
+    add_rows(row.indices, row.data.astype(np.float64), _arrays(B), sums := np.zeros(B.shape[1]))
+    return sums.astype(np.float32)
 
 
 @helper

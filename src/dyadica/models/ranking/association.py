@@ -9,6 +9,7 @@ from dyadica.engine.devices import Device
 from dyadica.engine.distributed.shards import blockwise
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import TINY, product, sampled, top_n
+from dyadica.engine.sums import row_times, term_count
 from dyadica.engine.threads import serial_blas
 from dyadica.engine.weighting import row_sums
 from dyadica.models.ranking.base import strengths
@@ -20,7 +21,6 @@ from dyadica.models.ranking.shortlists import (
     best_among,
     contenders,
     entries_of,
-    row_times,
 )
 from dyadica.models.similarity import one_per_row
 
@@ -111,9 +111,14 @@ class Likeness:
         scores[(scores <= LEAST_SCORE) | (np.arange(len(scores)) == column)] = -np.inf
         return scores
 
-    def sharing_rows(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The columns that share a row with any of these, and a row of their scores for each."""
+    def _cosines(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Whole rows are quicker for a bestseller, and only the columns reached for the rest."""
         rows = [self.X.T[column : column + 1] for column in columns]
+        if sum(term_count(row.indices, self.X) for row in rows) > len(rows) * len(self.vectors) / 4:
+            whole = np.array([row_times(row, self.X) for row in rows])
+            is_near = whole.any(axis=0)
+            is_near[columns] = True
+            return np.flatnonzero(is_near), whole.compress(is_near, axis=1)
         reached = [self.X[row.indices] for row in rows]
         is_near = np.zeros(len(self.vectors), bool)
         for part in reached:
@@ -126,6 +131,11 @@ class Likeness:
         for out, row, part in zip(cosines, rows, reached, strict=True):
             terms = part.data * part.by_entry(row.data.astype(np.float64))
             out[:] = np.bincount(place_of.take(part.indices), terms, len(near))
+        return near, cosines
+
+    def sharing_rows(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The columns that share a row with any of these, and a row of their scores for each."""
+        near, cosines = self._cosines(columns)
         wide = self._wide_vectors
         agreement = np.einsum("ik,jk->ij", wide[columns], wide.take(near, axis=0))  # needs no BLAS
         chance = self.commonness[columns, None] * self.commonness[near]

@@ -43,12 +43,6 @@ def entries_of(X: Sparse) -> Entries:
     return Entries(X.by_entry(np.arange(X.shape[0])), X.indices, X.data)
 
 
-def row_times(row: Sparse, X: Sparse) -> np.ndarray:
-    reached = X[row.indices]
-    terms = reached.data * reached.by_entry(row.data.astype(np.float64))
-    return np.bincount(reached.indices, terms, X.shape[1]).astype(np.float32)
-
-
 class Gram:
     """X'X, for a stretch of its rows at a time."""
 

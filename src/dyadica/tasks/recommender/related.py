@@ -9,6 +9,7 @@ import polars as pl
 
 from dyadica.engine.matrix import Sparse
 from dyadica.engine.operations import best_of
+from dyadica.engine.sums import row_times
 from dyadica.engine.threads import parallel_map, spans_by_size
 from dyadica.models.ranking import association, shortlists
 from dyadica.models.ranking.association import LEAST_SCORE, MOST_BY_SUBJECT
@@ -65,7 +66,7 @@ def _best(
 
 
 def _alike(features: Sparse, item: int) -> np.ndarray:
-    return shortlists.row_times(features[item : item + 1], features.T)
+    return row_times(features[item : item + 1], features.T)
 
 
 class _Neighbours:
