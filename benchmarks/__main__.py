@@ -2,7 +2,9 @@
 
 import argparse
 import logging
+import os
 import pkgutil
+import sys
 import warnings
 from importlib import import_module
 
@@ -21,10 +23,13 @@ def main():
     parser.add_argument(
         "--patience", type=float, default=8, help="seconds after which a side runs only once"
     )
+    parser.add_argument("--avx2", action="store_true", help="switch AVX-512 off on every side")
     arguments = parser.parse_args()
+    if arguments.avx2 and not harness.WITHOUT_AVX512.items() <= os.environ.items():
+        os.execve(sys.executable, sys.orig_argv, os.environ | harness.WITHOUT_AVX512)
     if not arguments.names:
         for name, (function, _) in harness.WORKLOADS.items():
-            print(f"{name:28}{function.__doc__.splitlines()[0]}")
+            print(f"{name:29}{function.__doc__.splitlines()[0]}")
         return
     chosen = {}
     for asked in arguments.names:

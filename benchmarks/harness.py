@@ -18,6 +18,15 @@ import dyadica
 from dyadica.models.fitting import Solver
 
 WORKLOADS = {}
+# Each library's own switch, which it reads as it loads.
+WITHOUT_AVX512 = {
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+    "FAISS_SIMD_LEVEL": "AVX2",
+    "TOMOTOPY_ISA": "avx2",
+}
 settings = SimpleNamespace(seeds=3, threads=None, peers=True, patience=8)
 
 

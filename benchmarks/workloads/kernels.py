@@ -10,11 +10,9 @@ from unittest.mock import patch
 
 import dyadica as dy
 from benchmarks import data
-from benchmarks.harness import median_seconds, report, settings, workload
+from benchmarks.harness import WITHOUT_AVX512, median_seconds, report, settings, workload
 from dyadica.engine import dense, operations
 from dyadica.engine.matrix import checked
-
-AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": ""}
 
 
 @cache
@@ -44,7 +42,7 @@ def _seconds(k, name, threads):
 def kernels(k):
     """Milliseconds for one call on News; with AVX2 alone, in turn; and the median ratio."""
     with ProcessPoolExecutor(1, get_context("spawn")) as narrow:
-        with patch.dict(os.environ, AVX2 if platform.machine() == "x86_64" else {}):
+        with patch.dict(os.environ, WITHOUT_AVX512 if platform.machine() == "x86_64" else {}):
             narrow.submit(abs, 0).result()
         for name in _calls(k):
             job = k, name, settings.threads

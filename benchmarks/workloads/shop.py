@@ -222,7 +222,7 @@ def _beyond_memory_trial(shop):
 
 @workload("shop-beyond-memory", "gowalla", "retail", "beauty")
 def beyond_memory(shop):
-    """`train` from disk and on Dask beside the same in memory, and from disk on ten times that.
+    """`train` from disk and on Dask beside the same in memory, and retail ten times from disk.
 
     The scores are those of `gowalla`, `next-fortnight-new` and `next-item`.
     """
@@ -243,7 +243,9 @@ def beyond_memory(shop):
             change = scores[name] / scores["in memory"] - 1
             text = f"{median(seconds):9.1f} s {max(memory):7.0f} MB"
             report(name, f"{text}  {scores[name]:.4f} ({change:+.1%})")
-        ids = [name for name in ("user", "order") if name in events]
+        if shop != "retail":
+            return
+        ids = ["user", "order"]
         data.with_more_customers(events.cast(dict.fromkeys(ids, pl.String)), 10, ids).write_csv(
             source
         )

@@ -68,7 +68,7 @@ def _nmf(X, k, loss, solver, score):
         f"k={k}",
         X,
         fitted(dy.NMF, X, k, beta_loss=loss),
-        peer if solver == "cd" else unless_slow(X, k, peer),
+        unless_slow(X, k, peer),
         lambda model: {"loss": score(X, model.transform(X), model.components_)},
     )
 
