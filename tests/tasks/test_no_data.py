@@ -64,8 +64,10 @@ def test_a_shop_with_no_shared_item_cannot_be_saved_without_its_data(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_page_counts_the_people_behind_a_pair_of_orders(tmp_path):
+@pytest.mark.parametrize("first", [2, 200])
+def test_a_page_counts_the_people_behind_a_pair_of_orders(first, tmp_path, monkeypatch):
     """Three people have both tent and peg, but only one ever ordered them together."""
+    monkeypatch.setattr("dyadica.report.items.FIRST_HOLDERS", first)
     orders = [("ann", n, item) for n in range(5) for item in ("tent", "peg")]
     orders += [(user, n, item) for user in ("bo", "cy") for n, item in enumerate(("tent", "peg"))]
     orders += [(f"u{n}", 0, item) for n in range(20) for item in ("tea", "milk")]

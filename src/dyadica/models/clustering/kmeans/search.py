@@ -18,14 +18,15 @@ LEAST_ROUNDS = 5  # of draws, each by the distances that the last one left
 FEW_CLUSTERS = 256  # among more, a misplaced centre counts for too little to seek it out
 MOST_REDRAWS = 4
 REDRAWN_SHARE = 0.3
-WORTH_A_REDRAW = 0.01  # of the inertia, as are the next two
+WORTH_A_REDRAW = 0.01  # of the inertia, as is the next
 WORTH_A_PASS = 1e-3
-WORTH_A_PASS_A_CLUSTER = 5e-5  # a pass costs more with more clusters
+FEW_ROWS = 20_000
 MOST_PASSES = 30
 
 
-def worth_a_pass(k: int) -> float:
-    return max(WORTH_A_PASS, WORTH_A_PASS_A_CLUSTER * k)
+def worth_a_pass(k: int, rows: int) -> float:
+    """A pass costs more with more clusters, and large clusters take more passes to settle."""
+    return max(WORTH_A_PASS, k / max(rows, FEW_ROWS))
 
 
 def _sample(points: Points, size: int, random: np.random.Generator) -> Points:
@@ -86,7 +87,7 @@ def _search(X: np.ndarray, mass: np.ndarray, k: int, seed: int) -> tuple[np.ndar
     elif len(sample.X) <= k:
         return centres, 0
     for _ in range(MOST_PASSES):
-        if part.move_points(near) <= worth_a_pass(k) * part.inertia:
+        if part.move_points(near) <= worth_a_pass(k, len(X)) * part.inertia:
             break
         near = None
     return part.centres, points.energy / (part.inertia + TINY)

@@ -111,7 +111,7 @@ def _first_centres(
         sample, weights = sampling.sample(data, None, k, seed)
         H = good_centres(sample, weights, k, seed).T
         state = KMeansState(dense.copy_of(H, data.X), view, _squares(H))
-        state.worth_a_step = worth_a_pass(k if len(sample) == data.shape[0] else min(k, 200)) / 10
+        state.worth_a_step = worth_a_pass(k, len(sample)) / 10
         state.has_many_rows = data.shape[0] > MANY_ROWS
         return state
     unchanged = view.scales is None and view.origin is None and not view.spherical
