@@ -56,3 +56,22 @@ def test_a_stale_or_damaged_file_reads_as_none(tmp_path):
     path.write_bytes(path.read_bytes()[:-1])
     assert file.read() is None
     CacheFile("a", "key", "sources", str(path)).write(b"no folder can be made there")
+
+
+def _double(values):
+    for at in range(len(values)):
+        values[at] *= 2
+
+
+def test_code_that_another_process_has_saved_meanwhile_is_linked_by_its_own_name():
+    from dyadica.engine.jit import dispatchers
+    from dyadica.engine.jit.machine_code import Linked
+
+    values, ours, theirs = np.ones(3), dispatchers.kernel(_double), dispatchers.kernel(_double)
+    for each in ours, theirs:
+        each._cache.flush()
+        each(values)
+    names = {each.overloads[each.signatures[0]].fndesc.llvm_func_name for each in (ours, theirs)}
+    assert len(names) == 2
+    Linked(dispatchers.machine_code(ours, (values,)))(values)
+    assert values.tolist() == [8, 8, 8]

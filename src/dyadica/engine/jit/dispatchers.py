@@ -70,11 +70,14 @@ class _Cache(FunctionCache):
         with suppress(OSError):  # a full disk costs the next run time, nothing more
             super().save_overload(sig, data)
 
-    def library(self, sig: Signature, codegen: Codegen) -> tuple[bytes, bytes] | None:
-        """The object file and its bitcode. Numba itself lets go of the first once it is linked."""
+    def library(self, sig: Signature, codegen: Codegen) -> tuple[str, bytes, bytes] | None:
+        """The entry's name, the object file and its bitcode. Numba lets go of the second.
+
+        Another process may have saved them since this one compiled, under a name of its own.
+        """
         with suppress(Exception):  # as above, or it could not be saved
-            _, _, parts = self._cache_file.load(self._index_key(sig, codegen))[0]
-            return parts
+            (_, _, parts), described, *_ = self._cache_file.load(self._index_key(sig, codegen))
+            return described.llvm_func_name, *parts
         return None
 
 
@@ -116,8 +119,8 @@ def machine_code(dispatcher: Dispatcher, arguments: tuple[object, ...]) -> Machi
     result = unliteral(compiled.signature.return_type)
     if not library or not isinstance(result, types.NoneType | types.Integer | types.Float):
         return None
-    entry = compiled.fndesc.llvm_func_name
-    module = llvm.parse_bitcode(library[1])  # a context of its own might be collected before it
+    entry, object_file, bitcode = library
+    module = llvm.parse_bitcode(bitcode)  # a context of its own might be collected before it
     symbols = (*module.functions, *module.global_variables)
     outside = {s.name for s in symbols if s.is_declaration and not s.name.startswith("llvm.")}
     parameters = [str(each.type) for each in module.get_function(entry).arguments][2:]
@@ -127,4 +130,4 @@ def machine_code(dispatcher: Dispatcher, arguments: tuple[object, ...]) -> Machi
     ):
         return None
     returned = None if result == types.none else result.name
-    return MachineCode(library[0], entry, parameters, returned, sorted(outside))
+    return MachineCode(object_file, entry, parameters, returned, sorted(outside))
