@@ -210,3 +210,28 @@ def test_als_recommends_the_best_unseen_items(X):
     expected = np.where(X.toarray() > 0, -np.inf, model.row_factors_ @ model.components_)
     assert_allclose(scores, -np.sort(-expected)[:, :30], atol=1e-5)
     assert_array_equal((items >= 0).sum(axis=1), np.minimum(30, (X.toarray() == 0).sum(axis=1)))
+
+
+def planted_counts():
+    random = np.random.default_rng(0)
+    rates = random.dirichlet(np.full(16, 0.1), 400) @ random.dirichlet(np.full(300, 0.05), 16)
+    return sparse.csr_array(random.poisson(60 * rates).astype(np.float32))
+
+
+def test_many_kl_factors_start_so_well_that_few_steps_are_needed():
+    X = planted_counts()
+    own, usual = (
+        dy.NMF(16, beta_loss="kullback-leibler", init=init, random_state=0).fit(X)
+        for init in (None, "nndsvda")
+    )
+    assert own.n_iter_ < usual.n_iter_ / 2
+    assert own.loss_history_[-1] < 1.002 * usual.loss_history_[-1]
+
+
+@pytest.mark.xdist_group("cluster")
+@pytest.mark.parametrize("setting, fixture", [("device", "gpu"), ("client", "client")])
+def test_that_start_is_the_same_elsewhere(setting, fixture, request):
+    X, model = planted_counts(), dy.NMF(16, beta_loss="kullback-leibler", random_state=0)
+    expected = model.fit(X).loss_history_[[0, -1]]
+    model.set_params(**{setting: request.getfixturevalue(fixture)})
+    np.testing.assert_allclose(model.fit(X).loss_history_[[0, -1]], expected, rtol=1e-3)

@@ -29,7 +29,7 @@ class NMF(Updatable[NMFSolver]):
     init
         "nndsvd", "nndsvda" (with its zeros raised), "random", or "custom" (pass `H`, and optionally
         `W`, to `fit`). By default NNDSVD, or random if there are too many factors. For the KL loss,
-        the default goes on from there with a least-squares fit to tempered counts.
+        from 16 factors the default goes on with a least-squares fit to tempered counts.
     solver
         "cd" is coordinate descent, "anls" solves each side exactly in turn, "omp" gives each row
         few factors, and "mu" is Lee and Seung's multiplicative updates. "auto" is "cd". The KL loss

@@ -28,6 +28,7 @@ class Fading(NamedTuple):
 AFTER_TEMPERED = Fading(0.4, 0.72, 13)
 AFTER_OTHERS = Fading(1.0, 0.88, 60)
 TOL_AFTER_TEMPERED = 6e-4
+LEAST_TEMPERED = 16  # fewer factors end lower from the usual start
 
 
 def _first_rows(block: Block, H: Array, sums: np.ndarray) -> None:
@@ -63,7 +64,9 @@ class KLSolver(NMFSolver):
         return AFTER_TEMPERED if self._is_tempered(shape) else AFTER_OTHERS
 
     def _is_tempered(self, shape: tuple[int, int]) -> bool:
-        return self.solver == "auto" and self.init is None and self.k <= min(shape)
+        return (
+            self.solver == "auto" and self.init is None and LEAST_TEMPERED <= self.k <= min(shape)
+        )
 
     def _first_factors(self, data: Blocks, seed: int, given: Fit | None, typical: float) -> Array:
         if given is not None or not self._is_tempered(data.shape):
