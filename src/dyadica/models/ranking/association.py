@@ -116,7 +116,7 @@ class Likeness:
         rows = [self.X.T[column : column + 1] for column in columns]
         if sum(term_count(row.indices, self.X) for row in rows) > len(rows) * len(self.vectors) / 4:
             whole = np.array([row_times(row, self.X) for row in rows])
-            is_near = whole.any(axis=0)
+            is_near = np.asarray(whole.any(axis=0))
             is_near[columns] = True
             return np.flatnonzero(is_near), whole.compress(is_near, axis=1)
         reached = [self.X[row.indices] for row in rows]
