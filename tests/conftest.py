@@ -1,6 +1,7 @@
 import json
 import logging
 import os
+import signal
 import sys
 from contextlib import nullcontext
 from pathlib import Path
@@ -13,6 +14,9 @@ from hypothesis import HealthCheck, settings
 os.environ.setdefault("SCIPY_ARRAY_API", "1")
 
 import dyadica as dy
+
+# A shell's background jobs ignore Ctrl-C, so the tests that send it would never end there.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded",

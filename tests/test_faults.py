@@ -121,14 +121,7 @@ def test_a_kill_or_a_full_disk_during_an_update_leaves_the_old_model(sample, tmp
 @pytest.mark.slow
 def test_ctrl_c_ends_a_command_quietly_and_writes_nothing(sample, tmp_path):
     endless = "--model", "plsa", "-k", 6, "--set", "tol=0", "--set", "max_iter=1000000000"
-    process = command(
-        "topics",
-        sample / "articles.csv",
-        *endless,
-        "-o",
-        tmp_path / "m.dy",
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
+    process = command("topics", sample / "articles.csv", *endless, "-o", tmp_path / "m.dy")
     while not process.stderr.readline().startswith("Read"):
         assert process.poll() is None
     time.sleep(1.5)
