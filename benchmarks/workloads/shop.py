@@ -126,8 +126,9 @@ def next_item_strict():
 
 @workload("new-items")
 def new_items():
-    """Recall@10 among the retail items first sold in the last 56 days, known by their titles."""
-    _new_items(data.shop_events("retail"), {"ours": False})
+    """Recall@10 among the retail items first sold in the last days, known by their titles."""
+    for days in NEW_ITEM_DAYS, 28, 14:
+        _new_items(data.shop_events("retail"), {"ours": False}, days)
 
 
 @workload("new-items-embed")
@@ -139,14 +140,14 @@ def new_items_embed():
         events = last_days(events, NEW_ITEM_DAYS).train
 
 
-def _new_items(events, embeds):
-    period = last_days(events, NEW_ITEM_DAYS)
+def _new_items(events, embeds, days=NEW_ITEM_DAYS):
+    period = last_days(events, days)
     trial = Trial(period.train, period.test.join(period.train, on="item", how="anti"))
     new = sorted(set(trial.test["item"]))
     titles = pl.read_csv(data.path("retail/items.csv"), infer_schema=False).select("item", "title")
     chance = trial.n / len(new)
     most = np.mean([min(1, trial.n / len(items)) for items in trial.wanted.values()])
-    report("test", f"{len(new)} items, {len(trial.wanted):,} users")
+    report(f"{days} days", f"{len(new)} items, {len(trial.wanted):,} users")
     report(
         "a random choice", f"recall {chance:.4f}; perfect lists have {most / chance:.1f} times that"
     )
@@ -157,7 +158,9 @@ def _new_items(events, embeds):
 
     def quality(lists):
         recall = list_quality(lists, trial.wanted, trial.n)["recall"]
-        return {"recall": recall, "times chance": recall / chance}
+        first = sum(lists[user][0] in items for user, items in trial.wanted.items())
+        by_chance = sum(map(len, trial.wanted.values())) / len(new)
+        return {"recall": recall, "times chance": recall / chance, "at rank 1": first / by_chance}
 
     sides = {name: partial(ours, embed=embed) for name, embed in embeds.items()}
     compare(sides.pop("ours"), sides, quality)
