@@ -1,6 +1,5 @@
 """Frames as tables, JSON, CSV or Parquet. Users' text stays text in each."""
 
-import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -179,7 +178,7 @@ def _parquet(frames: Iterable[pl.DataFrame], path: Path) -> None:
             parts.append(Path(folder, f"{place}.parquet"))
             frame.write_parquet(parts[-1], compression="lz4")
         if len(parts) == 1:
-            shutil.copyfile(parts[0], path)
+            parts[0].replace(path)
         else:
             pl.scan_parquet(parts, glob=False).sink_parquet(path)
 
