@@ -1,6 +1,8 @@
 """Saving, checking and privacy follow from a component's declarations alone."""
 
 import pickle
+from dataclasses import fields
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -12,6 +14,7 @@ from scipy import sparse
 
 import dyadica as dy
 from dyadica.engine.matrix import Sparse
+from dyadica.models import registry
 from dyadica.schema import Array, Column, Component, Matrix, Size, Strings, Table, private, public
 from dyadica.store import components, model_file, parts
 
@@ -79,9 +82,13 @@ def test_a_part_that_breaks_its_declaration_is_damage(reopened, changes, field):
         field(again)
 
 
-def test_shapes_that_disagree_are_not_saved(reopened):
-    with pytest.raises(ValueError, match=r"inner\.shown has the shape \(4, 2\)"):
-        reopened(outer(inner=Inner(np.ones((4, 2)), None)))
+@pytest.mark.parametrize(
+    ("shown", "fault"),
+    [(np.ones((4, 2)), r"has the shape \(4, 2\)"), (np.ones((3, 2), bool), "is of bool")],
+)
+def test_a_wrong_shape_or_type_is_not_saved(reopened, shown, fault):
+    with pytest.raises(ValueError, match=rf"inner\.shown {fault}"):
+        reopened(outer(inner=Inner(shown, None)))
 
 
 @given(arrays(np.float32, (3, 50), elements=st.sampled_from([0, 1, 255, 256, 65_536, -1, 0.5])))
@@ -109,3 +116,32 @@ def test_what_a_model_learns_is_declared_under_any_settings(task, settings, samp
     again = dy.load(tmp_path / "m.dy", task)
     assert again.state.fit.learned.keys() == fitted.state.fit.learned.keys()
     assert again.mixtures().equals(fitted.mixtures())
+
+
+@pytest.mark.parametrize(
+    ("task", "job", "model"),
+    [
+        (task, job, model)
+        for task, job in (
+            (dy.Topics, registry.TOPICS),
+            (dy.Clusters, registry.CLUSTERS),
+            (dy.Parts, registry.PARTS),
+            (dy.Recommender, registry.RANKERS),
+            (dy.Recommender, registry.RATERS),
+        )
+        for model in job.models
+    ],
+)
+def test_whole_numbers_as_settings_give_a_file_that_opens(task, job, model, sample, tmp_path):
+    numbers = {each.name for each in fields(job.build(model, {})) if "float" in str(each.type)}
+    ones = dict.fromkeys(numbers & set(job.setting_names(model)) - {"learning_rate", "sigma"}, 1)
+    source = sample / ("smoothies.csv" if task is dy.Parts else "articles.csv")
+    make, answer = partial(task, 3), "mixtures"
+    if task is dy.Recommender:
+        make, answer, source = task, "recommend", pl.read_csv(sample / "purchases.csv")
+    if job is registry.RATERS:
+        source = source.select("customer_id", "book_id", rating=pl.col("order_id") % 5 + 1)
+    make(model=model, **ones).fit(source).save(tmp_path / "m.dy")
+    expected = make(model=model, **dict.fromkeys(ones, 1.0)).fit(source)
+    again = pickle.loads(pickle.dumps(dy.load(tmp_path / "m.dy")))  # which reads every part
+    assert getattr(again, answer)().equals(getattr(expected, answer)())

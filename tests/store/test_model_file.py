@@ -123,6 +123,14 @@ def rewritten(source, target, change):
     return target
 
 
+def test_integers_stored_for_floats_are_read_as_floats(saved, tmp_path):
+    """Format 1 holds them wherever a setting was a whole number."""
+    change = {"ranker.learned.period": np.array(7)}
+    path = rewritten(saved, tmp_path / "a.dy", lambda tensors, _: tensors.update(change))
+    period = dy.load(path).state.ranker.learned["period"]
+    assert (period, period.dtype) == (7, np.float64)
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -47,6 +47,15 @@ def check_declared_shape(
     check_shape(name, shape, declared.axes, sizes)
 
 
+def typed(name: str, array: np.ndarray, declared: schema.Array) -> np.ndarray:
+    """The array in a declared type. A setting such as `period=7` leaves integers for floats."""
+    dtypes = declared.dtypes.split()
+    if array.dtype.name in dtypes:
+        return array
+    require(array.dtype.kind == "i" and "float64" in dtypes, name, f"is of {array.dtype}")
+    return array.astype(np.float64)
+
+
 def _within(values: np.ndarray, least: float, most: float) -> bool:
     low, high = extremes(values.reshape(-1))
     return values.size == 0 or (math.isfinite(high - low) and least <= low and high <= most)
@@ -111,9 +120,10 @@ def checked(name: str, part: object, declared: Shaped, sizes: Sizes) -> object:
     match declared, part:
         case schema.Array(), np.ndarray():
             check_declared_shape(name, part.shape, declared, sizes)
+            array = typed(name, part, declared)
             most = declared.most if declared.below is None else sizes[declared.below] - 1
-            require(part.dtype.name in declared.dtypes.split(), name, f"is of {part.dtype}")
-            require(_within(part, declared.least, most), name, "has values out of bounds")
+            require(_within(array, declared.least, most), name, "has values out of bounds")
+            return array
         case schema.Matrix(), Sparse():
             check_declared_shape(name, (*part.shape, part.nnz), declared, sizes)
             bounds = max(declared.least, -schema.LARGEST_FACTOR), schema.LARGEST_FACTOR

@@ -88,6 +88,8 @@ class Flattened:
                 else np.shape(cast(np.ndarray, part))
             )
             checks.check_declared_shape(name, shape, declared, self.sizes)
+        if isinstance(declared, schema.Array):
+            part = checks.typed(name, np.asarray(part), declared)
         in_pieces = isinstance(declared, schema.Table) and declared.in_pieces
         tensors = encoded(cast(Part, part), in_pieces)
         self.tensors |= {name + ending: each for ending, each in tensors.items()}
