@@ -55,8 +55,8 @@ class ALSSolver(Solver[ALSState, None]):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_number("alpha", self.alpha)
-        check_number("regularization", self.regularization or 0)
+        check_number("alpha", self.alpha, high=1e30)  # the kernels work in float32
+        check_number("regularization", self.regularization or 0, high=3e38)
 
     @property
     def learns(self) -> schema.Layout:

@@ -171,6 +171,10 @@ class BayesianPMFSolver(RatingSolver[Chain, None]):
         count = max(1, min(STRETCHES, kept // 2))
         return np.append(np.full(self.max_iter - kept, -1), np.arange(kept) * count // kept)
 
+    def _is_done(self, state: Chain, losses: list[float]) -> bool:
+        """A chain's loss wanders and has no end, and the averages count on every sweep."""
+        return False
+
     def start(self, data: Blocks, seed: int, given: Fit | None) -> Chain:
         mode = PMFSolver(n_components=self.k, unit=self.unit)
         start = mode.start(data, seed, given)

@@ -21,7 +21,7 @@ from dyadica.engine import dense
 from dyadica.engine.blocks import Block, Blocks
 from dyadica.engine.matrix import Array, HostMatrix
 from dyadica.engine.operations import product, ridge, sampled
-from dyadica.messages import check_choice, check_number
+from dyadica.messages import InputError, check_choice, check_number
 from dyadica.models.factorisation import starts
 from dyadica.models.factorisation.svd import squared_norm
 from dyadica.models.fitting import Fit, State
@@ -249,6 +249,11 @@ class BiasSolver(PMFSolver):
     name = "biases"
     regularization: float | None = 0.0
     tol: float = 1e-5
+
+    def start(self, data: Blocks, seed: int, given: Fit | None) -> PMFState:
+        if not self.biases:
+            raise InputError('The model "bias" has only biases, so biases=False leaves nothing.')
+        return super().start(data, seed, given)
 
     @property
     def k(self) -> int:

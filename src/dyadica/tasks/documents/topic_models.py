@@ -37,7 +37,7 @@ class TopicModel:
             return W
         if not isinstance(self.solver, CountSolver):
             dense.scale_columns(W, dense.column_sums(fit.H))
-        return W / (W.sum(axis=1, keepdims=True) + TINY)
+        return np.asarray(W / (W.sum(axis=1, keepdims=True) + TINY), np.float32)
 
 
 def aligned(fit: Fit, earlier: Fit) -> Fit:

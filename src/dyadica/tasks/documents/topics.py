@@ -205,6 +205,10 @@ class Topics(DocumentTask):
             say("topics_pruned", k=fit.H.shape[1], most=min(model.solver.k, *counts.shape))
         X = X if counts is corpus.matrix else model.weighted(corpus.matrix, terms)
         weights = model.mixtures(X, fit)
+        if not weights.any():
+            raise InputError(
+                "The fit gave no text a topic. If you set a penalty, such as alpha_W, lower it."
+            )
         seeded = [word for words in seeds for word in words]
         main_topics = np.abs(weights[rows]).argmax(axis=1)
         terms = terms.replaced(
