@@ -134,7 +134,8 @@ def test_what_a_model_learns_is_declared_under_any_settings(task, settings, samp
 )
 def test_whole_numbers_as_settings_give_a_file_that_opens(task, job, model, sample, tmp_path):
     numbers = {each.name for each in fields(job.build(model, {})) if "float" in str(each.type)}
-    ones = dict.fromkeys(numbers & set(job.setting_names(model)) - {"learning_rate", "sigma"}, 1)
+    unusable = {"learning_rate", "sigma", "alpha_W", "alpha_H"}  # at 1, or with the other defaults
+    ones = dict.fromkeys(numbers & set(job.setting_names(model)) - unusable, 1)
     source = sample / ("smoothies.csv" if task is dy.Parts else "articles.csv")
     make, answer = partial(task, 3), "mixtures"
     if task is dy.Recommender:
